@@ -1,0 +1,23 @@
+#include "fills.h"
+
+/* Below this, waking threads costs more than it saves. */
+enum {
+    PARALLEL_ELEMENTS = 1 << 20
+};
+
+void kb_fill_uniform_f32(float *values, int64_t count, float scale, kb_random *random) {
+    const uint64_t stream = kb_random_next(random);
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = (float)(int64_t)(kb_random_at(stream, (uint64_t)i) | 1) * 0x1p-63F * scale;
+    }
+}
+
+void kb_fill_whole_f32(float *values, int64_t count, int64_t limit, kb_random *random) {
+    const uint64_t stream = kb_random_next(random), choices = 2 * (uint64_t)limit + 1;
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t choice = ((kb_random_at(stream, (uint64_t)i) >> 32) * choices) >> 32;
+        values[i] = (float)((int64_t)choice - limit);
+    }
+}

@@ -1,0 +1,13 @@
+/* Ways to fill an array that several families share. */
+#ifndef KB_FILLS_H
+#define KB_FILLS_H
+
+#include "random.h"
+
+/* Uniform in (-scale, scale), never zero, with every mantissa bit random. */
+void kb_fill_uniform_f32(float *values, int64_t count, float scale, kb_random *random);
+
+/* Whole numbers, uniform from -limit to limit. */
+void kb_fill_whole_f32(float *values, int64_t count, int64_t limit, kb_random *random);
+
+#endif

@@ -1,0 +1,80 @@
+/* gemm by its definition, in f64, and its error bound. docs/checks.md derives the constants. */
+#include <float.h>
+#include <math.h>
+
+#include "definition.h"
+
+/* Columns are taken in strips, so that B's strip stays in cache from one row of A to the next. */
+enum {
+    STRIP = 256
+};
+
+static const double UNIT_ROUNDOFF = 0x1p-24;
+/* Roundings that a sum of zero-mean terms exceeds with probability under 1e-15, for any k. */
+static const double ZERO_MEAN_ROUNDINGS = 18;
+/* The same for the k additions onto beta * C, in units of sqrt(k). */
+static const double CARRIED_ROUNDINGS = 5;
+
+typedef struct roundings {
+    double of_products, of_old_c;
+} roundings;
+
+static roundings roundings_for(kb_fill kind, double k) {
+    /* The 2 are the scaling by alpha or beta, and the addition of the two parts. */
+    if (kind == KB_FILL_GIVEN) {
+        double worst = expm1((k + 2) * UNIT_ROUNDOFF) / UNIT_ROUNDOFF;
+        return (roundings){worst, worst};
+    }
+    return (roundings){fmin(k, ZERO_MEAN_ROUNDINGS) + 2, fmin(k, CARRIED_ROUNDINGS * sqrt(k)) + 2};
+}
+
+/* One row of A times `width` columns of B: the sums of the products and of their magnitudes. */
+static void sum_products(const float *a_row, const float *b, int64_t k, int64_t n, int64_t width,
+                         double *restrict sums, double *restrict magnitudes) {
+    for (int64_t p = 0; p < k; p++) {
+#pragma omp simd
+        for (int64_t j = 0; j < width; j++) {
+            double product = (double)a_row[p] * b[p * n + j];
+            sums[j] += product;
+            magnitudes[j] += fabs(product);
+        }
+    }
+}
+
+void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
+                       const kb_expected *expected) {
+    const gemm_terms t = gemm_terms_of(values);
+    const float *a = dense[GEMM_A], *b = dense[GEMM_B], *c = dense[GEMM_C];
+    const int64_t k = t.alpha == 0 ? 0 : t.k;
+    const roundings count = roundings_for(kind, (double)k);
+    /* Every product and every partial sum may be flushed to zero. */
+    const double flushed = FLT_MIN * (1 + 2 * (double)k * fmax(1, fabs(t.alpha)));
+    const bool large = (double)t.batch * (double)t.m * (double)t.n * (double)(k + 1) > 4e6;
+
+#pragma omp parallel for collapse(3) if (large)
+    for (int64_t item = 0; item < t.batch; item++) {
+        for (int64_t strip = 0; strip < t.n; strip += STRIP) {
+            for (int64_t i = 0; i < t.m; i++) {
+                double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
+                int64_t row = item * t.m + i, width = t.n - strip < STRIP ? t.n - strip : STRIP;
+                sum_products(a + row * k, b + item * k * t.n + strip, k, t.n, width, sums, magnitudes);
+
+                for (int64_t j = 0; j < width; j++) {
+                    int64_t at = row * t.n + strip + j;
+                    double old = t.beta == 0 ? 0 : t.beta * c[at];
+                    double scaled = fabs(t.alpha) * magnitudes[j];
+                    double bound = UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * fabs(old));
+                    double reach = fmax(magnitudes[j], scaled + fabs(old));
+                    if (!isfinite(sums[j]) || !isfinite(old) || kind == KB_FILL_EXACT) {
+                        bound = 0;
+                    } else {
+                        /* Given values may overflow in one order of summation and not in another. */
+                        bound = reach > FLT_MAX ? INFINITY : bound + flushed;
+                    }
+                    expected[GEMM_C].value[at] = t.alpha * sums[j] + old;
+                    expected[GEMM_C].bound[at] = bound;
+                }
+            }
+        }
+    }
+}

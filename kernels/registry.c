@@ -1,0 +1,33 @@
+#include "registry.h"
+
+#include <string.h>
+
+#include "gemm/gemm.h"
+
+static const struct {
+    const kb_family *family;
+    const kb_plugin *kernels;
+} builtins[] = {
+    {&kb_gemm_family, &kb_gemm_kernels},
+};
+
+int kb_family_count(void) {
+    return (int)(sizeof builtins / sizeof builtins[0]);
+}
+
+const kb_family *kb_family_at(int index) {
+    return builtins[index].family;
+}
+
+const kb_family *kb_family_find(const char *name) {
+    for (int i = 0; i < kb_family_count(); i++) {
+        if (strcmp(name, builtins[i].family->name) == 0) {
+            return builtins[i].family;
+        }
+    }
+    return NULL;
+}
+
+const kb_plugin *kb_builtin_kernels(int index) {
+    return builtins[index].kernels;
+}

@@ -1,0 +1,23 @@
+/* Allocation of bookkeeping, which ends the process with exit 3 when it fails. Tensors don't come from
+ * here: a case that is too large must not end the run. */
+#ifndef KB_BASE_MEMORY_H
+#define KB_BASE_MEMORY_H
+
+#include <stddef.h>
+
+#define KB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Returns `pointer`, unless it is NULL. */
+__attribute__((returns_nonnull)) void *kb_must(void *pointer);
+
+/* Zeroed. */
+__attribute__((returns_nonnull)) void *kb_alloc(size_t count, size_t size);
+
+/* Makes room for one more item in an array of `count` that has only ever grown through this function. */
+__attribute__((returns_nonnull)) void *kb_grow(void *items, size_t count, size_t size);
+
+/* Appends to an array that starts as NULL and 0. Evaluates `items` and `count` more than once. */
+#define KB_APPEND(items, count, ...) \
+    ((items) = kb_grow(items, count, sizeof *(items)), (items)[(count)++] = (__VA_ARGS__))
+
+#endif

@@ -1,0 +1,20 @@
+/* Estimates from timing samples. */
+#ifndef KB_MEASURE_STATS_H
+#define KB_MEASURE_STATS_H
+
+#include <stddef.h>
+
+/* The fewest samples whose extremes are a 95% interval of the median. */
+enum {
+    KB_MIN_SAMPLES = 6
+};
+
+typedef struct kb_interval {
+    double middle, low, high;
+} kb_interval;
+
+/* The median and its distribution-free 95% interval, from order statistics. `count` is at least 1; under
+ * KB_MIN_SAMPLES the interval is the whole range. */
+kb_interval kb_median_interval(const double *samples, size_t count);
+
+#endif

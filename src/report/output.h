@@ -1,0 +1,17 @@
+/* Where a report goes: standard output, and the files named with -o. */
+#ifndef KB_REPORT_OUTPUT_H
+#define KB_REPORT_OUTPUT_H
+
+#include "report/result.h"
+
+/* Checks `format` (NULL is "table") and each path's extension, and that each path can be written.
+ * Nothing that exists is changed. Call it before measuring. */
+bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error);
+
+/* Adds the paths that `run` writes without -o, under results/ and named after `stem` and the time. */
+bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
+
+/* Replaces each file atomically, then prints the report. A file that fails doesn't stop the others. */
+bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error);
+
+#endif

@@ -1,0 +1,65 @@
+#include "report/result.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+kb_result kb_result_empty(void) {
+    return (kb_result){
+        .count = 1,
+        .time = {.median_ns = NAN, .low_ns = NAN, .high_ns = NAN, .min_ns = NAN},
+        .gflops = NAN,
+        .gbps = NAN,
+        .speedup = NAN,
+        .speedup_low = NAN,
+        .speedup_high = NAN,
+    };
+}
+
+void kb_failure_free(kb_failure *failure) {
+    free(failure->check);
+    free(failure->message);
+    free(failure->repro);
+    free(failure->shrunk);
+    free(failure->signature);
+    *failure = (kb_failure){0};
+}
+
+void kb_result_free(kb_result *result) {
+    free(result->case_id);
+    free(result->name);
+    free(result->spec);
+    free(result->family);
+    cJSON_Delete(result->params);
+    free(result->variant);
+    free(result->reason);
+    kb_strings_free(&result->warnings);
+    kb_strings_free(&result->allowances);
+    kb_failure_free(&result->failure);
+    free(result->time.samples_ns);
+    free(result->cpus);
+    cJSON_Delete(result->dump);
+    *result = kb_result_empty();
+}
+
+void kb_report_free(kb_report *report) {
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_result_free(&report->results[i]);
+    }
+    free(report->results);
+    cJSON_Delete(report->machine);
+    cJSON_Delete(report->build);
+    cJSON_Delete(report->options);
+    cJSON_Delete(report->libraries);
+    *report = (kb_report){0};
+}
+
+const char *kb_status_name(kb_status status) {
+    static const char *const names[KB_STATUS_COUNT] = {"pass", "fail", "skip", "error"};
+    return names[status];
+}
+
+const char *kb_failure_kind_name(kb_failure_kind kind) {
+    static const char *const names[KB_FAILURE_KIND_COUNT] = {"mismatch", "out_of_bounds", "input_modified",
+                                                             "state",    "crash",         "timeout"};
+    return names[kind];
+}

@@ -1,0 +1,95 @@
+/* The result model: what `run` and `check` found. Every pointer is owned, and a number that wasn't
+ * measured is NAN. */
+#ifndef KB_REPORT_RESULT_H
+#define KB_REPORT_RESULT_H
+
+#include <cjson/cJSON.h>
+#include <stdint.h>
+
+#include "base/text.h"
+
+typedef enum kb_status {
+    KB_STATUS_PASS,
+    KB_STATUS_FAIL,
+    KB_STATUS_SKIP,
+    KB_STATUS_ERROR,
+    KB_STATUS_COUNT,
+} kb_status;
+
+typedef enum kb_failure_kind {
+    KB_FAILURE_MISMATCH,
+    KB_FAILURE_OUT_OF_BOUNDS,
+    KB_FAILURE_INPUT_MODIFIED,
+    KB_FAILURE_STATE,
+    KB_FAILURE_CRASH,
+    KB_FAILURE_TIMEOUT,
+    KB_FAILURE_KIND_COUNT,
+} kb_failure_kind;
+
+typedef struct kb_failure {
+    kb_failure_kind kind;
+    char *check;   /* a check's name, "expect" or "timing" */
+    char *message; /* of the shrunk case, where there is one */
+    char *repro;
+    char *shrunk;    /* id of the smaller case that `repro` runs, or NULL */
+    char *signature; /* equal for failures of one variant that look like one bug */
+} kb_failure;
+
+/* Over the output of the `random` check. */
+typedef struct kb_accuracy {
+    bool measured;
+    double max_abs, max_ulp;
+    double bound_used; /* the largest share of an element's bound; over 1 is a mismatch */
+    int64_t mismatches;
+} kb_accuracy;
+
+/* Times are per call. low and high are a 95% interval of the median. Untimed results have no samples. */
+typedef struct kb_timing {
+    double median_ns, low_ns, high_ns, min_ns;
+    double *samples_ns;
+    size_t sample_count;
+} kb_timing;
+
+typedef struct kb_result {
+    char *case_id;
+    char *name, *spec; /* or NULL */
+    char *family;
+    cJSON *params;
+    double count;
+    size_t case_index; /* equal for the results of one case; a spec may hold one id twice */
+
+    char *variant;
+    kb_status status;
+    char *reason; /* for skip and error */
+    kb_strings warnings;
+    kb_strings allowances; /* what the variant declared, in words */
+    kb_failure failure;    /* for fail */
+    kb_accuracy accuracy;
+
+    kb_timing time;
+    double gflops, gbps;
+    double speedup, speedup_low, speedup_high; /* over the baseline, from paired rounds */
+    int *cpus;                                 /* where it was timed */
+    size_t cpu_count;
+
+    cJSON *dump; /* tensor name to path, or NULL */
+} kb_result;
+
+typedef struct kb_report {
+    bool complete;
+    cJSON *machine, *build, *options;
+    cJSON *libraries;   /* array of {"provider", "path", "build_id" or "hash"} */
+    kb_result *results; /* in case order; grown with KB_APPEND */
+    size_t result_count;
+} kb_report;
+
+/* A passing result with nothing measured. */
+kb_result kb_result_empty(void);
+void kb_failure_free(kb_failure *failure);
+void kb_result_free(kb_result *result);
+void kb_report_free(kb_report *report);
+
+const char *kb_status_name(kb_status status);
+const char *kb_failure_kind_name(kb_failure_kind kind);
+
+#endif

@@ -1,0 +1,14 @@
+/* NumPy's .npy files. In memory, arrays are dense, in C order and in the host's byte order. */
+#ifndef KB_TENSOR_NPY_H
+#define KB_TENSOR_NPY_H
+
+#include "base/error.h"
+#include "family.h"
+
+/* Reads a file that has `tensor`'s type and logical shape. With `dense` NULL it only checks that. */
+bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error);
+
+/* Writes an array of `tensor`'s type and logical shape. */
+bool kb_npy_write(const char *path, const kb_tensor *tensor, const void *dense, kb_error *error);
+
+#endif
