@@ -1,0 +1,33 @@
+"""Fixtures that run the built kbench as a user would."""
+import json
+import os
+import pathlib
+import subprocess
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("KBENCH_BUILD", "build")
+
+
+class Kbench:
+    path = BUILD / "kbench"
+
+    def __init__(self, directory):
+        self.directory = directory
+
+    def __call__(self, *args, stdin=None, env=None, cwd=None, code=0):
+        done = subprocess.run(
+            [self.path, *map(str, args)], input=stdin or "", cwd=cwd or self.directory,
+            env={**os.environ, **(env or {})}, capture_output=True, encoding="utf-8", timeout=900)
+        assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout[-4000:] + done.stderr[-4000:]
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--format", "json", **options).stdout)
+
+
+@pytest.fixture
+def kbench(tmp_path):
+    return Kbench(tmp_path)
