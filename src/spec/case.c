@@ -1,0 +1,122 @@
+#include "spec/case.h"
+
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "spec/field.h"
+
+/* Leaves room to add sizes, guard pages and offsets without overflow. */
+static const int64_t size_limit = INT64_C(1) << 62;
+
+/* Counts an empty axis as 1, so that no product of some of the axes overflows either. */
+static bool tensor_fits(const kb_tensor *tensor) {
+    int64_t element_size = (int64_t)kb_dtype_size(tensor->type);
+    int64_t dense_bytes = element_size, span_bytes = element_size;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int64_t length = tensor->shape[axis] > 1 ? tensor->shape[axis] : 1;
+        int64_t stride_bytes = 0, reach_bytes = 0;
+        if (__builtin_mul_overflow(dense_bytes, length, &dense_bytes) ||
+            __builtin_mul_overflow(tensor->strides[axis], element_size, &stride_bytes) ||
+            __builtin_mul_overflow(stride_bytes, length - 1, &reach_bytes) ||
+            __builtin_add_overflow(span_bytes, reach_bytes, &span_bytes) || stride_bytes >= size_limit) {
+            return false;
+        }
+    }
+    return dense_bytes < size_limit && span_bytes < size_limit;
+}
+
+bool kb_case_validate(const kb_case *problem, kb_error *error) {
+    const kb_family *family = problem->family;
+    for (int i = 0; i < family->field_count; i++) {
+        const kb_field *field = &family->fields[i];
+        if (field->type == KB_FIELD_INT && !kb_field_check_range(field, problem->values[i].whole, error)) {
+            kb_error_prefix(error, "%s", field->name);
+            return false;
+        }
+    }
+    char why[256] = "";
+    if (!family->validate(problem->values, why, sizeof why)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s", why);
+    }
+    kb_tensor tensors[KB_MAX_TENSORS];
+    int count = family->describe(problem->values, tensors);
+    for (int i = 0; i < count; i++) {
+        if (!tensor_fits(&tensors[i])) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "the size of tensor %s overflows: the limit is 2^62 bytes",
+                           tensors[i].name);
+        }
+    }
+    return true;
+}
+
+static cJSON *param_of(const kb_field *field, kb_value value) {
+    kb_digits digits;
+    const char *text = kb_field_text(field, value, &digits);
+    switch (field->type) {
+    case KB_FIELD_INT:
+        /* cJSON prints a number exactly up to 15 digits. */
+        return value.whole > -1000000000000000 && value.whole < 1000000000000000
+                   ? cJSON_CreateNumber((double)value.whole)
+                   : kb_json_from_whole(value.whole);
+    case KB_FIELD_REAL:
+        return cJSON_CreateNumber(strtod(text, NULL));
+    case KB_FIELD_BOOL:
+        return cJSON_CreateBool(value.whole != 0);
+    case KB_FIELD_WORD:
+        break;
+    }
+    return cJSON_CreateString(text);
+}
+
+cJSON *kb_case_params(const kb_case *problem) {
+    cJSON *params = cJSON_CreateObject();
+    for (int i = 0; i < problem->family->field_count; i++) {
+        const kb_field *field = &problem->family->fields[i];
+        cJSON_AddItemToObject(params, field->name, param_of(field, problem->values[i]));
+    }
+    if (problem->threads == KB_THREADS_ALL) {
+        cJSON_AddStringToObject(params, "threads", "all");
+    } else {
+        cJSON_AddNumberToObject(params, "threads", problem->threads);
+    }
+    cJSON_AddStringToObject(params, "cache", problem->cold ? "cold" : "hot");
+    return params;
+}
+
+bool kb_case_has_files(const kb_case *problem) {
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        if (problem->inputs[i] || problem->expect[i]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+kb_case kb_case_copy(const kb_case *problem) {
+    kb_case copy = *problem;
+    copy.name = kb_copy(problem->name);
+    copy.spec = kb_copy(problem->spec);
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        copy.inputs[i] = kb_copy(problem->inputs[i]);
+        copy.expect[i] = kb_copy(problem->expect[i]);
+    }
+    return copy;
+}
+
+void kb_case_free(kb_case *problem) {
+    free(problem->name);
+    free(problem->spec);
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        free(problem->inputs[i]);
+        free(problem->expect[i]);
+    }
+    *problem = (kb_case){0};
+}
+
+void kb_cases_free(kb_cases *cases) {
+    for (size_t i = 0; i < cases->count; i++) {
+        kb_case_free(&cases->items[i]);
+    }
+    free(cases->items);
+    *cases = (kb_cases){0};
+}

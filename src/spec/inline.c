@@ -1,0 +1,183 @@
+/* The inline form of a case, FAMILY:KEY=VALUE,..., in both directions. Paths and names use %XX escapes. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spec/draft.h"
+#include "spec/field.h"
+#include "spec/words.h"
+
+/* Escapes whatever the inline form or a shell would take for syntax, and whatever a terminal can't show. */
+static void print_escaped(FILE *out, const char *path) {
+    char *printable = kb_printable(path);
+    bool readable = strcmp(printable, path) == 0;
+    free(printable);
+    for (const unsigned char *byte = (const unsigned char *)path; *byte; byte++) {
+        /* 0xc2 0xa0 is a no-break space, which would be trimmed. */
+        bool hides = byte[0] == 0xc2 && byte[1] == 0xa0;
+        if (hides) {
+            fputs("%C2%A0", out);
+            byte++;
+        } else if (*byte >= 0x80 ? readable : isalnum(*byte) || strchr("_-+./@:=", *byte)) {
+            fputc(*byte, out);
+        } else {
+            fprintf(out, "%%%02X", *byte);
+        }
+    }
+}
+
+/* In place. A % without two hexadecimal digits stands for itself. */
+static bool unescape(char *text, kb_error *error) {
+    char *out = text;
+    for (; *text; text++) {
+        if (text[0] != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2])) {
+            *out++ = *text;
+            continue;
+        }
+        const char digits[] = {text[1], text[2], '\0'};
+        long byte = strtol(digits, NULL, 16);
+        if (byte == 0) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "%%00 can't be part of a path or name");
+        }
+        *out++ = (char)byte;
+        text += 2;
+    }
+    *out = '\0';
+    return true;
+}
+
+static bool is_default(const kb_field *field, const kb_value *values, kb_value value) {
+    kb_value fallback;
+    return kb_field_default(field, values, &fallback) &&
+           (field->type == KB_FIELD_REAL ? fallback.real == value.real : fallback.whole == value.whole);
+}
+
+static void print_files(FILE *out, const kb_case *problem, const char *key, char *const *paths) {
+    kb_tensor tensors[KB_MAX_TENSORS];
+    int count = problem->family->describe(problem->values, tensors);
+    for (int i = 0; i < count; i++) {
+        if (paths[i]) {
+            fprintf(out, ",%s.%s=", key, tensors[i].name);
+            print_escaped(out, paths[i]);
+        }
+    }
+}
+
+char *kb_case_id(const kb_case *problem) {
+    const kb_family *family = problem->family;
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    fputs(family->name, out);
+    for (int i = 0; i < family->field_count; i++) {
+        const kb_field *field = &family->fields[i];
+        kb_digits digits;
+        if (!is_default(field, problem->values, problem->values[i])) {
+            fprintf(out, ",%s=%s", field->name, kb_field_text(field, problem->values[i], &digits));
+        }
+    }
+    if (problem->threads == KB_THREADS_ALL) {
+        fputs(",threads=all", out);
+    } else if (problem->threads != 1) {
+        fprintf(out, ",threads=%d", problem->threads);
+    }
+    if (problem->cold) {
+        fputs(",cache=cold", out);
+    }
+    if (kb_case_has_files(problem)) {
+        print_files(out, problem, "inputs", problem->inputs);
+        print_files(out, problem, "expect", problem->expect);
+    }
+    if (ftell(out) == (long)strlen(family->name)) {
+        fputc(',', out);
+    }
+    char *id = kb_text_close(&text);
+    id[strlen(family->name)] = ':'; /* in place of the first comma */
+    return id;
+}
+
+/* `tensor` is NULL for the name. */
+static bool set_text(kb_draft *draft, int key, const char *tensor, const char *escaped, kb_error *error) {
+    char *text = kb_trimmed_copy(escaped);
+    bool ok = unescape(text, error) && (tensor ? kb_draft_add_file(draft, key, tensor, text, error)
+                                               : kb_name_parse(text, &draft->name, error));
+    free(text);
+    return ok;
+}
+
+/* Finds KEY, or the KEY of KEY.TENSOR. */
+static bool find_key(const kb_family *family, char *name, int *key, const char **tensor, kb_error *error) {
+    char *dot = strchr(name, '.');
+    *tensor = dot ? dot + 1 : NULL;
+    if (dot) {
+        *dot = '\0';
+    }
+    *key = kb_key_find(family, name);
+    if (*key < 0) {
+        kb_strings valid = {0};
+        kb_key_names(family, &valid);
+        return kb_fail_unknown(error, "key", name, &valid);
+    }
+    bool holds_files = *key == KB_KEY_INPUTS || *key == KB_KEY_EXPECT;
+    if (holds_files != (dot != NULL)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "expected %s%s", kb_key_field(family, *key)->name,
+                       holds_files ? ".TENSOR=PATH" : "=VALUE, with no dot");
+    }
+    return true;
+}
+
+static bool read_setting(kb_draft *draft, char *setting, bool *seen, kb_error *error) {
+    char *value = strchr(setting, '=');
+    if (!value) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "expected KEY=VALUE, but got \"%.80s\" (sweeps need a JSON spec; a comma in a path "
+                       "is written %%2C)",
+                       setting);
+    }
+    *value++ = '\0';
+    int key = 0;
+    const char *tensor = NULL;
+    if (!find_key(draft->family, setting, &key, &tensor, error)) {
+        return false;
+    }
+    const char *name = kb_key_field(draft->family, key)->name;
+    if (seen[key] && !tensor) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "duplicate key \"%s\"", name);
+    }
+    seen[key] = true;
+    bool ok = key < KB_VALUE_KEYS ? kb_choice_parse(draft->family, key, value, &draft->choices[key], error)
+                                  : set_text(draft, key, tensor, value, error);
+    if (!ok) {
+        kb_error_prefix(error, "%s%s%.80s", name, tensor ? "." : "", tensor ? tensor : "");
+    }
+    return ok;
+}
+
+static bool read_draft(char *text, kb_draft *draft, kb_error *error) {
+    const char *family = strsep(&text, ":");
+    if (!text) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "an inline case is written FAMILY:KEY=VALUE,KEY=VALUE");
+    }
+    if (!kb_family_parse(family, &draft->family, error)) {
+        return false;
+    }
+    bool seen[KB_ALL_KEYS] = {false};
+    while (text) {
+        char *setting = strsep(&text, ",");
+        if (kb_trim(setting).length > 0 && !read_setting(draft, setting, seen, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool kb_case_parse(const char *text, kb_case *problem, kb_error *error) {
+    char *pieces = kb_copy(text);
+    kb_draft draft = {0};
+    bool ok = read_draft(pieces, &draft, error) && kb_draft_finish(&draft, problem, error) == KB_OUTCOME_CASE;
+    if (!ok) {
+        kb_error_prefix(error, "%.200s", text);
+    }
+    kb_draft_free(&draft);
+    free(pieces);
+    return ok;
+}
