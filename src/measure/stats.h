@@ -17,4 +17,7 @@ typedef struct kb_interval {
  * KB_MIN_SAMPLES the interval is the whole range. */
 kb_interval kb_median_interval(const double *samples, size_t count);
 
+/* An allocated copy, in ascending order. */
+double *kb_sorted(const double *samples, size_t count);
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef KB_REPORT_OUTPUT_H
 #define KB_REPORT_OUTPUT_H
 
-#include "report/result.h"
+#include "report/formats.h"
 
 /* Checks `format` (NULL is "table") and each path's extension, and that each path can be written.
  * Nothing that exists is changed. Call it before measuring. */
@@ -13,5 +13,7 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
 
 /* Replaces each file atomically, then prints the report. A file that fails doesn't stop the others. */
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error);
+bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
+                                kb_error *error);
 
 #endif

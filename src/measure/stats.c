@@ -1,0 +1,44 @@
+#include "measure/stats.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static int ascending(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double *kb_sorted(const double *samples, size_t count) {
+    double *sorted = kb_alloc(count, sizeof *sorted);
+    memcpy(sorted, samples, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, ascending);
+    return sorted;
+}
+
+/* How many samples may be dropped from each end. The number that lie under the true median is binomial, and
+ * its lower tail must stay within 2.5%. Terms are kept as logarithms, since 2^-count underflows. */
+static size_t samples_outside(size_t count) {
+    double log_term = -(double)count * M_LN2, tail = exp(log_term);
+    for (size_t dropped = 0;; dropped++) {
+        log_term += log((double)(count - dropped) / (double)(dropped + 1));
+        tail += exp(log_term);
+        if (tail > 0.025) {
+            return dropped;
+        }
+    }
+}
+
+kb_interval kb_median_interval(const double *samples, size_t count) {
+    double *sorted = kb_sorted(samples, count);
+    size_t outside = samples_outside(count);
+    kb_interval interval = {
+        .middle = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2,
+        .low = sorted[outside],
+        .high = sorted[count - 1 - outside],
+    };
+    free(sorted);
+    return interval;
+}

@@ -1,0 +1,118 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "report/formats.h"
+#include "report/units.h"
+
+/* One function lists a row's columns, and runs once more to write their titles. */
+typedef struct csv {
+    FILE *out;
+    bool titles, row_started;
+} csv;
+
+/* False if the title took the cell. */
+static bool start_cell(csv *sheet, const char *title) {
+    fputs(sheet->row_started ? "," : "", sheet->out);
+    fputs(sheet->titles ? title : "", sheet->out);
+    sheet->row_started = true;
+    return !sheet->titles;
+}
+
+static void end_row(csv *sheet) {
+    fputc('\n', sheet->out);
+    sheet->titles = sheet->row_started = false;
+}
+
+static bool looks_like_formula(const char *text) {
+    text += strspn(text, " \"");
+    return *text && strchr("=+-@", *text);
+}
+
+/* An apostrophe makes a spreadsheet take a cell as text. Some locales also start a cell at a semicolon. */
+static void put_text(csv *sheet, const char *title, const char *text) {
+    if (!start_cell(sheet, title) || !text || !*text) {
+        return;
+    }
+    char *safe = kb_printable(text);
+    const char *quote = strpbrk(safe, ",;\"") ? "\"" : "";
+    fputs(quote, sheet->out);
+    for (const char *at = safe; *at; at++) {
+        if ((at == safe || at[-1] == ';') && looks_like_formula(at)) {
+            fputc_unlocked('\'', sheet->out);
+        }
+        if (*at == '"') {
+            fputc_unlocked('"', sheet->out);
+        }
+        fputc_unlocked(*at, sheet->out);
+    }
+    fputs(quote, sheet->out);
+    free(safe);
+}
+
+static void put_list(csv *sheet, const char *title, const kb_strings *list) {
+    char *joined = list->count ? kb_strings_join(list, "; ") : NULL;
+    put_text(sheet, title, joined);
+    free(joined);
+}
+
+static void put_number(csv *sheet, const char *title, double value) {
+    if (start_cell(sheet, title) && !isnan(value)) {
+        fputs(kb_show_exact(value).text, sheet->out);
+    }
+}
+
+static void put_failure(csv *sheet, const kb_failure *failure) {
+    put_text(sheet, "failure_kind", failure ? kb_failure_kind_name(failure->kind) : NULL);
+    put_text(sheet, "failure_check", failure ? failure->check : NULL);
+    put_text(sheet, "failure_message", failure ? failure->message : NULL);
+    put_text(sheet, "repro", failure ? failure->repro : NULL);
+}
+
+static void put_result(csv *sheet, const kb_result *result, const char *machine) {
+    const kb_accuracy *accuracy = &result->accuracy;
+    put_text(sheet, "case", result->case_id);
+    put_text(sheet, "name", result->name);
+    put_text(sheet, "family", result->family);
+    put_text(sheet, "variant", result->variant);
+    put_text(sheet, "status", kb_status_name(result->status));
+    put_number(sheet, "median_ns", result->time.median_ns);
+    put_number(sheet, "low_ns", result->time.low_ns);
+    put_number(sheet, "high_ns", result->time.high_ns);
+    put_number(sheet, "min_ns", result->time.min_ns);
+    put_number(sheet, "gflops", result->gflops);
+    put_number(sheet, "gbps", result->gbps);
+    put_number(sheet, "speedup", result->speedup);
+    put_number(sheet, "speedup_low", result->speedup_low);
+    put_number(sheet, "speedup_high", result->speedup_high);
+    put_number(sheet, "max_abs", accuracy->measured ? accuracy->max_abs : NAN);
+    put_number(sheet, "max_ulp", accuracy->measured ? accuracy->max_ulp : NAN);
+    put_number(sheet, "bound_used", accuracy->measured ? accuracy->bound_used : NAN);
+    put_number(sheet, "mismatches", accuracy->measured ? (double)accuracy->mismatches : NAN);
+    put_text(sheet, "spec", result->spec);
+    put_number(sheet, "count", result->count);
+    put_text(sheet, "machine", machine);
+    put_text(sheet, "reason", result->reason);
+    put_list(sheet, "warnings", &result->warnings);
+    put_list(sheet, "allowances", &result->allowances);
+    put_failure(sheet, result->status == KB_STATUS_FAIL ? &result->failure : NULL);
+    end_row(sheet);
+}
+
+static void put_reports(csv *sheet, const kb_documents *documents) {
+    const kb_result blank = kb_result_empty();
+    put_result(sheet, &blank, NULL);
+    for (size_t r = 0; r < documents->report_count; r++) {
+        const kb_report *report = &documents->reports[r];
+        const char *machine = kb_json_string(report->machine, "label", NULL);
+        for (size_t i = 0; i < report->result_count; i++) {
+            put_result(sheet, &report->results[i], machine);
+        }
+    }
+}
+
+void kb_write_csv(FILE *out, const kb_documents *documents) {
+    csv sheet = {.out = out, .titles = true};
+    put_reports(&sheet, documents);
+}

@@ -1,0 +1,115 @@
+#include "report/formats.h"
+#include "report/json_writer.h"
+#include "report/tally.h"
+
+static void put_failure(kb_json_writer *json, const kb_failure *failure) {
+    kb_put_open(json, "failure", '{');
+    kb_put_text(json, "kind", kb_failure_kind_name(failure->kind));
+    kb_put_text(json, "check", failure->check);
+    kb_put_text(json, "message", failure->message);
+    kb_put_text(json, "repro", failure->repro);
+    kb_put_text(json, "shrunk", failure->shrunk);
+    kb_put_text(json, "signature", failure->signature);
+    kb_put_close(json, '}');
+}
+
+static void put_accuracy(kb_json_writer *json, const kb_accuracy *accuracy) {
+    kb_put_open(json, "accuracy", '{');
+    kb_put_number(json, "max_abs", accuracy->max_abs);
+    kb_put_number(json, "max_ulp", accuracy->max_ulp);
+    kb_put_number(json, "bound_used", accuracy->bound_used);
+    kb_put_number(json, "mismatches", (double)accuracy->mismatches);
+    kb_put_close(json, '}');
+}
+
+static void put_time(kb_json_writer *json, const kb_timing *time) {
+    kb_put_open(json, "time", '{');
+    kb_put_number(json, "median_ns", time->median_ns);
+    kb_put_number(json, "low_ns", time->low_ns);
+    kb_put_number(json, "high_ns", time->high_ns);
+    kb_put_number(json, "min_ns", time->min_ns);
+    kb_put_numbers(json, "samples_ns", time->samples_ns, time->sample_count);
+    kb_put_close(json, '}');
+}
+
+static void put_speed(kb_json_writer *json, const kb_result *result) {
+    if (kb_result_timed(result)) {
+        put_time(json, &result->time);
+    }
+    kb_put_number(json, "gflops", result->gflops);
+    kb_put_number(json, "gbps", result->gbps);
+    kb_put_number(json, "speedup", result->speedup);
+    kb_put_number(json, "speedup_low", result->speedup_low);
+    kb_put_number(json, "speedup_high", result->speedup_high);
+    if (result->cpu_count) {
+        kb_put_open(json, "cpus", '[');
+        for (size_t i = 0; i < result->cpu_count; i++) {
+            kb_put_number(json, NULL, result->cpus[i]);
+        }
+        kb_put_close(json, ']');
+    }
+}
+
+static void put_result(kb_json_writer *json, const kb_result *result) {
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "case", result->case_id);
+    kb_put_text(json, "name", result->name);
+    kb_put_text(json, "spec", result->spec);
+    kb_put_text(json, "family", result->family);
+    kb_put_tree(json, "params", result->params);
+    kb_put_number(json, "count", result->count);
+    kb_put_number(json, "case_index", (double)result->case_index);
+    kb_put_text(json, "variant", result->variant);
+    kb_put_text(json, "status", kb_status_name(result->status));
+    kb_put_text(json, "reason", result->reason);
+    kb_put_strings(json, "warnings", &result->warnings);
+    if (result->allowances.count) {
+        kb_put_strings(json, "allowances", &result->allowances);
+    }
+    if (result->status == KB_STATUS_FAIL) {
+        put_failure(json, &result->failure);
+    }
+    if (result->accuracy.measured) {
+        put_accuracy(json, &result->accuracy);
+    }
+    put_speed(json, result);
+    kb_put_tree(json, "dump", result->dump);
+    kb_put_close(json, '}');
+}
+
+static void open_document(kb_json_writer *json, const char *format, bool complete) {
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "format", format);
+    kb_put_number(json, "version", KB_FORMAT_VERSION);
+    kb_put_flag(json, "complete", complete);
+}
+
+static void put_report(kb_json_writer *json, const kb_report *report) {
+    open_document(json, "kbench-report", report->complete);
+    kb_put_tree(json, "machine", report->machine);
+    kb_put_tree(json, "build", report->build);
+    kb_put_tree(json, "options", report->options);
+    kb_put_tree(json, "libraries", report->libraries);
+    kb_put_open(json, "results", '[');
+    for (size_t i = 0; i < report->result_count; i++) {
+        put_result(json, &report->results[i]);
+    }
+    kb_put_close(json, ']');
+    kb_put_close(json, '}');
+}
+
+void kb_write_json(FILE *out, const kb_documents *documents) {
+    bool list = documents->report_count != 1;
+    /* One line a result, which suits grep and diff. */
+    kb_json_writer json = {.out = out, .line_depth = list ? 3 : 2};
+    if (list) {
+        kb_put_open(&json, NULL, '[');
+    }
+    for (size_t i = 0; i < documents->report_count; i++) {
+        put_report(&json, &documents->reports[i]);
+    }
+    if (list) {
+        kb_put_close(&json, ']');
+    }
+    fputc('\n', out);
+}

@@ -1,0 +1,23 @@
+/* One writer per output format. The caller checks the stream for errors. */
+#ifndef KB_REPORT_FORMATS_H
+#define KB_REPORT_FORMATS_H
+
+#include "report/result.h"
+
+/* Changes only when a key is dropped or changes its meaning; readers ignore keys that they don't know. */
+enum {
+    KB_FORMAT_VERSION = 1
+};
+
+/* What is rendered together. */
+typedef struct kb_documents {
+    const kb_report *reports;
+    size_t report_count;
+} kb_documents;
+
+void kb_write_table(FILE *out, const kb_documents *documents);
+void kb_write_markdown(FILE *out, const kb_documents *documents);
+void kb_write_json(FILE *out, const kb_documents *documents);
+void kb_write_csv(FILE *out, const kb_documents *documents);
+
+#endif

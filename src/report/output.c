@@ -1,0 +1,154 @@
+#include "report/output.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "random.h"
+#include "report/replace.h"
+
+typedef struct output_format {
+    const char *name, *extension;
+    void (*write)(FILE *out, const kb_documents *documents);
+} output_format;
+
+static const output_format formats[] = {
+    {"table", NULL, kb_write_table},
+    {"json", ".json", kb_write_json},
+    {"csv", ".csv", kb_write_csv},
+    {"md", ".md", kb_write_markdown},
+};
+
+static char *list_choices(bool extensions) {
+    kb_strings choices = {0};
+    for (size_t i = 0; i < KB_COUNT(formats); i++) {
+        const char *choice = extensions ? formats[i].extension : formats[i].name;
+        if (choice) {
+            kb_strings_add(&choices, choice);
+        }
+    }
+    char *text = kb_strings_join(&choices, ", ");
+    kb_strings_free(&choices);
+    return text;
+}
+
+static const output_format *format_named(const char *name, kb_error *error) {
+    for (size_t i = 0; i < KB_COUNT(formats); i++) {
+        if (strcasecmp(name ? name : "table", formats[i].name) == 0) {
+            return &formats[i];
+        }
+    }
+    char *choices = list_choices(false);
+    kb_error_set(error, KB_EXIT_USAGE, "unknown format \"%s\"; the formats are %s", name, choices);
+    free(choices);
+    return NULL;
+}
+
+static const output_format *format_of_path(const char *path, kb_error *error) {
+    const char *extension = strrchr(path, '.');
+    /* /dev/stdout and a shell's >(...) can't be given an extension. */
+    if (!extension && strncmp(path, "/dev/", strlen("/dev/")) == 0) {
+        extension = ".json";
+    }
+    for (size_t i = 0; extension && i < KB_COUNT(formats); i++) {
+        if (formats[i].extension && strcasecmp(extension, formats[i].extension) == 0) {
+            return &formats[i];
+        }
+    }
+    char *choices = list_choices(true);
+    kb_error_set(error, KB_EXIT_USAGE, "-o %s: the extension picks the format, and must be one of %s", path,
+                 choices);
+    free(choices);
+    return NULL;
+}
+
+/* Past a file size limit, a write should fail with its cause, not kill the process. */
+static void survive_size_limit(void) {
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error) {
+    bool usable = format_named(format, error) != NULL;
+    for (size_t i = 0; usable && i < paths->count; i++) {
+        usable = format_of_path(paths->items[i], error) != NULL;
+    }
+    survive_size_limit();
+    for (size_t i = 0; usable && i < paths->count; i++) {
+        usable = kb_replace_try(paths->items[i], error);
+    }
+    return usable;
+}
+
+bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
+    if (mkdir("results", 0777) != 0 && errno != EEXIST) {
+        return KB_FAIL(error, KB_EXIT_MACHINE, "can't create results/: %s; name another place with -o",
+                       strerror(errno));
+    }
+    char name[48], stamp[32];
+    snprintf(name, sizeof name, "%s", stem && *stem ? stem : "run");
+    for (char *at = name; *at; at++) {
+        if (!isalnum((unsigned char)*at) && (*at != '-' || at == name)) {
+            *at = '_';
+        }
+    }
+    time_t now = time(NULL);
+    struct tm local;
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    /* Runs that start in one second, even in containers that share the folder, differ in this tag. */
+    unsigned tag = (unsigned)kb_random_at((uint64_t)kb_now_ns(), (uint64_t)getpid());
+    KB_APPEND(paths->items, paths->count, kb_format("results/%s-%s-%08x.json", name, stamp, tag));
+    return true;
+}
+
+static bool write_file(const kb_documents *documents, const char *path, kb_error *error) {
+    const output_format *format = format_of_path(path, error);
+    kb_replacement file;
+    if (!format || !kb_replace_begin(&file, path, error)) {
+        return false;
+    }
+    format->write(file.stream, documents);
+    return kb_replace_finish(&file, error);
+}
+
+static bool print(const kb_documents *documents, const char *name, kb_error *error) {
+    const output_format *format = format_named(name, error);
+    if (!format) {
+        return false;
+    }
+    format->write(stdout, documents);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        return KB_FAIL(error, KB_EXIT_MACHINE, "can't write standard output: %s", strerror(errno));
+    }
+    return true;
+}
+
+bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
+                                kb_error *error) {
+    survive_size_limit();
+    bool written = true;
+    for (size_t i = 0; i <= paths->count; i++) {
+        kb_error cause;
+        if (i < paths->count ? write_file(documents, paths->items[i], &cause)
+                             : print(documents, format, &cause)) {
+            continue;
+        }
+        if (!written) {
+            const kb_error earlier = *error;
+            kb_error_prefix(&cause, "%s; also", earlier.message);
+        }
+        *error = cause;
+        written = false;
+    }
+    return written;
+}
+
+bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error) {
+    const kb_documents documents = {.reports = report, .report_count = 1};
+    return kb_outputs_write_documents(&documents, format, paths, error);
+}

@@ -1,0 +1,143 @@
+#include "report/page.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool kb_is_terminal(FILE *stream) {
+    const char *term = getenv("TERM");
+    return isatty(fileno(stream)) && !(term && strcmp(term, "dumb") == 0);
+}
+
+kb_page kb_page_start(FILE *out, bool markdown) {
+    const char *no_colour = getenv("NO_COLOR");
+    bool colour = !markdown && kb_is_terminal(out) && !(no_colour && *no_colour);
+    return (kb_page){.out = out, .markdown = markdown, .colour = colour};
+}
+
+/* Whether the character at `at` could start markup. The rest stay bare, so that the source reads well. */
+static bool is_markup(const char *text, const char *at) {
+    bool after_word = at > text && isalnum((unsigned char)at[-1]);
+    switch (*at) {
+    case '_':
+        return !after_word || !isalnum((unsigned char)at[1]);
+    case '+':
+    case '-':
+        return at == text && !isalnum((unsigned char)at[1]);
+    case '.':
+    case ')':
+        return after_word && at == text + strspn(text, "0123456789") && (at[1] == ' ' || !at[1]);
+    default:
+        return strchr("\\`*[]|~#$", *at) != NULL;
+    }
+}
+
+/* GitHub and GitLab turn bare addresses into links and @names into mentions, escaped or not. */
+static bool is_link(const char *text, const char *at) {
+    return *at == '@' || strncmp(at, "://", 3) == 0 ||
+           (*at == '.' && at - text >= 3 && strncasecmp(at - 3, "www", 3) == 0);
+}
+
+static void write_markdown(FILE *out, const char *text) {
+    text += strspn(text, " ");
+    for (const char *at = text; *at; at++) {
+        if (*at == '<' || *at == '>' || *at == '&') {
+            fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", out);
+        } else if (is_link(text, at)) {
+            fprintf(out, "%c&#8203;", *at);
+        } else {
+            if (is_markup(text, at)) {
+                fputc('\\', out);
+            }
+            fputc(*at, out);
+        }
+    }
+}
+
+void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
+    static const char *const colours[] = {[KB_TONE_STRONG] = "1",
+                                          [KB_TONE_FAINT] = "2",
+                                          [KB_TONE_GOOD] = "32",
+                                          [KB_TONE_WARN] = "33",
+                                          [KB_TONE_BAD] = "1;31"};
+    char *safe = kb_printable(text);
+    if (page->markdown) {
+        size_t length = strlen(safe);
+        bool bold = (tone == KB_TONE_STRONG || tone == KB_TONE_BAD) && length && safe[length - 1] != ' ';
+        fputs(bold ? "**" : "", page->out);
+        write_markdown(page->out, safe);
+        fputs(bold ? "**" : "", page->out);
+    } else if (page->colour && tone != KB_TONE_PLAIN) {
+        fprintf(page->out, "\033[%sm%s\033[0m", colours[tone], safe);
+    } else {
+        fputs(safe, page->out);
+    }
+    page->started = true;
+    free(safe);
+}
+
+void kb_page_gap(kb_page *page) {
+    if (page->started) {
+        fputc('\n', page->out);
+    }
+    page->started = false;
+}
+
+__attribute__((format(printf, 4, 0))) static void write_line(kb_page *page, const char *prefix, kb_tone tone,
+                                                             const char *format, va_list arguments) {
+    char *text = kb_vformat(format, arguments);
+    fputs(prefix, page->out);
+    kb_page_text(page, tone, text);
+    fputc('\n', page->out);
+    free(text);
+}
+
+void kb_page_heading(kb_page *page, const char *format, ...) {
+    kb_page_gap(page);
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(page, page->markdown ? "### " : "", page->markdown ? KB_TONE_PLAIN : KB_TONE_STRONG, format,
+               arguments);
+    va_end(arguments);
+    if (page->markdown) {
+        kb_page_gap(page);
+    }
+}
+
+void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) {
+    if (page->markdown) {
+        kb_page_gap(page);
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(page, "", tone, format, arguments);
+    va_end(arguments);
+}
+
+void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(page, page->markdown ? "- " : "  ", tone, format, arguments);
+    va_end(arguments);
+}
+
+void kb_page_detail(kb_page *page, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(page, page->markdown ? "  - " : "    ", KB_TONE_PLAIN, format, arguments);
+    va_end(arguments);
+}
+
+void kb_page_code(kb_page *page, const char *code) {
+    char *safe = kb_printable(code);
+    if (page->markdown) {
+        /* The code is one line, and only a line of nothing but backticks could end the fence. */
+        const char *fence = safe[strspn(safe, " ")] == '`' ? "~~~" : "```";
+        fprintf(page->out, "  %s\n  %s\n  %s\n", fence, safe, fence);
+    } else {
+        fprintf(page->out, "    %s\n", safe);
+    }
+    page->started = true;
+    free(safe);
+}

@@ -1,0 +1,95 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "report/sections.h"
+#include "report/tally.h"
+
+static void write_origin(kb_page *page, const kb_report *report) {
+    const char *cpu = kb_json_string(report->machine, "cpu", "an unknown CPU");
+    const char *label = kb_json_string(report->machine, "label", NULL);
+    char *machine = kb_case_title(label && strcmp(label, cpu) != 0 ? label : NULL, cpu);
+    kb_page_line(page, KB_TONE_FAINT, "kbench %s on %s",
+                 kb_json_string(report->build, "version", "(unknown version)"), machine);
+    free(machine);
+}
+
+static void write_caveats(kb_page *page, const kb_report *report, const kb_tally *tally) {
+    const char *worker = kb_json_string(report->options, "worker", "");
+    if (*worker && tally->timed) {
+        kb_page_line(page, KB_TONE_WARN, "Times were taken under: %s", worker);
+    }
+    kb_strings skipped = {0};
+    kb_json_read_strings(report->options, "skip_checks", &skipped);
+    if (skipped.count) {
+        char *names = kb_strings_join(&skipped, ", ");
+        kb_page_line(page, KB_TONE_WARN, "Skipped checks: %s", names);
+        free(names);
+    }
+    kb_strings_free(&skipped);
+    if (!report->complete) {
+        kb_page_line(page, KB_TONE_WARN,
+                     "Incomplete: the run was stopped early, and this is what it finished.");
+    }
+}
+
+static bool has_speedups(const kb_report *report) {
+    for (size_t i = 0; i < report->result_count; i++) {
+        if (report->results[i].speedup > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_outcome(kb_page *page, const kb_report *report) {
+    kb_tally tally = kb_tally_report(report);
+    const size_t *counts = tally.statuses;
+    kb_page_gap(page);
+    const char *baseline = kb_json_string(report->options, "baseline", NULL);
+    if (baseline && has_speedups(report)) {
+        kb_page_line(page, KB_TONE_FAINT, "Speed-ups are over %s.", baseline);
+    }
+    write_caveats(page, report, &tally);
+    char *warned = tally.warned ? kb_format(", %zu with warnings", tally.warned) : kb_copy("");
+    bool bad = counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR];
+    bool clean = counts[KB_STATUS_PASS] && !tally.warned && report->complete;
+    kb_page_line(page,
+                 bad     ? KB_TONE_BAD
+                 : clean ? KB_TONE_GOOD
+                         : KB_TONE_WARN,
+                 "%zu case%s: %zu passed, %zu failed, %zu skipped, %zu error%s%s", tally.cases,
+                 kb_plural((double)tally.cases), counts[KB_STATUS_PASS], counts[KB_STATUS_FAIL],
+                 counts[KB_STATUS_SKIP], counts[KB_STATUS_ERROR], kb_plural((double)counts[KB_STATUS_ERROR]),
+                 warned);
+    free(warned);
+}
+
+static void write_tables(kb_page *page, const kb_report *report) {
+    if (page->markdown && report->result_count) {
+        kb_page_heading(page, "Results");
+    }
+    if (kb_report_is_sweep(report)) {
+        kb_section_sweep(page, report);
+    } else {
+        kb_section_results(page, report);
+        kb_section_totals(page, report);
+    }
+}
+
+void kb_page_report(kb_page *page, const kb_report *report) {
+    kb_page_gap(page);
+    write_origin(page, report);
+    /* What matters most goes where the reader starts: the top of a document, the bottom of a terminal. */
+    if (page->markdown) {
+        write_outcome(page, report);
+        kb_section_failures(page, report);
+        kb_section_remarks(page, report);
+        write_tables(page, report);
+    } else {
+        write_tables(page, report);
+        kb_section_remarks(page, report);
+        kb_section_failures(page, report);
+        write_outcome(page, report);
+    }
+}

@@ -1,0 +1,214 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/sections.h"
+#include "report/table.h"
+#include "report/tally.h"
+#include "report/units.h"
+
+enum {
+    VARIANT,
+    VERDICT,
+    MAX_ERROR,
+    OF_BOUND,
+    TIME,
+    SPREAD,
+    GFLOPS,
+    GBPS,
+    SPEEDUP,
+    RESULT_COLUMNS,
+};
+
+static void set_accuracy(kb_row *row, const kb_accuracy *accuracy) {
+    if (accuracy->measured && !isnan(accuracy->max_abs)) {
+        row->cells[MAX_ERROR] = kb_format(accuracy->max_abs == 0 ? "%.0f" : "%.1e", accuracy->max_abs);
+        kb_row_set(row, OF_BOUND, accuracy->bound_used > 1 ? KB_TONE_BAD : KB_TONE_PLAIN,
+                   kb_show_share(accuracy->bound_used).text);
+    }
+}
+
+static void set_timing(kb_row *row, const kb_result *result) {
+    const kb_timing *time = &result->time;
+    /* The interval needn't be symmetric, so its wider half is shown. */
+    double spread = fmax(time->high_ns - time->median_ns, time->median_ns - time->low_ns) / time->median_ns;
+    kb_row_set(row, TIME, KB_TONE_PLAIN, kb_show_time(time->median_ns).text);
+    if (!isnan(spread)) {
+        row->cells[SPREAD] = kb_format("±%s", kb_show_share(spread).text);
+        row->tones[SPREAD] = spread > 0.05 ? KB_TONE_WARN : KB_TONE_FAINT;
+    }
+    kb_row_set(row, GFLOPS, KB_TONE_PLAIN, kb_show_number(result->gflops, "").text);
+    kb_row_set(row, GBPS, KB_TONE_PLAIN, kb_show_number(result->gbps, "").text);
+    kb_row_set(row, SPEEDUP, KB_TONE_PLAIN, kb_show_number(result->speedup, "x").text);
+}
+
+static void set_verdict(kb_row *row, const kb_result *result) {
+    static const kb_tone tones[KB_STATUS_COUNT] = {KB_TONE_GOOD, KB_TONE_BAD, KB_TONE_FAINT, KB_TONE_BAD};
+    bool failed = result->status == KB_STATUS_FAIL, warned = result->warnings.count > 0;
+    kb_row_set(row, VERDICT,
+               warned && result->status == KB_STATUS_PASS ? KB_TONE_WARN : tones[result->status],
+               failed ? "FAIL" : kb_status_name(result->status));
+    if (failed) {
+        row->note = kb_copy(kb_failure_kind_name(result->failure.kind));
+    } else if (result->reason) {
+        row->note = kb_copy(result->reason);
+    } else if (warned) {
+        row->note = kb_copy("see warnings");
+    }
+}
+
+void kb_section_results(kb_page *page, const kb_report *report) {
+    static const kb_column columns[RESULT_COLUMNS] = {
+        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true}, {"time", true},
+        {"95% CI", true},   {"GFLOP/s", true},  {"GB/s", true},      {"speed-up", true}};
+    kb_table table = {.columns = columns, .column_count = RESULT_COLUMNS, .group_title = "case"};
+    for (size_t i = 0; i < report->result_count; i++) {
+        const kb_result *result = &report->results[i];
+        kb_row *row = kb_table_add_row(&table);
+        if (i == 0 || !kb_results_share_case(result - 1, result)) {
+            row->group = kb_case_title(result->name, result->case_id);
+        }
+        kb_row_set(row, VARIANT, KB_TONE_PLAIN, result->variant);
+        set_verdict(row, result);
+        set_accuracy(row, &result->accuracy);
+        set_timing(row, result);
+    }
+    kb_page_gap(page);
+    kb_table_finish(&table, page);
+}
+
+/* Fills four columns from `first` on. */
+static void set_counts(kb_row *row, size_t first, const kb_tally *tally) {
+    kb_row_set_count(row, first, KB_TONE_GOOD, tally->statuses[KB_STATUS_PASS], true);
+    kb_row_set_count(row, first + 1, KB_TONE_BAD, tally->statuses[KB_STATUS_FAIL], true);
+    kb_row_set_count(row, first + 2, KB_TONE_PLAIN, tally->statuses[KB_STATUS_SKIP], true);
+    kb_row_set_count(row, first + 3, KB_TONE_BAD, tally->statuses[KB_STATUS_ERROR], true);
+}
+
+/* What a variant's counts don't say: that it was given up, why it ran nothing, what it was allowed. */
+static char *sweep_note(const kb_group *results, const kb_tally *tally) {
+    kb_strings notes = {0};
+    const kb_result *first = results->members[0];
+    if (tally->statuses[KB_STATUS_SKIP] == results->count && first->reason) {
+        kb_strings_add(&notes, first->reason);
+    }
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        if (kb_result_given_up(result)) {
+            kb_strings_add_once(&notes, "given up");
+        }
+        for (size_t a = 0; a < result->allowances.count; a++) {
+            kb_strings_add_once(&notes, result->allowances.items[a]);
+        }
+    }
+    char *note = notes.count ? kb_strings_join(&notes, "; ") : NULL;
+    kb_strings_free(&notes);
+    return note;
+}
+
+void kb_section_sweep(kb_page *page, const kb_report *report) {
+    enum {
+        FAMILY,
+        NAME,
+        COUNTS,
+        WARNED = COUNTS + 4,
+        WORST,
+        SWEEP_COLUMNS
+    };
+    static const kb_column columns[SWEEP_COLUMNS] = {
+        {"family", false}, {"variant", false}, {"passed", true}, {"failed", true},
+        {"skipped", true}, {"errors", true},   {"warned", true}, {"most of bound", true}};
+    kb_groups variants = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        const kb_result *result = &report->results[i];
+        kb_groups_add(&variants, KB_KEY(result->family, result->variant), result);
+    }
+    kb_table table = {.columns = columns, .column_count = SWEEP_COLUMNS};
+    for (size_t i = 0; i < variants.count; i++) {
+        const kb_result *first = variants.items[i]->members[0];
+        kb_tally tally = kb_tally_group(variants.items[i]);
+        kb_row *row = kb_table_add_row(&table);
+        kb_row_set(row, FAMILY, KB_TONE_PLAIN, first->family);
+        kb_row_set(row, NAME, KB_TONE_PLAIN, first->variant);
+        set_counts(row, COUNTS, &tally);
+        kb_row_set_count(row, WARNED, KB_TONE_WARN, tally.warned, false);
+        kb_row_set(row, WORST, KB_TONE_PLAIN, kb_show_share(tally.worst_bound).text);
+        row->note = sweep_note(variants.items[i], &tally);
+    }
+    kb_page_gap(page);
+    kb_table_finish(&table, page);
+    kb_groups_free(&variants);
+}
+
+enum {
+    TOTAL_VARIANT,
+    TOTAL_RAN,
+    TOTAL_SKIPPED,
+    TOTAL_FAILED,
+    TOTAL_ERRORS,
+    TOTAL_TIME,
+    TOTAL_SPEEDUP,
+    TOTAL_COLUMNS,
+};
+
+static void set_total(kb_row *row, const kb_group *results, size_t timed, size_t cases) {
+    double total = 0, baseline = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        if (kb_result_timed(result)) {
+            total += result->count * result->time.median_ns;
+            baseline += result->count * result->time.median_ns * result->speedup;
+        }
+    }
+    if (timed == cases) {
+        kb_row_set(row, TOTAL_TIME, KB_TONE_PLAIN, kb_show_time(total).text);
+        kb_row_set(row, TOTAL_SPEEDUP, KB_TONE_PLAIN, kb_show_number(baseline / total, "x").text);
+    } else if (timed > 0) {
+        /* Kept out of the column, where it would look like the best total. */
+        row->note =
+            kb_format("not comparable: %s for only %zu of %zu cases", kb_show_time(total).text, timed, cases);
+    }
+}
+
+static void write_totals(kb_page *page, const kb_group *spec, size_t cases) {
+    static const kb_column columns[TOTAL_COLUMNS] = {{"variant", false}, {"ran", true},    {"skipped", true},
+                                                     {"failed", true},   {"errors", true}, {"total", true},
+                                                     {"speed-up", true}};
+    kb_groups variants = {0};
+    for (size_t i = 0; i < spec->count; i++) {
+        const kb_result *result = spec->members[i];
+        kb_groups_add(&variants, KB_KEY(result->variant), result);
+    }
+    kb_table table = {.columns = columns, .column_count = TOTAL_COLUMNS};
+    for (size_t i = 0; i < variants.count; i++) {
+        kb_tally tally = kb_tally_group(variants.items[i]);
+        size_t failed = tally.statuses[KB_STATUS_FAIL];
+        kb_row *row = kb_table_add_row(&table);
+        kb_row_set(row, TOTAL_VARIANT, KB_TONE_PLAIN, variants.items[i]->key.parts[0]);
+        kb_row_set_count(row, TOTAL_RAN, KB_TONE_PLAIN, tally.statuses[KB_STATUS_PASS] + failed, true);
+        kb_row_set_count(row, TOTAL_SKIPPED, KB_TONE_PLAIN, tally.statuses[KB_STATUS_SKIP], true);
+        kb_row_set_count(row, TOTAL_FAILED, KB_TONE_BAD, failed, false);
+        kb_row_set_count(row, TOTAL_ERRORS, KB_TONE_BAD, tally.statuses[KB_STATUS_ERROR], false);
+        set_total(row, variants.items[i], tally.timed, cases);
+    }
+    kb_table_finish(&table, page);
+    kb_groups_free(&variants);
+}
+
+void kb_section_totals(kb_page *page, const kb_report *report) {
+    kb_groups specs = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_groups_add(&specs, KB_KEY(report->results[i].spec), &report->results[i]);
+    }
+    for (size_t i = 0; i < specs.count; i++) {
+        const kb_result *first = specs.items[i]->members[0];
+        kb_tally tally = kb_tally_group(specs.items[i]);
+        if (tally.cases > 1 || (tally.timed && (first->spec || first->count != 1))) {
+            kb_page_heading(page, "Totals for %s: %zu case%s%s", first->spec ? first->spec : "inline cases",
+                            tally.cases, kb_plural((double)tally.cases),
+                            tally.timed ? ", weighted by count" : "");
+            write_totals(page, specs.items[i], tally.cases);
+        }
+    }
+    kb_groups_free(&specs);
+}

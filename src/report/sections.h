@@ -1,0 +1,23 @@
+/* The parts of a page about a report. Each writes nothing if it has nothing to say. */
+#ifndef KB_REPORT_SECTIONS_H
+#define KB_REPORT_SECTIONS_H
+
+#include "report/page.h"
+#include "report/result.h"
+
+/* A row per result. */
+void kb_section_results(kb_page *page, const kb_report *report);
+/* A row per family and variant, in place of a sweep's results. */
+void kb_section_sweep(kb_page *page, const kb_report *report);
+/* Per spec, each variant's weighted time. */
+void kb_section_totals(kb_page *page, const kb_report *report);
+/* Allowances, warnings, errors and variants that were given up, each once. */
+void kb_section_remarks(kb_page *page, const kb_report *report);
+void kb_section_failures(kb_page *page, const kb_report *report);
+
+/* The lines under a list item that say what failed and how to see it again. */
+void kb_page_failure(kb_page *page, const kb_failure *failure);
+
+void kb_page_report(kb_page *page, const kb_report *report);
+
+#endif

@@ -1,0 +1,54 @@
+#include "report/tally.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/json.h"
+
+static void count(kb_tally *tally, const kb_result *result, const kb_result *previous) {
+    tally->statuses[result->status]++;
+    tally->cases += !previous || !kb_results_share_case(previous, result);
+    tally->timed += kb_result_timed(result);
+    tally->warned += result->warnings.count > 0;
+    if (result->status == KB_STATUS_PASS && result->accuracy.measured) {
+        tally->worst_bound = fmax(tally->worst_bound, result->accuracy.bound_used);
+    }
+}
+
+kb_tally kb_tally_report(const kb_report *report) {
+    kb_tally tally = {.worst_bound = NAN};
+    for (size_t i = 0; i < report->result_count; i++) {
+        count(&tally, &report->results[i], i ? &report->results[i - 1] : NULL);
+    }
+    return tally;
+}
+
+kb_tally kb_tally_group(const kb_group *results) {
+    kb_tally tally = {.worst_bound = NAN};
+    for (size_t i = 0; i < results->count; i++) {
+        count(&tally, results->members[i], i ? results->members[i - 1] : NULL);
+    }
+    return tally;
+}
+
+bool kb_result_timed(const kb_result *result) {
+    return !isnan(result->time.median_ns);
+}
+
+bool kb_results_share_case(const kb_result *first, const kb_result *second) {
+    return first->case_index == second->case_index && strcmp(first->case_id, second->case_id) == 0;
+}
+
+bool kb_result_given_up(const kb_result *result) {
+    static const char prefix[] = "given up";
+    return result->status == KB_STATUS_SKIP && result->reason &&
+           strncmp(result->reason, prefix, sizeof prefix - 1) == 0;
+}
+
+bool kb_report_is_sweep(const kb_report *report) {
+    return kb_json_flag(report->options, "sweep");
+}
+
+char *kb_case_title(const char *name, const char *id) {
+    return name && *name ? kb_format("%s (%s)", name, id) : kb_copy(id);
+}
