@@ -1,0 +1,76 @@
+#include "machine/isa.h"
+
+#include "machine/features.h"
+
+#if defined(__x86_64__)
+#include <libcpuid/libcpuid.h>
+
+/* libcpuid's own flags can't decide dispatch: they never consult XCR0, and 0.6 misses AVX-512 on AMD. */
+typedef struct cpuid_leaf {
+    uint32_t eax, ebx, ecx, edx;
+} cpuid_leaf;
+
+static cpuid_leaf read_leaf(uint32_t leaf, uint32_t subleaf) {
+    uint32_t registers[4] = {leaf, 0, subleaf, 0};
+    cpu_exec_cpuid_ext(registers);
+    return (cpuid_leaf){registers[0], registers[1], registers[2], registers[3]};
+}
+
+static uint64_t read_xcr0(void) {
+    uint32_t low = 0, high = 0;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return (uint64_t)high << 32 | low;
+}
+
+kb_features kb_features_read(void) {
+    const uint32_t osxsave = 1U << 27; /* without it, XGETBV is an illegal instruction */
+    kb_features features = {.leaf1_ecx = read_leaf(1, 0).ecx};
+    if (features.leaf1_ecx & osxsave) {
+        features.xcr0 = read_xcr0();
+    }
+    /* Asked for a leaf beyond its last, an Intel CPU answers with the last one's data. */
+    if (read_leaf(0, 0).eax >= 7) {
+        const cpuid_leaf leaf7 = read_leaf(7, 0);
+        features.leaf7_ebx = leaf7.ebx;
+        features.leaf7_ecx = leaf7.ecx;
+        features.leaf7_edx = leaf7.edx;
+        features.leaf7_1_eax = leaf7.eax >= 1 ? read_leaf(7, 1).eax : 0;
+    }
+    return features;
+}
+
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+kb_features kb_features_read(void) {
+    return (kb_features){.hwcap = getauxval(AT_HWCAP), .hwcap2 = getauxval(AT_HWCAP2)};
+}
+
+#else
+#error "kbench runs on x86-64 and AArch64"
+#endif
+
+kb_isa_state kb_isa_state_of(const char *name) {
+    const kb_features features = kb_features_read();
+    return kb_features_decode(&features, name);
+}
+
+const char *kb_isa_state_text(kb_isa_state state) {
+    static const char *const texts[] = {
+        [KB_ISA_USABLE] = "usable",
+        [KB_ISA_CPU_LACKS] = "the CPU lacks it",
+        [KB_ISA_OS_DISABLED] = "the OS disabled it",
+        [KB_ISA_UNKNOWN] = "no ISA has that name",
+    };
+    return texts[state];
+}
+
+void kb_isa_list_usable(kb_strings *names) {
+    const kb_features features = kb_features_read();
+    for (size_t i = 0; i < kb_isa_count(); i++) {
+        const kb_isa *isa = kb_isa_at(i);
+        if (!isa->detected_only && kb_features_decode(&features, isa->name) == KB_ISA_USABLE) {
+            kb_strings_add(names, isa->name);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+#include "machine/quota.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "base/text.h"
+#include "machine/sysfile.h"
+
+/* What one cgroup's folder allows, or INT64_MAX. */
+typedef int64_t limit_reader(const char *folder);
+
+static int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t whole_cpus(int64_t quota, int64_t period) {
+    return quota > 0 && period > 0 ? quota / period : INT64_MAX;
+}
+
+static int64_t cpus_v1(const char *folder) {
+    return whole_cpus(kb_sysfile_number(folder, "cpu.cfs_quota_us", "", 0),
+                      kb_sysfile_number(folder, "cpu.cfs_period_us", "", 0));
+}
+
+static int64_t cpus_v2(const char *folder) {
+    char *text = kb_sysfile_text(folder, "cpu.max", ""), *rest = NULL;
+    if (!text) {
+        return INT64_MAX;
+    }
+    const int64_t quota = strtoll(text, &rest, 10); /* "max" reads as 0 */
+    const int64_t period = strtoll(rest, NULL, 10);
+    free(text);
+    return whole_cpus(quota, period);
+}
+
+/* The page cache counts as used, but the kernel gives it up on demand. */
+static int64_t headroom(int64_t limit, int64_t used, int64_t page_cache) {
+    return limit - smaller(limit, used - smaller(used, page_cache));
+}
+
+static int64_t memory_v1(const char *folder) {
+    return headroom(kb_sysfile_number(folder, "memory.limit_in_bytes", "", INT64_MAX),
+                    kb_sysfile_number(folder, "memory.usage_in_bytes", "", 0),
+                    kb_sysfile_number(folder, "memory.stat", "total_inactive_file", 0) +
+                        kb_sysfile_number(folder, "memory.stat", "total_active_file", 0));
+}
+
+static int64_t memory_v2(const char *folder) {
+    return headroom(smaller(kb_sysfile_number(folder, "memory.max", "", INT64_MAX),
+                            kb_sysfile_number(folder, "memory.high", "", INT64_MAX)),
+                    kb_sysfile_number(folder, "memory.current", "", 0),
+                    kb_sysfile_number(folder, "memory.stat", "inactive_file", 0) +
+                        kb_sysfile_number(folder, "memory.stat", "active_file", 0));
+}
+
+/* Every ancestor's limit binds too. A container often mounts its own group as the top, so that `group` names
+ * no folder; the walk ends at that top all the same. */
+static int64_t tightest(const char *root, const char *mount, char *group, limit_reader *read_limit) {
+    int64_t limit = INT64_MAX;
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        char *folder = kb_format("%s/sys/fs/cgroup/%s%s", root, mount, group);
+        limit = smaller(limit, read_limit(folder));
+        free(folder);
+    }
+    return limit;
+}
+
+static bool lists_controller(const char *controllers, const char *controller) {
+    kb_strings names = {0};
+    kb_strings_split(&names, controllers, ",");
+    const bool listed = kb_strings_contain(&names, controller);
+    kb_strings_free(&names);
+    return listed;
+}
+
+/* Lines are "ID:CONTROLLERS:GROUP", with no controllers for version 2. */
+static int64_t cgroup_limit(const char *root, const char *controller, limit_reader *v1, limit_reader *v2) {
+    char *path = kb_format("%s/proc/self/cgroup", root), *line = NULL;
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file) {
+        return INT64_MAX;
+    }
+    int64_t limit = INT64_MAX;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, file) >= 0) {
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        char *group = strsep(&rest, "\n");
+        if (group && *controllers == '\0') {
+            limit = smaller(limit, tightest(root, "", group, v2));
+        } else if (group && lists_controller(controllers, controller)) {
+            limit = smaller(limit, tightest(root, controller, group, v1));
+        }
+    }
+    free(line);
+    fclose(file);
+    return limit;
+}
+
+int kb_quota_threads(const char *root) {
+    const int64_t cpus = cgroup_limit(root, "cpu", cpus_v1, cpus_v2);
+    return cpus < 1 ? 1 : (int)smaller(cpus, INT_MAX);
+}
+
+static int64_t system_available_bytes(const char *root) {
+    const int64_t kibibytes = kb_sysfile_number(root, "proc/meminfo", "MemAvailable", -1);
+    if (kibibytes >= 0) {
+        return kibibytes * 1024;
+    }
+    struct sysinfo memory = {0};
+    return sysinfo(&memory) == 0 ? (int64_t)((memory.freeram + memory.bufferram) * memory.mem_unit) : 0;
+}
+
+int64_t kb_quota_available_bytes(const char *root) {
+    return smaller(system_available_bytes(root), cgroup_limit(root, "memory", memory_v1, memory_v2));
+}
