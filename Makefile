@@ -1,40 +1,53 @@
 # `make` builds build/kbench and installs nothing. docs/building.md lists the other targets and variables.
+VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-.PHONY: all run clean
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+# Every core, unless the command line has its own -j.
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+
+# These goals install, delete or time things, so they never overlap with another. Each gets a make of its own:
+# in `make deps run`, the compiler may not exist until `deps` is done.
+SOLITARY_GOALS := %deps clean format run test test-%
+ifneq ($(and $(filter $(SOLITARY_GOALS),$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
+.PHONY: $(MAKECMDGOALS) one-by-one
+$(sort $(MAKECMDGOALS)): one-by-one
+	@:
+one-by-one:
+	@for goal in $(filter %deps,$(MAKECMDGOALS)) $(filter-out %deps,$(MAKECMDGOALS)); do \
+		$(MAKE) $$goal || exit; done
+else
+
+.PHONY: all run clean FORCE
 all: $(BUILD)/kbench
 
-include mk/isa.mk
-include $(wildcard kernels/*/family.mk)
-
-WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-# Fixed alignment keeps an unrelated edit from moving a kernel's time.
-ALIGNMENT := -falign-functions=64 -falign-loops=32
-KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
-KB_LDLIBS := -lcjson -lcpuid -ldl -lm
+include mk/isa.mk mk/compile.mk
 
 # A family.mk adds each FILE_tmpl.c to TEMPLATES, and lists its ISAs in ISAS_FILE_tmpl.c.
-SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.c kernels/*.c kernels/*/*.c kernels/plugins/cblas/*.c))
-TEMPLATE_OBJECTS := $(foreach file,$(TEMPLATES),\
-	$(foreach isa,$(filter $(BUILT_ISAS),$(ISAS_$(file))),$(BUILD)/obj/$(file:.c=).$(isa).o))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(TEMPLATE_OBJECTS)
+include $(wildcard kernels/*/family.mk)
+template_isas = $(filter $(BUILT_ISAS),$(ISAS_$(1)))
 
-$(BUILD)/kbench: $(OBJECTS)
-	$(CC) -fopenmp $(CFLAGS) $(LDFLAGS) -o $@ $^ $(KB_LDLIBS) $(LDLIBS)
+SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.[cS] kernels/*.c kernels/*/*.c kernels/plugins/cblas/*.c))
+OBJECTS = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES) $(GENERATED_SOURCES))) $(EXTRA_OBJECTS) \
+	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),$(BUILD)/obj/$(file:.c=).$(isa).o))
 
-# Only the harness sees src/.
-$(BUILD)/obj/src/%.o: KB_CFLAGS += -Isrc
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(KB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+# Every other mk/NAME.mk may use what mk/compile.mk defines, and may add to:
+#   GENERATED_SOURCES    .c or .S files under $(BUILD)/gen that it has rules for; compiled like those in src/
+#   EXTRA_OBJECTS        objects that it has rules for; linked into kbench and the unit tests
+#   TEST_PREREQUISITES   what `make test` builds first
+include $(filter-out mk/isa.mk mk/compile.mk mk/test.mk,$(sort $(wildcard mk/*.mk)))
+include mk/test.mk
 
-define TEMPLATE_RULE
-$(BUILD)/obj/%_tmpl.$(1).o: %_tmpl.c
-	@mkdir -p $$(@D)
-	$$(CC) $$(KB_CFLAGS) $$(CPPFLAGS) $$(CFLAGS) $$(ISA_FLAGS_$(1)) -DKB_ISA=$(1) -DKB_ISA_$(1) -MMD -MP -c -o $$@ $$<
-endef
-$(foreach isa,$(BUILT_ISAS),$(eval $(call TEMPLATE_RULE,$(isa))))
+$(BUILD)/kbench: $(OBJECTS) $(BUILD)/stamps/objects
+	$(call show,LINK)$(LINK) -o $@ $(OBJECTS) $(KB_LDLIBS) $(LDLIBS)
+
+# Deleting a source file must relink too.
+$(BUILD)/stamps/objects: FORCE
+	$(call stamp,$(OBJECTS))
 
 run: $(BUILD)/kbench
 	$(BUILD)/kbench run
@@ -43,3 +56,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(OBJECTS:.o=.d)
+endif

@@ -1,0 +1,59 @@
+# How sources become objects, and when they do so again.
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
+	$(if $(filter 1,$(WERROR)),-Werror)
+# Fixed alignment keeps an unrelated edit from moving a kernel's time.
+ALIGNMENT := -falign-functions=64 -falign-loops=32
+KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
+KB_LDLIBS := -lcjson $(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
+
+COMPILE = $(CC) $(KB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) -fopenmp $(CFLAGS) -Wl,--build-id $(LDFLAGS)
+
+# $(call show,VERB) starts a recipe line. It makes the target's folder, and prints "VERB target", or with V=1
+# the whole command.
+show = @mkdir -p $(@D); $(if $(filter 1,$(V)),set -x;,printf '  %-5s %s\n' $(1) $@;)
+
+# $(call stamp,TEXT) is the recipe of a file that holds TEXT, and is rewritten only when TEXT changes.
+stamp = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+
+# $(call require,GROUP) is a recipe line that stops with one line if a library of that group is missing.
+require = $(call stop_if,$(shell scripts/probe-deps.sh $(1) $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
+stop_if = $(if $(1),$(error $(1)))
+
+# Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes.
+TOOLCHAIN := $(BUILD)/stamps/toolchain
+SETTINGS := $(shell $(CC) --version 2>/dev/null | head -n 1) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
+	$(foreach isa,$(BUILT_ISAS),$(call template_flags,$(isa)))
+
+$(BUILD)/stamps/settings: FORCE
+	$(call stamp,$(SETTINGS))
+
+$(TOOLCHAIN): $(BUILD)/stamps/settings
+	$(call require,build)
+	@touch $@
+
+# Only the harness and its tests see src/.
+$(BUILD)/obj/src/%.o $(BUILD)/obj/tests/%.o $(BUILD)/obj/$(BUILD)/gen/%.o: private KB_CFLAGS += -Isrc
+
+$(BUILD)/obj/%.o: %.c $(TOOLCHAIN)
+	$(call show,CC)$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.S $(TOOLCHAIN)
+	$(call show,AS)$(COMPILE) -c -o $@ $<
+
+define TEMPLATE_RULE
+$(BUILD)/obj/%_tmpl.$(1).o: %_tmpl.c $(TOOLCHAIN)
+	$$(call show,CC)$$(COMPILE) $(call template_flags,$(1)) -c -o $$@ $$<
+endef
+$(foreach isa,$(BUILT_ISAS),$(eval $(call TEMPLATE_RULE,$(isa))))
+
+# An unpacked archive may lie inside some other project's checkout.
+COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude='*' 2>/dev/null)),unknown)
+BUILD_DEFINES := -DKB_VERSION='"$(VERSION)"' -DKB_COMMIT='"$(COMMIT)"' -DKB_BUILT_ISAS='"$(BUILT_ISAS)"'
+
+$(BUILD)/obj/src/machine/build.o: private KB_CFLAGS += $(BUILD_DEFINES)
+$(BUILD)/obj/src/machine/build.o: $(BUILD)/stamps/version
+
+$(BUILD)/stamps/version: FORCE
+	$(call stamp,$(VERSION) $(COMMIT))
