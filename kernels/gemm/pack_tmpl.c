@@ -1,0 +1,98 @@
+/* Copies operands into the layouts that the microkernels read. */
+#include "template.h"
+
+/* Rows of B copied together: few enough streams for the hardware prefetcher to follow. */
+#define ROW_GROUP 8
+
+KB_INLINE int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static void transpose_by_element(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
+                                 int64_t to_step) {
+    if (rows < cols) {
+        for (int64_t i = 0; i < rows; i++) {
+            for (int64_t j = 0; j < cols; j++) {
+                to[j * to_step + i] = from[i * from_step + j];
+            }
+        }
+        return;
+    }
+    for (int64_t j = 0; j < cols; j++) {
+        for (int64_t i = 0; i < rows; i++) {
+            to[j * to_step + i] = from[i * from_step + j];
+        }
+    }
+}
+
+void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols,
+                                    float *to, int64_t to_step) {
+    if (rows < KB_SQUARE || cols < KB_SQUARE) {
+        transpose_by_element(from, from_step, rows, cols, to, to_step);
+        return;
+    }
+    /* Bands fill whole cache lines of `to`. At an edge, the last square overlaps the one before it. */
+    for (int64_t band = 0; band < rows; band += LINE_FLOATS) {
+        const int64_t band_end = smaller(band + LINE_FLOATS, rows);
+        for (int64_t col = 0; col < cols; col += KB_SQUARE) {
+            const int64_t j = smaller(col, cols - KB_SQUARE);
+            for (int64_t row = band; row < band_end; row += KB_SQUARE) {
+                const int64_t i = smaller(row, rows - KB_SQUARE);
+                kb_transpose_square(from + i * from_step + j, from_step, to + j * to_step + i, to_step);
+            }
+        }
+    }
+    kb_simd_leave();
+}
+
+KB_INLINE void copy_panel_rows(const float *from, int64_t step, int64_t rows, float *to) {
+    for (int64_t p = 0; p < rows; p++) {
+        prefetch(from, (p + ROW_GROUP) * step);
+        KB_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            const int64_t j = v * kb_vf_lanes();
+            kb_vf_store(to + p * TILE_COLS + j, kb_vf_load(from + p * step + j));
+        }
+    }
+}
+
+KB_INLINE void copy_tail_rows(const float *from, int64_t step, int64_t rows, int64_t cols, float *to) {
+    for (int64_t j = 0; j < cols; j += kb_vf_lanes()) {
+        const int64_t count = smaller(cols - j, kb_vf_lanes());
+        for (int64_t p = 0; p < rows; p++) {
+            kb_vf_store(to + p * TILE_COLS + j, kb_vf_load_first(from + p * step + j, count));
+        }
+    }
+}
+
+KB_INLINE void pack_rows(const float *from, int64_t step, int64_t depth, int64_t cols, float *panels) {
+    for (int64_t p = 0; p < depth; p += ROW_GROUP) {
+        const int64_t rows = smaller(depth - p, ROW_GROUP);
+        int64_t col = 0;
+        for (; col + TILE_COLS <= cols; col += TILE_COLS) {
+            copy_panel_rows(from + p * step + col, step, rows, panels + col * depth + p * TILE_COLS);
+        }
+        copy_tail_rows(from + p * step + col, step, rows, cols - col, panels + col * depth + p * TILE_COLS);
+    }
+}
+
+KB_INLINE void pack_columns(const float *from, int64_t step, int64_t depth, int64_t cols, float *panels) {
+    for (int64_t col = 0; col < cols; col += TILE_COLS) {
+        const int64_t width = smaller(cols - col, TILE_COLS), spill = width % kb_vf_lanes();
+        float *panel = panels + col * depth;
+        /* Stale values in the padding could be denormal, and so slow. */
+        for (int64_t p = 0; spill != 0 && p < depth; p++) {
+            kb_vf_store(panel + p * TILE_COLS + width - spill, kb_vf_set(0));
+        }
+        KB_WITH_ISA(kb_gemm_transpose)(from + col * step, step, width, depth, panel, TILE_COLS);
+    }
+}
+
+void KB_WITH_ISA(kb_gemm_pack)(const kb_gemm_view *b, int64_t depth, int64_t cols, float *panels) {
+    if (b->col_step == 1) {
+        pack_rows(b->at, b->row_step, depth, cols, panels);
+    } else {
+        pack_columns(b->at, b->col_step, depth, cols, panels);
+    }
+    kb_simd_leave();
+}

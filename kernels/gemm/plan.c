@@ -1,0 +1,189 @@
+/* Chooses a problem's orientation, path, threads and cache blocks. docs/gemm.md gives the reasons. */
+#include "plan.h"
+
+enum {
+    LINE = 16,         /* elements in a cache line */
+    L1_SIZE = 8 << 10, /* elements in the smallest common L1 */
+    MOST_ROWS = 4092,  /* of a transposed block of A, which waits in L3 */
+    DOTS_DEPTH = 4096,
+    THREAD_WORK = 40000, /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
+};
+
+static kb_gemm_view view_of(const float *at, int64_t ld, bool by_columns) {
+    return by_columns ? (kb_gemm_view){at, 1, ld} : (kb_gemm_view){at, ld, 1};
+}
+
+static kb_gemm_view transposed(kb_gemm_view view) {
+    return (kb_gemm_view){view.at, view.col_step, view.row_step};
+}
+
+/* Turns C = A * B into C' = B' * A'. */
+static void flip(kb_gemm_plan *plan) {
+    const kb_gemm_plan old = *plan;
+    plan->whole.m = old.whole.n;
+    plan->whole.n = old.whole.m;
+    plan->whole.a = transposed(old.whole.b);
+    plan->whole.b = transposed(old.whole.a);
+    plan->whole.c_row_step = old.whole.c_col_step;
+    plan->whole.c_col_step = old.whole.c_row_step;
+    plan->batch_step_a = old.batch_step_b;
+    plan->batch_step_b = old.batch_step_a;
+    plan->a_is_constant = old.b_is_constant;
+    plan->b_is_constant = old.a_is_constant;
+}
+
+/* Whether dot products beat tiles on `cols` columns, in FMAs for each row of A. Tiles waste the lanes
+ * beyond `cols`; dot products pay to add up their lanes. `saved` is packing that only tiles need. */
+static bool dots_are_cheaper(const kb_gemm_plan *plan, int64_t cols, double tile_cost) {
+    const double sum_cost = 8;
+    return (double)cols * ((double)kb_gemm_count_of(plan->whole.k, plan->lanes) + sum_cost) * 1.15 <
+           tile_cost;
+}
+
+static void choose_path(kb_gemm_plan *plan) {
+    const kb_gemm_product p = plan->whole;
+    const double k = (double)p.k, lanes = (double)plan->lanes;
+    const bool a_by_rows = p.a.col_step == 1, b_by_columns = p.b.row_step == 1;
+    const int64_t vectors = kb_gemm_count_of(p.n, plan->lanes);
+    plan->path = KB_GEMM_TILES;
+    if (a_by_rows && p.n <= 2 * plan->tile_cols && p.n <= p.m * 2 &&
+        dots_are_cheaper(plan, p.n, k * (vectors == 1 ? 1.33 : (double)vectors))) {
+        plan->path = KB_GEMM_DOTS;
+    } else if (b_by_columns && p.m <= 24 && !plan->b_is_constant &&
+               dots_are_cheaper(plan, p.m, k * ((double)p.m + 8) / lanes)) {
+        plan->path = KB_GEMM_DOTS;
+        flip(plan);
+    } else if (!a_by_rows && p.n <= 48 && p.n < p.m && p.n * 2 <= p.k) {
+        flip(plan);
+    }
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* The time of an m x n part for each step along k, in lanes of FMAs. Bringing in an element of B costs
+ * more than one of A, which is not copied. */
+static double part_cost(double m, double n) {
+    return m * n + 4 * m + 8 * n;
+}
+
+static void choose_threads(kb_gemm_plan *plan, int allowed) {
+    const kb_gemm_product *p = &plan->whole;
+    const double work = (double)plan->batch * ((double)p->k + 4) * part_cost((double)p->m, (double)p->n);
+    const double worthwhile = work / (double)plan->lanes / THREAD_WORK;
+    const int64_t threads = worthwhile >= allowed ? allowed : worthwhile >= 1 ? (int64_t)worthwhile : 1;
+    /* A long batch is shared out evenly enough as it is. */
+    const int64_t parts = plan->batch >= 8 * threads ? 1 : threads / common_divisor(plan->batch, threads);
+    const int64_t strips = kb_gemm_count_of(p->m, plan->isa->tile_rows);
+    const int64_t panels = kb_gemm_count_of(p->n, plan->tile_cols);
+
+    double least = 0;
+    for (int64_t down = 1; down <= kb_gemm_min(parts, strips); down++) {
+        const int64_t across = kb_gemm_min(parts / down, panels);
+        const int64_t m = kb_gemm_min(kb_gemm_count_of(strips, down) * plan->isa->tile_rows, p->m);
+        const int64_t n = kb_gemm_min(kb_gemm_count_of(panels, across) * plan->tile_cols, p->n);
+        const double cost = part_cost((double)m, (double)n);
+        if (down == 1 || cost < least) {
+            least = cost;
+            plan->parts_m = down;
+            plan->parts_n = across;
+        }
+    }
+    plan->threads = (int)kb_gemm_min(threads, plan->batch * plan->parts_m * plan->parts_n);
+}
+
+/* The length of the fewest equal blocks of about `most`, as a multiple of `unit`. */
+static int64_t even_block(int64_t length, int64_t most, int64_t unit) {
+    return kb_gemm_round_up(kb_gemm_count_of(length, kb_gemm_count_of(length, most)), unit);
+}
+
+static void block_dots(kb_gemm_plan *plan) {
+    const kb_gemm_product *p = &plan->whole;
+    const int64_t fits = plan->isa->block_size / 2 / p->n + 1;
+    plan->block_k = even_block(p->k, kb_gemm_min(fits, DOTS_DEPTH), LINE);
+    plan->scratch_b = p->b.row_step == 1 ? 0 : p->n * kb_gemm_padded(plan->block_k);
+}
+
+static void block_tiles(kb_gemm_plan *plan) {
+    const kb_gemm_product *p = &plan->whole;
+    const kb_gemm_isa *isa = plan->isa;
+    const int64_t m = kb_gemm_count_of(p->m, plan->parts_m), n = kb_gemm_count_of(p->n, plan->parts_n);
+    const double b_span = (double)p->k * (double)p->b.row_step;
+    int64_t depth = isa->block_depth, width = 0;
+
+    if (plan->b_is_constant) {
+        plan->prepack = KB_GEMM_PREPACK_B;
+    } else if (p->b.col_step == 1 && b_span <= L1_SIZE) {
+        plan->b_in_place = true;
+    } else if (p->b.col_step == 1 && m <= 12) {
+        plan->b_in_place = true;
+        depth = 16;
+        width = 4096;
+    }
+    if (plan->a_is_constant && p->a.col_step != 1) {
+        plan->prepack = KB_GEMM_PREPACK_A;
+    }
+    plan->block_k = kb_gemm_min(even_block(p->k, depth, LINE), p->k);
+    width = width ? width : kb_gemm_min(isa->block_size / plan->block_k, 4096);
+    plan->block_n = even_block(kb_gemm_round_up(n, plan->tile_cols), kb_gemm_round_up(width, plan->tile_cols),
+                               plan->tile_cols);
+    plan->block_m = p->m;
+    if (p->a.col_step != 1 && plan->prepack != KB_GEMM_PREPACK_A) {
+        plan->block_m = even_block(kb_gemm_round_up(m, isa->tile_rows), MOST_ROWS, isa->tile_rows);
+        plan->scratch_a = plan->block_m * kb_gemm_padded(plan->block_k);
+    }
+    if (plan->prepack != KB_GEMM_PREPACK_B) {
+        const int64_t packed_cols = plan->b_in_place ? plan->tile_cols : plan->block_n;
+        plan->scratch_b = kb_gemm_round_up(packed_cols * plan->block_k, LINE);
+    }
+    plan->scratch_c = p->c_col_step == 1 ? 0 : p->m * kb_gemm_padded(plan->block_n);
+    plan->in_l1 = (double)(p->m + p->n) * (double)p->k + (double)p->m * (double)p->n <= 4 * L1_SIZE;
+}
+
+void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_plan *plan) {
+    const bool by_columns = problem->col_major;
+    *plan = (kb_gemm_plan){
+        .isa = isa,
+        .lanes = isa->lanes(),
+        .tile_cols = isa->tile_vectors * isa->lanes(),
+        .whole = {.m = problem->m,
+                  .n = problem->n,
+                  .k = problem->alpha == 0 ? 0 : problem->k,
+                  .a = view_of(problem->a, problem->lda, by_columns != problem->transa),
+                  .b = view_of(problem->b, problem->ldb, by_columns != problem->transb),
+                  .c = problem->c,
+                  .c_row_step = by_columns ? 1 : problem->ldc,
+                  .c_col_step = by_columns ? problem->ldc : 1,
+                  .alpha = problem->alpha,
+                  .beta = problem->beta},
+        .batch = problem->batch,
+        .batch_step_a = problem->batch_stride_a,
+        .batch_step_b = problem->batch_stride_b,
+        .batch_step_c = problem->batch_stride_c,
+        .b_is_constant = problem->packed,
+    };
+    if (problem->m == 0 || problem->n == 0 || problem->batch == 0) {
+        plan->path = KB_GEMM_NOTHING;
+        return;
+    }
+    if (by_columns) {
+        flip(plan);
+    }
+    if (plan->whole.k == 0) {
+        plan->path = KB_GEMM_SCALE;
+    } else {
+        choose_path(plan);
+    }
+    choose_threads(plan, problem->threads);
+    if (plan->path == KB_GEMM_DOTS) {
+        block_dots(plan);
+    } else if (plan->path == KB_GEMM_TILES) {
+        block_tiles(plan);
+    }
+}

@@ -1,0 +1,158 @@
+/* The main microkernel: elements of A, broadcast, times rows of B. Every tile shape is one inlined copy
+ * of multiply_tile, with a constant `shape`. */
+#include "template.h"
+
+#define DEPTH_UNROLL 4
+
+/* One or two rows have too few sums to hide the latency of an FMA, so they take several panels at once.
+ * Row i of panel p is then sums[p * rows + i]. */
+typedef struct shape {
+    int rows, panels, vectors;
+    bool ragged; /* the last vector may be partly outside C */
+} shape;
+
+KB_INLINE void add_products(shape tile, const vector_row *sums, const kb_gemm_strip *s, const float *a,
+                            const float *b) {
+    KB_UNROLL
+    for (int panel = 0; panel < tile.panels; panel++) {
+        const float *from = b + panel * s->panel_step;
+        DECLARE_ROW(b_row);
+        KB_UNROLL
+        for (int v = 0; v < tile.vectors; v++) {
+            *b_row[v] = kb_vf_load(from + v * kb_vf_lanes());
+        }
+        KB_UNROLL
+        for (int i = 0; i < tile.rows; i++) {
+            kb_vf element = kb_vf_set(a[i * s->a_step]);
+            KB_UNROLL
+            for (int v = 0; v < tile.vectors; v++) {
+                kb_vf *sum = sums[panel * tile.rows + i][v];
+                *sum = kb_vf_fma(element, *b_row[v], *sum);
+            }
+        }
+        prefetch(from, s->b_ahead);
+    }
+}
+
+KB_INLINE void scale_sums(shape tile, const vector_row *sums, float alpha) {
+    KB_UNROLL
+    for (int i = 0; i < tile.panels * tile.rows; i++) {
+        KB_UNROLL
+        for (int v = 0; v < tile.vectors; v++) {
+            *sums[i][v] = kb_vf_mul(*sums[i][v], kb_vf_set(alpha));
+        }
+    }
+}
+
+KB_INLINE void store_sums(shape tile, const vector_row *sums, const kb_gemm_strip *s, float *c,
+                          int64_t last_lanes, bool add_old) {
+    const kb_vf beta = kb_vf_set(s->beta);
+    const int64_t c_step = s->c_step;
+    KB_UNROLL
+    for (int i = 0; i < tile.panels * tile.rows; i++) {
+        KB_UNROLL
+        for (int v = 0; v < tile.vectors; v++) {
+            float *to = c + i % tile.rows * c_step + i / tile.rows * TILE_COLS + v * kb_vf_lanes();
+            kb_vf sum = *sums[i][v];
+            if (tile.ragged && v == tile.vectors - 1) {
+                sum = add_old ? kb_vf_fma(kb_vf_load_first(to, last_lanes), beta, sum) : sum;
+                kb_vf_store_first(to, sum, last_lanes);
+            } else {
+                kb_vf_store(to, add_old ? kb_vf_fma(kb_vf_load(to), beta, sum) : sum);
+            }
+        }
+    }
+}
+
+KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b, int64_t b_step, float *c,
+                             int64_t last_lanes) {
+    DECLARE_SUMS(sums);
+    int64_t p = 0;
+    for (; !tile.ragged && p + DEPTH_UNROLL <= s->depth; p += DEPTH_UNROLL) {
+        KB_UNROLL
+        for (int step = 0; step < DEPTH_UNROLL; step++) {
+            add_products(tile, sums, s, s->a + p + step, b);
+            b += b_step;
+        }
+    }
+    for (; p < s->depth; p++) {
+        add_products(tile, sums, s, s->a + p, b);
+        b += b_step;
+    }
+    if (s->alpha != 1) {
+        scale_sums(tile, sums, s->alpha);
+    }
+    if (s->beta == 0) {
+        store_sums(tile, sums, s, c, last_lanes, false);
+    } else {
+        store_sums(tile, sums, s, c, last_lanes, true);
+    }
+}
+
+/* Asks for the next tile's C, and for this tile's share of the next strip's A. */
+KB_INLINE void prefetch_around(int rows, const kb_gemm_strip *s, int64_t col) {
+    for (int i = 0; i < rows; i++) {
+        for (int64_t j = 0; j < TILE_COLS; j += LINE_FLOATS) {
+            prefetch(s->c, i * s->c_step + col + j + TILE_COLS - 1);
+            prefetch(s->a, s->a_ahead + i * s->a_step + col + j);
+        }
+    }
+}
+
+KB_INLINE void multiply_strip(int rows, const kb_gemm_strip *s) {
+    const int panels = rows <= 2 ? 4 / rows : 1;
+    int64_t col = 0, panel = 0;
+    for (; panels > 1 && col + panels * TILE_COLS <= s->cols; col += panels * TILE_COLS, panel += panels) {
+        const shape wide = {rows, panels, TILE_VECTORS, false};
+        multiply_tile(wide, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0);
+    }
+    for (; col + TILE_COLS <= s->cols; col += TILE_COLS, panel++) {
+        const shape full = {rows, 1, TILE_VECTORS, false};
+        if (s->a_ahead != 0) {
+            prefetch_around(rows, s, col);
+        }
+        multiply_tile(full, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0);
+    }
+    KB_UNROLL
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        const int64_t last_lanes = s->cols - col - (vectors - 1) * kb_vf_lanes();
+        if (last_lanes > 0 && last_lanes <= kb_vf_lanes()) {
+            multiply_tile((shape){rows, 1, vectors, true}, s, s->b_tail, TILE_COLS, s->c + col, last_lanes);
+        }
+    }
+    kb_simd_leave();
+}
+
+/* A function for each height, so that each gets its own register allocation and its name in a profile. */
+#define DEFINE_STRIP(name, rows)               \
+    static void name(const kb_gemm_strip *s) { \
+        multiply_strip(rows, s);               \
+    }
+DEFINE_STRIP(strip_of_1, 1)
+DEFINE_STRIP(strip_of_2, 2)
+DEFINE_STRIP(strip_of_3, 3)
+DEFINE_STRIP(strip_of_4, 4)
+DEFINE_STRIP(strip_of_5, 5)
+DEFINE_STRIP(strip_of_6, 6)
+
+static void any_strip(const kb_gemm_strip *s) {
+    static void (*const by_height[TILE_ROWS])(const kb_gemm_strip *) = {strip_of_1, strip_of_2, strip_of_3,
+                                                                        strip_of_4, strip_of_5, strip_of_6};
+    by_height[s->rows - 1](s);
+}
+
+static int64_t lanes(void) {
+    return kb_vf_lanes();
+}
+
+const kb_gemm_isa KB_WITH_ISA(kb_gemm_isa) = {
+    .lanes = lanes,
+    .tile_rows = TILE_ROWS,
+    .tile_vectors = TILE_VECTORS,
+    .block_depth = BLOCK_DEPTH,
+    .block_size = BLOCK_BYTES / sizeof(float),
+    .strip = any_strip,
+    .dots = KB_WITH_ISA(kb_gemm_dots),
+    .pack = KB_WITH_ISA(kb_gemm_pack),
+    .transpose = KB_WITH_ISA(kb_gemm_transpose),
+};

@@ -1,0 +1,68 @@
+/* AVX, and AVX2 with FMA. simd.h describes the names. */
+#ifndef KB_SIMD_AVX_H
+#define KB_SIMD_AVX_H
+
+#include "xmm.h"
+#include "ymm.h"
+
+typedef __m256 kb_vf;
+#define KB_VF_REGISTERS 16
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return 8;
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return _mm256_set1_ps(value);
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return _mm256_loadu_ps(from);
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    _mm256_storeu_ps(to, v);
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return _mm256_add_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return _mm256_mul_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+#ifdef __FMA__
+    return _mm256_fmadd_ps(a, b, c);
+#else
+    return _mm256_add_ps(_mm256_mul_ps(a, b), c);
+#endif
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    /* Not vmaskmovps: its stores are slow on AMD, and qemu faults on the masked-off lanes of its loads. */
+    if (count <= 4) {
+        return _mm256_set_m128(_mm_setzero_ps(), kb_xmm_load_first(from, count));
+    }
+    return _mm256_set_m128(kb_xmm_load_first(from + 4, count - 4), _mm_loadu_ps(from));
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    if (count <= 4) {
+        kb_xmm_store_first(to, _mm256_castps256_ps128(v), count);
+    } else {
+        _mm_storeu_ps(to, _mm256_castps256_ps128(v));
+        kb_xmm_store_first(to + 4, _mm256_extractf128_ps(v, 1), count - 4);
+    }
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return kb_xmm_sum(_mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1)));
+}
+
+KB_INLINE void kb_simd_leave(void) {
+    _mm256_zeroupper();
+}
+
+#endif

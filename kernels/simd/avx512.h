@@ -1,0 +1,58 @@
+/* AVX-512 F, BW, DQ and VL. simd.h describes the names. */
+#ifndef KB_SIMD_AVX512_H
+#define KB_SIMD_AVX512_H
+
+#include "ymm.h"
+
+KB_INLINE __mmask16 kb_first_lanes(int64_t count) {
+    return (__mmask16)((1U << count) - 1);
+}
+
+typedef __m512 kb_vf;
+#define KB_VF_REGISTERS 32
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return 16;
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return _mm512_set1_ps(value);
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return _mm512_loadu_ps(from);
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    _mm512_storeu_ps(to, v);
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return _mm512_add_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return _mm512_mul_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    return _mm512_maskz_loadu_ps(kb_first_lanes(count), from);
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    _mm512_mask_storeu_ps(to, kb_first_lanes(count), v);
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return _mm512_reduce_add_ps(v);
+}
+
+KB_INLINE void kb_simd_leave(void) {
+    _mm256_zeroupper();
+}
+
+#endif

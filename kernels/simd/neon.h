@@ -1,0 +1,67 @@
+/* AArch64 NEON. simd.h describes the names. */
+#ifndef KB_SIMD_NEON_H
+#define KB_SIMD_NEON_H
+
+#include "neon_square.h"
+
+typedef float32x4_t kb_vf;
+#define KB_VF_REGISTERS 32
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return 4;
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return vdupq_n_f32(value);
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return vld1q_f32(from);
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    vst1q_f32(to, v);
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return vaddq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return vmulq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+    return vfmaq_f32(c, a, b);
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    if (count == 4) {
+        return vld1q_f32(from);
+    }
+    float32x2_t zero = vdup_n_f32(0);
+    float32x2_t low = count == 1 ? vld1_lane_f32(from, zero, 0) : vld1_f32(from);
+    return vcombine_f32(low, count == 3 ? vld1_lane_f32(from + 2, zero, 0) : zero);
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    if (count == 4) {
+        vst1q_f32(to, v);
+    } else if (count == 1) {
+        vst1q_lane_f32(to, v, 0);
+    } else {
+        vst1_f32(to, vget_low_f32(v));
+        if (count == 3) {
+            vst1q_lane_f32(to + 2, v, 2);
+        }
+    }
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return vaddvq_f32(v);
+}
+
+KB_INLINE void kb_simd_leave(void) {
+}
+
+#endif

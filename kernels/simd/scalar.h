@@ -1,0 +1,61 @@
+/* Vectors of one lane, in portable C. simd.h describes the names. */
+#ifndef KB_SIMD_SCALAR_H
+#define KB_SIMD_SCALAR_H
+
+#define KB_SQUARE 1
+
+KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
+    (void)from_step;
+    (void)to_step;
+    *to = *from;
+}
+
+typedef float kb_vf;
+#define KB_VF_REGISTERS 16
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return 1;
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return value;
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return *from;
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    *to = v;
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return a + b;
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return a * b;
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+    return a * b + c;
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    (void)count;
+    return *from;
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    (void)count;
+    *to = v;
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return v;
+}
+
+KB_INLINE void kb_simd_leave(void) {
+}
+
+#endif

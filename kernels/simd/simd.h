@@ -1,0 +1,53 @@
+/* Thin f32 vectors for templates: the files that are compiled once per ISA, with -DKB_ISA=NAME and
+ * -DKB_ISA_NAME. Every ISA's header defines the same names:
+ *
+ *   kb_vf                           a vector; on SVE it has no size, so keep it out of arrays and structs
+ *   KB_VF_REGISTERS                 how many the ISA has
+ *   kb_vf_lanes()                   a constant, except on SVE
+ *   kb_vf_set(x)                    x in every lane
+ *   kb_vf_load(p), _store(p, v)     at any alignment
+ *   kb_vf_load_first(p, count)      touches only `count` elements, 1 to all lanes; other lanes are 0
+ *   kb_vf_store_first(p, v, count)  likewise
+ *   kb_vf_add(a, b), _mul(a, b)
+ *   kb_vf_fma(a, b, c)              a * b + c, rounded once only where the ISA has the instruction
+ *   kb_vf_sum(v)                    of all lanes
+ *   kb_transpose_square(...)        KB_SQUARE x KB_SQUARE elements, from memory to memory
+ *   kb_simd_leave()                 call it before returning to baseline code
+ */
+#ifndef KB_SIMD_H
+#define KB_SIMD_H
+
+#include <stdint.h>
+
+#define KB_INLINE static inline __attribute__((always_inline))
+
+/* Put before a loop whose count is a small constant after inlining, so that what it indexes stays in
+ * registers. */
+#ifdef __clang__
+#define KB_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define KB_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+/* KB_WITH_ISA(kb_name) is kb_name_avx2 in the avx2 build. */
+#define KB_WITH_ISA(name) KB_JOIN_EXPANDED(name, KB_ISA)
+#define KB_JOIN_EXPANDED(name, isa) KB_JOIN(name, isa)
+#define KB_JOIN(name, isa) name##_##isa
+
+#if defined(KB_ISA_scalar)
+#include "scalar.h"
+#elif defined(KB_ISA_sse42)
+#include "sse42.h"
+#elif defined(KB_ISA_avx) || defined(KB_ISA_avx2)
+#include "avx.h"
+#elif defined(KB_ISA_avx512)
+#include "avx512.h"
+#elif defined(KB_ISA_neon)
+#include "neon.h"
+#elif defined(KB_ISA_sve)
+#include "sve.h"
+#else
+#error "simd.h is for templates, which are compiled with -DKB_ISA_NAME"
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+/* SSE4.2. simd.h describes the names. */
+#ifndef KB_SIMD_SSE42_H
+#define KB_SIMD_SSE42_H
+
+#include "xmm.h"
+
+#define KB_SQUARE 4
+
+KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
+    __m128 rows[4];
+    KB_UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm_loadu_ps(from + i * from_step);
+    }
+    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+    KB_UNROLL
+    for (int i = 0; i < 4; i++) {
+        _mm_storeu_ps(to + i * to_step, rows[i]);
+    }
+}
+
+typedef __m128 kb_vf;
+#define KB_VF_REGISTERS 16
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return 4;
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return _mm_set1_ps(value);
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return _mm_loadu_ps(from);
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    _mm_storeu_ps(to, v);
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return _mm_add_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return _mm_mul_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+    return _mm_add_ps(_mm_mul_ps(a, b), c);
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    return kb_xmm_load_first(from, count);
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    kb_xmm_store_first(to, v, count);
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return kb_xmm_sum(v);
+}
+
+KB_INLINE void kb_simd_leave(void) {
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* SVE, at any vector length. simd.h describes the names. */
+#ifndef KB_SIMD_SVE_H
+#define KB_SIMD_SVE_H
+
+#include <arm_sve.h>
+
+#include "neon_square.h"
+
+typedef svfloat32_t kb_vf;
+#define KB_VF_REGISTERS 32
+
+KB_INLINE int64_t kb_vf_lanes(void) {
+    return (int64_t)svcntw();
+}
+
+KB_INLINE kb_vf kb_vf_set(float value) {
+    return svdup_n_f32(value);
+}
+
+KB_INLINE kb_vf kb_vf_load(const float *from) {
+    return svld1_f32(svptrue_b32(), from);
+}
+
+KB_INLINE void kb_vf_store(float *to, kb_vf v) {
+    svst1_f32(svptrue_b32(), to, v);
+}
+
+KB_INLINE kb_vf kb_vf_add(kb_vf a, kb_vf b) {
+    return svadd_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
+    return svmul_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
+    return svmla_f32_x(svptrue_b32(), c, a, b);
+}
+
+KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
+    return svld1_f32(svwhilelt_b32_s64(0, count), from);
+}
+
+KB_INLINE void kb_vf_store_first(float *to, kb_vf v, int64_t count) {
+    svst1_f32(svwhilelt_b32_s64(0, count), to, v);
+}
+
+KB_INLINE float kb_vf_sum(kb_vf v) {
+    return svaddv_f32(svptrue_b32(), v);
+}
+
+KB_INLINE void kb_simd_leave(void) {
+}
+
+#endif
