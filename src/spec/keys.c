@@ -18,6 +18,12 @@ static const kb_field common_fields[KB_ALL_KEYS - KB_MAX_FIELDS] = {
     {"expect", .fallback = "none", .help = ".npy files that the reference must match: expect.TENSOR=PATH"},
 };
 
+void kb_family_names(kb_strings *names) {
+    for (int i = 0; i < kb_family_count(); i++) {
+        kb_strings_add(names, kb_family_at(i)->name);
+    }
+}
+
 bool kb_family_parse(const char *text, const kb_family **family, kb_error *error) {
     for (int i = 0; i < kb_family_count(); i++) {
         if (kb_word_is(text, kb_family_at(i)->name)) {
@@ -26,9 +32,7 @@ bool kb_family_parse(const char *text, const kb_family **family, kb_error *error
         }
     }
     kb_strings valid = {0};
-    for (int i = 0; i < kb_family_count(); i++) {
-        kb_strings_add(&valid, kb_family_at(i)->name);
-    }
+    kb_family_names(&valid);
     return kb_fail_unknown(error, "family", text, &valid);
 }
 

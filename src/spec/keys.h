@@ -27,6 +27,7 @@ typedef struct kb_choice {
     kb_value value;
 } kb_choice;
 
+void kb_family_names(kb_strings *names);
 /* Finds a family whatever the letter case and padding. */
 bool kb_family_parse(const char *text, const kb_family **family, kb_error *error);
 

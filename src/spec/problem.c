@@ -1,0 +1,243 @@
+#include "spec/problem.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "registry.h"
+#include "spec/draft.h"
+#include "spec/sweep.h"
+#include "spec/words.h"
+
+enum {
+    KEY_FAMILY = KB_ALL_KEYS,
+    PROBLEM_KEYS,
+    MOST_NOTES = 10,
+};
+
+static const char *const family_key[] = {"family"};
+
+/* One problem, for one family. */
+typedef struct plan {
+    kb_place given[PROBLEM_KEYS], inherited[PROBLEM_KEYS];
+    kb_sweep sweeps[KB_VALUE_KEYS];
+    kb_draft draft;
+} plan;
+
+typedef struct tally {
+    size_t kept, dropped;
+    char *first_reason;
+} tally;
+
+bool kb_defaults_check(const kb_place *defaults, kb_error *error) {
+    if (!cJSON_IsObject(defaults->item)) {
+        return KB_FAIL_AT(defaults, error, "expected an object of fields");
+    }
+    kb_strings keys = {0};
+    kb_strings_add(&keys, family_key[0]);
+    for (int i = 0; i < kb_family_count(); i++) {
+        kb_key_names(kb_family_at(i), &keys);
+    }
+    kb_place *members = kb_alloc(keys.count, sizeof *members);
+    bool ok = kb_place_members(defaults, (const char *const *)keys.items, keys.count, false, members, error);
+    free(members);
+    kb_strings_free(&keys);
+    return ok;
+}
+
+static bool sort_members(const kb_expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
+    const char *keys[PROBLEM_KEYS] = {[KEY_FAMILY] = family_key[0]};
+    for (int key = 0; key < KB_ALL_KEYS; key++) {
+        const kb_field *field = kb_key_field(work->draft.family, key);
+        keys[key] = field ? field->name : NULL;
+    }
+    return kb_place_members(problem, keys, PROBLEM_KEYS, false, work->given, error) &&
+           (!kb_place_is_set(&spec->defaults) ||
+            kb_place_members(&spec->defaults, keys, PROBLEM_KEYS, true, work->inherited, error));
+}
+
+static const kb_place *in_force(const plan *work, int key) {
+    return kb_place_is_set(&work->given[key]) ? &work->given[key] : &work->inherited[key];
+}
+
+static bool read_name(plan *work, kb_error *error) {
+    const kb_place *place = in_force(work, KB_KEY_NAME);
+    const char *text = NULL;
+    return !kb_place_is_set(place) ||
+           (kb_place_text(place, &text, error) &&
+            (kb_name_parse(text, &work->draft.name, error) || KB_BLAME(place, error)));
+}
+
+static bool read_file(const kb_expansion *spec, const kb_place *file, int key, kb_draft *draft,
+                      kb_error *error) {
+    const char *text = NULL;
+    if (!cJSON_IsString(file->item)) {
+        return KB_FAIL_AT(file, error, "expected the path of a .npy file");
+    }
+    if (!kb_place_text(file, &text, error)) {
+        return false;
+    }
+    char *written = kb_trimmed_copy(text);
+    char *path = kb_format("%s%s", *written == '/' || *written == '\0' ? "" : spec->folder, written);
+    bool ok = kb_draft_add_file(draft, key, file->item->string, path, error) || KB_BLAME(file, error);
+    free(path);
+    free(written);
+    return ok;
+}
+
+static bool read_files(const kb_expansion *spec, plan *work, int key, kb_error *error) {
+    const kb_place *files = in_force(work, key);
+    if (!kb_place_is_set(files)) {
+        return true;
+    }
+    if (!cJSON_IsObject(files->item)) {
+        return KB_FAIL_AT(files, error, "expected an object such as {\"TENSOR\": \"FILE.npy\"}");
+    }
+    for (kb_place file = kb_place_first(files); file.item; kb_place_next(&file)) {
+        if (file.index == 2 * (size_t)KB_MAX_TENSORS) {
+            return KB_FAIL_AT(&file, error, "more entries than %s has tensors", work->draft.family->name);
+        }
+        bool passed_over = !kb_place_is_set(&file) || kb_is_annotation(file.item->string);
+        if (!passed_over && !read_file(spec, &file, key, &work->draft, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_sweeps(kb_expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
+    const kb_family *family = work->draft.family;
+    double combinations = 1;
+    for (int key = 0; key < KB_VALUE_KEYS; key++) {
+        if (!work->given[key].item && !work->inherited[key].item) {
+            continue;
+        }
+        if (!kb_sweep_read(family, key, &work->given[key], &work->inherited[key], &work->sweeps[key],
+                           error)) {
+            return false;
+        }
+        combinations *= (double)work->sweeps[key].count;
+    }
+    combinations += (double)spec->combinations;
+    if (combinations > KB_MAX_CASES) {
+        return KB_FAIL_AT(problem, error, "too many cases: this makes %.15g, and the limit is 100,000",
+                          combinations);
+    }
+    spec->combinations = (size_t)combinations;
+    return true;
+}
+
+/* Counts like an odometer, the last key fastest. False once it is back at the start. */
+static bool next_combination(const kb_sweep *sweeps, size_t *positions) {
+    for (int key = KB_VALUE_KEYS - 1; key >= 0; key--) {
+        if (++positions[key] < sweeps[key].count) {
+            return true;
+        }
+        positions[key] = 0;
+    }
+    return false;
+}
+
+static bool add_cases(const kb_expansion *spec, plan *work, tally *counts, kb_error *error) {
+    size_t positions[KB_VALUE_KEYS] = {0};
+    do {
+        for (int key = 0; key < KB_VALUE_KEYS; key++) {
+            if (work->sweeps[key].count > 0) {
+                work->draft.choices[key] = work->sweeps[key].choices[positions[key]];
+            }
+        }
+        kb_case problem;
+        kb_error reason;
+        kb_outcome outcome = kb_draft_finish(&work->draft, &problem, &reason);
+        if (outcome == KB_OUTCOME_BROKEN) {
+            *error = reason;
+            return false;
+        }
+        if (outcome == KB_OUTCOME_CASE) {
+            problem.spec = kb_copy(spec->name);
+            KB_APPEND(spec->cases->items, spec->cases->count, problem);
+            counts->kept++;
+        } else if (counts->dropped++ == 0) {
+            counts->first_reason = kb_copy(reason.message);
+        }
+    } while (next_combination(work->sweeps, positions));
+    return true;
+}
+
+static bool expand_family(kb_expansion *spec, const kb_place *problem, const kb_place *family, tally *counts,
+                          kb_error *error) {
+    plan work = {0};
+    const char *name = NULL;
+    bool ok = kb_place_text(family, &name, error) &&
+              (kb_family_parse(name, &work.draft.family, error) || KB_BLAME(family, error)) &&
+              sort_members(spec, problem, &work, error) && read_name(&work, error) &&
+              read_files(spec, &work, KB_KEY_INPUTS, error) &&
+              read_files(spec, &work, KB_KEY_EXPECT, error) && read_sweeps(spec, problem, &work, error) &&
+              (add_cases(spec, &work, counts, error) || KB_BLAME(problem, error));
+    for (int key = 0; key < KB_VALUE_KEYS; key++) {
+        free(work.sweeps[key].choices);
+    }
+    kb_draft_free(&work.draft);
+    return ok;
+}
+
+static bool find_family(const kb_expansion *spec, const kb_place *problem, kb_place *family,
+                        kb_error *error) {
+    if (!kb_place_members(problem, family_key, 1, true, family, error)) {
+        return false;
+    }
+    if (!kb_place_is_set(family) && kb_place_is_set(&spec->defaults) &&
+        !kb_place_members(&spec->defaults, family_key, 1, true, family, error)) {
+        return false;
+    }
+    if (!kb_place_is_set(family)) {
+        /* A misspelt key is the likelier cause, so that comes first. */
+        return kb_defaults_check(problem, error) &&
+               KB_FAIL_AT(problem, error, "missing field \"family\" (such as \"%s\")", kb_family_at(0)->name);
+    }
+    return !cJSON_IsArray(family->item) || family->item->child ||
+           KB_FAIL_AT(family, error, "the list is empty");
+}
+
+static bool report_dropped(kb_expansion *spec, const kb_place *problem, const tally *counts,
+                           kb_error *error) {
+    if (counts->kept == 0 && counts->dropped == 1) {
+        return KB_FAIL_AT(problem, error, "%s", counts->first_reason);
+    }
+    if (counts->kept == 0) {
+        return KB_FAIL_AT(problem, error, "none of the %zu combinations makes sense; in the first, %s",
+                          counts->dropped, counts->first_reason);
+    }
+    if (spec->thinned_problems++ > MOST_NOTES) {
+        return true;
+    }
+    char *where = kb_place_describe(problem);
+    char *note =
+        spec->thinned_problems > MOST_NOTES
+            ? kb_format("%s: combinations were dropped from later problems too", spec->origin)
+            : kb_format("%s: %s: dropped %zu of %zu combinations; in the first, %s", spec->origin, where,
+                        counts->dropped, counts->dropped + counts->kept, counts->first_reason);
+    kb_strings_add(spec->notes, note);
+    free(note);
+    free(where);
+    return true;
+}
+
+bool kb_problem_expand(kb_expansion *spec, const kb_place *problem, kb_error *error) {
+    if (!cJSON_IsObject(problem->item)) {
+        return KB_FAIL_AT(problem, error, "expected a problem: an object such as {\"family\": \"%s\", ...}",
+                          kb_family_at(0)->name);
+    }
+    kb_place family;
+    tally counts = {0};
+    bool ok = find_family(spec, problem, &family, error);
+    if (ok && cJSON_IsArray(family.item)) {
+        for (kb_place entry = kb_place_first(&family); ok && entry.item; kb_place_next(&entry)) {
+            ok = expand_family(spec, problem, &entry, &counts, error);
+        }
+    } else if (ok) {
+        ok = expand_family(spec, problem, &family, &counts, error);
+    }
+    ok = ok && (counts.dropped == 0 || report_dropped(spec, problem, &counts, error));
+    free(counts.first_reason);
+    return ok;
+}

@@ -1,0 +1,161 @@
+#include "spec/spec.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "spec/document.h"
+#include "spec/keys.h"
+#include "spec/shipped.h"
+#include "spec/source.h"
+#include "spec/words.h"
+#include "tensor/npy.h"
+
+static bool load_stream(FILE *file, kb_document document, kb_cases *cases, kb_strings *notes,
+                        kb_error *error) {
+    char *bytes = NULL;
+    if (!kb_source_read(file, &bytes, &document.size, error)) {
+        kb_error_prefix(error, "%s", document.origin);
+        return false;
+    }
+    document.bytes = bytes;
+    bool ok = kb_document_expand(&document, cases, notes, error);
+    free(bytes);
+    return ok;
+}
+
+/* The file's name without its extension, as valid UTF-8. */
+static char *stem_of(const char *base) {
+    char *stem = kb_valid_utf8(base), *dot = strrchr(stem, '.');
+    if (dot && dot != stem) {
+        *dot = '\0';
+    }
+    return stem;
+}
+
+static bool load_file(const char *path, bool regular, kb_cases *cases, kb_strings *notes, kb_error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", path, strerror(errno));
+    }
+    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+    /* The folder of a pipe or of /dev/stdin holds no data. */
+    bool has_folder = regular && strcmp(path, "/dev/stdin") != 0;
+    char *folder = kb_format("%.*s", has_folder ? (int)(base - path) : 0, path), *stem = stem_of(base);
+    bool ok =
+        load_stream(file, (kb_document){.origin = path, .name = stem, .folder = folder}, cases, notes, error);
+    free(stem);
+    free(folder);
+    fclose(file);
+    return ok;
+}
+
+static bool load_inline(const char *text, kb_cases *cases, kb_error *error) {
+    kb_case problem;
+    if (!kb_case_parse(text, &problem, error)) {
+        return false;
+    }
+    KB_APPEND(cases->items, cases->count, problem);
+    return true;
+}
+
+/* FAMILY:..., or fields whose family was forgotten; not a path that happens to hold such marks. */
+static bool looks_inline(const char *argument) {
+    char first_mark = argument[strcspn(argument, ":=/.\\")];
+    return first_mark == ':' || first_mark == '=';
+}
+
+static bool fail_bare_family(const kb_family *family, kb_error *error) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (int i = 0; i < family->field_count; i++) {
+        const kb_field *field = &family->fields[i];
+        if (!field->fallback) {
+            fprintf(out, "%s%s=%s", ftell(out) > 0 ? "," : "", field->name,
+                    field->words ? field->words[0] : "64");
+        }
+    }
+    char *example = kb_text_close(&text);
+    kb_error_set(error, KB_EXIT_USAGE,
+                 "%s is a family, not a case: give its fields, as in %s:%s (`kbench list %s` shows them all)",
+                 family->name, family->name, example, family->name);
+    free(example);
+    return false;
+}
+
+static bool fail_not_found(const char *argument, int cause, kb_error *error) {
+    const kb_family *family = NULL;
+    if (kb_family_parse(argument, &family, error)) {
+        return fail_bare_family(family, error);
+    }
+    if (cause != ENOENT || strchr(argument, '/')) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", argument, strerror(cause));
+    }
+    kb_strings names = {0};
+    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+        kb_strings_add(&names, config->name);
+    }
+    char *shipped = kb_strings_join(&names, ", ");
+    kb_family_names(&names);
+    const char *nearest = kb_nearest_word(argument, &names);
+    kb_error_set(error, KB_EXIT_USAGE, "\"%s\": no such file, shipped config or family%s%s%s (configs: %s)",
+                 argument, nearest ? "; did you mean \"" : "", nearest ? nearest : "", nearest ? "\"?" : "",
+                 shipped);
+    free(shipped);
+    kb_strings_free(&names);
+    return false;
+}
+
+kb_document kb_shipped_document(const kb_shipped_config *config) {
+    return (kb_document){(const char *)config->bytes, config->size, config->name, config->name, ""};
+}
+
+static bool load(const char *argument, kb_cases *cases, kb_strings *notes, kb_error *error) {
+    if (strcmp(argument, "-") == 0) {
+        const kb_document document = {.origin = "standard input", .name = "stdin", .folder = ""};
+        return load_stream(stdin, document, cases, notes, error);
+    }
+    struct stat status;
+    bool exists = stat(argument, &status) == 0;
+    int cause = exists ? EISDIR : errno;
+    if (exists && !S_ISDIR(status.st_mode)) {
+        return load_file(argument, S_ISREG(status.st_mode), cases, notes, error);
+    }
+    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+        if (kb_word_is(argument, config->name)) {
+            const kb_document document = kb_shipped_document(config);
+            return kb_document_expand(&document, cases, notes, error);
+        }
+    }
+    return looks_inline(argument) ? load_inline(argument, cases, error)
+                                  : fail_not_found(argument, cause, error);
+}
+
+static bool check_files(const kb_case *problem, kb_error *error) {
+    kb_tensor tensors[KB_MAX_TENSORS];
+    int count = kb_case_has_files(problem) ? problem->family->describe(problem->values, tensors) : 0;
+    for (int i = 0; i < count; i++) {
+        if ((problem->inputs[i] && !kb_npy_read(problem->inputs[i], &tensors[i], NULL, error)) ||
+            (problem->expect[i] && !kb_npy_read(problem->expect[i], &tensors[i], NULL, error))) {
+            char *id = kb_case_id(problem);
+            kb_error_prefix(error, "%.400s", id);
+            free(id);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool kb_spec_load(const char *argument, kb_cases *cases, kb_strings *notes, kb_error *error) {
+    size_t first = cases->count;
+    bool ok = load(argument, cases, notes, error);
+    for (size_t i = first; ok && i < cases->count; i++) {
+        ok = check_files(&cases->items[i], error);
+        if (!ok && cases->items[i].spec) {
+            kb_error_prefix(error, "%s", strcmp(argument, "-") == 0 ? "standard input" : argument);
+        }
+    }
+    return ok;
+}

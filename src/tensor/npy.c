@@ -1,0 +1,209 @@
+#include "tensor/npy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "tensor/npy_header.h"
+
+enum {
+    CHUNK_BYTES = 1 << 16
+};
+
+/* NumPy has no bf16, so its bits travel as uint16. */
+static const char kinds[KB_DTYPE_COUNT] = {
+    [KB_BOOL] = 'b', [KB_U8] = 'u',   [KB_S8] = 'i',  [KB_S16] = 'i', [KB_S32] = 'i', [KB_S64] = 'i',
+    [KB_F16] = 'f',  [KB_BF16] = 'u', [KB_F32] = 'f', [KB_F64] = 'f', [KB_C64] = 'c', [KB_C128] = 'c',
+};
+
+static kb_npy_header header_of(const kb_tensor *tensor) {
+    kb_npy_header header = {
+        .kind = kinds[tensor->type], .item_size = (int)kb_dtype_size(tensor->type), .rank = tensor->rank};
+    memcpy(header.shape, tensor->shape, sizeof tensor->shape);
+    return header;
+}
+
+/* Can't overflow: kb_case_validate bounds every tensor. */
+static size_t dense_bytes(const kb_tensor *tensor) {
+    size_t bytes = kb_dtype_size(tensor->type);
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        bytes *= (size_t)tensor->shape[axis];
+    }
+    return bytes;
+}
+
+/* What NumPy calls the type, allocated. */
+static char *type_name(const kb_npy_header *header) {
+    static const struct {
+        const char *name;
+        char kind;
+        bool sized;
+    } names[] = {
+        {"float", 'f', true}, {"int", 'i', true},         {"uint", 'u', true},         {"complex", 'c', true},
+        {"void", 'V', true},  {"bool", 'b', false},       {"object", 'O', false},      {"bytes", 'S', false},
+        {"str", 'U', false},  {"datetime64", 'M', false}, {"timedelta64", 'm', false},
+    };
+    for (size_t i = 0; i < KB_COUNT(names); i++) {
+        if (names[i].kind == header->kind) {
+            return names[i].sized ? kb_format("%s%d", names[i].name, 8 * header->item_size)
+                                  : kb_copy(names[i].name);
+        }
+    }
+    return kb_format("type %c%d", header->kind, header->item_size);
+}
+
+static bool check_type(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {
+    const kb_npy_header wanted = header_of(tensor);
+    if (found->kind == wanted.kind && found->item_size == wanted.item_size) {
+        return true;
+    }
+    char *found_name = type_name(found), *wanted_name = type_name(&wanted);
+    char *advice =
+        tensor->type == KB_BF16
+            ? kb_copy("save its bits: tensor.bfloat16().view(torch.int16).numpy().view(\"uint16\")")
+            : kb_format("convert it with array.astype(\"%s\")", wanted_name);
+    kb_error_set(error, KB_EXIT_USAGE, "holds %s, but tensor %s is %s (%s); %s", found_name, tensor->name,
+                 kb_dtype_name(tensor->type), wanted_name, advice);
+    free(advice);
+    free(wanted_name);
+    free(found_name);
+    return false;
+}
+
+static bool check_shape(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {
+    const kb_npy_header wanted = header_of(tensor);
+    if (found->rank == wanted.rank &&
+        memcmp(found->shape, wanted.shape, (size_t)wanted.rank * sizeof wanted.shape[0]) == 0) {
+        return true;
+    }
+    bool transposed = found->rank == 2 && wanted.rank == 2 && found->shape[0] == wanted.shape[1] &&
+                      found->shape[1] == wanted.shape[0];
+    char *found_shape = kb_npy_shape_text(found), *wanted_shape = kb_npy_shape_text(&wanted);
+    kb_error_set(error, KB_EXIT_USAGE, "has shape %s, but tensor %s has shape %s%s", found_shape,
+                 tensor->name, wanted_shape,
+                 transposed ? "; files hold the logical shape whatever the layout, so save array.T" : "");
+    free(wanted_shape);
+    free(found_shape);
+    return false;
+}
+
+static bool check_length(const kb_npy_header *found, int64_t present, const kb_tensor *tensor,
+                         kb_error *error) {
+    if (present >= 0 && (uint64_t)present >= dense_bytes(tensor)) {
+        return true;
+    }
+    char *shape = kb_npy_shape_text(found), *type = type_name(found);
+    kb_error_set(error, KB_EXIT_USAGE,
+                 "truncated: shape %s of %s needs %zu bytes of data, but it has %" PRId64, shape, type,
+                 dense_bytes(tensor), present);
+    free(type);
+    free(shape);
+    return false;
+}
+
+/* In a file in Fortran order the first axis runs fastest. */
+static bool read_transposed(FILE *file, const kb_tensor *tensor, char *dense) {
+    size_t size = kb_dtype_size(tensor->type), strides[KB_MAX_RANK] = {0}, stride = size, offset = 0;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        strides[axis] = stride;
+        stride *= (size_t)tensor->shape[axis];
+    }
+    int64_t position[KB_MAX_RANK] = {0};
+    char chunk[CHUNK_BYTES];
+    for (size_t left = dense_bytes(tensor); left > 0;) {
+        size_t bytes = left < sizeof chunk ? left : sizeof chunk;
+        if (fread(chunk, 1, bytes, file) != bytes) {
+            return false;
+        }
+        for (size_t used = 0; used < bytes; used += size) {
+            memcpy(dense + offset, chunk + used, size);
+            for (int axis = 0; axis < tensor->rank; axis++) {
+                offset += strides[axis];
+                if (++position[axis] < tensor->shape[axis]) {
+                    break;
+                }
+                offset -= strides[axis] * (size_t)position[axis];
+                position[axis] = 0;
+            }
+        }
+        left -= bytes;
+    }
+    return true;
+}
+
+static void swap_bytes(char *bytes, size_t size, size_t width) {
+    for (char *number = bytes; number < bytes + size; number += width) {
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            char kept = number[low];
+            number[low] = number[high];
+            number[high] = kept;
+        }
+    }
+}
+
+static bool read_data(FILE *file, const kb_npy_header *header, const kb_tensor *tensor, char *dense,
+                      kb_error *error) {
+    size_t size = dense_bytes(tensor);
+    if (header->fortran_order ? !read_transposed(file, tensor, dense) : fread(dense, 1, size, file) != size) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s",
+                       ferror(file) ? strerror(errno) : "truncated while being read");
+    }
+    if (header->swapped) {
+        swap_bytes(dense, size, (size_t)header->item_size / (header->kind == 'c' ? 2 : 1));
+    }
+    /* NumPy takes any other byte for true; kernels may rely on 0 and 1. */
+    for (size_t i = 0; tensor->type == KB_BOOL && i < size; i++) {
+        dense[i] = (char)(dense[i] != 0);
+    }
+    return true;
+}
+
+static bool read_file(FILE *file, const kb_tensor *tensor, void *dense, kb_error *error) {
+    struct stat status;
+    if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "not a regular file");
+    }
+    kb_npy_header header;
+    return kb_npy_header_read(file, &header, error) && check_type(&header, tensor, error) &&
+           check_shape(&header, tensor, error) &&
+           check_length(&header, status.st_size - ftello(file), tensor, error) &&
+           (!dense || read_data(file, &header, tensor, dense, error));
+}
+
+bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", path, strerror(errno));
+    }
+    FILE *file = kb_must(fdopen(descriptor, "rb"));
+    bool ok = read_file(file, tensor, dense, error);
+    if (!ok) {
+        kb_error_prefix(error, "%s", path);
+    }
+    fclose(file);
+    return ok;
+}
+
+bool kb_npy_write(const char *path, const kb_tensor *tensor, const void *dense, kb_error *error) {
+    FILE *file = fopen(path, "wbe");
+    if (!file) {
+        return KB_FAIL(error, KB_EXIT_MACHINE, "%s: can't be written: %s", path, strerror(errno));
+    }
+    const kb_npy_header header = header_of(tensor);
+    size_t size = dense_bytes(tensor);
+    kb_npy_header_write(file, &header);
+    bool written = (size == 0 || fwrite(dense, 1, size, file) == size) && !ferror(file);
+    int cause = errno;
+    if (fclose(file) != 0 && written) {
+        written = false;
+        cause = errno;
+    }
+    return written || KB_FAIL(error, KB_EXIT_MACHINE, "%s: can't be written: %s", path, strerror(cause));
+}
