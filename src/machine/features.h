@@ -6,6 +6,14 @@
 
 #include "machine/isa.h"
 
+#if defined(__x86_64__)
+#define KB_ARCH "x86_64"
+#elif defined(__aarch64__)
+#define KB_ARCH "aarch64"
+#else
+#error "kbench runs on x86-64 and AArch64"
+#endif
+
 /* Words of the other architecture, and of leaves that the CPU doesn't have, are 0. */
 typedef struct kb_features {
     uint32_t leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_edx, leaf7_1_eax; /* x86-64: CPUID */

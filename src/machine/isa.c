@@ -39,15 +39,12 @@ kb_features kb_features_read(void) {
     return features;
 }
 
-#elif defined(__aarch64__)
+#else
 #include <sys/auxv.h>
 
 kb_features kb_features_read(void) {
     return (kb_features){.hwcap = getauxval(AT_HWCAP), .hwcap2 = getauxval(AT_HWCAP2)};
 }
-
-#else
-#error "kbench runs on x86-64 and AArch64"
 #endif
 
 kb_isa_state kb_isa_state_of(const char *name) {

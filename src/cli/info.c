@@ -1,0 +1,209 @@
+/* kbench info: this machine, this build, and the ISAs that they have in common. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "machine/features.h"
+#include "machine/host.h"
+#include "registry.h"
+
+static const char help[] = "Usage: kbench info [--format table|json]\n"
+                           "\n"
+                           "Shows the CPU, its caches, the threads and memory that kbench may use, and this\n"
+                           "build. Each ISA is \"usable\", or has the reason why not: \"the CPU lacks it\",\n"
+                           "\"the OS disabled it\" or \"this build lacks it\".\n"
+                           "\n"
+                           "  --format F   table (default) or json\n"
+                           "  -h, --help   show this help\n";
+
+/* Every built-in variant, whether or not it can run here. */
+static cJSON *variants_json(void) {
+    cJSON *variants = kb_must(cJSON_CreateArray());
+    for (int family = 0; family < kb_family_count(); family++) {
+        const kb_plugin *kernels = kb_builtin_kernels(family);
+        for (uint32_t i = 0; i < kernels->variant_count; i++) {
+            const kb_variant *variant = &kernels->variants[i];
+            cJSON *item = kb_must(cJSON_CreateObject());
+            kb_json_add_text(item, "family", variant->family);
+            kb_json_add_text(item, "variant", variant->name);
+            kb_json_add_text(item, "isa", variant->isa ? variant->isa : "scalar");
+            cJSON_AddItemToArray(variants, item);
+        }
+    }
+    return variants;
+}
+
+static cJSON *isa_json(const kb_isa *isa, const kb_features *features) {
+    const kb_isa_state state = kb_features_decode(features, isa->name);
+    const bool left_out = state == KB_ISA_USABLE && !isa->detected_only && !kb_build_has_isa(isa->name);
+    cJSON *json = kb_must(cJSON_CreateObject());
+    kb_json_add_text(json, "name", isa->name);
+    kb_json_add_text(json, "state", left_out ? "this build lacks it" : kb_isa_state_text(state));
+    return json;
+}
+
+/* "machine" and "build" are as in a report. */
+static cJSON *info_json(void) {
+    kb_host host;
+    kb_host_probe(&host);
+    cJSON *machine = kb_host_json(&host);
+    kb_host_free(&host);
+    kb_strings usable = {0};
+    kb_isa_list_usable(&usable);
+    kb_json_add_strings(machine, "isas", &usable);
+    kb_strings_free(&usable);
+
+    cJSON *info = kb_must(cJSON_CreateObject());
+    kb_json_add_text(info, "format", "kbench-info");
+    cJSON_AddNumberToObject(info, "version", 1);
+    cJSON_AddItemToObject(info, "machine", machine);
+    cJSON_AddItemToObject(info, "build", kb_build_json());
+    const kb_features features = kb_features_read();
+    cJSON *isas = cJSON_AddArrayToObject(info, "isas");
+    for (size_t i = 0; i < kb_isa_count(); i++) {
+        const kb_isa *isa = kb_isa_at(i);
+        if (!isa->arch || strcmp(isa->arch, KB_ARCH) == 0) {
+            cJSON_AddItemToArray(isas, isa_json(isa, &features));
+        }
+    }
+    cJSON_AddItemToObject(info, "variants", variants_json());
+    return info;
+}
+
+/* Takes over `value`. */
+static void print_row(const char *label, char *value) {
+    char *safe = kb_printable(value);
+    printf("%-9s%s\n", label, safe);
+    free(safe);
+    free(value);
+}
+
+static char *describe_threads(const cJSON *machine) {
+    const int cpus = cJSON_GetArraySize(kb_json_get(machine, "allowed_cpus"));
+    const int cores = (int)kb_json_whole(machine, "cores", 0);
+    const int all = (int)kb_json_whole(machine, "all_threads", 0);
+    return kb_format("%d CPU%s allowed, on %d core%s; threads=all is %d%s", cpus, kb_plural(cpus), cores,
+                     kb_plural(cores), all, all < cores ? " (CPU quota)" : "");
+}
+
+static char *describe_caches(const cJSON *machine) {
+    static const struct {
+        const char *name, *key;
+    } levels[] = {{"L1d", "l1d_bytes"}, {"L2", "l2_bytes"}, {"L3", "l3_bytes"}};
+    kb_text text;
+    FILE *stream = kb_text_open(&text);
+    const char *separator = "";
+    for (size_t i = 0; i < KB_COUNT(levels); i++) {
+        const double bytes = kb_json_number(machine, levels[i].key, 0);
+        if (bytes > 0) {
+            char *size = kb_format_bytes(bytes);
+            fprintf(stream, "%s%s %s", separator, levels[i].name, size);
+            free(size);
+            separator = ", ";
+        }
+    }
+    fputs(*separator ? "" : "unknown", stream);
+    return kb_text_close(&text);
+}
+
+static char *describe_memory(const cJSON *machine) {
+    char *size = kb_format_bytes(kb_json_number(machine, "available_bytes", 0));
+    char *text = kb_format("%s available", size);
+    free(size);
+    return text;
+}
+
+static void print_families(const char *isa, const cJSON *variants) {
+    kb_strings families = {0};
+    const cJSON *variant = NULL;
+    cJSON_ArrayForEach (variant, variants) {
+        if (strcmp(kb_json_string(variant, "isa", ""), isa) == 0) {
+            kb_strings_add_once(&families, kb_json_string(variant, "family", ""));
+        }
+    }
+    char *names = kb_strings_join(&families, ", ");
+    printf("%s%s", families.count ? ": " : ", but no built-in variant uses it", names);
+    free(names);
+    kb_strings_free(&families);
+}
+
+static void print_isa(const cJSON *isa, const cJSON *variants) {
+    const char *name = kb_json_string(isa, "name", ""), *state = kb_json_string(isa, "state", "");
+    printf("%-13s%s", name, state);
+    if (strcmp(state, kb_isa_state_text(KB_ISA_USABLE)) == 0) {
+        print_families(name, variants);
+    }
+    putchar('\n');
+}
+
+static void print_table(const cJSON *info) {
+    const cJSON *machine = kb_json_get(info, "machine");
+    print_row("CPU", kb_format("%s (%s)", kb_json_string(machine, "cpu", ""),
+                               kb_json_string(machine, "vendor", "")));
+    print_row("Threads", describe_threads(machine));
+    print_row("Caches", describe_caches(machine));
+    print_row("Memory", describe_memory(machine));
+    print_row("System", kb_format("%s, %s", kb_json_string(machine, "os", "unknown"), KB_ARCH));
+    print_row("Build", kb_format("kbench %s", kb_version()));
+    printf("\n%-13s%s\n", "ISA", "State");
+    const cJSON *isas = kb_json_get(info, "isas"), *isa = NULL;
+    cJSON_ArrayForEach (isa, isas) {
+        print_isa(isa, kb_json_get(info, "variants"));
+    }
+}
+
+static void print_json(const cJSON *info) {
+    char *text = kb_must(cJSON_Print(info));
+    puts(text);
+    cJSON_free(text);
+}
+
+typedef struct info_options {
+    bool help, json;
+} info_options;
+
+static bool parse_options(int argc, char **argv, info_options *options, kb_error *error) {
+    static const struct option known[] = {
+        {"format", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'}, {0}};
+    for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        if (option == 'h') {
+            options->help = true;
+        } else if (option == 'f' && (strcmp(optarg, "json") == 0 || strcmp(optarg, "table") == 0)) {
+            options->json = strcmp(optarg, "json") == 0;
+        } else if (option == 'f') {
+            return KB_FAIL(error, KB_EXIT_USAGE, "--format of info is table or json, not \"%s\"", optarg);
+        } else if (option == ':') {
+            return KB_FAIL(error, KB_EXIT_USAGE, "--format needs a value: table or json");
+        } else {
+            const char letter[] = {'-', (char)optopt, '\0'};
+            return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench info --help",
+                           optopt && optopt != 'h' ? letter : argv[optind - 1]);
+        }
+    }
+    if (optind < argc) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "info takes no arguments, but got \"%s\"", argv[optind]);
+    }
+    return true;
+}
+
+kb_exit kb_command_info(int argc, char **argv, kb_error *error) {
+    info_options options = {0};
+    if (!parse_options(argc, argv, &options, error)) {
+        return error->exit;
+    }
+    if (options.help) {
+        fputs(help, stdout);
+        return KB_EXIT_OK;
+    }
+    cJSON *info = info_json();
+    if (options.json) {
+        print_json(info);
+    } else {
+        print_table(info);
+    }
+    cJSON_Delete(info);
+    return KB_EXIT_OK;
+}
