@@ -1,0 +1,74 @@
+#!/bin/bash
+# Usage: sweep.sh BUILD NAME EMULATOR CPU SWEPT USABLE
+# Runs the quick edge sweep on one row of machines.txt and prints the verdict. BUILD/isa/NAME gets the report
+# and the logs, and a file "passed" if all was well.
+set -euo pipefail
+
+build=$1 name=$2 emulator=$3 cpu=$4 swept=$5 usable=$6
+here=$(dirname "$0") folder=$build/isa/$name
+# An emulated call is a thousand times slower, and a thread that spins for another only slows it down.
+check=(check --level quick --timeout 120 -o "$folder/report.json")
+export OMP_WAIT_POLICY=passive
+
+# The --variant option that picks the swept ISAs of the `kbench info` in $1. Fails if they have no variant.
+pick_variants() {
+    local variants
+    [[ $swept != all ]] || return 0
+    variants=$(jq -r --arg isas "$swept" \
+        '[.variants[] | select(.isa | IN($isas | split(",")[])) | .variant] | unique | join(",")' "$1")
+    [[ $variants ]] && check+=(--variant "$variants")
+}
+
+# The arguments start a kbench. Only the worker runs that way: the reference stays native.
+sweep_with_worker() {
+    "$@" info --format json >"$folder/info.json" || return
+    pick_variants "$folder/info.json" || return 0
+    "$build/kbench" "${check[@]}" --worker "$*"
+}
+
+sweep_in_bochs() {
+    local job='kbench info --format json >info.json'
+    if pick_variants "$build/isa/info.json"; then
+        job+=" && OMP_WAIT_POLICY=passive kbench ${check[*]/#"$folder"\//} >check.log 2>&1"
+    fi
+    "$here/bochs.sh" "$build/deps" "$cpu" "$build/kbench" "$folder" <<<"$job; echo \$? >status" || return
+    cat "$folder/check.log" 2>/dev/null || true
+    return "$(<"$folder/status")"
+}
+
+sweep() {
+    case $emulator in
+    none) sweep_with_worker "$build/kbench" ;;
+    bochs) sweep_in_bochs ;;
+    "qemu-$(uname -m)") sweep_with_worker "$emulator" -cpu "$cpu" "$build/kbench" ;;
+    qemu-aarch64)
+        sweep_with_worker "$emulator" -cpu "$cpu" -L /usr/aarch64-linux-gnu \
+            -E "LD_LIBRARY_PATH=$build/deps/arm64/usr/lib/aarch64-linux-gnu" "$build/aarch64/kbench"
+        ;;
+    esac
+}
+
+find_problems() {
+    local status=0
+    sweep >"$folder/log" 2>&1 || status=$?
+    # With no variant to sweep, only the detection is judged.
+    [[ -f $folder/report.json ]] || echo '{}' >"$folder/report.json"
+    if [[ -s $folder/info.json ]]; then
+        jq -r -f "$here/judge.jq" --slurpfile info "$folder/info.json" --arg usable "$usable" \
+            --arg swept "$swept" "$folder/report.json" 2>&1 | uniq || true
+    fi
+    if ((status != 0)); then
+        echo "exit status $status under $emulator; $folder/log ends: $(tail -n 1 "$folder/log")"
+    fi
+}
+
+mkdir -p "$folder"
+problems=$(find_problems)
+if [[ $problems ]]; then
+    printf 'FAIL  %-16s %4d s\n        %s\n' "$name" "$SECONDS" "${problems//$'\n'/$'\n'        }"
+else
+    summary=$(jq -r '[.results[]? | select(.status == "pass")] | group_by(.variant)
+        | map("\(.[0].variant) \(length)") | join(", ")' "$folder/report.json")
+    printf 'ok    %-16s %4d s  %s\n' "$name" "$SECONDS" "${summary:-"detection only: no variant needs $swept"}"
+    touch "$folder/passed"
+fi
