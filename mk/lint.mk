@@ -1,0 +1,42 @@
+# `make lint` runs every linter, and goes on after one that fails. `make format` rewrites the C files.
+.PHONY: lint format lint-format lint-tidy lint-tidy-aarch64 lint-shell lint-python
+
+C_FILES = $(sort $(shell find src kernels tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp'))
+
+lint:
+	@$(MAKE) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy lint-tidy-aarch64
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	@shellcheck .ci/run $(shell find scripts tests -name '*.sh')
+
+lint-python:
+	@flake8
+
+# One target a file, and for a template one an ISA: tidy/FILE and tidy-ISA/FILE. Neither exists, so they always run.
+TIDY = @clang-tidy --quiet $< -- $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) -fno-caret-diagnostics
+TIDY_FILES ?= $(filter-out %_tmpl.c,$(filter %.c,$(C_FILES)))
+
+lint-tidy: $(addprefix tidy/,$(TIDY_FILES)) \
+	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),tidy-$(isa)/$(file)))
+
+tidy/%.c: %.c
+	$(TIDY)
+
+define TIDY_TEMPLATE_RULE
+tidy-$(1)/%.c: %.c
+	$$(TIDY) $(call template_flags,$(1))
+endef
+$(foreach isa,$(BUILT_ISAS),$(eval $(call TIDY_TEMPLATE_RULE,$(isa))))
+
+# The templates, and the files that differ by architecture, once more as an AArch64 compiler sees them.
+lint-tidy-aarch64:
+ifneq ($(ARCH),aarch64)
+	@$(MAKE) lint-tidy CC='clang --target=aarch64-linux-gnu' TIDY_TARGET=--target=aarch64-linux-gnu \
+		TIDY_FILES='$(shell grep -lE '__aarch64__|__x86_64__|KB_HAVE_' $(TIDY_FILES))'
+endif
