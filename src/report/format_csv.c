@@ -112,7 +112,39 @@ static void put_reports(csv *sheet, const kb_documents *documents) {
     }
 }
 
+static void put_change(csv *sheet, const kb_change *change) {
+    put_text(sheet, "case", change->case_id);
+    put_text(sheet, "name", change->name);
+    put_text(sheet, "variant", change->variant);
+    put_text(sheet, "verdict", kb_verdict_name(change->verdict));
+    put_number(sheet, "ratio", change->ratio.middle);
+    put_number(sheet, "low", change->ratio.low);
+    put_number(sheet, "high", change->ratio.high);
+    put_number(sheet, "old_ns", change->old_ns);
+    put_number(sheet, "new_ns", change->new_ns);
+    put_number(sheet, "pairs", change->pairs ? (double)change->pairs : NAN);
+    put_number(sheet, "seconds", change->seconds);
+    put_number(sheet, "detectable_ratio", change->detectable_ratio);
+    put_number(sheet, "settle_seconds", change->settle_seconds);
+    put_text(sheet, "accepted", change->accepted ? "true" : "false");
+    put_text(sheet, "reason", change->accepted);
+    put_text(sheet, "note", change->note);
+    put_failure(sheet, change->failure.message ? &change->failure : NULL);
+    end_row(sheet);
+}
+
+static void put_comparisons(csv *sheet, const kb_documents *documents) {
+    put_change(sheet, &(kb_change){0});
+    for (size_t c = 0; c < documents->comparison_count; c++) {
+        const kb_change **order = kb_changes_ordered(&documents->comparisons[c]);
+        for (size_t i = 0; i < documents->comparisons[c].change_count; i++) {
+            put_change(sheet, order[i]);
+        }
+        free(order);
+    }
+}
+
 void kb_write_csv(FILE *out, const kb_documents *documents) {
     csv sheet = {.out = out, .titles = true};
-    put_reports(&sheet, documents);
+    (documents->comparison_count ? put_comparisons : put_reports)(&sheet, documents);
 }

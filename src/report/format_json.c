@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "report/formats.h"
 #include "report/json_writer.h"
 #include "report/tally.h"
@@ -98,14 +100,63 @@ static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_put_close(json, '}');
 }
 
+static void put_change(kb_json_writer *json, const kb_change *change) {
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "case", change->case_id);
+    kb_put_text(json, "name", change->name);
+    kb_put_text(json, "variant", change->variant);
+    kb_put_number(json, "ratio", change->ratio.middle);
+    kb_put_number(json, "low", change->ratio.low);
+    kb_put_number(json, "high", change->ratio.high);
+    kb_put_text(json, "verdict", kb_verdict_name(change->verdict));
+    kb_put_number(json, "old_ns", change->old_ns);
+    kb_put_number(json, "new_ns", change->new_ns);
+    if (change->pairs) {
+        kb_put_number(json, "pairs", (double)change->pairs);
+    }
+    kb_put_number(json, "seconds", change->seconds);
+    kb_put_number(json, "detectable_ratio", change->detectable_ratio);
+    kb_put_number(json, "settle_seconds", change->settle_seconds);
+    kb_put_text(json, "note", change->note);
+    if (change->failure.message) {
+        put_failure(json, &change->failure);
+    }
+    kb_put_flag(json, "accepted", change->accepted != NULL);
+    kb_put_text(json, "reason", change->accepted);
+    kb_put_close(json, '}');
+}
+
+static void put_comparison(kb_json_writer *json, const kb_comparison *comparison) {
+    open_document(json, "kbench-comparison", comparison->complete);
+    kb_put_number(json, "threshold_percent", comparison->threshold_percent);
+    kb_put_number(json, "drift_percent", comparison->drift_percent);
+    kb_put_flag(json, "strict", comparison->strict);
+    kb_put_tree(json, "machine", comparison->machine);
+    kb_put_tree(json, "build", comparison->build);
+    kb_put_tree(json, "options", comparison->options);
+    kb_put_tree(json, "old", comparison->old_side);
+    kb_put_tree(json, "new", comparison->new_side);
+    kb_put_strings(json, "warnings", &comparison->warnings);
+    kb_put_strings(json, "notes", &comparison->notes);
+    kb_put_open(json, "comparisons", '[');
+    const kb_change **order = kb_changes_ordered(comparison);
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        put_change(json, order[i]);
+    }
+    free(order);
+    kb_put_close(json, ']');
+    kb_put_close(json, '}');
+}
+
 void kb_write_json(FILE *out, const kb_documents *documents) {
-    bool list = documents->report_count != 1;
+bool list = documents->report_count + documents->comparison_count != 1;
     /* One line a result, which suits grep and diff. */
     kb_json_writer json = {.out = out, .line_depth = list ? 3 : 2};
     if (list) {
         kb_put_open(&json, NULL, '[');
     }
-    for (size_t i = 0; i < documents->report_count; i++) {
+    for (size_t i = 0; i < documents->comparison_count; i++) {put_comparison(&json, &documents->comparisons[i]);}
+for (size_t i = 0; i < documents->report_count; i++) {
         put_report(&json, &documents->reports[i]);
     }
     if (list) {

@@ -2,7 +2,7 @@
 #ifndef KB_REPORT_FORMATS_H
 #define KB_REPORT_FORMATS_H
 
-#include "report/result.h"
+#include "report/comparison.h"
 
 /* Changes only when a key is dropped or changes its meaning; readers ignore keys that they don't know. */
 enum {
@@ -13,11 +13,18 @@ enum {
 typedef struct kb_documents {
     const kb_report *reports;
     size_t report_count;
+const kb_comparison *comparisons;
+size_t comparison_count;
+bool repetitions; /* Google Benchmark JSON gets a row per sample */
 } kb_documents;
 
 void kb_write_table(FILE *out, const kb_documents *documents);
 void kb_write_markdown(FILE *out, const kb_documents *documents);
 void kb_write_json(FILE *out, const kb_documents *documents);
+void kb_write_junit(FILE *out, const kb_documents *documents);
+/* Reports or comparisons, not both. */
 void kb_write_csv(FILE *out, const kb_documents *documents);
+/* Reports only. */
+void kb_write_gbench(FILE *out, const kb_documents *documents);
 
 #endif

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "random.h"
+#include "report/accept.h"
 #include "report/replace.h"
 
 typedef struct output_format {
@@ -23,6 +24,8 @@ static const output_format formats[] = {
     {"json", ".json", kb_write_json},
     {"csv", ".csv", kb_write_csv},
     {"md", ".md", kb_write_markdown},
+{"junit", ".xml", kb_write_junit},
+{"gbench", NULL, kb_write_gbench},
 };
 
 static char *list_choices(bool extensions) {
@@ -73,10 +76,27 @@ static void survive_size_limit(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
+static bool can_hold(const output_format *format, kb_content content, kb_error *error) {
+    if (!format) {
+        return false;
+    }
+    if (format->write == kb_write_gbench && (content & KB_COMPARISONS)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "the gbench format holds times, so it can't hold a comparison");
+    }
+    if (format->write == kb_write_csv && content == (KB_REPORTS | KB_COMPARISONS)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "reports and comparisons have different columns, so one CSV can't hold both");
+    }
+    return true;
+}
+
 bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error) {
-    bool usable = format_named(format, error) != NULL;
+    return kb_outputs_try_for(KB_REPORTS, format, paths, error);
+}
+
+bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error) {
+    bool usable = can_hold(format_named(format, error), content, error);
     for (size_t i = 0; usable && i < paths->count; i++) {
-        usable = format_of_path(paths->items[i], error) != NULL;
+        usable = can_hold(format_of_path(paths->items[i], error), content, error);
     }
     survive_size_limit();
     for (size_t i = 0; usable && i < paths->count; i++) {
@@ -151,4 +171,34 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error) {
     const kb_documents documents = {.reports = report, .report_count = 1};
     return kb_outputs_write_documents(&documents, format, paths, error);
+}
+
+/* What the table would have told the person who is watching. */
+static void note_findings(const kb_comparison *comparison) {
+    for (size_t i = 0; i < comparison->notes.count; i++) {
+        kb_note("%s", comparison->notes.items[i]);
+    }
+    for (size_t i = 0; i < comparison->warnings.count; i++) {
+        kb_note("warning: %s", comparison->warnings.items[i]);
+    }
+    kb_strings lines = {0};
+    kb_accept_suggestions(comparison, &lines);
+    if (lines.count) {
+        char *entries = kb_strings_join(&lines, "\n");
+        kb_note("if this is intended, give these entries to --accept:\n%s", entries);
+        free(entries);
+    }
+    kb_strings_free(&lines);
+}
+
+kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths, kb_error *error) {
+    const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
+    if (format && strcasecmp(format, "table") != 0) {
+        note_findings(comparison);
+    }
+    kb_exit code = kb_comparison_exit(comparison, error);
+    if (!kb_outputs_write_documents(&documents, format, paths, error)) {
+        error->exit = code = kb_exit_worst(code, error->exit);
+    }
+    return code;
 }

@@ -8,6 +8,14 @@
  * Nothing that exists is changed. Call it before measuring. */
 bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error);
 
+typedef enum kb_content {
+    KB_REPORTS = 1,
+    KB_COMPARISONS = 2,
+} kb_content;
+
+/* The same, for comparisons or both kinds, which not every format can hold. */
+bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error);
+
 /* Adds the paths that `run` writes without -o, under results/ and named after `stem` and the time. */
 bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
 
@@ -15,5 +23,8 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error);
 bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
                                 kb_error *error);
+
+/* Writes a comparison likewise, and returns the command's exit code. `error` may be left with a message. */
+kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths, kb_error *error);
 
 #endif

@@ -129,15 +129,36 @@ void kb_page_detail(kb_page *page, const char *format, ...) {
     va_end(arguments);
 }
 
-void kb_page_code(kb_page *page, const char *code) {
-    char *safe = kb_printable(code);
-    if (page->markdown) {
-        /* The code is one line, and only a line of nothing but backticks could end the fence. */
-        const char *fence = safe[strspn(safe, " ")] == '`' ? "~~~" : "```";
-        fprintf(page->out, "  %s\n  %s\n  %s\n", fence, safe, fence);
-    } else {
-        fprintf(page->out, "    %s\n", safe);
+static int longest_backtick_run(const kb_strings *lines) {
+    int longest = 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        int run = 0;
+        for (const char *at = lines->items[i]; *at; at++) {
+            run = *at == '`' ? run + 1 : 0;
+            longest = run > longest ? run : longest;
+        }
     }
+    return longest;
+}
+
+/* Longer than anything in the code, so that nothing there can close it. */
+static void write_fence(kb_page *page, const kb_strings *lines) {
+    if (page->markdown) {
+        fputs("  ```", page->out);
+        for (int extra = longest_backtick_run(lines) - 2; extra > 0; extra--) {
+            fputc('`', page->out);
+        }
+        fputc('\n', page->out);
+    }
+}
+
+void kb_page_code(kb_page *page, const kb_strings *lines) {
+    write_fence(page, lines);
+    for (size_t i = 0; i < lines->count; i++) {
+        char *safe = kb_printable(lines->items[i]);
+        fprintf(page->out, "%s%s\n", page->markdown ? "  " : "    ", safe);
+        free(safe);
+    }
+    write_fence(page, lines);
     page->started = true;
-    free(safe);
 }

@@ -30,7 +30,7 @@ void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINT
 /* An entry of a list, and the lines that belong to it. Code is to be pasted, so it is never wrapped. */
 void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
 void kb_page_detail(kb_page *page, const char *format, ...) KB_PRINTF(2);
-void kb_page_code(kb_page *page, const char *code);
+void kb_page_code(kb_page *page, const kb_strings *lines);
 
 /* Writes text within a line. */
 void kb_page_text(kb_page *page, kb_tone tone, const char *text);

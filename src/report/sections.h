@@ -1,9 +1,9 @@
-/* The parts of a page about a report. Each writes nothing if it has nothing to say. */
+/* Pages about reports and comparisons, and their parts. A section writes nothing if it has nothing to say. */
 #ifndef KB_REPORT_SECTIONS_H
 #define KB_REPORT_SECTIONS_H
 
+#include "report/comparison.h"
 #include "report/page.h"
-#include "report/result.h"
 
 /* A row per result. */
 void kb_section_results(kb_page *page, const kb_report *report);
@@ -18,6 +18,11 @@ void kb_section_failures(kb_page *page, const kb_report *report);
 /* The lines under a list item that say what failed and how to see it again. */
 void kb_page_failure(kb_page *page, const kb_failure *failure);
 
+/* Both are allocated, or NULL if there is nothing to say. */
+char *kb_change_interval(const kb_change *change);
+char *kb_change_remark(const kb_change *change);
+
 void kb_page_report(kb_page *page, const kb_report *report);
+void kb_page_comparison(kb_page *page, const kb_comparison *comparison);
 
 #endif

@@ -74,7 +74,7 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
         }
     }
     if (row->note) {
-        fprintf(page->out, "%*s", before_note + 2, "");
+        fprintf(page->out, "%s%*s", table->notes_below ? "\n" : "", (table->notes_below ? sizes->widths[0] + 2 : before_note) + 2, "");
         kb_page_text(page, KB_TONE_PLAIN, row->note);
     }
     fputc('\n', page->out);

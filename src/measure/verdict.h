@@ -1,0 +1,58 @@
+/* Whether a change in time is real and large enough to matter. Everything here is a pure function.
+ *
+ * A live comparison adds one log(new time / old time) per fresh pair of workers:
+ *
+ *     do {
+ *         log_ratios[pairs++] = race_one_pair();
+ *         decision = kb_decide(log_ratios, pairs, rule, out_of_time());
+ *     } while (decision.verdict == KB_VERDICT_UNSURE && !out_of_time());
+ *
+ * With 95% confidence, every interval of every comparison, at every look, holds its true ratio.
+ */
+#ifndef KB_MEASURE_VERDICT_H
+#define KB_MEASURE_VERDICT_H
+
+#include <stdbool.h>
+
+#include "measure/stats.h"
+
+/* In the order that reports list them. */
+typedef enum kb_verdict {
+    KB_VERDICT_BROKEN,
+    KB_VERDICT_SLOWER,
+    KB_VERDICT_MISSING,
+    KB_VERDICT_UNSURE,
+    KB_VERDICT_FASTER,
+    KB_VERDICT_ADDED,
+    KB_VERDICT_SAME,
+    KB_VERDICT_COUNT,
+} kb_verdict;
+
+typedef struct kb_rule {
+    double threshold;   /* 0.02: ratios from 1 / 1.02 to 1.02 are the same */
+    size_t comparisons; /* how many share the 5% error rate */
+} kb_rule;
+
+typedef struct kb_decision {
+    kb_verdict verdict; /* slower, faster, same or unsure */
+    kb_interval ratio;  /* new time over old; from 0 to infinity with too little data */
+    /* Set for a last `unsure`, where they can be told; else NAN and 0. */
+    double detectable_ratio; /* a slowdown this large would be called `slower` 19 times in 20 */
+    size_t more_pairs;       /* about how many would settle it, if the estimate holds */
+} kb_decision;
+
+/* Only scheduled looks can settle a comparison early: 6, 8, 11, 15, 21, 29, 40, ... pairs, without end.
+ * This is the first of them after `pairs`. */
+size_t kb_next_look(size_t pairs);
+
+/* Call it as often as is handy; between looks it says `unsure`. `last` says that the budget has run out.
+ * That is a look too, at any count, and must be taken only once for a comparison. */
+kb_decision kb_decide(const double *log_ratios, size_t pairs, kb_rule rule, bool last);
+
+/* For two separate runs, given each one's median and 95% interval, all positive. `drift` is the allowance
+ * for what changed between the runs and shows in neither: 0.05 is 5%. */
+kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double drift, kb_rule rule);
+
+const char *kb_verdict_name(kb_verdict verdict);
+
+#endif

@@ -1,0 +1,121 @@
+#include "report/accept.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "report/json_writer.h"
+
+void kb_accept_free(kb_accept_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].case_glob);
+        free(list->items[i].variant_glob);
+        free(list->items[i].reason);
+    }
+    free(list->items);
+    *list = (kb_accept_list){0};
+}
+
+/* Equal text matches too, so that a name with brackets can be pasted as it is. */
+static bool matches(const char *glob, const char *text) {
+    return text && (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0);
+}
+
+static bool names(const kb_accept_entry *entry, const kb_change *change) {
+    return (matches(entry->case_glob, change->case_id) || matches(entry->case_glob, change->name)) &&
+           matches(entry->variant_glob, change->variant);
+}
+
+static bool may_be_slower(const kb_change *change) {
+    return change->verdict == KB_VERDICT_SLOWER || change->verdict == KB_VERDICT_UNSURE;
+}
+
+static bool allows(const kb_accept_entry *entry, const kb_change *change) {
+    if (change->verdict == KB_VERDICT_UNSURE) {
+        /* Otherwise an entry would wave through a measurement too noisy to show anything. */
+        return change->ratio.high <= entry->max_ratio;
+    }
+    return change->verdict == KB_VERDICT_SLOWER ? change->ratio.middle <= entry->max_ratio
+                                                : change->verdict == KB_VERDICT_MISSING && entry->missing;
+}
+
+static void apply_entry(const kb_accept_entry *entry, kb_comparison *comparison) {
+    size_t named = 0, allowed = 0, exceeded = 0;
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        kb_change *change = &comparison->changes[i];
+        if (!names(entry, change)) {
+            continue;
+        }
+        named++;
+        if (allows(entry, change)) {
+            allowed++;
+            change->accepted = change->accepted ? change->accepted : kb_copy(entry->reason);
+        } else {
+            exceeded += may_be_slower(change) && !isnan(entry->max_ratio);
+        }
+    }
+    if (allowed == 0) {
+        const char *outcome = exceeded ? "has too low a max_ratio" : "allowed nothing";
+        KB_APPEND(comparison->notes.items, comparison->notes.count,
+                  kb_format("the --accept entry for case \"%s\" and variant \"%s\" %s", entry->case_glob,
+                            entry->variant_glob, named ? outcome : "matched nothing"));
+    }
+}
+
+void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison) {
+    for (size_t i = 0; i < list->count; i++) {
+        apply_entry(&list->items[i], comparison);
+    }
+}
+
+static void put_glob(kb_json_writer *json, const char *key, const char *literal) {
+    kb_text glob;
+    FILE *out = kb_text_open(&glob);
+    for (; *literal; literal++) {
+        fprintf(out, "%s%c", strchr("*?[\\", *literal) ? "\\" : "", *literal);
+    }
+    kb_put_text(json, key, kb_text_close(&glob));
+    free(glob.data);
+}
+
+char *kb_accept_suggestion(const kb_change *change) {
+    bool missing = change->verdict == KB_VERDICT_MISSING;
+    if (!missing && !(may_be_slower(change) && isfinite(change->ratio.high))) {
+        return NULL;
+    }
+    kb_text line;
+    kb_json_writer json = {.out = kb_text_open(&line)};
+    kb_put_open(&json, NULL, '{');
+    put_glob(&json, "case", change->case_id);
+    put_glob(&json, "variant", change->variant);
+    if (missing) {
+        kb_put_flag(&json, "missing", true);
+    } else {
+        /* The top of the interval, so that the next run's estimate falls under it too. */
+        kb_put_number(&json, "max_ratio", fmax(1, floor(change->ratio.high * 100 + 1) / 100));
+    }
+    kb_put_text(&json, "reason", "say why this is intended");
+    kb_put_close(&json, '}');
+    return kb_text_close(&line);
+}
+
+void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines) {
+    kb_strings entries = {0};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        const kb_change *change = &comparison->changes[i];
+        char *entry = kb_change_fails(change, comparison->strict) ? kb_accept_suggestion(change) : NULL;
+        if (entry) {
+            KB_APPEND(entries.items, entries.count, entry);
+        }
+    }
+    if (entries.count) {
+        kb_strings_add(lines, "[");
+        for (size_t i = 0; i < entries.count; i++) {
+            KB_APPEND(lines->items, lines->count, kb_format("  %s%s", entries.items[i], i + 1 < entries.count ? "," : ""));
+        }
+        kb_strings_add(lines, "]");
+    }
+    kb_strings_free(&entries);
+}

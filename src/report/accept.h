@@ -1,0 +1,32 @@
+/* --accept files: changes that are intended. They are shown, and pass. */
+#ifndef KB_REPORT_ACCEPT_H
+#define KB_REPORT_ACCEPT_H
+
+#include "report/comparison.h"
+
+typedef struct kb_accept_entry {
+    char *case_glob, *variant_glob;
+    double max_ratio; /* or NAN */
+    bool missing;
+    char *reason;
+} kb_accept_entry;
+
+typedef struct kb_accept_list {
+    kb_accept_entry *items;
+    size_t count;
+} kb_accept_list;
+
+/* Appends a file's entries. Call it before measuring, and free the list even if it fails. */
+bool kb_accept_load(const char *path, kb_accept_list *list, kb_error *error);
+bool kb_accept_parse(const char *bytes, size_t size, kb_accept_list *list, kb_error *error);
+void kb_accept_free(kb_accept_list *list);
+
+/* Marks the changes that an entry allows, and adds a note for each entry that allowed none. */
+void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison);
+
+/* The entry that would allow a change, as one line of JSON; NULL if none could. Allocated. */
+char *kb_accept_suggestion(const kb_change *change);
+/* Adds the lines of a file that would allow every failing change that can be allowed, if there is one. */
+void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines);
+
+#endif

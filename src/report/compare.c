@@ -1,0 +1,162 @@
+#include "report/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "report/tally.h"
+
+/* A variant on a case. One side may be NULL. */
+typedef struct result_pair {
+    const kb_result *before, *after;
+} result_pair;
+
+static kb_key key_of(const kb_result *result) {
+    return KB_KEY(result->case_id, result->variant);
+}
+
+static kb_groups index_results(const kb_report *report) {
+    kb_groups groups = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_groups_add(&groups, key_of(&report->results[i]), &report->results[i]);
+    }
+    return groups;
+}
+
+static bool passed(const kb_result *result) {
+    return result && result->status == KB_STATUS_PASS;
+}
+
+static bool has_time(const kb_result *result) {
+    return passed(result) && result->time.median_ns > 0;
+}
+
+/* A spec may hold one id twice. A failure speaks for all of them, and otherwise the first pass does. */
+static const kb_result *representative(const kb_group *results) {
+    const kb_result *chosen = NULL;
+    for (size_t i = 0; results && i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        if (result->status == KB_STATUS_FAIL) {
+            return result;
+        }
+        chosen = !chosen || (passed(result) && !passed(chosen)) ? result : chosen;
+    }
+    return chosen;
+}
+
+/* In the new report's order, and then those that only the old one has. */
+static result_pair *pair_results(const kb_report *old_report, const kb_report *new_report, size_t *count) {
+    kb_groups before = index_results(old_report), after = index_results(new_report);
+    result_pair *pairs = kb_alloc(before.count + after.count, sizeof *pairs);
+    *count = 0;
+    for (size_t i = 0; i < after.count; i++) {
+        pairs[(*count)++] = (result_pair){representative(kb_groups_find(&before, after.items[i]->key)),
+                                          representative(after.items[i])};
+    }
+    for (size_t i = 0; i < before.count; i++) {
+        if (!kb_groups_find(&after, before.items[i]->key)) {
+            pairs[(*count)++] = (result_pair){representative(before.items[i]), NULL};
+        }
+    }
+    kb_groups_free(&before);
+    kb_groups_free(&after);
+    return pairs;
+}
+
+static bool share_a_case(const kb_report *first, const kb_report *second) {
+    kb_groups cases = {0};
+    for (size_t i = 0; i < first->result_count; i++) {
+        kb_groups_add(&cases, KB_KEY(first->results[i].case_id), &first->results[i]);
+    }
+    bool shared = false;
+    for (size_t i = 0; i < second->result_count && !shared; i++) {
+        shared = kb_groups_find(&cases, KB_KEY(second->results[i].case_id)) != NULL;
+    }
+    kb_groups_free(&cases);
+    return shared;
+}
+
+/* One or two samples, or no interval, say nothing about the spread. */
+static kb_interval interval_of(const kb_timing *time) {
+    bool known =
+        !isnan(time->low_ns) && !isnan(time->high_ns) && time->sample_count != 1 && time->sample_count != 2;
+    return (kb_interval){time->median_ns, known ? fmin(time->low_ns, time->median_ns) : 0,
+                         known ? fmax(time->high_ns, time->median_ns) : INFINITY};
+}
+
+static char *explain_absence(const char *side, const kb_result *result) {
+    if (!result) {
+        return kb_format("not in the %s report", side);
+    }
+    const char *reason =
+        result->status == KB_STATUS_FAIL ? kb_failure_kind_name(result->failure.kind) : result->reason;
+    return kb_format("%s in the %s report: %s", kb_status_name(result->status), side,
+                     reason ? reason : "no reason given");
+}
+
+/* False if the pair has no verdict: neither side passed, or both did and one wasn't timed. */
+static bool judge(result_pair pair, double drift, kb_rule rule, kb_change *change) {
+    if (pair.after && pair.after->status == KB_STATUS_FAIL) {
+        kb_change_break(change, &pair.after->failure);
+    } else if (has_time(pair.before) && has_time(pair.after)) {
+        kb_decision decision =
+            kb_decide_stored(interval_of(&pair.before->time), interval_of(&pair.after->time), drift, rule);
+        kb_change_decide(change, &decision);
+    } else if (passed(pair.before) == passed(pair.after)) {
+        return false;
+    } else if (passed(pair.before)) {
+        change->verdict = KB_VERDICT_MISSING;
+        change->note = explain_absence("new", pair.after);
+    } else {
+        change->verdict = KB_VERDICT_ADDED;
+        change->note = pair.before ? explain_absence("old", pair.before) : NULL;
+    }
+    change->old_ns = has_time(pair.before) ? pair.before->time.median_ns : NAN;
+    change->new_ns = has_time(pair.after) ? pair.after->time.median_ns : NAN;
+    return true;
+}
+
+static void warn_of_left_out(kb_comparison *comparison, size_t count, const char *why) {
+    if (count) {
+        KB_APPEND(comparison->warnings.items, comparison->warnings.count,
+                  kb_format("no verdict for %zu result%s that %s", count, kb_plural((double)count), why));
+    }
+}
+
+static void add_changes(const result_pair *pairs, size_t count, kb_comparison *comparison) {
+    kb_rule rule = {.threshold = comparison->threshold_percent / 100};
+    for (size_t i = 0; i < count; i++) {
+        rule.comparisons += has_time(pairs[i].before) && has_time(pairs[i].after);
+    }
+    size_t untimed = 0, errors = 0;
+    for (size_t i = 0; i < count; i++) {
+        const kb_result *result = pairs[i].after ? pairs[i].after : pairs[i].before;
+        kb_change change = kb_change_new(result->case_id, result->name, result->variant, KB_VERDICT_UNSURE);
+        if (judge(pairs[i], comparison->drift_percent / 100, rule, &change)) {
+            KB_APPEND(comparison->changes, comparison->change_count, change);
+        } else {
+            untimed += passed(result);
+            errors += pairs[i].after && result->status == KB_STATUS_ERROR;
+            kb_change_free(&change);
+        }
+    }
+    warn_of_left_out(comparison, untimed,
+                     "passed but had no time in one of the reports; `kbench check` doesn't time");
+    warn_of_left_out(comparison, errors, "ended in an error, with no pass in the old report");
+}
+
+bool kb_compare_reports(kb_compared_side old_side, kb_compared_side new_side, bool any_cpu,
+                        kb_comparison *comparison, kb_error *error) {
+    if (!kb_compare_settings(old_side, new_side, any_cpu, comparison, error)) {
+        return false;
+    }
+    if (!share_a_case(old_side.report, new_side.report)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "nothing to compare: %s and %s have no case in common",
+                       old_side.path, new_side.path);
+    }
+    size_t count = 0;
+    result_pair *pairs = pair_results(old_side.report, new_side.report, &count);
+    add_changes(pairs, count, comparison);
+    free(pairs);
+    return true;
+}

@@ -1,0 +1,111 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "report/compare.h"
+#include "report/json_writer.h"
+#include "report/tally.h"
+
+static void add_copy(cJSON *object, const char *key, const cJSON *item) {
+    if (item) {
+        cJSON_AddItemToObject(object, key, kb_must(cJSON_Duplicate(item, true)));
+    }
+}
+
+static cJSON *describe(kb_compared_side side) {
+    cJSON *json = kb_must(cJSON_CreateObject());
+    kb_json_add_text(json, "path", side.path);
+    add_copy(json, "machine", side.report->machine);
+    add_copy(json, "build", side.report->build);
+    add_copy(json, "options", side.report->options);
+    add_copy(json, "libraries", side.report->libraries);
+    return json;
+}
+
+static void say_if_different(kb_strings *list, const char *what, const char *key, const cJSON *old_item,
+                             const cJSON *new_item) {
+    char *before = old_item ? kb_json_line(old_item) : kb_copy("not set");
+    char *after = new_item ? kb_json_line(new_item) : kb_copy("not set");
+    if (strcmp(before, after) != 0) {
+        KB_APPEND(list->items, list->count,
+                  kb_format("the %s differ: %s was %s and is now %s", what, key, before, after));
+    }
+    free(before);
+    free(after);
+}
+
+/* These change what a time or a pass means, so a difference in them is a warning. */
+static bool changes_meaning(const char *option) {
+    return strcmp(option, "worker") == 0 || strcmp(option, "slice") == 0 ||
+           strcmp(option, "skip_checks") == 0;
+}
+
+static void compare_members(kb_comparison *comparison, const char *what, const cJSON *old_object,
+                            const cJSON *new_object) {
+    kb_groups keys = {0};
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, old_object) {
+        kb_groups_add(&keys, KB_KEY(item->string), item);
+    }
+    cJSON_ArrayForEach (item, new_object) {
+        kb_groups_add(&keys, KB_KEY(item->string), item);
+    }
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i]->key.parts[0];
+        say_if_different(changes_meaning(key) ? &comparison->warnings : &comparison->notes, what, key,
+                         kb_json_get(old_object, key), kb_json_get(new_object, key));
+    }
+    kb_groups_free(&keys);
+}
+
+static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine, bool any_cpu,
+                             kb_comparison *comparison, kb_error *error) {
+    const char *old_cpu = kb_json_string(old_machine, "cpu", "unknown"),
+               *new_cpu = kb_json_string(new_machine, "cpu", "unknown");
+    if (strcmp(old_cpu, new_cpu) != 0 && !any_cpu) {
+        return KB_FAIL(
+            error, KB_EXIT_USAGE,
+            "the reports come from different CPUs (%s; %s), so their times say little about the code; "
+            "pass --allow-different-cpu to compare them anyway",
+            old_cpu, new_cpu);
+    }
+    /* Virtual machines often give one brand string to several generations. */
+    static const char *const keys[] = {"cpu", "isas", "all_threads", "l2_bytes", "l3_bytes"};
+    for (size_t i = 0; i < KB_COUNT(keys); i++) {
+        say_if_different(any_cpu ? &comparison->notes : &comparison->warnings, "machines", keys[i],
+                         kb_json_get(old_machine, keys[i]), kb_json_get(new_machine, keys[i]));
+    }
+    return true;
+}
+
+static void warn_of_report(kb_compared_side side, bool is_new, kb_comparison *comparison) {
+    kb_strings *warnings = &comparison->warnings;
+    if (!side.report->complete) {
+        KB_APPEND(warnings->items, warnings->count,
+                  kb_format("%s is incomplete: its run was stopped early", side.path));
+        comparison->complete = false;
+    }
+    size_t warned = kb_tally_report(side.report).warned;
+    if (is_new && warned) {
+        KB_APPEND(
+            warnings->items, warnings->count,
+            kb_format("%s has %zu result%s with warnings", side.path, warned, kb_plural((double)warned)));
+    }
+}
+
+bool kb_compare_settings(kb_compared_side old_side, kb_compared_side new_side, bool any_cpu,
+                         kb_comparison *comparison, kb_error *error) {
+    const kb_report *before = old_side.report, *after = new_side.report;
+    if (!compare_machines(before->machine, after->machine, any_cpu, comparison, error)) {
+        return false;
+    }
+    compare_members(comparison, "builds", before->build, after->build);
+    compare_members(comparison, "options", before->options, after->options);
+    say_if_different(&comparison->notes, "libraries", "the list", before->libraries, after->libraries);
+    warn_of_report(old_side, false, comparison);
+    warn_of_report(new_side, true, comparison);
+    comparison->old_side = describe(old_side);
+    comparison->new_side = describe(new_side);
+    return true;
+}

@@ -1,0 +1,136 @@
+#include "report/comparison.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+kb_comparison kb_comparison_empty(double threshold_percent, bool strict) {
+    return (kb_comparison){.complete = true, .strict = strict, .threshold_percent = threshold_percent, .drift_percent = NAN};
+}
+
+kb_change kb_change_new(const char *case_id, const char *name, const char *variant, kb_verdict verdict) {
+    return (kb_change){
+        .case_id = kb_copy(case_id),
+        .name = kb_copy(name),
+        .variant = kb_copy(variant),
+        .verdict = verdict,
+        .ratio = {NAN, NAN, NAN},
+        .old_ns = NAN,
+        .new_ns = NAN,
+        .seconds = NAN,
+        .detectable_ratio = NAN,
+        .settle_seconds = NAN,
+    };
+}
+
+void kb_change_decide(kb_change *change, const kb_decision *decision) {
+    change->verdict = decision->verdict;
+    change->ratio = decision->ratio;
+    change->detectable_ratio = decision->detectable_ratio;
+    bool forecast = decision->more_pairs && change->pairs;
+    change->settle_seconds = forecast ? change->seconds / (double)change->pairs * (double)decision->more_pairs : NAN;
+}
+
+void kb_change_break(kb_change *change, const kb_failure *failure) {
+    change->verdict = KB_VERDICT_BROKEN;
+    kb_failure_free(&change->failure);
+    change->failure = (kb_failure){
+        .kind = failure->kind,
+        .check = kb_copy(failure->check),
+        .message = kb_copy(failure->message ? failure->message : ""),
+        .repro = kb_copy(failure->repro),
+        .shrunk = kb_copy(failure->shrunk),
+        .signature = kb_copy(failure->signature),
+    };
+}
+
+void kb_change_free(kb_change *change) {
+    free(change->case_id);
+    free(change->name);
+    free(change->variant);
+    free(change->note);
+    kb_failure_free(&change->failure);
+    free(change->accepted);
+    *change = (kb_change){0};
+}
+
+void kb_comparison_free(kb_comparison *comparison) {
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        kb_change_free(&comparison->changes[i]);
+    }
+    free(comparison->changes);
+    cJSON_Delete(comparison->machine);
+    cJSON_Delete(comparison->build);
+    cJSON_Delete(comparison->options);
+    cJSON_Delete(comparison->old_side);
+    cJSON_Delete(comparison->new_side);
+    kb_strings_free(&comparison->warnings);
+    kb_strings_free(&comparison->notes);
+    *comparison = (kb_comparison){0};
+}
+
+bool kb_change_fails(const kb_change *change, bool strict) {
+    switch (change->verdict) {
+    case KB_VERDICT_BROKEN:
+        return true;
+    case KB_VERDICT_SLOWER:
+    case KB_VERDICT_MISSING:
+        return !change->accepted;
+    case KB_VERDICT_UNSURE:
+        return strict && !change->accepted;
+    default:
+        return false;
+    }
+}
+
+static int rank_of(const kb_change *change) {
+    return (int)change->verdict + (kb_change_fails(change, true) ? 0 : KB_VERDICT_COUNT);
+}
+
+static double size_of(const kb_change *change) {
+    bool moved = change->verdict == KB_VERDICT_SLOWER || change->verdict == KB_VERDICT_FASTER;
+    return moved && change->ratio.middle > 0 ? fabs(log(change->ratio.middle)) : 0;
+}
+
+static int by_importance(const void *left, const void *right) {
+    const kb_change *a = *(const kb_change *const *)left, *b = *(const kb_change *const *)right;
+    if (rank_of(a) != rank_of(b)) {
+        return rank_of(a) - rank_of(b);
+    }
+    if (size_of(a) != size_of(b)) {
+        return size_of(a) > size_of(b) ? -1 : 1;
+    }
+    return (a > b) - (a < b);
+}
+
+const kb_change **kb_changes_ordered(const kb_comparison *comparison) {
+    const kb_change **order = kb_alloc(comparison->change_count, sizeof(kb_change *));
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        order[i] = &comparison->changes[i];
+    }
+    qsort(order, comparison->change_count, sizeof(kb_change *), by_importance);
+    return order;
+}
+
+kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
+    size_t failing = 0, compared = 0, unsure = 0, warnings = comparison->warnings.count;
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        const kb_change *change = &comparison->changes[i];
+        failing += kb_change_fails(change, comparison->strict);
+        compared += change->verdict != KB_VERDICT_MISSING && change->verdict != KB_VERDICT_ADDED;
+        unsure += change->verdict == KB_VERDICT_UNSURE && !change->accepted;
+    }
+    *why = (kb_error){.exit = KB_EXIT_OK};
+    if (failing) {
+        why->exit = KB_EXIT_FAILED;
+    } else if (compared == 0) {
+        kb_error_set(why, KB_EXIT_USAGE, "nothing was compared: no variant passed and was timed on both sides");
+    } else if (comparison->strict && warnings) {
+        kb_error_set(why, KB_EXIT_FAILED, "%zu warning%s, with --strict", warnings, kb_plural((double)warnings));
+    } else if (2 * unsure > comparison->change_count) {
+        kb_error_set(why, KB_EXIT_MACHINE, "%zu of %zu verdicts are unsure: measure for longer or on a quieter machine, or raise --threshold",
+                     unsure, comparison->change_count);
+    }
+    return why->exit;
+}

@@ -1,0 +1,55 @@
+/* The comparison model: what `ab` and `compare` found. Every pointer is owned, and a number that wasn't
+ * measured is NAN. A command fills one in, calls kb_accept_apply, and returns kb_outputs_gate. */
+#ifndef KB_REPORT_COMPARISON_H
+#define KB_REPORT_COMPARISON_H
+
+#include "measure/verdict.h"
+#include "report/result.h"
+
+/* One variant on one case, old against new. */
+typedef struct kb_change {
+    char *case_id;
+    char *name; /* or NULL */
+    char *variant;
+    kb_verdict verdict;
+    kb_interval ratio; /* new time over old */
+    double old_ns, new_ns;
+    size_t pairs;   /* of workers; 0 unless raced live */
+    double seconds; /* spent racing */
+    double detectable_ratio, settle_seconds; /* for unsure */
+    char *note;         /* or NULL; such as why a variant is missing */
+    kb_failure failure; /* for broken; absent while its message is NULL */
+    char *accepted;     /* the reason of the --accept entry that allows it, or NULL */
+} kb_change;
+
+typedef struct kb_comparison {
+    bool complete, strict;
+    double threshold_percent;
+    double drift_percent; /* the allowance between stored runs; NAN for a live race */
+    cJSON *machine, *build, *options;
+    cJSON *old_side, *new_side; /* {"path", "build", "libraries"}, and a stored report's "machine" */
+    kb_strings warnings;        /* these fail a strict gate */
+    kb_strings notes;           /* these never do */
+    kb_change *changes;         /* in case order; grown with KB_APPEND */
+    size_t change_count;
+} kb_comparison;
+
+/* Complete, and with no changes yet. */
+kb_comparison kb_comparison_empty(double threshold_percent, bool strict);
+/* Copies the strings. Nothing is measured yet. */
+kb_change kb_change_new(const char *case_id, const char *name, const char *variant, kb_verdict verdict);
+/* Takes over a decision. Set `pairs` and `seconds` first: they give the time that would settle an `unsure`. */
+void kb_change_decide(kb_change *change, const kb_decision *decision);
+/* Makes it `broken`, with a copy of the new side's failure. */
+void kb_change_break(kb_change *change, const kb_failure *failure);
+void kb_change_free(kb_change *change);
+void kb_comparison_free(kb_comparison *comparison);
+
+bool kb_change_fails(const kb_change *change, bool strict);
+/* An allocated list: what fails first, then by verdict, then the largest change first. */
+const kb_change **kb_changes_ordered(const kb_comparison *comparison);
+
+/* The exit code. Where the changes alone don't explain it, `why` gets a message, and otherwise "". */
+kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why);
+
+#endif

@@ -1,0 +1,203 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "report/accept.h"
+#include "report/formats.h"
+#include "report/sections.h"
+#include "report/tally.h"
+#include "report/units.h"
+
+/* Test cases are gathered first, because a suite's counts come before them. */
+typedef struct suite {
+    kb_text body;
+    size_t counts[KB_STATUS_COUNT];
+} suite;
+
+typedef struct test_case {
+    const char *group, *name;
+    kb_status status;
+    const char *type, *message, *details; /* each may be NULL */
+    double seconds;
+} test_case;
+
+static void write_escaped(FILE *out, const char *text, bool attribute) {
+    char *safe = kb_printable_lines(text);
+    for (const char *at = safe; *at; at++) {
+        /* U+FFFE and U+FFFF are valid UTF-8, and not valid XML. */
+        if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0) {
+            fputs("\xef\xbf\xbd", out);
+            at += 2;
+        } else if (strchr(attribute ? "<>&\"\n\t" : "<>&", *at)) {
+            fprintf(out, "&#%d;", *at);
+        } else {
+            fputc_unlocked(*at, out);
+        }
+    }
+    free(safe);
+}
+
+static void write_attribute(FILE *out, const char *name, const char *value) {
+    if (value) {
+        fprintf(out, " %s=\"", name);
+        write_escaped(out, value, true);
+        fputc('"', out);
+    }
+}
+
+static void add_test(suite *tests, test_case test) {
+    static const char *const elements[KB_STATUS_COUNT] = {"system-out", "failure", "skipped", "error"};
+    FILE *out = tests->body.stream;
+    tests->counts[test.status]++;
+    fputs("    <testcase", out);
+    write_attribute(out, "classname", test.group);
+    write_attribute(out, "name", test.name);
+    fprintf(out, " time=\"%.9f\">", isfinite(test.seconds) ? test.seconds : 0);
+    if (test.status != KB_STATUS_PASS || (test.details && *test.details)) {
+        fprintf(out, "<%s", elements[test.status]);
+        write_attribute(out, "type", test.type);
+        write_attribute(out, "message", test.message);
+        fputc('>', out);
+        write_escaped(out, test.details ? test.details : "", false);
+        fprintf(out, "</%s>", elements[test.status]);
+    }
+    fputs("</testcase>\n", out);
+}
+
+/* Without this, a run that stopped early or compared nothing would show as all green. */
+static void add_problem(suite *tests, const char *name, const char *message) {
+    add_test(tests, (test_case){.group = "kbench", .name = name, .status = KB_STATUS_ERROR, .message = message});
+}
+
+static void write_suite(FILE *out, suite *tests, const char *name, const cJSON *machine, const kb_strings *remarks) {
+    const size_t *counts = tests->counts;
+    fputs("  <testsuite", out);
+    write_attribute(out, "name", name);
+    write_attribute(out, "hostname", kb_json_string(machine, "label", NULL));
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n",
+            counts[KB_STATUS_PASS] + counts[KB_STATUS_FAIL] + counts[KB_STATUS_SKIP] + counts[KB_STATUS_ERROR],
+            counts[KB_STATUS_FAIL], counts[KB_STATUS_ERROR], counts[KB_STATUS_SKIP]);
+    fputs(kb_text_close(&tests->body), out);
+    free(tests->body.data);
+    if (remarks->count) {
+        char *text = kb_strings_join(remarks, "\n");
+        fputs("    <system-err>", out);
+        write_escaped(out, text, false);
+        fputs("</system-err>\n", out);
+        free(text);
+    }
+    fputs("  </testsuite>\n", out);
+}
+
+static void describe(FILE *out, const char *label, const char *text) {
+    if (text && *text) {
+        fprintf(out, "%s: %s\n", label, text);
+    }
+}
+
+static void describe_failure(FILE *out, const kb_failure *failure) {
+    describe(out, "check", failure->check);
+    describe(out, "shrunk to", failure->shrunk);
+    describe(out, "message", failure->message);
+    describe(out, "repro", failure->repro);
+}
+
+static void add_result(suite *tests, const kb_result *result) {
+    bool failed = result->status == KB_STATUS_FAIL;
+    kb_text details;
+    FILE *out = kb_text_open(&details);
+    describe_failure(out, &result->failure);
+    describe(out, "time per call", kb_show_time(result->time.median_ns).text);
+    for (size_t i = 0; i < result->warnings.count; i++) {
+        describe(out, "warning", result->warnings.items[i]);
+    }
+    for (size_t i = 0; i < result->allowances.count; i++) {
+        describe(out, "allowance", result->allowances.items[i]);
+    }
+    char *group = kb_format("%s.%s", result->family, result->variant);
+    char *title = kb_case_title(result->name, result->case_id);
+    const char *reason = result->status == KB_STATUS_PASS ? NULL : result->reason;
+    add_test(tests, (test_case){group, title, result->status, failed ? kb_failure_kind_name(result->failure.kind) : NULL,
+                                failed ? result->failure.message : reason, kb_text_close(&details), result->time.median_ns * 1e-9});
+    free(details.data);
+    free(group);
+    free(title);
+}
+
+static void write_report(FILE *out, const kb_report *report) {
+    suite tests = {0};
+    kb_text_open(&tests.body);
+    for (size_t i = 0; i < report->result_count; i++) {
+        add_result(&tests, &report->results[i]);
+    }
+    if (!report->complete) {
+        add_problem(&tests, "complete", "the run was stopped early");
+    }
+    kb_strings skipped = {0};
+    kb_json_read_strings(report->options, "skip_checks", &skipped);
+    for (size_t i = 0; i < skipped.count; i++) {
+        char *name = skipped.items[i];
+        skipped.items[i] = kb_format("skipped check: %s", name);
+        free(name);
+    }
+    write_suite(out, &tests, "kbench", report->machine, &skipped);
+    kb_strings_free(&skipped);
+}
+
+static void add_change(suite *tests, const kb_change *change, bool strict) {
+    bool fails = kb_change_fails(change, strict);
+    char *interval = kb_change_interval(change), *remark = kb_change_remark(change);
+    char *entry = fails ? kb_accept_suggestion(change) : NULL, *title = kb_case_title(change->name, change->case_id);
+    const char *verdict = kb_verdict_name(change->verdict);
+    char *message = interval ? kb_format("%s: time %s (%s)", verdict, kb_show_change(change->ratio.middle).text, interval)
+                             : kb_copy(verdict);
+    kb_text details;
+    FILE *out = kb_text_open(&details);
+    fprintf(out, "%s\n", message);
+    describe(out, "note", remark);
+    describe_failure(out, &change->failure);
+    describe(out, "--accept entry", entry);
+    test_case test = {change->variant, title, KB_STATUS_PASS, NULL, NULL, kb_text_close(&details), change->seconds};
+    if (fails || (change->verdict == KB_VERDICT_UNSURE && !change->accepted)) {
+        test.status = fails ? KB_STATUS_FAIL : KB_STATUS_SKIP;
+        test.type = fails ? verdict : NULL;
+        test.message = message;
+    }
+    add_test(tests, test);
+    free(details.data);
+    free(message);
+    free(title);
+    free(entry);
+    free(remark);
+    free(interval);
+}
+
+static void write_comparison(FILE *out, const kb_comparison *comparison) {
+    suite tests = {0};
+    kb_text_open(&tests.body);
+    const kb_change **order = kb_changes_ordered(comparison);
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        add_change(&tests, order[i], comparison->strict);
+    }
+    free(order);
+    kb_error why;
+    if (kb_comparison_exit(comparison, &why) != KB_EXIT_OK && *why.message) {
+        add_problem(&tests, "gate", why.message);
+    }
+    if (!comparison->complete) {
+        add_problem(&tests, "complete", "a run was stopped early");
+    }
+    write_suite(out, &tests, "kbench comparison", comparison->machine, &comparison->warnings);
+}
+
+void kb_write_junit(FILE *out, const kb_documents *documents) {
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        write_comparison(out, &documents->comparisons[i]);
+    }
+    for (size_t i = 0; i < documents->report_count; i++) {
+        write_report(out, &documents->reports[i]);
+    }
+    fputs("</testsuites>\n", out);
+}
