@@ -6,7 +6,7 @@
 enum {
     /* The series below has a term per two degrees. Stopping here widens an interval by about 1% at most. */
     MAX_DEGREES = 1000,
-    BISECTIONS = 52,
+    BISECTIONS = 40,
 };
 
 /* P(|T| <= t) in closed form, where angle = atan(t / sqrt(degrees)). */

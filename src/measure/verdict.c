@@ -85,8 +85,11 @@ static kb_decision judge(double middle, double below, double above, kb_rule rule
 static size_t forecast_pairs(estimate found, size_t pairs, kb_rule rule) {
     double room = fabs(fabs(found.mean) - log1p(rule.threshold));
     for (size_t look = kb_next_look(pairs); look <= MOST_PAIRS_FORECAST; look = kb_next_look(look)) {
-        double critical = kb_t_critical(alpha_of(rule, look_share(look)), kept_of(look) - 1);
-        if (critical * found.error * sqrt((double)pairs / (double)look) < room) {
+        double alpha = alpha_of(rule, look_share(look)),
+               error = found.error * sqrt((double)pairs / (double)look);
+        /* The normal value is a lower bound on t's, and far cheaper. */
+        if (kb_normal_critical(alpha) * error < room &&
+            kb_t_critical(alpha, kept_of(look) - 1) * error < room) {
             return look - pairs;
         }
     }
@@ -95,13 +98,15 @@ static size_t forecast_pairs(estimate found, size_t pairs, kb_rule rule) {
 
 kb_decision kb_decide(const double *log_ratios, size_t pairs, kb_rule rule, bool last) {
     if (pairs < FEWEST_PAIRS) {
-        kb_decision decision = judge(pairs ? trimmed_mean(log_ratios, pairs).mean : NAN, INFINITY, INFINITY, rule);
+        kb_decision decision =
+            judge(pairs ? trimmed_mean(log_ratios, pairs).mean : NAN, INFINITY, INFINITY, rule);
         decision.more_pairs = last ? FIRST_LOOK - pairs : 0;
         return decision;
     }
     estimate found = trimmed_mean(log_ratios, pairs);
     double share = last ? last_look_share : look_share(pairs);
-    double half_width = found.error * kb_t_critical(alpha_of(rule, share > 0 ? share : last_look_share), kept_of(pairs) - 1);
+    double half_width =
+        found.error * kb_t_critical(alpha_of(rule, share > 0 ? share : last_look_share), kept_of(pairs) - 1);
     kb_decision decision = judge(found.mean, half_width, half_width, rule);
     if (share == 0) {
         decision.verdict = KB_VERDICT_UNSURE;
@@ -120,7 +125,8 @@ kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double 
     double below = hypot(stretch * down, log1p(drift)), above = hypot(stretch * up, log1p(drift));
     kb_decision decision = judge(log(new_time.middle / old_time.middle), below, above, rule);
     if (decision.verdict == KB_VERDICT_UNSURE && isfinite(below)) {
-        decision.detectable_ratio = (1 + rule.threshold) * exp(below * (1 + power_z / kb_normal_critical(error_rate)));
+        decision.detectable_ratio =
+            (1 + rule.threshold) * exp(below * (1 + power_z / kb_normal_critical(error_rate)));
     }
     return decision;
 }
