@@ -23,7 +23,7 @@ stop_if = $(if $(1),$(error $(1)))
 
 # Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes.
 TOOLCHAIN := $(BUILD)/stamps/toolchain
-SETTINGS := $(shell $(CC) --version 2>/dev/null | head -n 1) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
+SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
 	$(foreach isa,$(BUILT_ISAS),$(call template_flags,$(isa)))
 
 $(BUILD)/stamps/settings: FORCE

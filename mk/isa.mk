@@ -1,6 +1,7 @@
 # The one table from ISA to compiler flags. Everything outside a template is baseline code.
 # src/machine/features.c says what each ISA needs of the CPU, which must cover all that these flags allow.
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+COMPILER_VERSION := $(shell $(CC) --version 2>/dev/null | head -n 1)
 
 ISAS_x86_64 := sse42 avx avx2 avx_vnni avx512 avx512_vnni avx512_bf16
 ISAS_aarch64 := neon neon_dot neon_i8mm neon_bf16 sve
@@ -17,7 +18,8 @@ ISA_FLAGS_neon := -march=armv8-a
 ISA_FLAGS_neon_dot := -march=armv8.2-a+dotprod
 ISA_FLAGS_neon_i8mm := -march=armv8.2-a+dotprod+i8mm
 ISA_FLAGS_neon_bf16 := -march=armv8.2-a+bf16
-ISA_FLAGS_sve := -march=armv8.2-a+sve
+# gcc 12 crashes in value-range propagation on arithmetic with the vector length. clang has no such flag.
+ISA_FLAGS_sve := -march=armv8.2-a+sve $(if $(findstring clang,$(COMPILER_VERSION)),,-fno-tree-vrp)
 
 # gcc 8 and 9 take the flag for SVE, but have no intrinsics for it.
 ISA_PROBE_sve := -include arm_sve.h

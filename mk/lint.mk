@@ -19,7 +19,8 @@ lint-python:
 	@flake8
 
 # One target a file, and for a template one an ISA: tidy/FILE and tidy-ISA/FILE. Neither exists, so they always run.
-TIDY = @clang-tidy --quiet $< -- $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) -fno-caret-diagnostics
+TIDY = @clang-tidy --quiet $< -- $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) \
+	-fno-caret-diagnostics -Wno-ignored-optimization-argument
 TIDY_FILES ?= $(filter-out %_tmpl.c,$(filter %.c,$(C_FILES)))
 
 lint-tidy: $(addprefix tidy/,$(TIDY_FILES)) \
