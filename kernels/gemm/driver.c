@@ -56,8 +56,6 @@ static bool pack_constant(workspace *w) {
     if (is_a) {
         p->a = (kb_gemm_view){w->packed, a_step, 1};
         plan->batch_step_a = w->packed_step;
-    } else {
-        p->panels = w->packed;
     }
     return true;
 }
@@ -75,7 +73,7 @@ static int prepare(const void *problem, void **state) {
         return KB_NO_MEMORY;
     }
     kb_gemm_make_plan(*state, problem, &w->plan);
-    w->scratch_step = w->plan.scratch_a + w->plan.scratch_b + w->plan.scratch_c;
+    w->scratch_step = w->plan.scratch_a + w->plan.scratch_b + w->plan.scratch_dots + w->plan.scratch_c;
     w->scratch = allocate(w->plan.threads, w->scratch_step);
     if (!w->scratch || (w->plan.prepack != KB_GEMM_PREPACK_NONE && !pack_constant(w))) {
         release(w);
@@ -107,9 +105,10 @@ static void run_task(const workspace *w, int64_t task, float *scratch) {
     if (plan->path != KB_GEMM_SCALE) {
         part.a.at += item * plan->batch_step_a + row * part.a.row_step;
         part.b.at += item * plan->batch_step_b + col * part.b.col_step;
-        part.panels = part.panels ? part.panels + item * w->packed_step + col * part.k : NULL;
     }
-    kb_gemm_multiply(plan, &part, scratch);
+    const bool has_panels = plan->prepack == KB_GEMM_PREPACK_B;
+    kb_gemm_multiply(plan, &part, has_panels ? w->packed + item * w->packed_step + col * part.k : NULL,
+                     scratch);
 }
 
 /* The tasks are fixed by the plan, so the result's bits don't depend on how many threads OpenMP grants. */

@@ -2,7 +2,36 @@
 #ifndef KB_GEMM_MICROKERNELS_H
 #define KB_GEMM_MICROKERNELS_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+enum {
+    KB_GEMM_LINE = 16, /* elements in a cache line */
+    KB_GEMM_STREAM_ROWS = 4,
+};
+
+/* A matrix whose element (i, j) is at[i * row_step + j * col_step]. One of the steps is 1. */
+typedef struct kb_gemm_view {
+    const float *at;
+    int64_t row_step, col_step;
+} kb_gemm_view;
+
+/* C = alpha * A * B + beta * C. Microkernels get no size of 0. */
+typedef struct kb_gemm_product {
+    int64_t m, n, k;
+    kb_gemm_view a, b;
+    float *c;
+    int64_t c_row_step, c_col_step;
+    float alpha, beta;
+} kb_gemm_product;
+
+/* Rows that will be needed soon. A tile prefetches one of them, a little at each step along k, so that
+ * waiting for memory overlaps arithmetic. */
+typedef struct kb_gemm_preview {
+    uintptr_t row; /* an integer, since it may pass the end of the tensor */
+    int64_t rows_left;
+    int64_t step, pace; /* in bytes: between rows; for each step along k */
+} kb_gemm_preview;
 
 /* A few rows of C = alpha * A * B + beta * C, computed tile by tile from left to right. */
 typedef struct kb_gemm_strip {
@@ -17,24 +46,9 @@ typedef struct kb_gemm_strip {
     int64_t c_step;
     float alpha, beta;
     int64_t b_ahead; /* how far from each load of B to prefetch */
-    int64_t a_ahead; /* how far on the next strip's A lies; 0 prefetches neither A nor C */
+    bool prefetch_c;
+    kb_gemm_preview next_a, next_b;
 } kb_gemm_strip;
-
-/* The same product where A's rows and B's columns are both contiguous, so that vectors run along k. */
-typedef struct kb_gemm_dots {
-    int64_t rows, cols, depth; /* none is 0 */
-    const float *a, *b;
-    int64_t a_step, b_step; /* between rows of A; between columns of B */
-    float *c;
-    int64_t c_row_step, c_col_step;
-    float alpha, beta;
-} kb_gemm_dots;
-
-/* A matrix whose element (i, j) is at[i * row_step + j * col_step]. One of the steps is 1. */
-typedef struct kb_gemm_view {
-    const float *at;
-    int64_t row_step, col_step;
-} kb_gemm_view;
 
 typedef struct kb_gemm_isa {
     int64_t (*lanes)(void);
@@ -42,8 +56,12 @@ typedef struct kb_gemm_isa {
     int64_t block_depth; /* a strip of A this deep stays in L1 */
     int64_t block_size;  /* a block of B with this many elements stays in L2 */
 
-    void (*strip)(const kb_gemm_strip *strip);
-    void (*dots)(const kb_gemm_dots *dots);
+    /* Uses up the previews. */
+    void (*strip)(kb_gemm_strip *strip);
+    /* For m up to KB_GEMM_STREAM_ROWS. Rows of B and C are contiguous. */
+    void (*streams)(const kb_gemm_product *product);
+    /* For a small n. Rows of A and columns of B are contiguous. */
+    void (*dots)(const kb_gemm_product *product);
     /* Panels follow one another, each `depth` rows of a tile's width. The last is padded with zeros. */
     void (*pack)(const kb_gemm_view *b, int64_t depth, int64_t cols, float *panels);
     /* `from` is rows x cols, and `to` is cols x rows. */

@@ -4,10 +4,6 @@
 /* Rows of B copied together: few enough streams for the hardware prefetcher to follow. */
 #define ROW_GROUP 8
 
-KB_INLINE int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static void transpose_by_element(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
                                  int64_t to_step) {
     if (rows < cols) {
@@ -32,8 +28,8 @@ void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_
         return;
     }
     /* Bands fill whole cache lines of `to`. At an edge, the last square overlaps the one before it. */
-    for (int64_t band = 0; band < rows; band += LINE_FLOATS) {
-        const int64_t band_end = smaller(band + LINE_FLOATS, rows);
+    for (int64_t band = 0; band < rows; band += KB_GEMM_LINE) {
+        const int64_t band_end = smaller(band + KB_GEMM_LINE, rows);
         for (int64_t col = 0; col < cols; col += KB_SQUARE) {
             const int64_t j = smaller(col, cols - KB_SQUARE);
             for (int64_t row = band; row < band_end; row += KB_SQUARE) {

@@ -2,11 +2,8 @@
 #include "plan.h"
 
 enum {
-    LINE = 16,         /* elements in a cache line */
-    L1_SIZE = 8 << 10, /* elements in the smallest common L1 */
-    MOST_ROWS = 4092,  /* of a transposed block of A, which waits in L3 */
-    DOTS_DEPTH = 4096,
-    THREAD_WORK = 40000, /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
+    STREAM_SIZE = 1 << 20, /* elements of B for each row of A, from which memory is the limit */
+    THREAD_WORK = 40000,   /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
 };
 
 static kb_gemm_view view_of(const float *at, int64_t ld, bool by_columns) {
@@ -32,12 +29,17 @@ static void flip(kb_gemm_plan *plan) {
     plan->b_is_constant = old.a_is_constant;
 }
 
-/* Whether dot products beat tiles on `cols` columns, in FMAs for each row of A. Tiles waste the lanes
- * beyond `cols`; dot products pay to add up their lanes. `saved` is packing that only tiles need. */
+/* Whether dot products on `cols` columns beat tiles that take `tile_cost` FMAs for each row of A. */
 static bool dots_are_cheaper(const kb_gemm_plan *plan, int64_t cols, double tile_cost) {
-    const double sum_cost = 8;
-    return (double)cols * ((double)kb_gemm_count_of(plan->whole.k, plan->lanes) + sum_cost) * 1.15 <
-           tile_cost;
+    return (double)cols * (double)kb_gemm_dot_cost(plan, plan->whole.k) < tile_cost;
+}
+
+/* Streams read memory faster than tiles do, but need more loads for each FMA. */
+static bool streams_are_faster(const kb_gemm_plan *plan) {
+    const kb_gemm_product *p = &plan->whole;
+    const double b_size = (double)p->k * (double)p->n;
+    return p->b.col_step == 1 && !plan->b_is_constant && p->m <= KB_GEMM_STREAM_ROWS &&
+           (p->m == 1 || b_size * (double)plan->batch > (double)p->m * STREAM_SIZE);
 }
 
 static void choose_path(kb_gemm_plan *plan) {
@@ -46,7 +48,7 @@ static void choose_path(kb_gemm_plan *plan) {
     const bool a_by_rows = p.a.col_step == 1, b_by_columns = p.b.row_step == 1;
     const int64_t vectors = kb_gemm_count_of(p.n, plan->lanes);
     plan->path = KB_GEMM_TILES;
-    if (a_by_rows && p.n <= 2 * plan->tile_cols && p.n <= p.m * 2 &&
+    if (a_by_rows && p.n <= plan->tile_cols && p.n <= p.m * 2 &&
         dots_are_cheaper(plan, p.n, k * (vectors == 1 ? 1.33 : (double)vectors))) {
         plan->path = KB_GEMM_DOTS;
     } else if (b_by_columns && p.m <= 24 && !plan->b_is_constant &&
@@ -55,6 +57,9 @@ static void choose_path(kb_gemm_plan *plan) {
         flip(plan);
     } else if (!a_by_rows && p.n <= 48 && p.n < p.m && p.n * 2 <= p.k) {
         flip(plan);
+    }
+    if (plan->path == KB_GEMM_TILES && streams_are_faster(plan)) {
+        plan->path = KB_GEMM_STREAMS;
     }
 }
 
@@ -86,8 +91,8 @@ static void choose_threads(kb_gemm_plan *plan, int allowed) {
     double least = 0;
     for (int64_t down = 1; down <= kb_gemm_min(parts, strips); down++) {
         const int64_t across = kb_gemm_min(parts / down, panels);
-        const int64_t m = kb_gemm_min(kb_gemm_count_of(strips, down) * plan->isa->tile_rows, p->m);
-        const int64_t n = kb_gemm_min(kb_gemm_count_of(panels, across) * plan->tile_cols, p->n);
+        const int64_t m = kb_gemm_largest_part(p->m, plan->isa->tile_rows, down);
+        const int64_t n = kb_gemm_largest_part(p->n, plan->tile_cols, across);
         const double cost = part_cost((double)m, (double)n);
         if (down == 1 || cost < least) {
             least = cost;
@@ -96,54 +101,6 @@ static void choose_threads(kb_gemm_plan *plan, int allowed) {
         }
     }
     plan->threads = (int)kb_gemm_min(threads, plan->batch * plan->parts_m * plan->parts_n);
-}
-
-/* The length of the fewest equal blocks of about `most`, as a multiple of `unit`. */
-static int64_t even_block(int64_t length, int64_t most, int64_t unit) {
-    return kb_gemm_round_up(kb_gemm_count_of(length, kb_gemm_count_of(length, most)), unit);
-}
-
-static void block_dots(kb_gemm_plan *plan) {
-    const kb_gemm_product *p = &plan->whole;
-    const int64_t fits = plan->isa->block_size / 2 / p->n + 1;
-    plan->block_k = even_block(p->k, kb_gemm_min(fits, DOTS_DEPTH), LINE);
-    plan->scratch_b = p->b.row_step == 1 ? 0 : p->n * kb_gemm_padded(plan->block_k);
-}
-
-static void block_tiles(kb_gemm_plan *plan) {
-    const kb_gemm_product *p = &plan->whole;
-    const kb_gemm_isa *isa = plan->isa;
-    const int64_t m = kb_gemm_count_of(p->m, plan->parts_m), n = kb_gemm_count_of(p->n, plan->parts_n);
-    const double b_span = (double)p->k * (double)p->b.row_step;
-    int64_t depth = isa->block_depth, width = 0;
-
-    if (plan->b_is_constant) {
-        plan->prepack = KB_GEMM_PREPACK_B;
-    } else if (p->b.col_step == 1 && b_span <= L1_SIZE) {
-        plan->b_in_place = true;
-    } else if (p->b.col_step == 1 && m <= 12) {
-        plan->b_in_place = true;
-        depth = 16;
-        width = 4096;
-    }
-    if (plan->a_is_constant && p->a.col_step != 1) {
-        plan->prepack = KB_GEMM_PREPACK_A;
-    }
-    plan->block_k = kb_gemm_min(even_block(p->k, depth, LINE), p->k);
-    width = width ? width : kb_gemm_min(isa->block_size / plan->block_k, 4096);
-    plan->block_n = even_block(kb_gemm_round_up(n, plan->tile_cols), kb_gemm_round_up(width, plan->tile_cols),
-                               plan->tile_cols);
-    plan->block_m = p->m;
-    if (p->a.col_step != 1 && plan->prepack != KB_GEMM_PREPACK_A) {
-        plan->block_m = even_block(kb_gemm_round_up(m, isa->tile_rows), MOST_ROWS, isa->tile_rows);
-        plan->scratch_a = plan->block_m * kb_gemm_padded(plan->block_k);
-    }
-    if (plan->prepack != KB_GEMM_PREPACK_B) {
-        const int64_t packed_cols = plan->b_in_place ? plan->tile_cols : plan->block_n;
-        plan->scratch_b = kb_gemm_round_up(packed_cols * plan->block_k, LINE);
-    }
-    plan->scratch_c = p->c_col_step == 1 ? 0 : p->m * kb_gemm_padded(plan->block_n);
-    plan->in_l1 = (double)(p->m + p->n) * (double)p->k + (double)p->m * (double)p->n <= 4 * L1_SIZE;
 }
 
 void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_plan *plan) {
@@ -181,9 +138,5 @@ void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_p
         choose_path(plan);
     }
     choose_threads(plan, problem->threads);
-    if (plan->path == KB_GEMM_DOTS) {
-        block_dots(plan);
-    } else if (plan->path == KB_GEMM_TILES) {
-        block_tiles(plan);
-    }
+    kb_gemm_choose_blocks(plan);
 }

@@ -2,7 +2,7 @@
 #ifndef KB_GEMM_TEMPLATE_H
 #define KB_GEMM_TEMPLATE_H
 
-#include <stdbool.h>
+#include <stddef.h>
 
 #include "microkernels.h"
 #include "simd/simd.h"
@@ -12,17 +12,21 @@
 #define TILE_VECTORS (KB_VF_REGISTERS / 8)
 #define TILE_COLS (TILE_VECTORS * kb_vf_lanes())
 
-/* A block of B takes half of the smallest L2 that is common with the ISA. */
-#define BLOCK_DEPTH 256
+/* Six rows of A this deep are 9 KiB. A block of B takes at most three quarters of the smallest L2 that is
+ * common with the ISA. */
+#define BLOCK_DEPTH 384
 #if defined(KB_ISA_avx512) || defined(KB_ISA_sve)
-#define BLOCK_BYTES (512 << 10)
-#elif defined(KB_ISA_avx2) || defined(KB_ISA_neon)
-#define BLOCK_BYTES (256 << 10)
+#define BLOCK_BYTES (384 << 10)
 #else
-#define BLOCK_BYTES (128 << 10)
+#define BLOCK_BYTES (192 << 10)
 #endif
 
-#define LINE_FLOATS 16
+/* Cache lines to prefetch for each row of a panel. */
+#ifdef KB_ISA_avx512
+#define PANEL_LINES 4
+#else
+#define PANEL_LINES 1
+#endif
 
 /* SVE vectors can't be array elements, so these declare separate variables and an array of their
  * addresses. Once the loops over it are unrolled, the compiler keeps only the registers. */
@@ -39,12 +43,17 @@
     const vector_row name[TILE_ROWS] = {row0, row1, row2, row3, row4, row5}
 typedef kb_vf *const *vector_row;
 
+KB_INLINE int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
 /* An integer, since the address may lie outside the tensor. */
 KB_INLINE void prefetch(const float *base, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset * sizeof(float)));
 }
 
-void KB_WITH_ISA(kb_gemm_dots)(const kb_gemm_dots *dots);
+void KB_WITH_ISA(kb_gemm_streams)(const kb_gemm_product *product);
+void KB_WITH_ISA(kb_gemm_dots)(const kb_gemm_product *product);
 void KB_WITH_ISA(kb_gemm_pack)(const kb_gemm_view *b, int64_t depth, int64_t cols, float *panels);
 void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols,
                                     float *to, int64_t to_step);

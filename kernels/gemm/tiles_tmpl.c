@@ -2,8 +2,6 @@
  * of multiply_tile, with a constant `shape`. */
 #include "template.h"
 
-#define DEPTH_UNROLL 4
-
 /* One or two rows have too few sums to hide the latency of an FMA, so they take several panels at once.
  * Row i of panel p is then sums[p * rows + i]. */
 typedef struct shape {
@@ -30,7 +28,10 @@ KB_INLINE void add_products(shape tile, const vector_row *sums, const kb_gemm_st
                 *sum = kb_vf_fma(element, *b_row[v], *sum);
             }
         }
-        prefetch(from, s->b_ahead);
+        KB_UNROLL
+        for (int64_t line = 0; line < PANEL_LINES; line++) {
+            prefetch(from + line * KB_GEMM_LINE, s->b_ahead);
+        }
     }
 }
 
@@ -64,20 +65,18 @@ KB_INLINE void store_sums(shape tile, const vector_row *sums, const kb_gemm_stri
     }
 }
 
+/* `preview` is a constant NULL, or has a row left. */
 KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b, int64_t b_step, float *c,
-                             int64_t last_lanes) {
+                             int64_t last_lanes, const kb_gemm_preview *preview) {
     DECLARE_SUMS(sums);
-    int64_t p = 0;
-    for (; !tile.ragged && p + DEPTH_UNROLL <= s->depth; p += DEPTH_UNROLL) {
-        KB_UNROLL
-        for (int step = 0; step < DEPTH_UNROLL; step++) {
-            add_products(tile, sums, s, s->a + p + step, b);
-            b += b_step;
-        }
-    }
-    for (; p < s->depth; p++) {
+    uintptr_t previewed = preview ? preview->row : 0;
+#pragma GCC unroll 4
+    for (int64_t p = 0; p < s->depth; p++, b += b_step) {
         add_products(tile, sums, s, s->a + p, b);
-        b += b_step;
+        if (preview) {
+            __builtin_prefetch((const void *)previewed, 0, 2);
+            previewed += (uintptr_t)preview->pace;
+        }
     }
     if (s->alpha != 1) {
         scale_sums(tile, sums, s->alpha);
@@ -89,44 +88,52 @@ KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b,
     }
 }
 
-/* Asks for the next tile's C, and for this tile's share of the next strip's A. */
-KB_INLINE void prefetch_around(int rows, const kb_gemm_strip *s, int64_t col) {
+/* Where rows start within a line, the tile before has fetched the first. */
+KB_INLINE void prefetch_c(int rows, const kb_gemm_strip *s, int64_t col) {
+    KB_UNROLL
     for (int i = 0; i < rows; i++) {
-        for (int64_t j = 0; j < TILE_COLS; j += LINE_FLOATS) {
-            prefetch(s->c, i * s->c_step + col + j + TILE_COLS - 1);
-            prefetch(s->a, s->a_ahead + i * s->a_step + col + j);
+        for (int64_t j = 0; j < TILE_COLS; j += KB_GEMM_LINE) {
+            prefetch(s->c, i * s->c_step + col + j + KB_GEMM_LINE - 1);
         }
     }
 }
 
-KB_INLINE void multiply_strip(int rows, const kb_gemm_strip *s) {
+KB_INLINE void multiply_strip(int rows, kb_gemm_strip *s) {
     const int panels = rows <= 2 ? 4 / rows : 1;
     int64_t col = 0, panel = 0;
     for (; panels > 1 && col + panels * TILE_COLS <= s->cols; col += panels * TILE_COLS, panel += panels) {
         const shape wide = {rows, panels, TILE_VECTORS, false};
-        multiply_tile(wide, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0);
+        multiply_tile(wide, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0, NULL);
     }
     for (; col + TILE_COLS <= s->cols; col += TILE_COLS, panel++) {
         const shape full = {rows, 1, TILE_VECTORS, false};
-        if (s->a_ahead != 0) {
-            prefetch_around(rows, s, col);
+        if (s->prefetch_c) {
+            prefetch_c(rows, s, col);
         }
-        multiply_tile(full, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0);
+        kb_gemm_preview *preview = s->next_a.rows_left > 0 ? &s->next_a : &s->next_b;
+        if (preview->rows_left > 0) {
+            multiply_tile(full, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0, preview);
+            preview->rows_left--;
+            preview->row += (uintptr_t)preview->step;
+        } else {
+            multiply_tile(full, s, s->b + panel * s->panel_step, s->b_step, s->c + col, 0, NULL);
+        }
     }
     KB_UNROLL
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         const int64_t last_lanes = s->cols - col - (vectors - 1) * kb_vf_lanes();
         if (last_lanes > 0 && last_lanes <= kb_vf_lanes()) {
-            multiply_tile((shape){rows, 1, vectors, true}, s, s->b_tail, TILE_COLS, s->c + col, last_lanes);
+            multiply_tile((shape){rows, 1, vectors, true}, s, s->b_tail, TILE_COLS, s->c + col, last_lanes,
+                          NULL);
         }
     }
     kb_simd_leave();
 }
 
 /* A function for each height, so that each gets its own register allocation and its name in a profile. */
-#define DEFINE_STRIP(name, rows)               \
-    static void name(const kb_gemm_strip *s) { \
-        multiply_strip(rows, s);               \
+#define DEFINE_STRIP(name, rows)         \
+    static void name(kb_gemm_strip *s) { \
+        multiply_strip(rows, s);         \
     }
 DEFINE_STRIP(strip_of_1, 1)
 DEFINE_STRIP(strip_of_2, 2)
@@ -135,9 +142,9 @@ DEFINE_STRIP(strip_of_4, 4)
 DEFINE_STRIP(strip_of_5, 5)
 DEFINE_STRIP(strip_of_6, 6)
 
-static void any_strip(const kb_gemm_strip *s) {
-    static void (*const by_height[TILE_ROWS])(const kb_gemm_strip *) = {strip_of_1, strip_of_2, strip_of_3,
-                                                                        strip_of_4, strip_of_5, strip_of_6};
+static void any_strip(kb_gemm_strip *s) {
+    static void (*const by_height[TILE_ROWS])(kb_gemm_strip *) = {strip_of_1, strip_of_2, strip_of_3,
+                                                                  strip_of_4, strip_of_5, strip_of_6};
     by_height[s->rows - 1](s);
 }
 
@@ -152,6 +159,7 @@ const kb_gemm_isa KB_WITH_ISA(kb_gemm_isa) = {
     .block_depth = BLOCK_DEPTH,
     .block_size = BLOCK_BYTES / sizeof(float),
     .strip = any_strip,
+    .streams = KB_WITH_ISA(kb_gemm_streams),
     .dots = KB_WITH_ISA(kb_gemm_dots),
     .pack = KB_WITH_ISA(kb_gemm_pack),
     .transpose = KB_WITH_ISA(kb_gemm_transpose),
