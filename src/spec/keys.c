@@ -24,16 +24,46 @@ void kb_family_names(kb_strings *names) {
     }
 }
 
-bool kb_family_parse(const char *text, const kb_family **family, kb_error *error) {
+const kb_family *kb_family_named(const char *text) {
     for (int i = 0; i < kb_family_count(); i++) {
         if (kb_word_is(text, kb_family_at(i)->name)) {
-            *family = kb_family_at(i);
-            return true;
+            return kb_family_at(i);
         }
+    }
+    return NULL;
+}
+
+bool kb_family_parse(const char *text, const kb_family **family, kb_error *error) {
+    *family = kb_family_named(text);
+    if (*family) {
+        return true;
     }
     kb_strings valid = {0};
     kb_family_names(&valid);
     return kb_fail_unknown(error, "family", text, &valid);
+}
+
+char *kb_family_example(const kb_family *family) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    fprintf(out, "%s:", family->name);
+    /* Sizes differ, so that the shapes show which is which, and shrink, so that a filter fits its image. */
+    int size = 128;
+    const char *separator = "";
+    for (int i = 0; i < family->field_count; i++) {
+        const kb_field *field = &family->fields[i];
+        if (field->fallback) {
+            continue;
+        }
+        if (field->words) {
+            fprintf(out, "%s%s=%s", separator, field->name, field->words[0]);
+        } else {
+            fprintf(out, "%s%s=%d", separator, field->name, size);
+            size = (size + 1) / 2;
+        }
+        separator = ",";
+    }
+    return kb_text_close(&text);
 }
 
 const kb_field *kb_key_field(const kb_family *family, int key) {

@@ -28,8 +28,11 @@ typedef struct kb_choice {
 } kb_choice;
 
 void kb_family_names(kb_strings *names);
-/* Finds a family whatever the letter case and padding. */
+/* Both find a family whatever the letter case and padding. The first gives NULL if there is none. */
+const kb_family *kb_family_named(const char *text);
 bool kb_family_parse(const char *text, const kb_family **family, kb_error *error);
+/* An inline case that sets just the required fields, allocated. */
+char *kb_family_example(const kb_family *family);
 
 /* NULL for a number that `family` doesn't use. */
 const kb_field *kb_key_field(const kb_family *family, int key);

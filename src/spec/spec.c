@@ -68,26 +68,17 @@ static bool looks_inline(const char *argument) {
 }
 
 static bool fail_bare_family(const kb_family *family, kb_error *error) {
-    kb_text text;
-    FILE *out = kb_text_open(&text);
-    for (int i = 0; i < family->field_count; i++) {
-        const kb_field *field = &family->fields[i];
-        if (!field->fallback) {
-            fprintf(out, "%s%s=%s", ftell(out) > 0 ? "," : "", field->name,
-                    field->words ? field->words[0] : "64");
-        }
-    }
-    char *example = kb_text_close(&text);
+    char *example = kb_family_example(family);
     kb_error_set(error, KB_EXIT_USAGE,
-                 "%s is a family, not a case: give its fields, as in %s:%s (`kbench list %s` shows them all)",
-                 family->name, family->name, example, family->name);
+                 "%s is a family, not a case: give its fields, as in %s (`kbench list %s` shows them all)",
+                 family->name, example, family->name);
     free(example);
     return false;
 }
 
 static bool fail_not_found(const char *argument, int cause, kb_error *error) {
-    const kb_family *family = NULL;
-    if (kb_family_parse(argument, &family, error)) {
+    const kb_family *family = kb_family_named(argument);
+    if (family) {
         return fail_bare_family(family, error);
     }
     if (cause != ENOENT || strchr(argument, '/')) {
