@@ -11,7 +11,8 @@ FUZZ_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all \
 
 # One make builds them all, so that `make fuzz-a fuzz-b` doesn't write an object twice at once.
 fuzzers:
-	@$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' $(FUZZ_NAMES:%=$(FUZZ_BUILD)/fuzzers/%)
+	@$(MAKE) FUZZING=1 BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' \
+		$(FUZZ_NAMES:%=$(FUZZ_BUILD)/fuzzers/%)
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: fuzzers
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*
@@ -19,6 +20,11 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: fuzzers
 		-entropic_scale_per_exec_time=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ_FLAGS) \
 		$(FUZZ_BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*)
+
+# No target runs a kernel, and instrumenting their unrolled tiles takes clang many minutes.
+ifdef FUZZING
+$(foreach isa,$(BUILT_ISAS),$(BUILD)/obj/%_tmpl.$(isa).o): private override CFLAGS := -O0
+endif
 
 # Expanded late, because other files still add to OBJECTS.
 .SECONDEXPANSION:

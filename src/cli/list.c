@@ -1,0 +1,218 @@
+/* kbench list: families and variants, one family's fields, or the cases that specs expand to. */
+#include <fnmatch.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "cli/list_families.h"
+#include "cli/list_page.h"
+#include "registry.h"
+#include "report/json_writer.h"
+#include "spec/keys.h"
+#include "spec/spec.h"
+
+static const char help[] =
+    "Usage: kbench list [OPTION...] [FAMILY... | SPEC...]\n"
+    "\n"
+    "  kbench list            families, their variants and whether each is usable here; shipped configs\n"
+    "  kbench list gemm       a family's fields, with defaults and ranges; its tensors and variants\n"
+    "  kbench list SPEC...    the cases that the specs expand to, one id a line; nothing is run\n"
+    "\n"
+    "SPEC is a JSON file, - for standard input, the name of a shipped config, or one inline case\n"
+    "such as gemm:m=128,n=768,k=768. Each id that is printed is such an inline case.\n"
+    "\n"
+    "  --format F           table (default) or json\n"
+    "  --match GLOB         only cases whose id or name matches; repeatable\n"
+    "  --lib [LABEL=]PATH   also list a shared library's variants; repeatable\n"
+    "  -h, --help           show this help\n";
+
+typedef struct list_options {
+    bool help, json;
+    kb_strings globs, libraries;
+    char **arguments;
+    int argument_count;
+} list_options;
+
+static bool parse_format(const char *format, list_options *options, kb_error *error) {
+    options->json = strcmp(format, "json") == 0;
+    return options->json || strcmp(format, "table") == 0 ||
+           KB_FAIL(error, KB_EXIT_USAGE, "--format of list is table or json, not \"%s\"", format);
+}
+
+static bool parse_options(int argc, char **argv, list_options *options, kb_error *error) {
+    static const struct option known[] = {{"format", required_argument, NULL, 'f'},
+                                          {"match", required_argument, NULL, 'm'},
+                                          {"lib", required_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        const char letter[] = {'-', (char)optopt, '\0'};
+        if (option == 'h') {
+            options->help = true;
+        } else if (option == 'm' || option == 'l') {
+            kb_strings_add(option == 'm' ? &options->globs : &options->libraries, optarg);
+        } else if (option == ':') {
+            return KB_FAIL(error, KB_EXIT_USAGE, "%s needs a value; see kbench list --help",
+                           argv[optind - 1]);
+        } else if (option != 'f') {
+            return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench list --help",
+                           optopt && optopt != 'h' ? letter : argv[optind - 1]);
+        } else if (!parse_format(optarg, options, error)) {
+            return false;
+        }
+    }
+    options->arguments = argv + optind;
+    options->argument_count = argc - optind;
+    return true;
+}
+
+static kb_json_writer start_json(void) {
+    kb_json_writer json = {.out = stdout, .line_depth = 2};
+    kb_put_open(&json, NULL, '{');
+    kb_put_text(&json, "format", "kbench-list");
+    kb_put_number(&json, "version", 1);
+    return json;
+}
+
+static void finish_json(kb_json_writer *json) {
+    kb_put_close(json, '}');
+    putchar('\n');
+}
+
+static bool matches(const kb_strings *globs, const char *id, const char *name) {
+    for (size_t i = 0; i < globs->count; i++) {
+        if (fnmatch(globs->items[i], id, 0) == 0 || (name && fnmatch(globs->items[i], name, 0) == 0)) {
+            return true;
+        }
+    }
+    return globs->count == 0;
+}
+
+static void put_case(kb_json_writer *json, const kb_case *problem, const char *id) {
+    cJSON *params = kb_case_params(problem);
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "case", id);
+    kb_put_text(json, "name", problem->name);
+    kb_put_text(json, "spec", problem->spec);
+    kb_put_text(json, "family", problem->family->name);
+    kb_put_number(json, "count", problem->count);
+    kb_put_tree(json, "params", params);
+    kb_put_close(json, '}');
+    cJSON_Delete(params);
+}
+
+static bool print_cases(const list_options *options, const kb_cases *cases, kb_error *error) {
+    kb_json_writer json = {0};
+    size_t shown = 0;
+    for (size_t i = 0; i < cases->count; i++) {
+        char *id = kb_case_id(&cases->items[i]);
+        if (matches(&options->globs, id, cases->items[i].name)) {
+            if (shown++ == 0 && options->json) {
+                json = start_json();
+                kb_put_open(&json, "cases", '[');
+            }
+            options->json ? put_case(&json, &cases->items[i], id) : (void)puts(id);
+        }
+        free(id);
+    }
+    if (shown > 0 && options->json) {
+        kb_put_close(&json, ']');
+        finish_json(&json);
+    }
+    return shown > 0 ||
+           KB_FAIL(error, KB_EXIT_USAGE, "--match %s matches none of the %zu case%s, by id or name",
+                   options->globs.items[0], cases->count, kb_plural((double)cases->count));
+}
+
+static bool list_cases(const list_options *options, kb_error *error) {
+    kb_cases cases = {0};
+    kb_strings notes = {0};
+    bool ok =
+        options->libraries.count == 0 ||
+        KB_FAIL(error, KB_EXIT_USAGE, "--lib lists variants, so it goes with a family or with no argument");
+    for (int i = 0; ok && i < options->argument_count; i++) {
+        ok = kb_spec_load(options->arguments[i], &cases, &notes, error);
+    }
+    for (size_t i = 0; ok && i < notes.count; i++) {
+        kb_note("%s", notes.items[i]);
+    }
+    ok = ok && print_cases(options, &cases, error);
+    kb_strings_free(&notes);
+    kb_cases_free(&cases);
+    return ok;
+}
+
+static void add_builtin_variants(cJSON *variants) {
+    for (int family = 0; family < kb_family_count(); family++) {
+        const kb_plugin *kernels = kb_builtin_kernels(family);
+        for (uint32_t i = 0; i < kernels->variant_count; i++) {
+            const kb_variant *variant = &kernels->variants[i];
+            cJSON_AddItemToArray(variants,
+                                 kb_listed_variant(variant->family, variant->name, variant->isa, NULL));
+        }
+    }
+}
+
+static void print_families(const list_options *options, const cJSON *variants) {
+    bool overview = options->argument_count == 0;
+    cJSON *families = kb_must(cJSON_CreateArray()), *configs = kb_must(cJSON_CreateArray());
+    for (int i = 0; i < (overview ? kb_family_count() : options->argument_count); i++) {
+        kb_list_family(families, overview ? kb_family_at(i) : kb_family_named(options->arguments[i]),
+                       variants);
+    }
+    if (overview) {
+        kb_list_configs(configs);
+    }
+    if (options->json) {
+        kb_json_writer json = start_json();
+        json.line_depth = 4;
+        kb_put_tree(&json, "families", families);
+        if (overview) {
+            kb_put_tree(&json, "configs", configs);
+        }
+        finish_json(&json);
+    } else if (overview) {
+        kb_print_overview(families, configs);
+    } else {
+        kb_print_families(families);
+    }
+    cJSON_Delete(configs);
+    cJSON_Delete(families);
+}
+
+static bool list_families(const list_options *options, kb_error *error) {
+    if (options->globs.count > 0) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "--match selects cases, so it needs a SPEC");
+    }
+    cJSON *variants = kb_must(cJSON_CreateArray());
+    add_builtin_variants(variants);
+    print_families(options, variants);
+    cJSON_Delete(variants);
+    return true;
+}
+
+/* A family wins over a file of its name, which is more likely a program than a spec. */
+static bool names_only_families(const list_options *options) {
+    for (int i = 0; i < options->argument_count; i++) {
+        if (!kb_family_named(options->arguments[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+kb_exit kb_command_list(int argc, char **argv, kb_error *error) {
+    list_options options = {0};
+    bool ok = parse_options(argc, argv, &options, error);
+    if (ok && options.help) {
+        fputs(help, stdout);
+    } else if (ok) {
+        ok = names_only_families(&options) ? list_families(&options, error) : list_cases(&options, error);
+    }
+    kb_strings_free(&options.globs);
+    kb_strings_free(&options.libraries);
+    return ok ? KB_EXIT_OK : error->exit;
+}
