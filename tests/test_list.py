@@ -1,0 +1,55 @@
+"""kbench list."""
+import json
+
+import pytest
+
+SPEC = json.dumps({"defaults": {"family": "gemm", "n": 1, "k": 1},
+                   "problems": [{"name": "ffn-up", "m": 1}, {"m": [20, 21, 3]}]})
+
+
+def gemm_of(listing):
+    return next(family for family in listing["families"] if family["name"] == "gemm")
+
+
+def test_overview_agrees_with_info(kbench):
+    listing, table = kbench.json("list"), kbench("list").stdout
+    usable = kbench.json("info")["machine"]["isas"]
+    variants = gemm_of(listing)["variants"]
+    assert variants[0]["name"] == "scalar"
+    for variant in variants:
+        assert variant["usable"] == (variant.get("isa", "scalar") in usable) == ("reason" not in variant)
+        assert f"\n  {variant['name']} " in table
+    assert {"smoke", "survey"} <= {config["name"] for config in listing["configs"]}
+    for config in listing["configs"]:
+        assert config["cases"] == len(kbench("list", config["name"]).stdout.splitlines())
+        assert f"\n  {config['name']} " in table
+
+
+def test_family(kbench):
+    family, table = gemm_of(kbench.json("list", "GEMM")), kbench("list", "gemm").stdout
+    fields = {field["name"]: field for field in family["fields"] + family["common_fields"]}
+    assert fields["m"]["required"] and fields["lda"]["default"] == "tight"
+    assert fields["layout"]["words"] == ["row", "col"] and fields["threads"]["max"] == 1024
+    assert all(field["help"] in table for field in fields.values())
+    [case] = kbench.json("list", family["example"])["cases"]
+    m, n, k = (case["params"][axis] for axis in "mnk")
+    assert [(tensor["name"], tensor["shape"]) for tensor in family["tensors"]] == [
+        ("a", [m, k]), ("b", [k, n]), ("c", [m, n])]
+    assert set(case["params"]) == set(fields) - {"name", "count", "inputs", "expect"}
+
+
+def test_match_takes_ids_and_names(kbench):
+    done = kbench("list", "-", "--match", "*m=2?,*", "--match", "ffn*", stdin=SPEC)
+    assert done.stdout.split() == [f"gemm:m={m},n=1,k=1" for m in (1, 20, 21)]
+    assert "none of the 4 cases" in kbench("list", "-", "--match", "x", stdin=SPEC, code=2).stderr
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--format", "csv"], "table or json"), (["--match"], "needs a value"), (["--time", "1"], "--time"),
+    (["--match", "*"], "needs a SPEC"), (["--lib", "x.so", "smoke"], "--lib lists variants")])
+def test_bad_usage(kbench, arguments, cause):
+    assert cause in kbench("list", *arguments, code=2).stderr
+
+
+def test_help(kbench):
+    assert all(option in kbench("list", "--help").stdout for option in ("--format", "--match", "--lib"))
