@@ -217,3 +217,10 @@ def test_damaged_specs_are_read_or_refused_with_a_line(kbench, tmp_path, seed):
             assert kbench("list", *done.stdout.split()).stdout == done.stdout
         else:
             assert done.returncode == 2 and "s.json: line " in done.stderr and not done.stdout, damaged
+
+
+def test_the_examples_in_the_manual(kbench):
+    page = (ROOT / "docs/specs.md").read_text()
+    found = ids(kbench, page.split("```json")[1].split("```")[0])
+    assert f"That is {len(found)} cases" in page
+    assert kbench("list", page.split("$ kbench list '")[1].split("'")[0]).stdout in page

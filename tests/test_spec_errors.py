@@ -31,6 +31,7 @@ def refusal(kbench, text):
     ("{'m': 1}", "double quotes: 'm'"),
     ('{"m": NaN}', "double quotes: NaN"),
     ('{"m": 0x10}', "not a JSON number: 0x10"),
+    ('{"m": %s}' % ("1" * 80), "the number is too long"),
     ('{"m": "1}\n', "the string isn't closed"),
     ("{} /* x", "the comment is never closed"),
     ('{"name": "C:\\data"}', "a bad escape"),

@@ -123,8 +123,11 @@ static const char *bare_word_fault(const scanner *token) {
     if (!is_one_of(*token->start, "0123456789+-.")) {
         return "syntax error: keys and text need plain double quotes";
     }
+    if (token->length > LONGEST_NUMBER) {
+        return "the number is too long (the limit is 63 characters)";
+    }
     char digits[LONGEST_NUMBER + 1] = "", *end = NULL;
-    memcpy(digits, token->start, token->length <= LONGEST_NUMBER ? token->length : 0);
+    memcpy(digits, token->start, token->length);
     (void)strtod(digits, &end);
     bool whole_token = end == digits + token->length && strspn(digits, "0123456789+-.eE") == token->length;
     return whole_token && !is_one_of(*digits, "+.") ? NULL : "syntax error: not a JSON number";
