@@ -103,17 +103,19 @@ char *kb_accept_suggestion(const kb_change *change) {
 
 void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines) {
     kb_strings entries = {0};
+    const kb_change **order = kb_changes_ordered(comparison);
     for (size_t i = 0; i < comparison->change_count; i++) {
-        const kb_change *change = &comparison->changes[i];
-        char *entry = kb_change_fails(change, comparison->strict) ? kb_accept_suggestion(change) : NULL;
+        char *entry = kb_change_fails(order[i], comparison->strict) ? kb_accept_suggestion(order[i]) : NULL;
         if (entry) {
             KB_APPEND(entries.items, entries.count, entry);
         }
     }
+    free(order);
     if (entries.count) {
         kb_strings_add(lines, "[");
         for (size_t i = 0; i < entries.count; i++) {
-            KB_APPEND(lines->items, lines->count, kb_format("  %s%s", entries.items[i], i + 1 < entries.count ? "," : ""));
+            KB_APPEND(lines->items, lines->count,
+                      kb_format("  %s%s", entries.items[i], i + 1 < entries.count ? "," : ""));
         }
         kb_strings_add(lines, "]");
     }

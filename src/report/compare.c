@@ -9,6 +9,7 @@
 /* A variant on a case. One side may be NULL. */
 typedef struct result_pair {
     const kb_result *before, *after;
+    const kb_result *latest; /* `after` if there is one, else `before` */
 } result_pair;
 
 static kb_key key_of(const kb_result *result) {
@@ -33,13 +34,13 @@ static bool has_time(const kb_result *result) {
 
 /* A spec may hold one id twice. A failure speaks for all of them, and otherwise the first pass does. */
 static const kb_result *representative(const kb_group *results) {
-    const kb_result *chosen = NULL;
-    for (size_t i = 0; results && i < results->count; i++) {
+    const kb_result *chosen = results->members[0];
+    for (size_t i = 1; i < results->count && chosen->status != KB_STATUS_FAIL; i++) {
         const kb_result *result = results->members[i];
-        if (result->status == KB_STATUS_FAIL) {
-            return result;
+        if (result->status == KB_STATUS_FAIL ||
+            (result->status == KB_STATUS_PASS && chosen->status != KB_STATUS_PASS)) {
+            chosen = result;
         }
-        chosen = !chosen || (passed(result) && !passed(chosen)) ? result : chosen;
     }
     return chosen;
 }
@@ -50,12 +51,14 @@ static result_pair *pair_results(const kb_report *old_report, const kb_report *n
     result_pair *pairs = kb_alloc(before.count + after.count, sizeof *pairs);
     *count = 0;
     for (size_t i = 0; i < after.count; i++) {
-        pairs[(*count)++] = (result_pair){representative(kb_groups_find(&before, after.items[i]->key)),
-                                          representative(after.items[i])};
+        const kb_group *earlier = kb_groups_find(&before, after.items[i]->key);
+        const kb_result *latest = representative(after.items[i]);
+        pairs[(*count)++] = (result_pair){earlier ? representative(earlier) : NULL, latest, latest};
     }
     for (size_t i = 0; i < before.count; i++) {
         if (!kb_groups_find(&after, before.items[i]->key)) {
-            pairs[(*count)++] = (result_pair){representative(before.items[i]), NULL};
+            const kb_result *latest = representative(before.items[i]);
+            pairs[(*count)++] = (result_pair){latest, NULL, latest};
         }
     }
     kb_groups_free(&before);
@@ -130,7 +133,7 @@ static void add_changes(const result_pair *pairs, size_t count, kb_comparison *c
     }
     size_t untimed = 0, errors = 0;
     for (size_t i = 0; i < count; i++) {
-        const kb_result *result = pairs[i].after ? pairs[i].after : pairs[i].before;
+        const kb_result *result = pairs[i].latest;
         kb_change change = kb_change_new(result->case_id, result->name, result->variant, KB_VERDICT_UNSURE);
         if (judge(pairs[i], comparison->drift_percent / 100, rule, &change)) {
             KB_APPEND(comparison->changes, comparison->change_count, change);

@@ -6,7 +6,8 @@
 #include "base/memory.h"
 
 kb_comparison kb_comparison_empty(double threshold_percent, bool strict) {
-    return (kb_comparison){.complete = true, .strict = strict, .threshold_percent = threshold_percent, .drift_percent = NAN};
+    return (kb_comparison){
+        .complete = true, .strict = strict, .threshold_percent = threshold_percent, .drift_percent = NAN};
 }
 
 kb_change kb_change_new(const char *case_id, const char *name, const char *variant, kb_verdict verdict) {
@@ -29,7 +30,8 @@ void kb_change_decide(kb_change *change, const kb_decision *decision) {
     change->ratio = decision->ratio;
     change->detectable_ratio = decision->detectable_ratio;
     bool forecast = decision->more_pairs && change->pairs;
-    change->settle_seconds = forecast ? change->seconds / (double)change->pairs * (double)decision->more_pairs : NAN;
+    change->settle_seconds =
+        forecast ? change->seconds / (double)change->pairs * (double)decision->more_pairs : NAN;
 }
 
 void kb_change_break(kb_change *change, const kb_failure *failure) {
@@ -125,11 +127,15 @@ kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
     if (failing) {
         why->exit = KB_EXIT_FAILED;
     } else if (compared == 0) {
-        kb_error_set(why, KB_EXIT_USAGE, "nothing was compared: no variant passed and was timed on both sides");
+        kb_error_set(why, KB_EXIT_USAGE,
+                     "nothing was compared: no variant passed and was timed on both sides");
     } else if (comparison->strict && warnings) {
-        kb_error_set(why, KB_EXIT_FAILED, "%zu warning%s, with --strict", warnings, kb_plural((double)warnings));
+        kb_error_set(why, KB_EXIT_FAILED, "%zu warning%s, with --strict", warnings,
+                     kb_plural((double)warnings));
     } else if (2 * unsure > comparison->change_count) {
-        kb_error_set(why, KB_EXIT_MACHINE, "%zu of %zu verdicts are unsure: measure for longer or on a quieter machine, or raise --threshold",
+        kb_error_set(why, KB_EXIT_MACHINE,
+                     "%zu of %zu verdicts are unsure: measure for longer or on a quieter machine, or raise "
+                     "--threshold",
                      unsure, comparison->change_count);
     }
     return why->exit;

@@ -13,7 +13,8 @@ static void write_side(kb_page *page, const char *title, const cJSON *side) {
     const char *path = kb_json_string(side, "path", NULL);
     const char *commit = kb_json_string(kb_json_get(side, "build"), "commit", "");
     if (path) {
-        kb_page_line(page, KB_TONE_FAINT, *commit ? "%s: %s (kbench commit %s)" : "%s: %s%s", title, path, commit);
+        kb_page_line(page, KB_TONE_FAINT, *commit ? "%s: %s (kbench commit %s)" : "%s: %s%s", title, path,
+                     commit);
     }
 }
 
@@ -26,10 +27,12 @@ char *kb_change_remark(const kb_change *change) {
         kb_strings_add(&parts, change->note);
     }
     if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->detectable_ratio)) {
-        KB_APPEND(parts.items, parts.count, kb_format("could have seen %s", kb_show_change(change->detectable_ratio).text));
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("could have seen %s", kb_show_change(change->detectable_ratio).text));
     }
     if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->settle_seconds)) {
-        KB_APPEND(parts.items, parts.count, kb_format("about %s more would settle it", kb_show_wait(change->settle_seconds).text));
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("about %s more would settle it", kb_show_wait(change->settle_seconds).text));
     } else if (change->verdict == KB_VERDICT_UNSURE && change->pairs && !isnan(change->detectable_ratio)) {
         kb_strings_add(&parts, "too near the threshold for more time to settle it");
     }
@@ -43,7 +46,8 @@ char *kb_change_interval(const kb_change *change) {
         return NULL;
     }
     return isinf(change->ratio.high) ? kb_copy("unbounded")
-                                     : kb_format("%s to %s", kb_show_change(change->ratio.low).text, kb_show_change(change->ratio.high).text);
+                                     : kb_format("%s to %s", kb_show_change(change->ratio.low).text,
+                                                 kb_show_change(change->ratio.high).text);
 }
 
 static kb_tone tone_of(const kb_change *change, bool strict) {
@@ -57,7 +61,17 @@ static kb_tone tone_of(const kb_change *change, bool strict) {
 }
 
 static void write_changes(kb_page *page, const kb_comparison *comparison, const kb_change *const *order) {
-    enum { VERDICT, CHANGE, INTERVAL, OLD, NEW, PAIRS, VARIANT, CASE, COLUMNS };
+    enum {
+        VERDICT,
+        CHANGE,
+        INTERVAL,
+        OLD,
+        NEW,
+        PAIRS,
+        VARIANT,
+        CASE,
+        COLUMNS
+    };
     static const kb_column columns[COLUMNS] = {{"verdict", false}, {"time", true}, {"interval", true},
                                                {"old", true},      {"new", true},  {"pairs", true},
                                                {"variant", false}, {"case", false}};
@@ -138,18 +152,22 @@ static char *count_verdicts(const kb_comparison *comparison) {
 }
 
 static void write_outcome(kb_page *page, const kb_comparison *comparison) {
-    static const char *const outcomes[] = {[KB_EXIT_OK] = "Passed", [KB_EXIT_FAILED] = "Failed",
-                                           [KB_EXIT_USAGE] = "No result", [KB_EXIT_MACHINE] = "Inconclusive"};
+    static const char *const outcomes[] = {[KB_EXIT_OK] = "Passed",
+                                           [KB_EXIT_FAILED] = "Failed",
+                                           [KB_EXIT_USAGE] = "No result",
+                                           [KB_EXIT_MACHINE] = "Inconclusive"};
     kb_error why;
     kb_exit code = kb_comparison_exit(comparison, &why);
     bool partial = !comparison->complete && code == KB_EXIT_OK;
     char *counts = count_verdicts(comparison);
     kb_page_gap(page);
     if (!comparison->complete) {
-        kb_page_line(page, KB_TONE_WARN, "Incomplete: a run was stopped early, and this is what it finished.");
+        kb_page_line(page, KB_TONE_WARN,
+                     "Incomplete: a run was stopped early, and this is what it finished.");
     }
     kb_tone tone = code != KB_EXIT_OK ? KB_TONE_BAD : partial ? KB_TONE_WARN : KB_TONE_GOOD;
-    kb_page_line(page, tone, "%s: %s%s%s", partial ? "Passed so far" : outcomes[code], counts, *why.message ? "; " : "", why.message);
+    kb_page_line(page, tone, "%s: %s%s%s", partial ? "Passed so far" : outcomes[code], counts,
+                 *why.message ? "; " : "", why.message);
     free(counts);
 }
 
@@ -158,10 +176,12 @@ static void write_method(kb_page *page, const kb_comparison *comparison) {
     write_side(page, "old", comparison->old_side);
     write_side(page, "new", comparison->new_side);
     if (!isnan(comparison->drift_percent)) {
-        kb_page_line(page, KB_TONE_FAINT, "Threshold %g%%. Intervals allow for %g%% of drift between the runs.",
+        kb_page_line(page, KB_TONE_FAINT,
+                     "Threshold %g%%. Intervals allow for %g%% of drift between the runs.",
                      comparison->threshold_percent, comparison->drift_percent);
     } else if (!isnan(comparison->threshold_percent)) {
-        kb_page_line(page, KB_TONE_FAINT, "Threshold %g%%. The intervals all hold together with 95%% confidence.",
+        kb_page_line(page, KB_TONE_FAINT,
+                     "Threshold %g%%. The intervals all hold together with 95%% confidence.",
                      comparison->threshold_percent);
     }
 }

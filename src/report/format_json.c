@@ -149,14 +149,16 @@ static void put_comparison(kb_json_writer *json, const kb_comparison *comparison
 }
 
 void kb_write_json(FILE *out, const kb_documents *documents) {
-bool list = documents->report_count + documents->comparison_count != 1;
+    bool list = documents->report_count + documents->comparison_count != 1;
     /* One line a result, which suits grep and diff. */
     kb_json_writer json = {.out = out, .line_depth = list ? 3 : 2};
     if (list) {
         kb_put_open(&json, NULL, '[');
     }
-    for (size_t i = 0; i < documents->comparison_count; i++) {put_comparison(&json, &documents->comparisons[i]);}
-for (size_t i = 0; i < documents->report_count; i++) {
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        put_comparison(&json, &documents->comparisons[i]);
+    }
+    for (size_t i = 0; i < documents->report_count; i++) {
         put_report(&json, &documents->reports[i]);
     }
     if (list) {

@@ -67,16 +67,19 @@ static void add_test(suite *tests, test_case test) {
 
 /* Without this, a run that stopped early or compared nothing would show as all green. */
 static void add_problem(suite *tests, const char *name, const char *message) {
-    add_test(tests, (test_case){.group = "kbench", .name = name, .status = KB_STATUS_ERROR, .message = message});
+    add_test(tests,
+             (test_case){.group = "kbench", .name = name, .status = KB_STATUS_ERROR, .message = message});
 }
 
-static void write_suite(FILE *out, suite *tests, const char *name, const cJSON *machine, const kb_strings *remarks) {
+static void write_suite(FILE *out, suite *tests, const char *name, const cJSON *machine,
+                        const kb_strings *remarks) {
     const size_t *counts = tests->counts;
     fputs("  <testsuite", out);
     write_attribute(out, "name", name);
     write_attribute(out, "hostname", kb_json_string(machine, "label", NULL));
     fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n",
-            counts[KB_STATUS_PASS] + counts[KB_STATUS_FAIL] + counts[KB_STATUS_SKIP] + counts[KB_STATUS_ERROR],
+            counts[KB_STATUS_PASS] + counts[KB_STATUS_FAIL] + counts[KB_STATUS_SKIP] +
+                counts[KB_STATUS_ERROR],
             counts[KB_STATUS_FAIL], counts[KB_STATUS_ERROR], counts[KB_STATUS_SKIP]);
     fputs(kb_text_close(&tests->body), out);
     free(tests->body.data);
@@ -118,8 +121,10 @@ static void add_result(suite *tests, const kb_result *result) {
     char *group = kb_format("%s.%s", result->family, result->variant);
     char *title = kb_case_title(result->name, result->case_id);
     const char *reason = result->status == KB_STATUS_PASS ? NULL : result->reason;
-    add_test(tests, (test_case){group, title, result->status, failed ? kb_failure_kind_name(result->failure.kind) : NULL,
-                                failed ? result->failure.message : reason, kb_text_close(&details), result->time.median_ns * 1e-9});
+    add_test(tests, (test_case){group, title, result->status,
+                                failed ? kb_failure_kind_name(result->failure.kind) : NULL,
+                                failed ? result->failure.message : reason, kb_text_close(&details),
+                                result->time.median_ns * 1e-9});
     free(details.data);
     free(group);
     free(title);
@@ -148,17 +153,20 @@ static void write_report(FILE *out, const kb_report *report) {
 static void add_change(suite *tests, const kb_change *change, bool strict) {
     bool fails = kb_change_fails(change, strict);
     char *interval = kb_change_interval(change), *remark = kb_change_remark(change);
-    char *entry = fails ? kb_accept_suggestion(change) : NULL, *title = kb_case_title(change->name, change->case_id);
+    char *entry = fails ? kb_accept_suggestion(change) : NULL,
+         *title = kb_case_title(change->name, change->case_id);
     const char *verdict = kb_verdict_name(change->verdict);
-    char *message = interval ? kb_format("%s: time %s (%s)", verdict, kb_show_change(change->ratio.middle).text, interval)
-                             : kb_copy(verdict);
+    char *message =
+        interval ? kb_format("%s: time %s (%s)", verdict, kb_show_change(change->ratio.middle).text, interval)
+                 : kb_copy(verdict);
     kb_text details;
     FILE *out = kb_text_open(&details);
     fprintf(out, "%s\n", message);
     describe(out, "note", remark);
     describe_failure(out, &change->failure);
     describe(out, "--accept entry", entry);
-    test_case test = {change->variant, title, KB_STATUS_PASS, NULL, NULL, kb_text_close(&details), change->seconds};
+    test_case test = {change->variant,         title,          KB_STATUS_PASS, NULL, NULL,
+                      kb_text_close(&details), change->seconds};
     if (fails || (change->verdict == KB_VERDICT_UNSURE && !change->accepted)) {
         test.status = fails ? KB_STATUS_FAIL : KB_STATUS_SKIP;
         test.type = fails ? verdict : NULL;

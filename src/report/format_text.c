@@ -2,8 +2,10 @@
 #include "report/sections.h"
 
 static void write_pages(kb_page page, const kb_documents *documents) {
-    for (size_t i = 0; i < documents->comparison_count; i++) {kb_page_comparison(&page, &documents->comparisons[i]);}
-for (size_t i = 0; i < documents->report_count; i++) {
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        kb_page_comparison(&page, &documents->comparisons[i]);
+    }
+    for (size_t i = 0; i < documents->report_count; i++) {
         kb_page_report(&page, &documents->reports[i]);
     }
 }

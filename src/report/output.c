@@ -20,12 +20,8 @@ typedef struct output_format {
 } output_format;
 
 static const output_format formats[] = {
-    {"table", NULL, kb_write_table},
-    {"json", ".json", kb_write_json},
-    {"csv", ".csv", kb_write_csv},
-    {"md", ".md", kb_write_markdown},
-{"junit", ".xml", kb_write_junit},
-{"gbench", NULL, kb_write_gbench},
+    {"table", NULL, kb_write_table},  {"json", ".json", kb_write_json},  {"csv", ".csv", kb_write_csv},
+    {"md", ".md", kb_write_markdown}, {"junit", ".xml", kb_write_junit}, {"gbench", NULL, kb_write_gbench},
 };
 
 static char *list_choices(bool extensions) {
@@ -84,7 +80,8 @@ static bool can_hold(const output_format *format, kb_content content, kb_error *
         return KB_FAIL(error, KB_EXIT_USAGE, "the gbench format holds times, so it can't hold a comparison");
     }
     if (format->write == kb_write_csv && content == (KB_REPORTS | KB_COMPARISONS)) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "reports and comparisons have different columns, so one CSV can't hold both");
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "reports and comparisons have different columns, so one CSV can't hold both");
     }
     return true;
 }
@@ -191,7 +188,8 @@ static void note_findings(const kb_comparison *comparison) {
     kb_strings_free(&lines);
 }
 
-kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths, kb_error *error) {
+kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
+                        kb_error *error) {
     const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
     if (format && strcasecmp(format, "table") != 0) {
         note_findings(comparison);

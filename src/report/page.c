@@ -36,7 +36,7 @@ static bool is_markup(const char *text, const char *at) {
 /* GitHub and GitLab turn bare addresses into links and @names into mentions, escaped or not. */
 static bool is_link(const char *text, const char *at) {
     return *at == '@' || strncmp(at, "://", 3) == 0 ||
-           (*at == '.' && at - text >= 3 && strncasecmp(at - 3, "www", 3) == 0);
+           (at - text >= 2 && strncasecmp(at - 2, "www.", 4) == 0);
 }
 
 static void write_markdown(FILE *out, const char *text) {

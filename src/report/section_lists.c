@@ -73,7 +73,7 @@ void kb_page_failure(kb_page *page, const kb_failure *failure) {
     kb_strings_free(&lines);
     if (failure->repro) {
         char *command = failure->repro;
-kb_page_code(page, &(kb_strings){&command, 1});
+        kb_page_code(page, &(kb_strings){&command, 1});
     }
 }
 

@@ -60,6 +60,7 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
     }
     /* Spaces are owed until there is text to put after them, so that no line ends in one. */
     int owed = 0, before_note = 0;
+    bool has_numbers = false;
     for (size_t c = 0; c < table->column_count; c++) {
         if (sizes->widths[c] == 0) {
             continue;
@@ -67,6 +68,7 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
         int spare = sizes->widths[c] - width_of(row->cells[c]);
         owed += 2 + spare;
         if (row->cells[c]) {
+            has_numbers |= table->columns[c].numeric;
             before_note = table->columns[c].numeric ? 0 : spare;
             fprintf(page->out, "%*s", owed - before_note, "");
             kb_page_text(page, row->tones[c], row->cells[c]);
@@ -74,7 +76,12 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
         }
     }
     if (row->note) {
-        fprintf(page->out, "%s%*s", table->notes_below ? "\n" : "", (table->notes_below ? sizes->widths[0] + 2 : before_note) + 2, "");
+        if (table->notes_below) {
+            fprintf(page->out, "\n%*s", sizes->widths[0] + 4, "");
+        } else {
+            /* After numbers, a note would seem to belong to the next column. */
+            fprintf(page->out, "%*s", (has_numbers ? owed : before_note) + 2, "");
+        }
         kb_page_text(page, KB_TONE_PLAIN, row->note);
     }
     fputc('\n', page->out);
