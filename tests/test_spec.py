@@ -10,6 +10,7 @@ from conftest import ROOT
 
 SMALL = {"family": "gemm", "m": 2, "n": 3, "k": 4}
 SMALL_ID = "gemm:m=2,n=3,k=4"
+SHIPPED = sorted(path.stem for path in ROOT.glob("configs/*.json") if "schema" not in path.name)
 
 
 def ids(kbench, spec):
@@ -148,15 +149,15 @@ def test_the_most_cases_allowed(kbench):
     assert len(set(swept)) == 100_000 and swept == listed
 
 
-@pytest.mark.parametrize("path", sorted(p for p in ROOT.glob("configs/*.json") if "schema" not in p.name),
-                         ids=lambda path: path.stem)
-def test_shipped_configs_are_built_in(kbench, tmp_path, path):
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_configs_are_built_in(kbench, tmp_path, name):
+    path = ROOT / f"configs/{name}.json"
     from_file = kbench("list", path).stdout
-    (tmp_path / path.stem).mkdir()
-    assert from_file and kbench("list", path.stem).stdout == from_file
-    (tmp_path / path.stem).rmdir()
-    (tmp_path / path.stem).write_text(json.dumps(SMALL))
-    assert kbench("list", path.stem).stdout == SMALL_ID + "\n"
+    (tmp_path / name).mkdir()
+    assert from_file and kbench("list", name).stdout == from_file
+    (tmp_path / name).rmdir()
+    (tmp_path / name).write_text(json.dumps(SMALL))
+    assert kbench("list", name).stdout == SMALL_ID + "\n"
 
 
 def respell(rng, value):

@@ -183,14 +183,19 @@ static bool make_strict(char *text, kb_error *error) {
 static bool fail_misplaced(char *text, const char *stop, kb_error *error) {
     scanner token = scanner_of(text);
     char previous = '[';
+    char open[KB_MAX_NESTING + 1] = "";
     int depth = 0;
     for (next_token(&token); token.length > 0 && token.start + token.length <= stop; next_token(&token)) {
         /* Where a key should be, cJSON reports the byte after the one at fault. */
-        if (token.start + 1 == stop && is_one_of(previous, "{,") && is_one_of(*token.start, "]}:,")) {
+        bool wants_key = open[depth] == '{' && is_one_of(previous, "{,");
+        if (wants_key && !is_one_of(*token.start, previous == '{' ? "\"}" : "\"")) {
             break;
         }
         previous = *token.start;
-        depth += is_one_of(previous, "[{") - is_one_of(previous, "]}");
+        if (is_one_of(previous, "[{")) {
+            open[++depth] = previous;
+        }
+        depth -= depth > 0 && is_one_of(previous, "]}");
     }
     const char *cause = "syntax error: out of place here";
     if (token.length == 0) {
