@@ -104,7 +104,7 @@ def test_encodings(kbench, tmp_path, encoding, mark, newline):
 
 
 def test_invalid_utf8_is_noted_and_kept_out_of_the_output(kbench, tmp_path):
-    (tmp_path / "s.json").write_bytes(json.dumps({**SMALL, "name": "é"}, ensure_ascii=False).encode("latin-1"))
+    (tmp_path / "s.json").write_text(json.dumps({**SMALL, "name": "é"}, ensure_ascii=False), "latin-1")
     done = kbench("list", "s.json", "--format", "json")
     assert json.loads(done.stdout)["cases"][0]["name"] == "\ufffd" and "not valid UTF-8" in done.stderr
 

@@ -122,9 +122,8 @@ static bool print_cases(const list_options *options, const kb_cases *cases, kb_e
         kb_put_close(&json, ']');
         finish_json(&json);
     }
-    return shown > 0 ||
-           KB_FAIL(error, KB_EXIT_USAGE, "--match %s matches none of the %zu case%s, by id or name",
-                   options->globs.items[0], cases->count, kb_plural((double)cases->count));
+    return shown > 0 || KB_FAIL(error, KB_EXIT_USAGE, "--match matches none of the %zu case%s, by id or name",
+                                cases->count, kb_plural((double)cases->count));
 }
 
 static bool list_cases(const list_options *options, kb_error *error) {

@@ -111,14 +111,21 @@ static const char *string_fault(const scanner *token) {
 /* Also puts True, FALSE and the like into lower case. */
 static const char *bare_word_fault(const scanner *token) {
     static const char *const literals[] = {"true", "false", "null"};
+    const kb_span word = {token->start, (int)token->length};
     for (size_t i = 0; i < KB_COUNT(literals); i++) {
-        if (kb_span_is((kb_span){token->start, (int)token->length}, literals[i])) {
+        if (kb_span_is(word, literals[i])) {
             memcpy(token->start, literals[i], token->length);
             return NULL;
         }
     }
     if (strncmp(token->start, "/*", 2) == 0) {
         return "syntax error: the comment is never closed";
+    }
+    if (*token->start == '`') {
+        return "syntax error: remove the Markdown around the JSON";
+    }
+    if (kb_span_is(word, "nan") || kb_span_is(word, "inf") || kb_span_is(word, "infinity")) {
+        return "syntax error: numbers must be finite";
     }
     if (!is_one_of(*token->start, "0123456789+-.")) {
         return "syntax error: keys and text need plain double quotes";
