@@ -3,13 +3,12 @@
 
 enum {
     L1_SIZE = 8 << 10,
-    L1_WAY = 1 << 10, /* addresses this far apart compete for one set of L1 */
     L2_SIZE = 64 << 10,
     L3_SHARE = 4 << 20,
     MOST_ROWS = 4092,    /* in a copied block of A, which waits in L3 */
     MOST_COLS = 4096,    /* in a block of B or a copy of C */
     STREAM_COLS = 32768, /* long, since streams are sequential only while they cover whole rows of B */
-    DOTS_DEPTH = 4096,
+    MOST_DEPTH = 4096,
     COPY_A_COLS = 768, /* from here on, copying A costs less than its rows' collisions */
 };
 
@@ -24,12 +23,6 @@ static int64_t even_block(int64_t length, int64_t most, int64_t unit) {
     return kb_gemm_round_up(kb_gemm_count_of(length, blocks), unit);
 }
 
-/* Whether neighbouring rows start at almost the same place within `period`. */
-static bool rows_collide(int64_t step, int64_t period) {
-    const int64_t slack = KB_GEMM_LINE / 4;
-    return step > slack && (step % period + slack) % period <= 2 * slack;
-}
-
 /* Packing B pays once enough rows of A reuse it, and sooner if its rows collide in L1. */
 static bool reads_b_in_place(const kb_gemm_plan *plan, int64_t m) {
     const kb_gemm_product *p = &plan->whole;
@@ -40,7 +33,9 @@ static bool reads_b_in_place(const kb_gemm_plan *plan, int64_t m) {
     if ((double)p->k * (double)step <= L1_SIZE) {
         return true;
     }
-    const int64_t strips = rows_collide(step, L1_WAY) ? 1 : rows_collide(step, L1_WAY / 2) ? 4 : 8;
+    const int64_t strips = kb_gemm_rows_collide(step, KB_GEMM_L1_WAY)       ? 1
+                           : kb_gemm_rows_collide(step, KB_GEMM_L1_WAY / 2) ? 4
+                                                                            : 8;
     return m <= strips * plan->isa->tile_rows;
 }
 
@@ -51,7 +46,7 @@ static block block_in_place(const kb_gemm_plan *plan, int64_t m) {
     if ((double)p->k * (double)p->b.row_step <= L1_SIZE) {
         return (block){plan->isa->block_depth, MOST_COLS};
     }
-    if (m <= plan->isa->tile_rows) {
+    if (m <= plan->isa->tile_rows && (from_memory || !kb_gemm_rows_collide(p->b.row_step, KB_GEMM_L1_WAY))) {
         return (block){from_memory ? 16 : 32, MOST_COLS};
     }
     return from_memory && m <= 2 * plan->isa->tile_rows ? (block){32, 4 * plan->tile_cols}
@@ -71,7 +66,10 @@ static block block_packed(const kb_gemm_plan *plan, int64_t m) {
     if (plan->prepack != KB_GEMM_PREPACK_B && p->b.col_step == 1 && strips <= 12 && p->n >= preview_width) {
         return (block){kb_gemm_min(16 * strips, isa->block_size / preview_width), preview_width};
     }
-    const int64_t depth = even_block(p->k, isa->block_depth, KB_GEMM_LINE);
+    /* A narrow block can be deeper, which makes the reads of A longer. */
+    const int64_t fits = kb_gemm_min(isa->block_size / kb_gemm_round_up(p->n, plan->tile_cols), MOST_DEPTH);
+    const int64_t most = fits > isa->block_depth && p->a.col_step == 1 ? fits : isa->block_depth;
+    const int64_t depth = even_block(p->k, most, KB_GEMM_LINE);
     return (block){depth, kb_gemm_min(isa->block_size / depth, MOST_COLS)};
 }
 
@@ -82,7 +80,7 @@ static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     } else {
         plan->b_in_place = reads_b_in_place(plan, m);
     }
-    const bool a_collides = rows_collide(p->a.row_step, L1_WAY);
+    const bool a_collides = kb_gemm_rows_collide(p->a.row_step, KB_GEMM_L1_WAY);
     if (plan->a_is_constant && p->a.col_step != 1) {
         plan->prepack = KB_GEMM_PREPACK_A;
     } else {
@@ -93,7 +91,7 @@ static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
 static void choose_prefetches(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const double k = (double)plan->whole.k, batch = (double)plan->batch;
     plan->prefetch_c = batch * ((double)(m + n) * k + (double)m * (double)n) > L2_SIZE;
-    plan->preview_a = (double)m * (double)plan->block_k > L2_SIZE / 2;
+    plan->preview_a = plan->block_k >= 4 * KB_GEMM_LINE && (double)m * (double)plan->block_k > L2_SIZE / 2;
     plan->preview_b = !plan->b_in_place && plan->prepack != KB_GEMM_PREPACK_B && k * (double)n > L2_SIZE;
     /* In place: the next block's columns. Packed: further down the panel. */
     plan->b_ahead = plan->b_in_place ? kb_gemm_min(plan->block_n, 4 * plan->tile_cols) : 256;
@@ -109,8 +107,8 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
     choose_prefetches(plan, m, n);
 
     /* A tile one vector wide takes as long as 4/3 of its FMAs, whatever part of the vector it uses. */
-    const int64_t dots_that_fit = plan->block_k * 4 / 3 / kb_gemm_dot_cost(plan, plan->block_k);
-    plan->dot_cols = m < 2 * plan->isa->tile_rows ? 0 : kb_gemm_min(dots_that_fit, plan->lanes - 1);
+    const double dot_cost = kb_gemm_dot_cost(plan, plan->block_k, m, p->b.row_step != 1);
+    plan->dot_cols = kb_gemm_min((int64_t)((double)plan->block_k * 4 / 3 / dot_cost), plan->lanes - 1);
 
     const int64_t packed_cols = plan->b_in_place ? plan->tile_cols : plan->block_n;
     plan->scratch_a = plan->copy_a ? plan->block_m * kb_gemm_padded(plan->block_k) : 0;
@@ -121,7 +119,7 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
 static void block_dots(kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
     const int64_t fits = kb_gemm_count_of(plan->isa->block_size, p->n);
-    plan->block_k = even_block(p->k, kb_gemm_min(fits, DOTS_DEPTH), KB_GEMM_LINE);
+    plan->block_k = even_block(p->k, kb_gemm_min(fits, MOST_DEPTH), KB_GEMM_LINE);
     plan->scratch_dots = p->b.row_step == 1 ? 0 : p->n * kb_gemm_padded(plan->block_k);
 }
 

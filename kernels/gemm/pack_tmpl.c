@@ -4,39 +4,47 @@
 /* Rows of B copied together: few enough streams for the hardware prefetcher to follow. */
 #define ROW_GROUP 8
 
+/* For a matrix with a side under 4. Its inner loop is along the longer side. */
 static void transpose_by_element(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
                                  int64_t to_step) {
-    if (rows < cols) {
-        for (int64_t i = 0; i < rows; i++) {
-            for (int64_t j = 0; j < cols; j++) {
-                to[j * to_step + i] = from[i * from_step + j];
-            }
+    const bool wide = rows < cols;
+    const int64_t lines = wide ? rows : cols, length = wide ? cols : rows;
+    const int64_t from_line = wide ? from_step : 1, from_next = wide ? 1 : from_step;
+    const int64_t to_line = wide ? 1 : to_step, to_next = wide ? to_step : 1;
+    for (int64_t line = 0; line < lines; line++) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < length; i++) {
+            to[line * to_line + i * to_next] = from[line * from_line + i * from_next];
         }
-        return;
     }
-    for (int64_t j = 0; j < cols; j++) {
-        for (int64_t i = 0; i < rows; i++) {
-            to[j * to_step + i] = from[i * from_step + j];
+}
+
+/* Bands fill whole cache lines of `to`. At an edge, the last square overlaps the one before it. */
+KB_INLINE void transpose_by_squares(int side, const float *from, int64_t from_step, int64_t rows,
+                                    int64_t cols, float *to, int64_t to_step) {
+    for (int64_t band = 0; band < rows; band += KB_GEMM_LINE) {
+        const int64_t band_end = smaller(band + KB_GEMM_LINE, rows);
+        for (int64_t col = 0; col < cols; col += side) {
+            const int64_t j = smaller(col, cols - side);
+            KB_EACH (i, side, KB_SQUARE) {
+                prefetch(to, (j + KB_GEMM_LINE + i) * to_step + band);
+            }
+            for (int64_t row = band; row < band_end; row += side) {
+                const int64_t i = smaller(row, rows - side);
+                kb_transpose_square(side, from + i * from_step + j, from_step, to + j * to_step + i, to_step);
+            }
         }
     }
 }
 
 void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols,
                                     float *to, int64_t to_step) {
-    if (rows < KB_SQUARE || cols < KB_SQUARE) {
+    if (smaller(rows, cols) >= KB_SQUARE) {
+        transpose_by_squares(KB_SQUARE, from, from_step, rows, cols, to, to_step);
+    } else if (KB_SQUARE > 4 && smaller(rows, cols) >= 4) {
+        transpose_by_squares(4, from, from_step, rows, cols, to, to_step);
+    } else {
         transpose_by_element(from, from_step, rows, cols, to, to_step);
-        return;
-    }
-    /* Bands fill whole cache lines of `to`. At an edge, the last square overlaps the one before it. */
-    for (int64_t band = 0; band < rows; band += KB_GEMM_LINE) {
-        const int64_t band_end = smaller(band + KB_GEMM_LINE, rows);
-        for (int64_t col = 0; col < cols; col += KB_SQUARE) {
-            const int64_t j = smaller(col, cols - KB_SQUARE);
-            for (int64_t row = band; row < band_end; row += KB_SQUARE) {
-                const int64_t i = smaller(row, rows - KB_SQUARE);
-                kb_transpose_square(from + i * from_step + j, from_step, to + j * to_step + i, to_step);
-            }
-        }
     }
     kb_simd_leave();
 }
@@ -62,8 +70,9 @@ KB_INLINE void copy_tail_rows(const float *from, int64_t step, int64_t rows, int
 }
 
 KB_INLINE void pack_rows(const float *from, int64_t step, int64_t depth, int64_t cols, float *panels) {
-    for (int64_t p = 0; p < depth; p += ROW_GROUP) {
-        const int64_t rows = smaller(depth - p, ROW_GROUP);
+    const int64_t group = cols < TILE_COLS ? depth : ROW_GROUP;
+    for (int64_t p = 0; p < depth; p += group) {
+        const int64_t rows = smaller(depth - p, group);
         int64_t col = 0;
         for (; col + TILE_COLS <= cols; col += TILE_COLS) {
             copy_panel_rows(from + p * step + col, step, rows, panels + col * depth + p * TILE_COLS);

@@ -2,6 +2,8 @@
 #include "plan.h"
 
 enum {
+    MOST_DOTS = 32,
+    MOST_FLIPPED = 96,
     STREAM_SIZE = 1 << 20, /* elements of B for each row of A, from which memory is the limit */
     THREAD_WORK = 40000,   /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
 };
@@ -29,33 +31,37 @@ static void flip(kb_gemm_plan *plan) {
     plan->b_is_constant = old.a_is_constant;
 }
 
-/* Whether dot products on `cols` columns beat tiles that take `tile_cost` FMAs for each row of A. */
-static bool dots_are_cheaper(const kb_gemm_plan *plan, int64_t cols, double tile_cost) {
-    return (double)cols * (double)kb_gemm_dot_cost(plan, plan->whole.k) < tile_cost;
-}
-
 /* Streams read memory faster than tiles do, but need more loads for each FMA. */
 static bool streams_are_faster(const kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
     const double b_size = (double)p->k * (double)p->n;
+    const bool collides = kb_gemm_rows_collide(p->b.row_step, KB_GEMM_L1_WAY / 2);
+    const bool from_memory = b_size * (double)plan->batch > (double)p->m * STREAM_SIZE;
     return p->b.col_step == 1 && !plan->b_is_constant && p->m <= KB_GEMM_STREAM_ROWS &&
-           (p->m == 1 || b_size * (double)plan->batch > (double)p->m * STREAM_SIZE);
+           (p->m == 1 || from_memory || (collides && p->m < KB_GEMM_STREAM_ROWS));
 }
 
+/* Costs are in vector FMAs for each element along the long side of C. */
 static void choose_path(kb_gemm_plan *plan) {
     const kb_gemm_product p = plan->whole;
-    const double k = (double)p.k, lanes = (double)plan->lanes;
+    const double m = (double)p.m, n = (double)p.n, k = (double)p.k;
     const bool a_by_rows = p.a.col_step == 1, b_by_columns = p.b.row_step == 1;
-    const int64_t vectors = kb_gemm_count_of(p.n, plan->lanes);
+    /* Tiles waste the lanes beyond n, and wait for their FMAs when one vector wide. */
+    const double narrow_tiles =
+        k * (p.n <= plan->lanes ? 4.0 / 3 : (double)kb_gemm_count_of(p.n, plan->lanes)) + k * n / m;
+    /* Transposing an element of B costs about one vector FMA. */
+    const double low_tiles = k * (m / (double)plan->lanes + 1);
+
     plan->path = KB_GEMM_TILES;
-    if (a_by_rows && p.n <= plan->tile_cols && p.n <= p.m * 2 &&
-        dots_are_cheaper(plan, p.n, k * (vectors == 1 ? 1.33 : (double)vectors))) {
+    if (a_by_rows && p.n <= plan->tile_cols && (p.n <= p.m || !b_by_columns) &&
+        n * kb_gemm_dot_cost(plan, p.k, p.m, !b_by_columns) < narrow_tiles) {
         plan->path = KB_GEMM_DOTS;
-    } else if (b_by_columns && p.m <= 24 && !plan->b_is_constant &&
-               dots_are_cheaper(plan, p.m, k * ((double)p.m + 8) / lanes)) {
+    } else if (b_by_columns && p.m <= MOST_DOTS && !plan->b_is_constant &&
+               m * kb_gemm_dot_cost(plan, p.k, p.n, !a_by_rows) < low_tiles) {
         plan->path = KB_GEMM_DOTS;
         flip(plan);
-    } else if (!a_by_rows && p.n <= 48 && p.n < p.m && p.n * 2 <= p.k) {
+    } else if (!a_by_rows && p.n <= MOST_FLIPPED && p.n < p.m && (p.n < plan->lanes || p.n * 2 <= p.k)) {
+        /* Transposing the small C is cheaper than transposing A. */
         flip(plan);
     }
     if (plan->path == KB_GEMM_TILES && streams_are_faster(plan)) {

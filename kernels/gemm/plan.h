@@ -78,10 +78,22 @@ static inline int64_t kb_gemm_largest_part(int64_t length, int64_t unit, int64_t
     return kb_gemm_min(kb_gemm_count_of(kb_gemm_count_of(length, unit), parts) * unit, length);
 }
 
-/* The time of one dot product, in vector FMAs: it runs a little slower than a tile, and adds up its lanes. */
-static inline int64_t kb_gemm_dot_cost(const kb_gemm_plan *plan, int64_t depth) {
-    const int64_t vectors = kb_gemm_count_of(depth, plan->lanes);
-    return vectors + vectors / 8 + 9;
+/* The time that dot products take for one element of C, in vector FMAs. They run slower than tiles and
+ * add up their lanes, and `rows` rows share the work of gathering B's column, unless it is contiguous. */
+static inline double kb_gemm_dot_cost(const kb_gemm_plan *plan, int64_t depth, int64_t rows, bool gathers) {
+    const double gathering = gathers ? 2 * (double)depth / (double)rows : 0;
+    return 1.25 * (double)kb_gemm_count_of(depth, plan->lanes) + 9 + gathering;
+}
+
+/* Addresses this many elements apart compete for one set of L1. */
+enum {
+    KB_GEMM_L1_WAY = 1 << 10
+};
+
+/* Whether neighbouring rows start at almost the same place within `period`. */
+static inline bool kb_gemm_rows_collide(int64_t step, int64_t period) {
+    const int64_t slack = KB_GEMM_LINE / 4;
+    return step > slack && (step % period + slack) % period <= 2 * slack;
 }
 
 /* A step between copied rows: an odd number of cache lines, which spreads the rows over all cache sets. */

@@ -16,36 +16,26 @@ typedef struct pass {
     float beta;
 } pass;
 
-KB_INLINE kb_vf load(const float *from, int64_t lanes) {
-    return lanes ? kb_vf_load_first(from, lanes) : kb_vf_load(from);
-}
-
-/* `lanes` is how many of the vector's to touch, or 0 for all. */
 KB_INLINE void update(int rows, int count, int vectors, const pass *p, int64_t col, int64_t lanes) {
     DECLARE_SUMS(sums);
-    KB_UNROLL
-    for (int band = 0; band < count; band++) {
+    KB_EACH (band, count, STREAMS) {
         const float *from = p->b + band * p->band_step + col;
         prefetch(from, AHEAD);
-        KB_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            const kb_vf b = load(from + v * kb_vf_lanes(), lanes);
-            KB_UNROLL
-            for (int i = 0; i < rows; i++) {
+        KB_EACH (v, vectors, TILE_VECTORS) {
+            const kb_vf b = load_lanes(from + v * kb_vf_lanes(), lanes);
+            KB_EACH (i, rows, KB_GEMM_STREAM_ROWS) {
                 *sums[i][v] = kb_vf_fma(kb_vf_set(p->factors[i][band]), b, *sums[i][v]);
             }
         }
     }
-    KB_UNROLL
-    for (int i = 0; i < rows; i++) {
-        KB_UNROLL
-        for (int v = 0; v < vectors; v++) {
+    KB_EACH (i, rows, KB_GEMM_STREAM_ROWS) {
+        KB_EACH (v, vectors, TILE_VECTORS) {
             float *to = p->c + i * p->c_step + col + v * kb_vf_lanes();
             kb_vf sum = *sums[i][v];
             if (p->beta != 0) {
-                sum = kb_vf_fma(load(to, lanes), kb_vf_set(p->beta), sum);
+                sum = kb_vf_fma(load_lanes(to, lanes), kb_vf_set(p->beta), sum);
             }
-            if (lanes) {
+            if (lanes != ALL_LANES) {
                 kb_vf_store_first(to, sum, lanes);
             } else {
                 kb_vf_store(to, sum);
@@ -61,10 +51,8 @@ KB_INLINE void run_pass(int rows, int count, const kb_gemm_product *s, int64_t f
     p.c = s->c;
     p.c_step = s->c_row_step;
     p.beta = first == 0 ? s->beta : 1;
-    KB_UNROLL
-    for (int i = 0; i < rows; i++) {
-        KB_UNROLL
-        for (int band = 0; band < count; band++) {
+    KB_EACH (i, rows, KB_GEMM_STREAM_ROWS) {
+        KB_EACH (band, count, STREAMS) {
             p.factors[i][band] =
                 s->alpha * s->a.at[i * s->a.row_step + (first + band * band_rows) * s->a.col_step];
         }
@@ -72,7 +60,7 @@ KB_INLINE void run_pass(int rows, int count, const kb_gemm_product *s, int64_t f
     const int64_t cols = s->n;
     int64_t col = 0;
     for (; col + TILE_COLS <= cols; col += TILE_COLS) {
-        update(rows, count, TILE_VECTORS, &p, col, 0);
+        update(rows, count, TILE_VECTORS, &p, col, ALL_LANES);
     }
     for (; col < cols; col += kb_vf_lanes()) {
         update(rows, count, 1, &p, col, smaller(cols - col, kb_vf_lanes()));

@@ -47,6 +47,12 @@ KB_INLINE int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
+#define ALL_LANES 0
+
+KB_INLINE kb_vf load_lanes(const float *from, int64_t lanes) {
+    return lanes == ALL_LANES ? kb_vf_load(from) : kb_vf_load_first(from, lanes);
+}
+
 /* An integer, since the address may lie outside the tensor. */
 KB_INLINE void prefetch(const float *base, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset * sizeof(float)));

@@ -2,6 +2,15 @@
  * of multiply_tile, with a constant `shape`. */
 #include "template.h"
 
+#define MOST_PANELS 4
+
+/* With 24 FMAs in a step, the loop's own instructions don't matter. clang 14 spills when it unrolls. */
+#if KB_VF_REGISTERS == 16 && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
+#define UNROLL_DEPTH _Pragma("GCC unroll 4")
+#else
+#define UNROLL_DEPTH
+#endif
+
 /* One or two rows have too few sums to hide the latency of an FMA, so they take several panels at once.
  * Row i of panel p is then sums[p * rows + i]. */
 typedef struct shape {
@@ -9,21 +18,17 @@ typedef struct shape {
     bool ragged; /* the last vector may be partly outside C */
 } shape;
 
-KB_INLINE void add_products(shape tile, const vector_row *sums, const kb_gemm_strip *s, const float *a,
-                            const float *b) {
-    KB_UNROLL
-    for (int panel = 0; panel < tile.panels; panel++) {
+KB_INLINE void add_products(shape tile, const vector_row *sums, const kb_gemm_strip *s,
+                            const float *const *a_rows, int64_t p, const float *b) {
+    KB_EACH (panel, tile.panels, MOST_PANELS) {
         const float *from = b + panel * s->panel_step;
         DECLARE_ROW(b_row);
-        KB_UNROLL
-        for (int v = 0; v < tile.vectors; v++) {
+        KB_EACH (v, tile.vectors, TILE_VECTORS) {
             *b_row[v] = kb_vf_load(from + v * kb_vf_lanes());
         }
-        KB_UNROLL
-        for (int i = 0; i < tile.rows; i++) {
-            kb_vf element = kb_vf_set(a[i * s->a_step]);
-            KB_UNROLL
-            for (int v = 0; v < tile.vectors; v++) {
+        KB_EACH (i, tile.rows, TILE_ROWS) {
+            kb_vf element = kb_vf_set(a_rows[i][p]);
+            KB_EACH (v, tile.vectors, TILE_VECTORS) {
                 kb_vf *sum = sums[panel * tile.rows + i][v];
                 *sum = kb_vf_fma(element, *b_row[v], *sum);
             }
@@ -36,10 +41,8 @@ KB_INLINE void add_products(shape tile, const vector_row *sums, const kb_gemm_st
 }
 
 KB_INLINE void scale_sums(shape tile, const vector_row *sums, float alpha) {
-    KB_UNROLL
-    for (int i = 0; i < tile.panels * tile.rows; i++) {
-        KB_UNROLL
-        for (int v = 0; v < tile.vectors; v++) {
+    KB_EACH (i, tile.panels * tile.rows, TILE_ROWS) {
+        KB_EACH (v, tile.vectors, TILE_VECTORS) {
             *sums[i][v] = kb_vf_mul(*sums[i][v], kb_vf_set(alpha));
         }
     }
@@ -49,10 +52,8 @@ KB_INLINE void store_sums(shape tile, const vector_row *sums, const kb_gemm_stri
                           int64_t last_lanes, bool add_old) {
     const kb_vf beta = kb_vf_set(s->beta);
     const int64_t c_step = s->c_step;
-    KB_UNROLL
-    for (int i = 0; i < tile.panels * tile.rows; i++) {
-        KB_UNROLL
-        for (int v = 0; v < tile.vectors; v++) {
+    KB_EACH (i, tile.panels * tile.rows, TILE_ROWS) {
+        KB_EACH (v, tile.vectors, TILE_VECTORS) {
             float *to = c + i % tile.rows * c_step + i / tile.rows * TILE_COLS + v * kb_vf_lanes();
             kb_vf sum = *sums[i][v];
             if (tile.ragged && v == tile.vectors - 1) {
@@ -69,10 +70,14 @@ KB_INLINE void store_sums(shape tile, const vector_row *sums, const kb_gemm_stri
 KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b, int64_t b_step, float *c,
                              int64_t last_lanes, const kb_gemm_preview *preview) {
     DECLARE_SUMS(sums);
+    const float *a_rows[TILE_ROWS] = {0};
+    KB_EACH (i, tile.rows, TILE_ROWS) {
+        a_rows[i] = s->a + i * s->a_step;
+    }
     uintptr_t previewed = preview ? preview->row : 0;
-#pragma GCC unroll 4
+    UNROLL_DEPTH
     for (int64_t p = 0; p < s->depth; p++, b += b_step) {
-        add_products(tile, sums, s, s->a + p, b);
+        add_products(tile, sums, s, a_rows, p, b);
         if (preview) {
             __builtin_prefetch((const void *)previewed, 0, 2);
             previewed += (uintptr_t)preview->pace;
@@ -90,8 +95,7 @@ KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b,
 
 /* Where rows start within a line, the tile before has fetched the first. */
 KB_INLINE void prefetch_c(int rows, const kb_gemm_strip *s, int64_t col) {
-    KB_UNROLL
-    for (int i = 0; i < rows; i++) {
+    KB_EACH (i, rows, TILE_ROWS) {
         for (int64_t j = 0; j < TILE_COLS; j += KB_GEMM_LINE) {
             prefetch(s->c, i * s->c_step + col + j + KB_GEMM_LINE - 1);
         }
@@ -99,7 +103,7 @@ KB_INLINE void prefetch_c(int rows, const kb_gemm_strip *s, int64_t col) {
 }
 
 KB_INLINE void multiply_strip(int rows, kb_gemm_strip *s) {
-    const int panels = rows <= 2 ? 4 / rows : 1;
+    const int panels = rows <= 2 ? MOST_PANELS / rows : 1;
     int64_t col = 0, panel = 0;
     for (; panels > 1 && col + panels * TILE_COLS <= s->cols; col += panels * TILE_COLS, panel += panels) {
         const shape wide = {rows, panels, TILE_VECTORS, false};

@@ -6,7 +6,9 @@
 
 #define KB_SQUARE 4
 
-KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
+KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
+                                   int64_t to_step) {
+    (void)side;
     float32x4x2_t even = vzipq_f32(vld1q_f32(from), vld1q_f32(from + 2 * from_step));
     float32x4x2_t odd = vzipq_f32(vld1q_f32(from + from_step), vld1q_f32(from + 3 * from_step));
     vst1q_f32(to, vzip1q_f32(even.val[0], odd.val[0]));

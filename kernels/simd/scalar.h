@@ -4,7 +4,9 @@
 
 #define KB_SQUARE 1
 
-KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
+KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
+                                   int64_t to_step) {
+    (void)side;
     (void)from_step;
     (void)to_step;
     *to = *from;

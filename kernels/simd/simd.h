@@ -11,7 +11,7 @@
  *   kb_vf_add(a, b), _mul(a, b)
  *   kb_vf_fma(a, b, c)              a * b + c, rounded once only where the ISA has the instruction
  *   kb_vf_sum(v)                    of all lanes
- *   kb_transpose_square(...)        KB_SQUARE x KB_SQUARE elements, from memory to memory
+ *   kb_transpose_square(side, ...)  from memory to memory; `side` is KB_SQUARE, or 4 if that is less
  *   kb_simd_leave()                 call it before returning to baseline code
  */
 #ifndef KB_SIMD_H
@@ -19,15 +19,23 @@
 
 #include <stdint.h>
 
+/* KB_UNROLL goes before a loop with a small constant count, so that what it indexes stays in registers.
+ * gcc takes minutes to instrument every specialised copy, so with a sanitizer it compiles just one. */
+#if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
+#define KB_INLINE static inline
+#define KB_UNROLL
+#elif defined(__clang__)
 #define KB_INLINE static inline __attribute__((always_inline))
-
-/* Put before a loop whose count is a small constant after inlining, so that what it indexes stays in
- * registers. */
-#ifdef __clang__
 #define KB_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define KB_INLINE static inline __attribute__((always_inline))
 #define KB_UNROLL _Pragma("GCC unroll 32")
 #endif
+
+/* The same where `count` becomes a constant only by inlining. clang optimises a function before it inlines
+ * it, and by then the loop must be gone, so it runs to `most`, which is a constant from the start. */
+#define KB_EACH(index, count, most) \
+    KB_UNROLL for (int index = 0; index < (most); index++) if (index < (count))
 
 /* KB_WITH_ISA(kb_name) is kb_name_avx2 in the avx2 build. */
 #define KB_WITH_ISA(name) KB_JOIN_EXPANDED(name, KB_ISA)

@@ -6,17 +6,10 @@
 
 #define KB_SQUARE 4
 
-KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
-    __m128 rows[4];
-    KB_UNROLL
-    for (int i = 0; i < 4; i++) {
-        rows[i] = _mm_loadu_ps(from + i * from_step);
-    }
-    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
-    KB_UNROLL
-    for (int i = 0; i < 4; i++) {
-        _mm_storeu_ps(to + i * to_step, rows[i]);
-    }
+KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
+                                   int64_t to_step) {
+    (void)side;
+    kb_xmm_transpose(from, from_step, to, to_step);
 }
 
 typedef __m128 kb_vf;

@@ -34,4 +34,17 @@ KB_INLINE float kb_xmm_sum(__m128 v) {
     return _mm_cvtss_f32(_mm_add_ss(pair, _mm_movehdup_ps(pair)));
 }
 
+KB_INLINE void kb_xmm_transpose(const float *from, int64_t from_step, float *to, int64_t to_step) {
+    __m128 rows[4];
+    KB_UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm_loadu_ps(from + i * from_step);
+    }
+    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+    KB_UNROLL
+    for (int i = 0; i < 4; i++) {
+        _mm_storeu_ps(to + i * to_step, rows[i]);
+    }
+}
+
 #endif

@@ -2,11 +2,16 @@
 #ifndef KB_SIMD_YMM_H
 #define KB_SIMD_YMM_H
 
-#include <immintrin.h>
+#include "xmm.h"
 
 #define KB_SQUARE 8
 
-KB_INLINE void kb_transpose_square(const float *from, int64_t from_step, float *to, int64_t to_step) {
+KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
+                                   int64_t to_step) {
+    if (side == 4) {
+        kb_xmm_transpose(from, from_step, to, to_step);
+        return;
+    }
     KB_UNROLL
     for (int half = 0; half < 8; half += 4) {
         /* Loading rows i and i + 4 into one register saves the shuffles that cross its halves. */
