@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "cli/getopt_error.h"
 #include "cli/list_families.h"
 #include "cli/list_page.h"
 #include "registry.h"
@@ -49,17 +50,12 @@ static bool parse_options(int argc, char **argv, list_options *options, kb_error
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        const char letter[] = {'-', (char)optopt, '\0'};
         if (option == 'h') {
             options->help = true;
         } else if (option == 'm' || option == 'l') {
             kb_strings_add(option == 'm' ? &options->globs : &options->libraries, optarg);
-        } else if (option == ':') {
-            return KB_FAIL(error, KB_EXIT_USAGE, "%s needs a value; see kbench list --help",
-                           argv[optind - 1]);
         } else if (option != 'f') {
-            return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench list --help",
-                           optopt && optopt != 'h' ? letter : argv[optind - 1]);
+            return kb_getopt_error(option, argv, error);
         } else if (!parse_format(optarg, options, error)) {
             return false;
         }

@@ -94,7 +94,7 @@ static cJSON *parse(const kb_document *document, kb_strings *notes, kb_error *er
     char *text = NULL;
     cJSON *root = NULL;
     if (kb_source_decode(document->bytes, document->size, &text, error) &&
-        kb_syntax_parse(text, &root, error) && notes) {
+        kb_syntax_parse(text, &root, error) && notes && !kb_is_ascii(text)) {
         note_bad_encoding(text, document->origin, notes);
     }
     free(text);

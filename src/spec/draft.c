@@ -17,7 +17,10 @@ bool kb_name_parse(const char *text, char **name, kb_error *error) {
         return KB_FAIL(error, KB_EXIT_USAGE, "the name is too long: the limit is %d bytes", LONGEST_NAME);
     }
     char *trimmed = kb_trimmed_copy(text);
-    *name = *trimmed ? kb_valid_utf8(trimmed) : NULL;
+    *name = NULL;
+    if (*trimmed) {
+        *name = kb_is_ascii(trimmed) ? kb_copy(trimmed) : kb_valid_utf8(trimmed);
+    }
     free(trimmed);
     return true;
 }

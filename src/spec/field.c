@@ -151,14 +151,18 @@ bool kb_field_default(const kb_field *field, const kb_value *values, kb_value *v
 }
 
 static void print_f32(float real, kb_digits *digits) {
-    for (int precision = 1; precision <= FLT_DECIMAL_DIG; precision++) {
+    /* %g drops trailing zeros, and a normal number that has a shorter text gets it from FLT_DIG digits too.
+     */
+    for (int precision = isnormal(real) ? FLT_DIG : 1; precision <= FLT_DECIMAL_DIG; precision++) {
         snprintf(digits->text, sizeof digits->text, "%.*g", precision, real);
         if (strtof(digits->text, NULL) == real) {
             break;
         }
     }
-    /* The same digits, but 100 for 1e+02. */
-    snprintf(digits->text, sizeof digits->text, "%.*g", FLT_DECIMAL_DIG, strtod(digits->text, NULL));
+    if (strchr(digits->text, 'e')) {
+        /* The same digits, but 1000000 for 1e+06. */
+        snprintf(digits->text, sizeof digits->text, "%.*g", FLT_DECIMAL_DIG, strtod(digits->text, NULL));
+    }
 }
 
 const char *kb_field_text(const kb_field *field, kb_value value, kb_digits *digits) {

@@ -23,8 +23,14 @@ static scanner scanner_of(char *text) {
     return (scanner){.start = text, .line = 1, .line_start = text};
 }
 
-static bool is_one_of(char letter, const char *set) {
-    return letter != '\0' && strchr(set, letter);
+/* Unrolled for each constant set, this is a few comparisons where strchr is a call for every byte. */
+static inline bool is_one_of(char letter, const char *set) {
+    bool found = false;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < strlen(set); i++) {
+        found |= letter == set[i];
+    }
+    return found;
 }
 
 static bool fail_at(const scanner *token, const char *cause, kb_error *error) {
@@ -67,7 +73,8 @@ static size_t token_length(const char *start) {
         return string_length(start);
     }
     size_t length = 0;
-    while (start[length] && !isspace((unsigned char)start[length]) && !strchr("[]{}:,\"/", start[length])) {
+    while (start[length] && !isspace((unsigned char)start[length]) &&
+           !is_one_of(start[length], "[]{}:,\"/")) {
         length++;
     }
     return length == 0 && *start ? 1 : length;
@@ -132,6 +139,9 @@ static const char *bare_word_fault(const scanner *token) {
     }
     if (token->length > LONGEST_NUMBER) {
         return "the number is too long (the limit is 63 characters)";
+    }
+    if (strspn(token->start, "0123456789") == token->length) {
+        return NULL;
     }
     char digits[LONGEST_NUMBER + 1] = "", *end = NULL;
     memcpy(digits, token->start, token->length);

@@ -35,7 +35,18 @@ char *kb_trimmed_copy(const char *text) {
     return kb_must(strndup(span.start, (size_t)span.length));
 }
 
+bool kb_is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80) {
+        text++;
+    }
+    return *text == '\0';
+}
+
 bool kb_span_is(kb_span span, const char *word) {
+    /* Most words differ in their first letter, which is cheap to see; bit 5 is the letter case. */
+    if (span.length > 0 && (span.start[0] | 0x20) != (word[0] | 0x20)) {
+        return false;
+    }
     return strncasecmp(span.start, word, (size_t)span.length) == 0 && word[span.length] == '\0';
 }
 

@@ -15,6 +15,8 @@ kb_span kb_trim(const char *text);
 /* The same, allocated. */
 char *kb_trimmed_copy(const char *text);
 
+bool kb_is_ascii(const char *text);
+
 /* Both ignore letter case, and the second ignores the padding of `text`. */
 bool kb_span_is(kb_span span, const char *word);
 bool kb_word_is(const char *text, const char *word);
