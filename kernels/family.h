@@ -6,6 +6,8 @@
 #ifndef KB_FAMILY_H
 #define KB_FAMILY_H
 
+#include <stdatomic.h>
+
 #include "dtype.h"
 #include "kbench.h"
 #include "random.h"
@@ -105,9 +107,9 @@ typedef struct kb_family {
     /* Fills every tensor that is read. The harness asks for round 0, 1, ... of each kind until it gets
      * false; round 0 of KB_FILL_RANDOM always exists. */
     bool (*fill)(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
-    /* Sets `expected` for every tensor that is written. */
+    /* Sets `expected` for every tensor that is written. Once *stop is non-zero it should return soon. */
     void (*reference)(const kb_value *values, kb_fill kind, const void *const *dense,
-                      const kb_expected *expected);
+                      const kb_expected *expected, const atomic_int *stop);
 
     /* Sets the public problem struct, which arrives zeroed. Strides come from `tensors`, never from
      * `values`: the supervisor may be of another build. */

@@ -43,6 +43,6 @@ static inline gemm_terms gemm_terms_of(const kb_value *values) {
 
 bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                       const kb_expected *expected);
+                       const kb_expected *expected, const atomic_int *stop);
 
 #endif

@@ -42,7 +42,7 @@ static void sum_products(const float *a_row, const float *b, int64_t k, int64_t 
 }
 
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                       const kb_expected *expected) {
+                       const kb_expected *expected, const atomic_int *stop) {
     const gemm_terms t = gemm_terms_of(values);
     const float *a = dense[GEMM_A], *b = dense[GEMM_B], *c = dense[GEMM_C];
     const int64_t k = t.alpha == 0 ? 0 : t.k;
@@ -55,6 +55,9 @@ void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *
     for (int64_t item = 0; item < t.batch; item++) {
         for (int64_t strip = 0; strip < t.n; strip += STRIP) {
             for (int64_t i = 0; i < t.m; i++) {
+                if (*stop) {
+                    continue;
+                }
                 double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
                 int64_t row = item * t.m + i, width = t.n - strip < STRIP ? t.n - strip : STRIP;
                 sum_products(a + row * k, b + item * k * t.n + strip, k, t.n, width, sums, magnitudes);

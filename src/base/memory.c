@@ -22,3 +22,10 @@ void *kb_grow(void *items, size_t count, size_t size) {
     bool full = (count & (count - 1)) == 0;
     return full ? kb_must(reallocarray(items, count ? 2 * count : 1, size)) : items;
 }
+
+bool kb_zero_from(const void *data, size_t start, size_t end) {
+    while (start < end && ((const char *)data)[start] == 0) {
+        start++;
+    }
+    return start >= end;
+}

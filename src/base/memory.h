@@ -3,6 +3,7 @@
 #ifndef KB_BASE_MEMORY_H
 #define KB_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define KB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -15,6 +16,9 @@ __attribute__((returns_nonnull)) void *kb_alloc(size_t count, size_t size);
 
 /* Makes room for one more item in an array of `count` that has only ever grown through this function. */
 __attribute__((returns_nonnull)) void *kb_grow(void *items, size_t count, size_t size);
+
+/* Whether the bytes of `data` from `start` up to `end` are all zero. */
+bool kb_zero_from(const void *data, size_t start, size_t end);
 
 /* Appends to an array that starts as NULL and 0. Evaluates `items` and `count` more than once. */
 #define KB_APPEND(items, count, ...) \

@@ -1,0 +1,15 @@
+/* Ctrl-C, SIGTERM and SIGHUP set a flag, so that the run can stop and still write its report. */
+#ifndef KB_BASE_SIGNALS_H
+#define KB_BASE_SIGNALS_H
+
+#include <stdatomic.h>
+
+void kb_signals_catch(void);
+/* The signal's number, or 0. */
+int kb_interrupted(void);
+const atomic_int *kb_interrupt_flag(void);
+
+/* "SIGSEGV" */
+const char *kb_signal_name(int number);
+
+#endif

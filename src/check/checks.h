@@ -1,0 +1,11 @@
+/* The checks: which inputs each gives a variant, where it puts them, and what it looks at afterwards. */
+#ifndef KB_CHECK_CHECKS_H
+#define KB_CHECK_CHECKS_H
+
+#include "check/trial.h"
+
+/* Runs every check on every entry, until its first failure. False only if a --dump file can't be written;
+ * the checks are complete even then. */
+bool kb_check_trial(kb_trial *trial, kb_error *error);
+
+#endif

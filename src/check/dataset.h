@@ -1,0 +1,34 @@
+/* One case's dense arrays: the inputs, their reference, and room for a variant's outputs. */
+#ifndef KB_CHECK_DATASET_H
+#define KB_CHECK_DATASET_H
+
+#include "spec/case.h"
+#include "tensor/stage.h"
+
+typedef struct kb_dataset {
+    const kb_case *problem;
+    const kb_stage *stage;
+    uint64_t seed;
+    kb_fill kind;
+    void *inputs[KB_MAX_TENSORS];         /* for tensors that are read */
+    void *outputs[KB_MAX_TENSORS];        /* for tensors that are written */
+    kb_expected expected[KB_MAX_TENSORS]; /* likewise */
+} kb_dataset;
+
+double kb_dataset_bytes(const kb_stage *stage);
+/* Close it in any case. */
+bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
+                     kb_error *error);
+void kb_dataset_close(kb_dataset *data);
+
+/* False if the family has no such round. The values depend only on the seed, the family's fields and
+ * these arguments. Another `draw` than 0 gives other values of the same kind. */
+bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw);
+/* The inputs of the `random` check and of timing: the case's files, and random values for the rest. */
+bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error);
+bool kb_dataset_has_given_inputs(const kb_dataset *data);
+
+/* Computes the reference of the present inputs. It is unfinished if the run was interrupted. */
+void kb_dataset_solve(kb_dataset *data);
+
+#endif

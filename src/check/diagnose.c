@@ -1,0 +1,147 @@
+#include "check/diagnose.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "check/footprint.h"
+
+/* A fault this near the stack pointer is the stack's own guard. */
+enum {
+    NEAR_STACK = 1 << 16
+};
+
+typedef enum side {
+    BEFORE,
+    INSIDE,
+    GAP,
+    AFTER
+} side;
+
+static side side_of(const kb_runs *runs, int64_t offset) {
+    if (offset < 0 || offset >= runs->span) {
+        return offset < 0 ? BEFORE : AFTER;
+    }
+    return offset - kb_run_start(runs, kb_run_before(runs, offset)) < runs->bytes ? INSIDE : GAP;
+}
+
+/* How far outside the tensor the byte at `offset` lies. */
+static char *describe_outside(const kb_tensor *tensor, const kb_runs *runs, int64_t offset) {
+    const side at = side_of(runs, offset);
+    if (at == BEFORE) {
+        return kb_format("%" PRId64 " byte%s before the start of %s", -offset, kb_plural((double)-offset),
+                         tensor->name);
+    }
+    const int64_t end =
+        at == AFTER ? runs->span : kb_run_start(runs, kb_run_before(runs, offset)) + runs->bytes;
+    const int64_t bytes = offset - end + 1;
+    if (at == AFTER) {
+        return kb_format("%" PRId64 " byte%s past the end of %s", bytes, kb_plural((double)bytes),
+                         tensor->name);
+    }
+    char *element = kb_element_name(tensor, kb_element_at(tensor, end - 1));
+    char *text =
+        kb_format("%" PRId64 " byte%s into the gap after %s", bytes, kb_plural((double)bytes), element);
+    free(element);
+    return text;
+}
+
+/* Running off a row's end and off the tensor's end are one bug. */
+static char *outside_symptom(const char *verb, const kb_tensor *tensor, side at) {
+    return kb_format("%s %s %s", verb, at == BEFORE ? "before" : "after", tensor->name);
+}
+
+kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage) {
+    const kb_runs *runs = &stage->windows[tensor].runs;
+    const int64_t farthest = damage.first < 0 ? damage.first : damage.last;
+    char *place = describe_outside(&stage->tensors[tensor], runs, farthest);
+    kb_finding finding = {.kind = KB_FAILURE_OUT_OF_BOUNDS,
+                          .message = kb_format("writes up to %s", place),
+                          .symptom =
+                              outside_symptom("writes", &stage->tensors[tensor], side_of(runs, farthest))};
+    free(place);
+    return finding;
+}
+
+/* " (in name, libfoo.so+0x1234)": enough for addr2line. */
+static char *code_location(const cJSON *fault) {
+    const char *file = kb_json_string(fault, "file", NULL), *symbol = kb_json_string(fault, "symbol", "");
+    if (!file) {
+        return kb_copy("");
+    }
+    return kb_format(" (in %s%s%s+%#" PRIx64 ")", symbol, *symbol ? ", " : "", file,
+                     (uint64_t)kb_json_whole(fault, "file_offset", 0));
+}
+
+static kb_finding diagnose_access(const kb_tensor *tensor, const kb_runs *runs, const cJSON *fault,
+                                  const char *location) {
+    const int64_t offset = kb_json_whole(fault, "offset", 0), write = kb_json_whole(fault, "write", -1);
+    const side at = side_of(runs, offset);
+    /* An element can always be read, so this was a write to a read-only page. */
+    if (at == INSIDE) {
+        char *element = kb_element_name(tensor, kb_element_at(tensor, offset));
+        kb_finding finding = {.kind = KB_FAILURE_INPUT_MODIFIED,
+                              .message = kb_format("writes to the input %s%s", element, location),
+                              .symptom = kb_copy(tensor->name)};
+        free(element);
+        return finding;
+    }
+    /* Only the first byte of the access is known, and it is at least an element wide. */
+    const int64_t reach = at == BEFORE ? offset : offset | ((int64_t)kb_dtype_size(tensor->type) - 1);
+    static const char *const verbs[] = {"accesses", "reads", "writes"};
+    const char *verb = verbs[write < 0 ? 0 : 1 + (write != 0)];
+    char *place = describe_outside(tensor, runs, side_of(runs, reach) == at ? reach : offset);
+    kb_finding finding = {.kind = KB_FAILURE_OUT_OF_BOUNDS,
+                          .message = kb_format("%s at least %s%s", verb, place, location),
+                          .symptom = outside_symptom(verb, tensor, at),
+                          .read_past_end = write <= 0 && at != BEFORE};
+    free(place);
+    return finding;
+}
+
+static char *likely_cause(const cJSON *fault) {
+    const int64_t number = kb_json_whole(fault, "signal", 0), code = kb_json_whole(fault, "code", 0);
+    if ((number == SIGSEGV && code == SI_KERNEL) || (number == SIGBUS && code == BUS_ADRALN)) {
+        return kb_copy(", as an aligned load or store does at an unaligned address");
+    }
+    if (number == SIGILL) {
+        return kb_copy(", perhaps on an instruction beyond the ISA that the variant declares");
+    }
+    if (code <= 0 || !kb_json_get(fault, "address")) {
+        return kb_copy("");
+    }
+    if (llabs(kb_json_whole(fault, "from_stack", INT32_MAX)) < NEAR_STACK) {
+        return kb_copy(": the stack overflowed");
+    }
+    return kb_format(" at address 0x%" PRIx64 ", which is near no tensor",
+                     (uint64_t)kb_json_whole(fault, "address", 0));
+}
+
+kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function) {
+    if (reply->outcome == KB_REPLY_FAILED) {
+        return (kb_finding){.kind = KB_FAILURE_MISMATCH,
+                            .message = kb_copy(reply->reason),
+                            .symptom = kb_copy(reply->reason)};
+    }
+    char *location = code_location(reply->body);
+    kb_finding finding = {0};
+    for (int i = 0; i < stage->count; i++) {
+        if (!finding.message &&
+            strcmp(kb_json_string(reply->body, "tensor", ""), stage->tensors[i].name) == 0) {
+            finding = diagnose_access(&stage->tensors[i], &stage->windows[i].runs, reply->body, location);
+        }
+    }
+    if (!finding.message) {
+        const bool hung = reply->outcome == KB_REPLY_TIMED_OUT;
+        char *cause = likely_cause(reply->body);
+        finding.kind = hung ? KB_FAILURE_TIMEOUT : KB_FAILURE_CRASH;
+        finding.message = kb_format("%s %s%s%s%s%s", function, reply->reason, cause, location,
+                                    *reply->last_line ? "; it last printed: " : "", reply->last_line);
+        finding.symptom = kb_format("%s %s", function, hung ? "hung" : reply->reason);
+        free(cause);
+    }
+    free(location);
+    return finding;
+}

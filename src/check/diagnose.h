@@ -1,0 +1,22 @@
+/* Turns a crash or a trampled gap into a kind of failure and a message. */
+#ifndef KB_CHECK_DIAGNOSE_H
+#define KB_CHECK_DIAGNOSE_H
+
+#include "report/result.h"
+#include "tensor/stage.h"
+#include "worker/process.h"
+
+/* What went wrong, before it is put down to a check. The strings are owned. */
+typedef struct kb_finding {
+    kb_failure_kind kind;
+    char *message;
+    char *symptom; /* the same for findings that look like one bug */
+    char *where;   /* for a mismatch: where the wrong elements lie */
+    bool read_past_end;
+} kb_finding;
+
+/* For FAILED, DIED and TIMED_OUT. `function` is the variant's that was running. */
+kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function);
+kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage);
+
+#endif

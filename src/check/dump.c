@@ -1,0 +1,105 @@
+#include "check/dump.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "tensor/npy.h"
+
+bool kb_dump_make_folder(const char *path, kb_error *error) {
+    char *prefix = kb_format("%s/", path);
+    int failure = 0;
+    for (char *slash = strchr(prefix + 1, '/'); slash && !failure; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        failure = mkdir(prefix, 0777) && errno != EEXIST ? errno : 0;
+        *slash = '/';
+    }
+    if (!failure && access(prefix, W_OK | X_OK)) {
+        failure = errno;
+    }
+    free(prefix);
+    return !failure ||
+           KB_FAIL(error, KB_EXIT_MACHINE, "can't write to the folder %s: %s", path, strerror(failure));
+}
+
+/* The case's number, and as much of its id as suits a file name. */
+static char *case_folder(const kb_trial *trial) {
+    char *name = kb_format("%zu-%.120s", trial->index + 1, trial->worker_id);
+    for (char *at = strpbrk(name, ":,/"); at; at = strpbrk(at, ":,/")) {
+        *at = '_';
+    }
+    char *path = kb_format("%s/%s", trial->settings->dump, name);
+    free(name);
+    return path;
+}
+
+/* Writes FOLDER/TENSOR + suffix, and adds its path to `paths` if there is such an object. */
+static void write_array(kb_dumper *dumper, const char *folder, const kb_tensor *tensor, const char *suffix,
+                        const void *dense, cJSON *paths) {
+    char *path = kb_format("%s/%s%s.npy", folder, tensor->name, suffix);
+    dumper->failed = dumper->failed || !kb_dump_make_folder(folder, dumper->error) ||
+                     !kb_npy_write(path, tensor, dense, dumper->error);
+    if (paths && !dumper->failed) {
+        kb_json_add_text(paths, tensor->name, path);
+    }
+    free(path);
+}
+
+static void write_case(kb_dumper *dumper, const char *folder) {
+    const kb_dataset *data = &dumper->trial->data;
+    for (int i = 0; i < data->stage->count; i++) {
+        kb_tensor tensor = data->stage->tensors[i];
+        if (data->inputs[i]) {
+            write_array(dumper, folder, &tensor, "", data->inputs[i], NULL);
+        }
+        tensor.type = KB_F64;
+        if (data->outputs[i]) {
+            write_array(dumper, folder, &tensor, ".reference", data->expected[i].value, NULL);
+            write_array(dumper, folder, &tensor, ".bound", data->expected[i].bound, NULL);
+        }
+    }
+}
+
+static void write_outputs(kb_dumper *dumper, const char *folder, const kb_entry *entry, cJSON *paths) {
+    const kb_dataset *data = &dumper->trial->data;
+    char *suffix = kb_format(".out.%s", entry->offer->name);
+    for (int i = 0; i < data->stage->count; i++) {
+        if (data->outputs[i]) {
+            write_array(dumper, folder, &data->stage->tensors[i], suffix, data->outputs[i], paths);
+        }
+    }
+    free(suffix);
+}
+
+void kb_dump_case(kb_dumper *dumper) {
+    if (dumper->trial->settings->dump) {
+        char *folder = case_folder(dumper->trial);
+        write_case(dumper, folder);
+        free(folder);
+    }
+}
+
+void kb_dump_outputs(kb_dumper *dumper, kb_entry *entry) {
+    if (dumper->trial->settings->dump) {
+        char *folder = case_folder(dumper->trial);
+        entry->result.dump = cJSON_CreateObject();
+        write_outputs(dumper, folder, entry, entry->result.dump);
+        free(folder);
+    }
+}
+
+void kb_dump_failure(kb_dumper *dumper, const kb_entry *entry, bool has_outputs) {
+    if (dumper->trial->settings->dump) {
+        char *parent = case_folder(dumper->trial),
+             *folder = kb_format("%s/failed-%s", parent, entry->offer->name);
+        write_case(dumper, folder);
+        if (has_outputs) {
+            write_outputs(dumper, folder, entry, NULL);
+        }
+        free(folder);
+        free(parent);
+    }
+}

@@ -1,0 +1,25 @@
+/* Compares every element of an output with the reference. */
+#ifndef KB_CHECK_JUDGE_H
+#define KB_CHECK_JUDGE_H
+
+#include "family.h"
+#include "report/result.h"
+
+typedef struct kb_judgement {
+    kb_accuracy accuracy;
+    /* With mismatches: */
+    const char *symptom; /* a word that is the same for errors of one sort */
+    char *message;       /* names the first wrong element and where the others lie */
+    char *where;         /* the latter alone: "the last 3 columns" */
+} kb_judgement;
+
+typedef struct kb_standard {
+    const kb_expected *expected;
+    bool finite_is_enough; /* accuracy is not being judged, only whether poison got in */
+    uint32_t prefill;      /* the bits that the output held before the call, or 0 */
+} kb_standard;
+
+kb_judgement kb_judge(const kb_tensor *tensor, const void *dense, kb_standard standard);
+void kb_judgement_free(kb_judgement *judgement);
+
+#endif

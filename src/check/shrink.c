@@ -1,0 +1,190 @@
+#include "check/shrink.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "check/checks.h"
+#include "check/sketch.h"
+
+static const double BUDGET_SECONDS = 8;
+/* While searching, a hang is only this long. The last word has the real timeout. */
+static const double SEARCH_TIMEOUT_SECONDS = 0.25;
+
+typedef struct shrinker {
+    const kb_trial *origin;
+    kb_offer offer;
+    kb_settings settings;
+    const char *signature;
+    double deadline;
+    kb_sketch best;
+} shrinker;
+
+/* Checks one case. If it fails in the same way, *message gets the message. */
+static bool fails_alike(const shrinker *self, const kb_case *problem, char **message) {
+    kb_trial trial;
+    kb_error unused;
+    kb_trial_open(&trial, self->origin->pool, &self->settings, problem, 0);
+    const kb_entry *entry = kb_trial_enter(&trial, &self->offer);
+    kb_check_trial(&trial, &unused);
+    const kb_failure *failure = &entry->result.failure;
+    const bool alike = failure->signature && strcmp(failure->signature, self->signature) == 0;
+    if (alike && message) {
+        *message = kb_copy(failure->message);
+    }
+    kb_trial_close(&trial);
+    return alike;
+}
+
+static bool try_sketch(shrinker *self, kb_sketch sketch) {
+    kb_case problem;
+    if (kb_interrupted() || kb_now_seconds() > self->deadline || !kb_sketch_finish(&sketch, &problem) ||
+        !fails_alike(self, &problem, NULL)) {
+        return false;
+    }
+    self->best = sketch;
+    return true;
+}
+
+static bool try_value(shrinker *self, int field, kb_sketch_rule rule, int64_t whole) {
+    kb_sketch sketch = self->best;
+    kb_sketch_set(&sketch, field, rule, whole);
+    return try_sketch(self, sketch);
+}
+
+/* Tries the smallest values first, then takes off powers of 2 and three times those, from large to small.
+ * Such steps keep the remainder by a tile's size, on which most bugs depend. */
+static bool lower_number(shrinker *self, int field) {
+    const kb_sketch_rule rule = self->best.rules[field];
+    const int64_t start = self->best.values[field].whole;
+    for (int64_t small = 1; small < start && small <= 3; small++) {
+        if (try_value(self, field, rule, small)) {
+            return true;
+        }
+    }
+    for (int64_t step = (int64_t)3 << 60; step >= 1;
+         step = step % 3 ? step / 4 * 3 + (step == 2) : step / 3 * 2) {
+        while (self->best.values[field].whole - step > 3 &&
+               try_value(self, field, rule, self->best.values[field].whole - step)) {
+        }
+    }
+    return self->best.values[field].whole < start;
+}
+
+static bool lower_field(shrinker *self, int field) {
+    const kb_field *row = &self->best.family->fields[field];
+    if (self->best.rules[field] == KB_AT_DEFAULT) {
+        return false;
+    }
+    if (row->fallback && try_value(self, field, KB_AT_DEFAULT, 0)) {
+        return true;
+    }
+    if (row->type == KB_FIELD_REAL && self->best.values[field].real != 1) {
+        return try_value(self, field, KB_AT_VALUE, (kb_value){.real = 1}.whole);
+    }
+    return row->type == KB_FIELD_INT && lower_number(self, field);
+}
+
+static bool lower_threads(shrinker *self) {
+    kb_sketch sketch = self->best;
+    for (sketch.threads = 1; sketch.threads < self->best.threads && sketch.threads <= 4; sketch.threads++) {
+        if (try_sketch(self, sketch)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Cuts every axis at once first, so that the many tries that follow are quick ones. */
+static void cut_all_axes(shrinker *self) {
+    for (int64_t period = 48; period < 5000; period *= 4) {
+        kb_sketch sketch = self->best;
+        for (int i = 0; i < sketch.family->field_count; i++) {
+            int64_t *length = &sketch.values[i].whole;
+            if (sketch.family->fields[i].role == KB_AXIS && *length > 2 * period) {
+                *length = period + *length % period;
+            }
+        }
+        if (memcmp(sketch.values, self->best.values, sizeof sketch.values) == 0 || try_sketch(self, sketch)) {
+            return;
+        }
+    }
+}
+
+static void search(shrinker *self) {
+    cut_all_axes(self);
+    for (bool lowered = true; lowered;) {
+        lowered = lower_threads(self);
+        /* Settings come after sizes in a table, and a plain case leaves the sizes more room to fall. */
+        for (int i = self->best.family->field_count - 1; i >= 0; i--) {
+            lowered = lower_field(self, i) || lowered;
+        }
+    }
+}
+
+/* A fault tells only where a stray read begins. The least allowance that passes tells where it ends. */
+static void measure_overread(shrinker *self, const kb_case *problem, char **message) {
+    int64_t failing = self->offer.overread, passing = KB_MAX_ALLOWANCE;
+    self->offer.overread = passing;
+    if (fails_alike(self, problem, NULL)) {
+        return;
+    }
+    while (passing - failing > 1 && !kb_interrupted()) {
+        self->offer.overread = (failing + passing) / 2;
+        *(fails_alike(self, problem, NULL) ? &failing : &passing) = self->offer.overread;
+    }
+    /* Tensors stay aligned to their elements, so the guard moves in whole elements. */
+    const int64_t bytes = kb_round_up(passing, (int64_t)kb_dtype_size(self->origin->stage.tensors[0].type));
+    char *longer = kb_format("%s; the read reaches %" PRId64 " bytes out of bounds", *message, bytes);
+    free(*message);
+    *message = longer;
+}
+
+static void adopt(kb_entry *entry, const char *id, const char *message) {
+    kb_failure *failure = &entry->result.failure;
+    free(failure->message);
+    failure->shrunk = kb_copy(id);
+    failure->message = entry->where ? kb_format("%s; before shrinking, in %s: %s", message,
+                                                entry->result.case_id, entry->where)
+                                    : kb_copy(message);
+}
+
+void kb_shrink(const kb_trial *trial, kb_entry *entry) {
+    kb_failure *failure = &entry->result.failure;
+    /* A file fits only its own case, and a failure in timing need not recur in a check. */
+    if (kb_case_has_files(trial->problem) || strcmp(failure->check, KB_TIMING_CHECK) == 0) {
+        return;
+    }
+    shrinker self = {trial,
+                     *entry->offer,
+                     *trial->settings,
+                     failure->signature,
+                     kb_now_seconds() + BUDGET_SECONDS,
+                     kb_sketch_of(trial->problem)};
+    self.best.threads = trial->threads;
+    self.settings.dump = NULL;
+    if (failure->kind == KB_FAILURE_TIMEOUT) {
+        self.settings.timeout =
+            fmin(trial->timeout, SEARCH_TIMEOUT_SECONDS * (trial->pool->emulated ? 8 : 1));
+    }
+    search(&self);
+
+    kb_case small;
+    kb_sketch_finish(&self.best, &small);
+    char *id = kb_case_id(&small), *message = NULL;
+    /* As the reproducer will run: in a fresh worker, with the real timeout. */
+    self.settings.timeout = trial->settings->timeout;
+    kb_pool_retire(self.offer.provider, small.threads);
+    const bool smaller = strcmp(id, trial->id) != 0 && fails_alike(&self, &small, &message);
+    if (smaller) {
+        adopt(entry, id, message);
+    }
+    if (entry->read_past_end) {
+        measure_overread(&self, smaller ? &small : trial->problem, &failure->message);
+    }
+    free(message);
+    free(id);
+}

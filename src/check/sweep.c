@@ -1,0 +1,287 @@
+#include "check/sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "check/sketch.h"
+
+const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
+
+/* Volumes are products of the axes' lengths. */
+typedef struct effort {
+    int64_t every_length_to; /* normal: past two unrolled rows of four 512-bit vectors */
+    int64_t longest_axis;
+    double long_volume, large_volume;
+    int small_cases, large_cases, gap_cases;
+    int draws;      /* cases with random settings, for each one with the defaults */
+    bool all_pairs; /* of settings, each in a case of its own */
+} effort;
+
+static const effort efforts[KB_LEVEL_COUNT] = {
+    [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 60, 4, 2, 1, false},
+    [KB_LEVEL_NORMAL] = {130, 1 << 14, 6e5, 2e7, 400, 18, 10, 1, true},
+    [KB_LEVEL_LONG] = {520, INT64_MAX, 2e7, 4e8, 8000, 120, 100, 4, true},
+};
+
+/* One thing that a setting can be. Field -1 is the thread count. */
+typedef struct choice {
+    int field;
+    kb_sketch_rule rule;
+    kb_value value;
+} choice;
+
+typedef struct sweeper {
+    const kb_family *family;
+    const effort *effort;
+    kb_random random;
+    kb_cases *cases;
+    int axes[KB_MAX_FIELDS], axis_count;
+    choice *choices; /* those of one field are adjacent */
+    size_t choice_count;
+} sweeper;
+
+static void add_choice(sweeper *self, int field, kb_sketch_rule rule, int64_t whole) {
+    KB_APPEND(self->choices, self->choice_count, (choice){field, rule, {.whole = whole}});
+}
+
+static bool add_setting(sweeper *self, int index, kb_error *error) {
+    const kb_field *field = &self->family->fields[index];
+    for (int64_t i = 0; field->type == KB_FIELD_BOOL ? i < 2 : field->words && field->words[i]; i++) {
+        add_choice(self, index, KB_AT_VALUE, i);
+    }
+    kb_strings texts = {0};
+    kb_strings_split(&texts, field->edge_values ? field->edge_values : "", " ");
+    bool valid = true;
+    for (size_t i = 0; i < texts.count && valid; i++) {
+        kb_value value = {0};
+        valid = kb_field_parse(field, texts.items[i], &value, error);
+        add_choice(self, index, KB_AT_VALUE, value.whole);
+    }
+    kb_strings_free(&texts);
+    return valid;
+}
+
+static bool read_table(sweeper *self, kb_error *error) {
+    for (int i = 0; i < self->family->field_count; i++) {
+        if (self->family->fields[i].role == KB_AXIS) {
+            self->axes[self->axis_count++] = i;
+        } else if (self->family->fields[i].role == KB_STRIDE) {
+            add_choice(self, i, KB_AT_DEFAULT, 0);
+            add_choice(self, i, KB_PADDED, 3);
+            add_choice(self, i, KB_ROUNDED, 16);
+        } else if (!add_setting(self, i, error)) {
+            return false;
+        }
+    }
+    for (int threads = 1; threads <= 4; threads++) {
+        add_choice(self, -1, KB_AT_VALUE, threads);
+    }
+    return true;
+}
+
+static void apply(kb_sketch *sketch, const choice *chosen) {
+    if (chosen->field < 0) {
+        sketch->threads = (int)chosen->value.whole;
+    } else {
+        kb_sketch_set(sketch, chosen->field, chosen->rule, chosen->value.whole);
+    }
+}
+
+static int64_t between(sweeper *self, int64_t least, int64_t most) {
+    return least + kb_random_below(&self->random, most - least + 1);
+}
+
+/* Default settings, and each axis of a random length. */
+static kb_sketch sized(sweeper *self, int64_t least, int64_t most) {
+    kb_sketch sketch = {.family = self->family, .threads = 1};
+    for (int i = 0; i < self->axis_count; i++) {
+        kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, between(self, least, most));
+    }
+    return sketch;
+}
+
+/* Each field's first choice is its plainest, and gets extra weight: kernels keep fast paths for it. */
+static kb_sketch shuffled(sweeper *self, kb_sketch sketch) {
+    for (size_t first = 0, end = 0; first < self->choice_count; first = end) {
+        while (end < self->choice_count && self->choices[end].field == self->choices[first].field) {
+            end++;
+        }
+        const int64_t count = (int64_t)(end - first), drawn = between(self, 0, count + count / 3 - 1);
+        apply(&sketch, &self->choices[first + (size_t)(drawn < count ? drawn : 0)]);
+    }
+    return sketch;
+}
+
+static void emit(sweeper *self, kb_sketch sketch) {
+    kb_case problem;
+    if (kb_sketch_finish(&sketch, &problem)) {
+        KB_APPEND(self->cases->items, self->cases->count, problem);
+    }
+}
+
+/* With the defaults too, since many a first kernel supports nothing else. */
+static void emit_plain_and_shuffled(sweeper *self, kb_sketch sketch) {
+    emit(self, sketch);
+    for (int i = 0; i < self->effort->draws; i++) {
+        emit(self, shuffled(self, sketch));
+    }
+}
+
+/* Every mix of axes that are 0, 1 or longer; then each setting with each axis at 0 and at 1. */
+static void sweep_degenerate(sweeper *self) {
+    const int64_t mixes = (int64_t)fmin(pow(3, self->axis_count), 81);
+    for (int64_t mix = 0; mix < mixes; mix++) {
+        kb_sketch sketch = sized(self, 2, 37);
+        for (int64_t i = 0, rest = mix; i < self->axis_count; i++, rest /= 3) {
+            if (rest % 3) {
+                kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, 2 - rest % 3);
+            }
+        }
+        emit_plain_and_shuffled(self, sketch);
+    }
+    for (size_t i = 0; i < self->choice_count * (size_t)self->axis_count * 2 && self->effort->all_pairs;
+         i++) {
+        kb_sketch sketch = sized(self, 2, 37);
+        apply(&sketch, &self->choices[i / 2 % self->choice_count]);
+        kb_sketch_set(&sketch, self->axes[i / 2 / self->choice_count], KB_AT_VALUE, (int64_t)(i % 2));
+        emit(self, sketch);
+    }
+}
+
+/* Corners of tiles: every axis is short at once. Some are round, for kernels that take only whole tiles. */
+static void sweep_small(sweeper *self) {
+    for (int i = 0; i < self->effort->small_cases; i++) {
+        kb_sketch sketch = sized(self, 1, i % 8 == 0 ? 2 + i % 3 : i % 2 ? 8 : 17);
+        for (int axis = 0; axis < self->axis_count && i % 8 == 0; axis++) {
+            sketch.values[self->axes[axis]].whole *= i % 48 == 0 ? 48 : 8 << i / 8 % 3;
+        }
+        emit(self, i % 16 < 3 ? sketch : shuffled(self, sketch));
+    }
+}
+
+static bool is_plainest(const sweeper *self, size_t index) {
+    return index == 0 || self->choices[index - 1].field != self->choices[index].field;
+}
+
+/* Each setting alone, and each two together. The rest stay at their defaults, which covers those pairs. */
+static void sweep_pairs(sweeper *self) {
+    for (size_t first = 0; first < self->choice_count; first++) {
+        for (size_t second = first; second < (self->effort->all_pairs ? self->choice_count : first + 1);
+             second++) {
+            const bool distinct = self->choices[first].field != self->choices[second].field;
+            if (first == second || (distinct && !is_plainest(self, first) && !is_plainest(self, second))) {
+                kb_sketch sketch = sized(self, 17, 39);
+                apply(&sketch, &self->choices[first]);
+                apply(&sketch, &self->choices[second]);
+                emit(self, sketch);
+            }
+        }
+    }
+}
+
+/* One axis has this length, and the others share what is left of the volume. */
+static void emit_length(sweeper *self, int axis, int64_t length) {
+    const double share =
+        pow(self->effort->long_volume / (double)(length + 1), 1 / fmax(1, self->axis_count - 1));
+    const int64_t most = (int64_t)fmax(3, fmin(share, length > self->effort->every_length_to ? 75 : 37));
+    kb_sketch sketch = sized(self, most / 3 + 1, most);
+    kb_sketch_set(&sketch, axis, KB_AT_VALUE, length);
+    emit_plain_and_shuffled(self, sketch);
+}
+
+/* Every length up to a point; then around 2^n and 3 * 2^n, where tiles and cache blocks end, and at a
+ * random length in between, for blocks of other sizes. */
+static void sweep_lengths(sweeper *self) {
+    for (int64_t length = 2; length <= self->effort->every_length_to; length++) {
+        for (int i = 0; i < self->axis_count; i++) {
+            emit_length(self, self->axes[i], length);
+        }
+    }
+    for (int64_t edge = 16; edge < (1 << 30); edge = edge % 3 ? edge / 2 * 3 : edge / 3 * 4) {
+        for (int i = 0; i < self->axis_count && edge > self->effort->every_length_to; i++) {
+            if (edge > self->effort->longest_axis ||
+                edge > self->family->fields[self->axes[i]].longest_edge) {
+                continue;
+            }
+            emit_length(self, self->axes[i], edge + 1);
+            if (self->effort->all_pairs) {
+                emit_length(self, self->axes[i], edge);
+                emit_length(self, self->axes[i], edge - 1);
+                emit_length(self, self->axes[i], between(self, edge * 3 / 4, edge - 2));
+            }
+        }
+    }
+}
+
+/* Gaps of whole pages, which put a guard page after every row; and strides so long that offsets pass 2^31
+ * or 2^32 within a few rows. Only the pages that hold rows take memory. */
+static void sweep_gaps(sweeper *self, int field) {
+    static const struct {
+        int64_t length, stride;
+    } sparse[] = {{3, 1 << 30}, {19, 1 << 28}, {5, 1 << 30}, {67, 1 << 26}};
+    for (int i = 0; i < self->effort->gap_cases; i++) {
+        kb_sketch sketch = i % 4 ? shuffled(self, sized(self, 2, 19)) : sized(self, 2, 19);
+        kb_sketch_set(&sketch, field, KB_ROUNDED, 1 << 14);
+        emit(self, sketch);
+    }
+    for (size_t i = 0; i < (self->effort->all_pairs ? KB_COUNT(sparse) : 1); i++) {
+        for (int draw = 0; draw <= (self->effort->all_pairs ? self->effort->draws : 0); draw++) {
+            kb_sketch sketch = sized(self, sparse[i].length, sparse[i].length);
+            sketch = draw ? shuffled(self, sketch) : sketch;
+            kb_sketch_set(&sketch, field, KB_AT_VALUE, sparse[i].stride);
+            emit(self, sketch);
+        }
+    }
+}
+
+/* Large enough for a library to leave its small-case paths and to use its threads. One axis in turn is
+ * longer, so that it passes a cache block while the others fill whole tiles. */
+static void sweep_large(sweeper *self) {
+    const int64_t side = (int64_t)pow(self->effort->large_volume, 1 / fmax(1, self->axis_count));
+    for (int i = 0; i < self->effort->large_cases && self->axis_count; i++) {
+        const bool stretched = i / self->axis_count % 2;
+        kb_sketch sketch =
+            stretched ? sized(self, side / 3, side / 2) : sized(self, side * 2 / 3, side + side / 8);
+        sketch.values[self->axes[i % self->axis_count]].whole *= stretched ? 5 : 1;
+        sketch = i / self->axis_count / 2 % 3 || i % 2 ? shuffled(self, sketch) : sketch;
+        sketch.threads = 1 + i % 4;
+        emit(self, sketch);
+    }
+}
+
+static bool add_family_cases(sweeper *self, kb_error *error) {
+    bool valid = true;
+    for (const char *const *fields = self->family->edge_cases; fields && *fields && valid; fields++) {
+        char *text = kb_format("%s:%s", self->family->name, *fields);
+        kb_case problem;
+        valid = kb_case_parse(text, &problem, error);
+        if (valid) {
+            KB_APPEND(self->cases->items, self->cases->count, problem);
+        }
+        free(text);
+    }
+    return valid;
+}
+
+bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases, kb_error *error) {
+    sweeper self = {
+        .family = family, .effort = &efforts[level], .random = {kb_random_at(seed, 1), 0}, .cases = cases};
+    bool valid = read_table(&self, error);
+    if (valid) {
+        sweep_degenerate(&self);
+        sweep_small(&self);
+        sweep_pairs(&self);
+        sweep_lengths(&self);
+        for (int i = 0; i < family->field_count; i++) {
+            if (family->fields[i].role == KB_STRIDE) {
+                sweep_gaps(&self, i);
+            }
+        }
+        sweep_large(&self);
+        valid = add_family_cases(&self, error);
+    }
+    free(self.choices);
+    return valid;
+}

@@ -1,0 +1,242 @@
+#include "check/trial.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+/* `prepare` may compile code or pack weights. */
+enum {
+    PREPARE_TIMEOUTS = 4
+};
+
+const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "special", "bounds",
+                                                        "state", "repeat", NULL};
+
+/* Far slower than any honest kernel: 20 million operations or bytes a second. */
+static double default_timeout(const kb_pool *pool, const kb_case *problem) {
+    const kb_work work = problem->family->work(problem->values);
+    const double seconds = (work.operations + work.bytes) / 2e7;
+    return pool->emulated ? 20 + 50 * seconds : 5 + seconds;
+}
+
+void kb_trial_open(kb_trial *trial, kb_pool *pool, const kb_settings *settings, const kb_case *problem,
+                   size_t index) {
+    kb_case bare = {.family = problem->family, .threads = 1, .count = 1};
+    memcpy(bare.values, problem->values, sizeof bare.values);
+    *trial = (kb_trial){
+        .pool = pool,
+        .settings = settings,
+        .problem = problem,
+        .index = index,
+        .id = kb_case_id(problem),
+        .worker_id = kb_case_id(&bare),
+        .threads = problem->threads == KB_THREADS_ALL ? pool->host.all_threads : problem->threads,
+        .timeout = settings->timeout > 0 ? settings->timeout : default_timeout(pool, problem),
+        .check = kb_check_names[KB_CHECK_RANDOM],
+    };
+    kb_stage_plan(&trial->stage, &pool->arena, problem->family, problem->values);
+}
+
+void kb_trial_drop_last(kb_trial *trial) {
+    kb_entry *entry = &trial->entries[--trial->entry_count];
+    kb_result_free(&entry->result);
+    free(entry->where);
+}
+
+void kb_trial_close(kb_trial *trial) {
+    while (trial->entry_count) {
+        kb_trial_drop_last(trial);
+    }
+    free(trial->entries);
+    kb_dataset_close(&trial->data);
+    kb_stage_close(&trial->stage);
+    free(trial->worker_id);
+    free(trial->id);
+}
+
+static void settle(kb_entry *entry, kb_status status, const char *reason) {
+    entry->timeable = false;
+    if (kb_entry_stands(entry)) {
+        entry->result.status = status;
+        entry->result.reason = kb_copy(reason);
+    }
+}
+
+void kb_trial_retire(kb_trial *trial, kb_provider *provider) {
+    kb_pool_retire(provider, trial->threads);
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        if (trial->entries[i].offer->provider == provider) {
+            trial->entries[i].slot = -1;
+        }
+    }
+}
+
+void kb_trial_fail(kb_trial *trial, kb_entry *entry, kb_finding finding) {
+    kb_trial_retire(trial, entry->offer->provider);
+    if (kb_entry_stands(entry)) {
+        entry->result.status = KB_STATUS_FAIL;
+        entry->result.failure = (kb_failure){
+            .kind = finding.kind,
+            .check = kb_copy(trial->check),
+            .message = kb_copy(finding.message),
+            .signature = kb_format("%s: %s", kb_failure_kind_name(finding.kind), finding.symptom),
+        };
+        entry->where = kb_copy(finding.where);
+        entry->read_past_end = finding.read_past_end;
+    }
+    free(finding.message);
+    free(finding.symptom);
+    free(finding.where);
+}
+
+cJSON *kb_trial_request(const kb_entry *entry, const char *op) {
+    cJSON *request = cJSON_CreateObject();
+    cJSON_AddStringToObject(request, "op", op);
+    if (entry->slot >= 0) {
+        kb_json_add_whole(request, "slot", entry->slot);
+    }
+    return request;
+}
+
+cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double timeout) {
+    /* Other requests have the name of the variant's function that they call. */
+    const char *op = kb_json_string(request, "op", "");
+    char function[16];
+    snprintf(function, sizeof function, "%s",
+             strcmp(op, "call") == 0 || strcmp(op, "time") == 0 ? "run" : op);
+
+    kb_reply reply = kb_pool_ask(trial->pool, entry->offer->provider, trial->threads, request, timeout);
+    if (reply.printed) {
+        kb_strings_add_once(&entry->result.warnings, "it prints to standard output or error");
+    }
+    switch (reply.outcome) {
+    case KB_REPLY_OK:
+        return reply.body;
+    case KB_REPLY_SKIP:
+        settle(entry, KB_STATUS_SKIP, reply.reason);
+        break;
+    case KB_REPLY_ERROR:
+    case KB_REPLY_INTERRUPTED:
+        kb_trial_retire(trial, entry->offer->provider);
+        settle(entry, KB_STATUS_ERROR, reply.reason);
+        break;
+    default:
+        kb_trial_fail(trial, entry, kb_diagnose_reply(&trial->stage, &reply, function));
+    }
+    cJSON_Delete(reply.body);
+    return NULL;
+}
+
+static cJSON *ask_about_case(kb_trial *trial, kb_entry *entry, const char *op, double timeout) {
+    cJSON *request = kb_trial_request(entry, op);
+    cJSON_AddStringToObject(request, "variant", entry->offer->own_name);
+    cJSON_AddStringToObject(request, "case", trial->worker_id);
+    kb_json_add_whole(request, "threads", trial->threads);
+    cJSON *tensors = cJSON_AddArrayToObject(request, "tensors");
+    for (int i = 0; i < trial->stage.count; i++) {
+        cJSON_AddItemToArray(tensors, kb_tensor_to_json(&trial->stage.tensors[i], &trial->stage.windows[i]));
+    }
+    return kb_trial_ask(trial, entry, request, timeout);
+}
+
+static kb_entry *add_entry(kb_trial *trial, const kb_offer *offer) {
+    kb_result result = kb_result_empty();
+    result.case_id = kb_copy(trial->id);
+    result.name = kb_copy(trial->problem->name);
+    result.spec = kb_copy(trial->problem->spec);
+    result.family = kb_copy(trial->problem->family->name);
+    result.params = kb_case_params(trial->problem);
+    result.count = trial->problem->count;
+    result.case_index = trial->index;
+    result.variant = kb_copy(offer->name);
+    kb_strings *allowances = &result.allowances;
+    if (offer->alignment) {
+        KB_APPEND(allowances->items, allowances->count,
+                  kb_format("tensors aligned to %" PRId64 " bytes", offer->alignment));
+    }
+    if (offer->overread) {
+        KB_APPEND(allowances->items, allowances->count,
+                  kb_format("may read %" PRId64 " bytes past the end", offer->overread));
+    }
+    KB_APPEND(trial->entries, trial->entry_count, (kb_entry){.offer = offer, .result = result, .slot = -1});
+    return &trial->entries[trial->entry_count - 1];
+}
+
+kb_entry *kb_trial_enter(kb_trial *trial, const kb_offer *offer) {
+    kb_entry *entry = add_entry(trial, offer);
+    cJSON_Delete(ask_about_case(trial, entry, "supports", trial->timeout));
+    return entry;
+}
+
+void kb_trial_excuse(kb_trial *trial, const kb_offer *offer, const char *reason) {
+    settle(add_entry(trial, offer), KB_STATUS_SKIP, reason);
+}
+
+void kb_trial_abandon(kb_trial *trial, const char *reason) {
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        settle(&trial->entries[i], KB_STATUS_ERROR, reason);
+    }
+}
+
+static bool fits_in_memory(const kb_trial *trial, kb_error *error) {
+    const bool capped = trial->settings->max_memory > 0;
+    const double needed = kb_stage_bytes(&trial->stage) + kb_dataset_bytes(&trial->stage);
+    const double allowed =
+        capped ? trial->settings->max_memory : (double)trial->pool->host.available_bytes / 2;
+    if (needed > allowed) {
+        char *need = kb_format_bytes(needed), *limit = kb_format_bytes(allowed);
+        kb_error_set(error, KB_EXIT_MACHINE,
+                     "the case needs %s of memory, reference included, and may use %s (%s--max-memory)", need,
+                     limit, capped ? "" : "half of what is available; see ");
+        free(limit);
+        free(need);
+    }
+    return needed <= allowed;
+}
+
+bool kb_trial_allocate(kb_trial *trial) {
+    kb_error error;
+    if (fits_in_memory(trial, &error) && kb_stage_open(&trial->stage, &error) &&
+        kb_dataset_open(&trial->data, trial->problem, &trial->stage, trial->settings->seed, &error)) {
+        return true;
+    }
+    kb_trial_abandon(trial, error.message);
+    return false;
+}
+
+void kb_trial_stage(kb_trial *trial, kb_placement placement) {
+    kb_stage *stage = &trial->stage;
+    /* Workers can't write to an input, so one that is already in place is still good. */
+    const kb_placement *last = &stage->placement;
+    const bool in_place = trial->inputs_staged && last->position == placement.position &&
+                          last->alignment == placement.alignment && last->overread == placement.overread &&
+                          last->gap_pattern == placement.gap_pattern;
+    kb_stage_move(stage, placement);
+    for (int i = 0; i < stage->count; i++) {
+        if (!in_place || stage->tensors[i].access & KB_WRITE) {
+            kb_stage_write(stage, i, trial->data.inputs[i]);
+        }
+    }
+    trial->inputs_staged = true;
+}
+
+bool kb_trial_prepare(kb_trial *trial, kb_entry *entry) {
+    cJSON *answer = ask_about_case(trial, entry, "prepare", PREPARE_TIMEOUTS * trial->timeout);
+    entry->slot = kb_json_whole(answer, "slot", -1);
+    cJSON_Delete(answer);
+    return entry->slot >= 0;
+}
+
+bool kb_trial_release(kb_trial *trial, kb_entry *entry) {
+    if (entry->slot < 0) {
+        return false;
+    }
+    cJSON *answer = kb_trial_ask(trial, entry, kb_trial_request(entry, "release"), trial->timeout);
+    const bool released = answer != NULL;
+    cJSON_Delete(answer);
+    entry->slot = -1;
+    return released;
+}

@@ -1,0 +1,77 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "machine/host.h"
+#include "spec/words.h"
+
+static const struct {
+    const char *name;
+    kb_exit (*run)(int argc, char **argv, kb_error *error);
+    const char *summary; /* NULL hides it */
+} commands[] = {
+    {"run", kb_command_run, "check and time cases on every variant; alone, survey this machine"},
+    {"check", kb_command_check, "check without timing; a family's name is its edge sweep"},
+    {"compare", kb_command_compare, "compare two stored reports"},
+    {"report", kb_command_report, "render stored reports"},
+    {"list", kb_command_list, "families and variants, a family's fields, or a spec's cases"},
+    {"info", kb_command_info, "this machine's CPU, caches and usable ISAs"},
+    {"worker", kb_command_worker, NULL},
+};
+
+static void print_help(FILE *out) {
+    fputs("Usage: kbench COMMAND [ARGUMENT...]\n\nChecks SIMD kernels against a reference, and times "
+          "them.\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < KB_COUNT(commands); i++) {
+        if (commands[i].summary) {
+            fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        }
+    }
+    fputs("\nkbench COMMAND --help describes one. kbench --version names this build.\n", out);
+}
+
+static kb_exit dispatch(int argc, char **argv, kb_error *error) {
+    const bool help =
+        strcmp(argv[0], "help") == 0 || strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
+    if (help && argc == 1) {
+        print_help(stdout);
+        return KB_EXIT_OK;
+    }
+    if (strcmp(argv[0], "--version") == 0) {
+        printf("kbench %s\n", kb_version());
+        return KB_EXIT_OK;
+    }
+    kb_strings names = {0};
+    for (size_t i = 0; i < KB_COUNT(commands); i++) {
+        if (strcmp(argv[help], commands[i].name) == 0) {
+            kb_strings_free(&names);
+            return help ? commands[i].run(2, (char *[]){argv[1], "--help", NULL}, error)
+                        : commands[i].run(argc, argv, error);
+        }
+        if (commands[i].summary) {
+            kb_strings_add(&names, commands[i].name);
+        }
+    }
+    kb_fail_unknown(error, "command", argv[help], &names);
+    return error->exit;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return KB_EXIT_USAGE;
+    }
+    kb_error error = {0};
+    kb_exit exit = dispatch(argc - 1, argv + 1, &error);
+    if (exit == KB_EXIT_OK && fflush(stdout) != 0) {
+        kb_error_set(&error, KB_EXIT_MACHINE, "can't write to standard output: %s", strerror(errno));
+        exit = error.exit;
+    }
+    if (*error.message) {
+        kb_note("%s", error.message);
+    }
+    return (int)exit;
+}

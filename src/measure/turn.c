@@ -1,0 +1,131 @@
+#include "measure/turn.h"
+
+#include <math.h>
+#include <omp.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+
+/* What a switch of workers costs the next call is lost in a call this long, so none is spent on it. */
+static const double LONG_CALL_SECONDS = 0.05;
+
+static kb_placement common_placement(const kb_trial *trial) {
+    kb_placement placement = {.position = KB_ALIGNED, .gap_pattern = KB_JUNK, .output_pattern = KB_JUNK};
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        const kb_offer *offer = trial->entries[i].offer;
+        if (trial->entries[i].timeable) {
+            placement.alignment =
+                offer->alignment > placement.alignment ? offer->alignment : placement.alignment;
+            placement.overread = offer->overread > placement.overread ? offer->overread : placement.overread;
+        }
+    }
+    return placement;
+}
+
+/* Set 0 is what the stage holds. A user's own inputs are restored, but never swapped for others. */
+static void keep_refresh_sets(kb_trial *trial) {
+    kb_stage *stage = &trial->stage;
+    bool more = true;
+    for (int set = 0; more; set++) {
+        more = false;
+        if (set > 0) {
+            kb_dataset_generate(&trial->data, KB_FILL_RANDOM, 0, set);
+        }
+        for (int i = 0; i < stage->count; i++) {
+            const int sets = trial->data.kind == KB_FILL_GIVEN ? stage->tensors[i].access == KB_READ_WRITE
+                                                               : kb_refresh_sets(&stage->tensors[i]);
+            if (set < sets) {
+                kb_stage_write(stage, i, trial->data.inputs[i]);
+                kb_stage_keep_set(stage, i, set);
+            }
+            more = more || set + 1 < sets;
+        }
+    }
+}
+
+bool kb_timing_begin(kb_trial *trial) {
+    kb_error error;
+    trial->check = KB_TIMING_CHECK;
+    trial->inputs_staged = false;
+    kb_pool_rest(trial->pool);
+    kb_arena_clear(&trial->pool->arena);
+    if (!kb_dataset_fill_ordinary(&trial->data, &error) || !kb_stage_open(&trial->stage, &error)) {
+        kb_trial_abandon(trial, error.message);
+        return false;
+    }
+    kb_cpus_confine(0, kb_pool_cpus(trial->pool, trial->threads));
+    kb_trial_stage(trial, common_placement(trial));
+    keep_refresh_sets(trial);
+    /* The supervisor's own OpenMP threads must not spin beside a kernel. */
+    omp_pause_resource_all(omp_pause_soft);
+    return true;
+}
+
+void kb_timing_end(kb_trial *trial) {
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        kb_trial_release(trial, &trial->entries[i]);
+    }
+    kb_cpus_confine(0, (kb_cpu_list){trial->pool->host.cpus, trial->pool->host.cpu_count});
+}
+
+bool kb_timing_prepare(kb_trial *trial, kb_entry *entry) {
+    entry->timeable = entry->slot >= 0 || kb_trial_prepare(trial, entry);
+    return entry->timeable;
+}
+
+/* Twice all the levels, since replacement is not strictly oldest first. */
+static int64_t evict_bytes(const kb_host *host) {
+    const int64_t least = 64 << 20, bytes = 2 * (host->l2_bytes + host->l3_bytes);
+    return bytes > least ? bytes : least;
+}
+
+bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_per_call) {
+    cJSON *request = kb_trial_request(entry, "time");
+    kb_json_add_whole(request, "untimed_calls", pace->untimed_calls);
+    kb_json_add_whole(request, "calls", pace->calls);
+    if (trial->problem->cold) {
+        kb_json_add_whole(request, "evict_bytes", evict_bytes(&trial->pool->host));
+    }
+    const double start = kb_now_seconds();
+    cJSON *answer = kb_trial_ask(trial, entry, request, 2 * trial->timeout + 10 * trial->settings->slice);
+    pace->turn_seconds = kb_now_seconds() - start;
+    *ns_per_call = kb_json_number(answer, "ns", NAN) / (double)pace->calls;
+    entry->timeable = answer != NULL;
+    cJSON_Delete(answer);
+    return entry->timeable;
+}
+
+bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace) {
+    const double slice = trial->settings->slice;
+    double ns = 0;
+    /* The first call faults its workspace in and starts threads, so it says little about the next. */
+    *pace = (kb_pace){.calls = 1};
+    if (!kb_take_turn(trial, entry, pace, &ns)) {
+        return false;
+    }
+    if (fmin(ns * 1e-9, entry->call_seconds) > fmax(LONG_CALL_SECONDS, slice)) {
+        return true;
+    }
+    /* Grows by at most 16 a step, as one short reading may be far off. */
+    for (int step = 0; step < 12; step++) {
+        if (!kb_take_turn(trial, entry, pace, &ns)) {
+            return false;
+        }
+        /* Restoring tensors and emptying caches take time too, outside the clock. */
+        const double timed = ns * 1e-9 * (double)pace->calls;
+        const double spent =
+            pace->turn_seconds > 4 * slice || pace->calls > 1 ? fmax(timed, pace->turn_seconds / 2) : timed;
+        const double growth = fmin(slice / spent, 16);
+        const int64_t calls = (int64_t)fmax(1, round((double)pace->calls * growth));
+        pace->turn_seconds *= (double)calls / (double)pace->calls;
+        pace->calls = calls;
+        if (growth < 2) {
+            break;
+        }
+    }
+    if (!trial->problem->cold && ns * 1e-9 < LONG_CALL_SECONDS) {
+        pace->untimed_calls = 1;
+        pace->turn_seconds += ns * 1e-9;
+    }
+    return true;
+}

@@ -1,0 +1,187 @@
+#include "run/campaign.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/signals.h"
+#include "check/checks.h"
+#include "check/dump.h"
+#include "check/shrink.h"
+#include "measure/race.h"
+#include "report/output.h"
+#include "report/progress.h"
+#include "spec/words.h"
+
+typedef struct campaign {
+    kb_plan *plan;
+    kb_cases cases;
+    kb_pool pool;
+    kb_lineup lineup;
+    kb_report report;
+    kb_exit exit;
+} campaign;
+
+void kb_conclude_trial(const kb_plan *plan, kb_lineup *lineup, kb_trial *trial) {
+    /* Shrinking needs memory of its own. */
+    kb_dataset_close(&trial->data);
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        kb_entry *entry = &trial->entries[i];
+        kb_failure *failure = &entry->result.failure;
+        if (kb_lineup_record(lineup, entry)) {
+            kb_shrink(trial, entry);
+        }
+        if (entry->result.status == KB_STATUS_FAIL) {
+            free(failure->repro);
+            failure->repro =
+                kb_plan_reproducer(plan, entry->offer, failure->shrunk ? failure->shrunk : trial->id,
+                                   strcmp(failure->check, KB_TIMING_CHECK) == 0);
+        }
+    }
+}
+
+double kb_check_cost(const kb_case *problem) {
+    const kb_work work = problem->family->work(problem->values);
+    return 0.003 + work.operations * 2e-9 + work.bytes * 3e-8;
+}
+
+static double cost_of(const campaign *self, const kb_case *problem) {
+    return kb_check_cost(problem) + self->plan->settings.time * (double)self->lineup.count;
+}
+
+static bool check_baseline(const campaign *self, kb_error *error) {
+    kb_strings names = {0};
+    for (size_t i = 0; i < self->lineup.count; i++) {
+        kb_strings_add_once(&names, self->lineup.members[i].offer->name);
+    }
+    if (self->plan->baseline && !kb_strings_contain(&names, self->plan->baseline)) {
+        kb_fail_unknown(error, "variant", self->plan->baseline, &names);
+        kb_error_prefix(error, "--baseline must be one of the variants that run");
+        return false;
+    }
+    kb_strings_free(&names);
+    return true;
+}
+
+static bool load_providers(campaign *self, kb_error *error) {
+    const kb_plan *plan = self->plan;
+    if (!kb_pool_add_binary(&self->pool, NULL, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < plan->libraries.count; i++) {
+        if (!kb_pool_add_library(&self->pool, plan->libraries.items[i], error)) {
+            return false;
+        }
+    }
+    self->lineup = (kb_lineup){.patterns = &plan->variants, .gives_up = plan->sweeps};
+    for (size_t i = 0; i < self->pool.provider_count; i++) {
+        kb_lineup_add(&self->lineup, self->pool.providers[i]);
+    }
+    return kb_lineup_validate(&self->lineup, &self->pool, error) && check_baseline(self, error);
+}
+
+static bool prepare_outputs(campaign *self, kb_error *error) {
+    kb_plan *plan = self->plan;
+    const char *spec = self->cases.count ? self->cases.items[0].spec : NULL;
+    if (plan->mode == KB_MODE_RUN && plan->outputs.count == 0 &&
+        !kb_outputs_default(spec ? spec : "run", &plan->outputs, error)) {
+        return false;
+    }
+    return kb_outputs_try(plan->format, &plan->outputs, error) &&
+           (!plan->settings.dump || kb_dump_make_folder(plan->settings.dump, error));
+}
+
+static kb_exit exit_for(const kb_result *result, bool strict) {
+    if (result->status == KB_STATUS_FAIL || (strict && result->warnings.count)) {
+        return KB_EXIT_FAILED;
+    }
+    return result->status == KB_STATUS_ERROR ? KB_EXIT_MACHINE : KB_EXIT_OK;
+}
+
+/* Reports an error that doesn't end the run. */
+static void complain(campaign *self, const kb_error *error) {
+    kb_note("%s", error->message);
+    self->exit = kb_exit_worst(self->exit, error->exit);
+}
+
+static void run_case(campaign *self, size_t index, kb_progress *progress) {
+    kb_plan *plan = self->plan;
+    kb_trial trial;
+    kb_error error;
+    kb_trial_open(&trial, &self->pool, &plan->settings, &self->cases.items[index], index);
+    kb_progress_show(progress, trial.id);
+    kb_lineup_enter(&self->lineup, &trial);
+    if (!kb_check_trial(&trial, &error)) {
+        complain(self, &error);
+        plan->settings.dump = NULL;
+    }
+    if (plan->mode == KB_MODE_RUN) {
+        kb_race(&trial, plan->baseline ? plan->baseline : "scalar");
+    }
+    /* A case that was cut short has no verdict. */
+    if (!kb_interrupted()) {
+        kb_conclude_trial(plan, &self->lineup, &trial);
+        for (size_t i = 0; i < trial.entry_count; i++) {
+            self->exit = kb_exit_worst(self->exit, exit_for(&trial.entries[i].result, plan->strict));
+            KB_APPEND(self->report.results, self->report.result_count, trial.entries[i].result);
+            trial.entries[i].result = kb_result_empty();
+        }
+    }
+    kb_trial_close(&trial);
+}
+
+static void run_cases(campaign *self) {
+    double total = 0;
+    for (size_t i = 0; i < self->cases.count; i++) {
+        total += cost_of(self, &self->cases.items[i]);
+    }
+    kb_progress progress = kb_progress_start(self->cases.count, total);
+    for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+        run_case(self, i, &progress);
+        kb_progress_advance(&progress, cost_of(self, &self->cases.items[i]));
+    }
+    kb_progress_end(&progress);
+}
+
+static void finish(campaign *self) {
+    const kb_plan *plan = self->plan;
+    const kb_provider *builtin = self->pool.providers[0];
+    kb_error error;
+    self->report.complete = !kb_interrupted();
+    self->report.machine = kb_plan_machine(plan, &self->pool, builtin);
+    self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
+    self->report.options = kb_plan_options(plan);
+    self->report.libraries = kb_pool_libraries(&self->pool);
+    if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
+        complain(self, &error);
+    }
+    if (self->report.complete && !kb_lineup_audit(&self->lineup, &error)) {
+        complain(self, &error);
+    }
+    if (kb_interrupted()) {
+        self->exit = KB_EXIT_SIGNAL + kb_interrupted();
+    }
+}
+
+kb_exit kb_campaign(kb_plan *plan, kb_error *error) {
+    campaign self = {.plan = plan};
+    /* Signals keep their usual effect until now, as a spec may be waited for on standard input. */
+    if (!kb_plan_cases(plan, &self.cases, error)) {
+        kb_cases_free(&self.cases);
+        return error->exit;
+    }
+    kb_signals_catch();
+    if (kb_pool_open(&self.pool, plan->worker, plan->mode == KB_MODE_RUN, error) &&
+        load_providers(&self, error) && prepare_outputs(&self, error)) {
+        run_cases(&self);
+        finish(&self);
+    } else {
+        self.exit = error->exit;
+    }
+    kb_report_free(&self.report);
+    kb_lineup_free(&self.lineup);
+    kb_pool_close(&self.pool);
+    kb_cases_free(&self.cases);
+    return self.exit;
+}

@@ -1,0 +1,237 @@
+#include "run/lineup.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "spec/words.h"
+
+/* A hang costs seconds and a crash milliseconds: three hangs or twelve crashes are enough. */
+enum {
+    MOST_STRIKES = 12,
+    STRIKES_PER_HANG = 4
+};
+
+static bool is_best(const char *pattern) {
+    return kb_word_is(pattern, "best");
+}
+
+static bool is_builtin(const kb_offer *offer) {
+    return !offer->provider->library;
+}
+
+static bool chooses(const char *pattern, const kb_offer *offer) {
+    return is_best(pattern) || fnmatch(pattern, offer->name, FNM_CASEFOLD) == 0;
+}
+
+void kb_lineup_add(kb_lineup *lineup, const kb_provider *provider) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        const kb_offer *offer = &provider->offers[i];
+        bool chosen = lineup->patterns->count == 0, always = chosen;
+        for (size_t p = 0; p < lineup->patterns->count; p++) {
+            const char *pattern = lineup->patterns->items[p];
+            chosen = chosen || chooses(pattern, offer);
+            always = always || (chooses(pattern, offer) && !(is_best(pattern) && is_builtin(offer)));
+        }
+        if (chosen && !offer->unusable) {
+            KB_APPEND(lineup->members, lineup->count, (kb_member){.offer = offer, .always = always});
+        } else if (chosen && !is_builtin(offer)) {
+            kb_note("%s of %s is left out: it needs %s, and %s", offer->name, offer->family, offer->isa,
+                    offer->unusable);
+        }
+    }
+}
+
+void kb_lineup_free(kb_lineup *lineup) {
+    for (size_t i = 0; i < lineup->count; i++) {
+        free(lineup->members[i].skip_reason);
+        kb_strings_free(&lineup->members[i].signatures);
+    }
+    free(lineup->members);
+}
+
+/* The members that one argument stands for: a pattern's, a provider's, or with neither, all. */
+typedef struct group {
+    const char *pattern;
+    const kb_provider *provider;
+} group;
+
+/* One that ran, else one that was skipped, else any; or NULL. */
+static const kb_member *spokesman(const kb_lineup *lineup, group of) {
+    const kb_member *found = NULL;
+    for (size_t i = 0; i < lineup->count; i++) {
+        const kb_member *member = &lineup->members[i];
+        const bool belongs = (!of.pattern || chooses(of.pattern, member->offer)) &&
+                             (!of.provider || member->offer->provider == of.provider);
+        if (belongs && (!found || (!found->ran && (member->ran || member->skip_reason)))) {
+            found = member;
+        }
+    }
+    return found;
+}
+
+static bool refuse_pattern(const kb_pool *pool, const char *pattern, kb_error *error) {
+    kb_strings names = {0};
+    for (size_t p = 0; p < pool->provider_count; p++) {
+        for (size_t i = 0; i < pool->providers[p]->offer_count; i++) {
+            const kb_offer *offer = &pool->providers[p]->offers[i];
+            if (chooses(pattern, offer)) {
+                kb_strings_free(&names);
+                return KB_FAIL(error, KB_EXIT_USAGE, "--variant %s can run no case: %s needs %s, and %s",
+                               pattern, offer->name, offer->isa, offer->unusable);
+            }
+            if (!offer->unusable) {
+                kb_strings_add_once(&names, offer->name);
+            }
+        }
+    }
+    kb_strings_add(&names, "best");
+    return kb_fail_unknown(error, "variant", pattern, &names);
+}
+
+static bool refuse_library(const kb_provider *provider, kb_error *error) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        if (!provider->offers[i].unusable) {
+            return KB_FAIL(error, KB_EXIT_USAGE,
+                           "library %s would run no case: --variant leaves out all that it has, such as %s",
+                           provider->argument, provider->offers[i].name);
+        }
+    }
+    return KB_FAIL(error, KB_EXIT_USAGE,
+                   "library %s can run no case: none of its variants has an ISA that is usable here",
+                   provider->argument);
+}
+
+static const kb_offer *namesake_in(const kb_provider *provider, const kb_offer *offer) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        if (strcmp(provider->offers[i].family, offer->family) == 0 &&
+            strcmp(provider->offers[i].name, offer->name) == 0) {
+            return &provider->offers[i];
+        }
+    }
+    return NULL;
+}
+
+static bool names_are_unique(const kb_pool *pool, size_t index, kb_error *error) {
+    const kb_provider *provider = pool->providers[index];
+    for (size_t i = 0; i < provider->offer_count * index; i++) {
+        const kb_offer *offer = &provider->offers[i / index];
+        const kb_provider *earlier = pool->providers[i % index];
+        if (namesake_in(earlier, offer)) {
+            return KB_FAIL(error, KB_EXIT_USAGE,
+                           "library %s: duplicate name: %s already has a variant %s of %s; tell them apart "
+                           "with --lib LABEL=PATH",
+                           provider->argument, earlier->argument ? earlier->argument : "kbench", offer->name,
+                           offer->family);
+        }
+    }
+    return true;
+}
+
+bool kb_lineup_validate(const kb_lineup *lineup, const kb_pool *pool, kb_error *error) {
+    for (size_t i = 0; i < lineup->patterns->count; i++) {
+        if (!spokesman(lineup, (group){.pattern = lineup->patterns->items[i]})) {
+            return refuse_pattern(pool, lineup->patterns->items[i], error);
+        }
+    }
+    for (size_t i = 0; i < pool->provider_count; i++) {
+        const kb_provider *provider = pool->providers[i];
+        if (!names_are_unique(pool, i, error)) {
+            return false;
+        }
+        if (provider->library && !spokesman(lineup, (group){.provider = provider})) {
+            return refuse_library(provider, error);
+        }
+    }
+    return true;
+}
+
+static bool audit_group(const kb_lineup *lineup, group of, const char *option, const char *argument,
+                        kb_error *error) {
+    const kb_member *member = spokesman(lineup, of);
+    if (member && member->ran) {
+        return true;
+    }
+    const char *reason =
+        member && member->skip_reason ? member->skip_reason : "no case is of a family that it has";
+    return KB_FAIL(error, KB_EXIT_USAGE, "%s%s ran no case: %s", option, argument, reason);
+}
+
+bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error) {
+    for (size_t i = 0; i < lineup->count; i++) {
+        const kb_provider *provider = lineup->members[i].offer->provider;
+        if (provider->library &&
+            !audit_group(lineup, (group){.provider = provider}, "library ", provider->argument, error)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < lineup->patterns->count; i++) {
+        const char *pattern = lineup->patterns->items[i];
+        if (!audit_group(lineup, (group){.pattern = pattern}, "--variant ", pattern, error)) {
+            return false;
+        }
+    }
+    return audit_group(lineup, (group){0}, "kbench", "", error);
+}
+
+/* Built-in variants are listed from the lowest ISA to the highest. */
+static const kb_member *best_for(const kb_lineup *lineup, kb_trial *trial) {
+    bool wanted = false;
+    for (size_t i = 0; i < lineup->patterns->count; i++) {
+        wanted = wanted || is_best(lineup->patterns->items[i]);
+    }
+    for (size_t i = lineup->count; wanted && i-- > 0;) {
+        const kb_offer *offer = lineup->members[i].offer;
+        if (is_builtin(offer) && strcmp(offer->family, trial->problem->family->name) == 0) {
+            const bool declined = kb_trial_enter(trial, offer)->result.status == KB_STATUS_SKIP;
+            kb_trial_drop_last(trial);
+            if (!declined) {
+                return &lineup->members[i];
+            }
+        }
+    }
+    return NULL;
+}
+
+void kb_lineup_enter(const kb_lineup *lineup, kb_trial *trial) {
+    const kb_member *best = best_for(lineup, trial);
+    for (size_t i = 0; i < lineup->count; i++) {
+        const kb_member *member = &lineup->members[i];
+        if ((!member->always && member != best) ||
+            strcmp(member->offer->family, trial->problem->family->name) != 0) {
+            continue;
+        }
+        if (lineup->gives_up && member->strikes >= MOST_STRIKES) {
+            kb_trial_excuse(trial, member->offer, "given up, as it hangs or crashes again and again");
+        } else {
+            kb_trial_enter(trial, member->offer);
+        }
+    }
+}
+
+static bool record(kb_member *member, const kb_result *result) {
+    if (result->status == KB_STATUS_SKIP) {
+        free(member->skip_reason);
+        member->skip_reason = kb_copy(result->reason);
+        return false;
+    }
+    member->ran = true;
+    if (result->status != KB_STATUS_FAIL) {
+        return false;
+    }
+    member->strikes += result->failure.kind == KB_FAILURE_TIMEOUT ? STRIKES_PER_HANG
+                                                                  : result->failure.kind == KB_FAILURE_CRASH;
+    const size_t known = member->signatures.count;
+    kb_strings_add_once(&member->signatures, result->failure.signature);
+    return member->signatures.count > known;
+}
+
+bool kb_lineup_record(kb_lineup *lineup, const kb_entry *entry) {
+    for (size_t i = 0; i < lineup->count; i++) {
+        if (lineup->members[i].offer == entry->offer) {
+            return record(&lineup->members[i], &entry->result);
+        }
+    }
+    return false;
+}

@@ -1,0 +1,37 @@
+/* Which variants take part in a run, and how each has fared so far. */
+#ifndef KB_RUN_LINEUP_H
+#define KB_RUN_LINEUP_H
+
+#include "check/trial.h"
+
+typedef struct kb_member {
+    const kb_offer *offer;
+    bool always; /* otherwise it runs only where it is the best */
+    bool ran;
+    char *skip_reason; /* its latest */
+    int strikes;
+    kb_strings signatures; /* of its failures */
+} kb_member;
+
+typedef struct kb_lineup {
+    const kb_strings *patterns; /* --variant; none means all */
+    bool gives_up;              /* on a variant that keeps hanging or crashing */
+    kb_member *members;
+    size_t count;
+} kb_lineup;
+
+/* Adds the provider's usable variants that the patterns choose. */
+void kb_lineup_add(kb_lineup *lineup, const kb_provider *provider);
+void kb_lineup_free(kb_lineup *lineup);
+
+/* Before a run: no two variants share a name, and every pattern and library has chosen something. */
+bool kb_lineup_validate(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
+/* After it: every pattern and library has run a case, and something has. */
+bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error);
+
+/* Gives the trial an entry for each member that it concerns. */
+void kb_lineup_enter(const kb_lineup *lineup, kb_trial *trial);
+/* Takes note of a finished entry, if it is a member's. True for the first failure of its sort. */
+bool kb_lineup_record(kb_lineup *lineup, const kb_entry *entry);
+
+#endif

@@ -1,0 +1,135 @@
+#include "run/plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "registry.h"
+#include "spec/match.h"
+#include "spec/spec.h"
+#include "spec/words.h"
+
+void kb_plan_free(kb_plan *plan) {
+    kb_strings_free(&plan->specs);
+    kb_strings_free(&plan->variants);
+    kb_strings_free(&plan->matches);
+    kb_strings_free(&plan->libraries);
+    kb_strings_free(&plan->outputs);
+    kb_strings_free(&plan->accepts);
+}
+
+static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_error *error) {
+    for (int i = 0; i < kb_family_count() && plan->mode == KB_MODE_CHECK; i++) {
+        if (kb_word_is(argument, kb_family_at(i)->name)) {
+            plan->sweeps = true;
+            return kb_sweep(kb_family_at(i), plan->level, plan->settings.seed, cases, error);
+        }
+    }
+    kb_strings notes = {0};
+    const bool loaded = kb_spec_load(argument, cases, &notes, error);
+    for (size_t i = 0; i < notes.count; i++) {
+        kb_note("%s", notes.items[i]);
+    }
+    kb_strings_free(&notes);
+    return loaded;
+}
+
+bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
+    if (plan->specs.count == 0 && plan->mode != KB_MODE_CHECK) {
+        kb_strings_add(&plan->specs, plan->mode == KB_MODE_RUN ? "survey" : "ci");
+    } else if (plan->specs.count == 0) {
+        for (int i = 0; i < kb_family_count(); i++) {
+            kb_strings_add(&plan->specs, kb_family_at(i)->name);
+        }
+    }
+    for (size_t i = 0; i < plan->specs.count; i++) {
+        if (!add_spec(plan, plan->specs.items[i], cases, error)) {
+            return false;
+        }
+    }
+    return kb_cases_keep_matching(cases, &plan->matches, error);
+}
+
+static void add_positive(cJSON *object, const char *key, double value) {
+    if (value > 0) {
+        cJSON_AddNumberToObject(object, key, value);
+    }
+}
+
+cJSON *kb_plan_options(const kb_plan *plan) {
+    const kb_settings *settings = &plan->settings;
+    cJSON *options = cJSON_CreateObject();
+    kb_json_add_text(options, "command", plan->command);
+    kb_json_add_whole(options, "seed", (int64_t)settings->seed);
+    add_positive(options, "time", settings->time);
+    add_positive(options, "slice", settings->slice);
+    add_positive(options, "timeout", settings->timeout);
+    add_positive(options, "max_memory", settings->max_memory);
+    kb_json_add_text(options, "baseline",
+                     plan->mode != KB_MODE_RUN ? NULL
+                     : plan->baseline          ? plan->baseline
+                                               : "scalar");
+    cJSON *skipped = cJSON_AddArrayToObject(options, "skip_checks");
+    for (int i = 0; i < KB_CHECK_COUNT; i++) {
+        if (settings->skipped[i]) {
+            cJSON_AddItemToArray(skipped, cJSON_CreateString(kb_check_names[i]));
+        }
+    }
+    kb_json_add_strings(options, "variants", &plan->variants);
+    kb_json_add_strings(options, "match", &plan->matches);
+    kb_json_add_strings(options, "libs", &plan->libraries);
+    kb_json_add_text(options, "worker", plan->worker);
+    cJSON_AddBoolToObject(options, "strict", plan->strict);
+    if (plan->sweeps) {
+        cJSON_AddTrueToObject(options, "sweep");
+        kb_json_add_text(options, "level", kb_level_names[plan->level]);
+    }
+    return options;
+}
+
+cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provider *provider) {
+    char host_name[256] = "";
+    gethostname(host_name, sizeof host_name - 1);
+    cJSON *machine = kb_host_json(&pool->host);
+    kb_json_add_text(machine, "label", plan->label ? plan->label : host_name);
+    cJSON_AddItemToObject(machine, "isas", cJSON_Duplicate(kb_json_get(provider->listing, "isas"), true));
+    return machine;
+}
+
+static void print_word(FILE *out, const char *lead, const char *word) {
+    if (word) {
+        char *quoted = kb_shell_word(word);
+        fprintf(out, "%s%s", lead, quoted);
+        free(quoted);
+    }
+}
+
+char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char *case_id, bool timed) {
+    const kb_provider *provider = offer->provider;
+    const kb_settings *settings = &plan->settings;
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    print_word(out, "", program_invocation_name);
+    print_word(out, timed ? " run " : " check ", case_id);
+    print_word(out, " --lib ", provider->library ? provider->argument : NULL);
+    print_word(out, " --variant ", offer->name);
+    /* Another build's kernels are reached through its worker, so that this build is still the judge. */
+    if (plan->worker || (provider->argument && !provider->library)) {
+        char *command = kb_strings_join(&provider->command, " ");
+        print_word(out, " --worker ", command);
+        free(command);
+    }
+    if (settings->seed != KB_DEFAULT_SEED) {
+        fprintf(out, " --seed %" PRIu64, settings->seed);
+    }
+    if (settings->timeout > 0) {
+        fprintf(out, " --timeout %g", settings->timeout);
+    }
+    for (int i = 0; i < KB_CHECK_COUNT; i++) {
+        print_word(out, " --skip-check ", settings->skipped[i] ? kb_check_names[i] : NULL);
+    }
+    return kb_text_close(&text);
+}

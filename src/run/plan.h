@@ -1,0 +1,43 @@
+/* What a `run`, `check` or `ab` command line asks for. */
+#ifndef KB_RUN_PLAN_H
+#define KB_RUN_PLAN_H
+
+#include <cjson/cJSON.h>
+
+#include "base/text.h"
+#include "check/settings.h"
+#include "check/sweep.h"
+#include "worker/pool.h"
+
+typedef enum kb_mode {
+    KB_MODE_RUN = 1,
+    KB_MODE_CHECK = 2,
+    KB_MODE_AB = 4,
+} kb_mode;
+
+/* Single strings point into argv, and are NULL when not given. */
+typedef struct kb_plan {
+    kb_mode mode;
+    const char *command;
+    kb_strings specs, variants, matches, libraries, outputs, accepts;
+    const char *format, *baseline, *worker, *label, *old_side, *new_side;
+    kb_settings settings;
+    kb_level level;
+    double threshold_percent;
+    bool strict;
+    bool sweeps; /* some of the cases are an edge sweep's */
+} kb_plan;
+
+void kb_plan_free(kb_plan *plan);
+
+/* Expands the specs, or the command's own default, and keeps the cases that --match chooses. */
+bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error);
+
+/* A report's "options" and "machine". The ISAs are those that `provider`'s worker found. */
+cJSON *kb_plan_options(const kb_plan *plan);
+cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provider *provider);
+
+/* A shell command that checks, or with `timed` also times, one variant on one case. Allocated. */
+char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char *case_id, bool timed);
+
+#endif

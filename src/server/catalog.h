@@ -1,0 +1,22 @@
+/* The variants that a worker serves: this build's own, a plugin's, or a CBLAS library's. */
+#ifndef KB_SERVER_CATALOG_H
+#define KB_SERVER_CATALOG_H
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+#include "kbench.h"
+
+typedef struct kb_catalog {
+    const char *kind; /* "builtin", "plugin" or "cblas" */
+    kb_variant *variants;
+    size_t count;
+} kb_catalog;
+
+/* With `library` NULL, loads the built-in kernels. A library stays loaded until the process ends. */
+bool kb_catalog_load(kb_catalog *catalog, const char *library, kb_error *error);
+const kb_variant *kb_catalog_find(const kb_catalog *catalog, const char *family, const char *name);
+/* The variants as the protocol lists them. */
+cJSON *kb_catalog_json(const kb_catalog *catalog);
+
+#endif

@@ -1,0 +1,91 @@
+#include "server/mapping.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "worker/protocol.h"
+
+enum {
+    LEAST_GUARD = 64 << 10,
+    /* Each stretch of pages takes two of a process's 65,530 mappings. Past this many, the rest is one. */
+    MOST_EXTENTS = 1024,
+};
+
+/* Wide enough that an index off by a whole tensor, or one that wrapped at 32 bits, still lands in it. */
+static int64_t guard_bytes(int64_t span) {
+    const int64_t most = (int64_t)1 << 35;
+    return kb_round_up(LEAST_GUARD + (2 * span < most ? 2 * span : most), kb_page_size());
+}
+
+static size_t sets_bytes(const kb_window *window) {
+    return (size_t)(window->refresh_sets * window->runs.count * window->runs.bytes);
+}
+
+static bool map_extents(const kb_mapping *mapping, int protection) {
+    const kb_window *window = &mapping->window;
+    int mapped = 0;
+    for (kb_extent extent = {0}; kb_window_next_extent(window, &extent);) {
+        int populate = MAP_POPULATE;
+        if (++mapped == MOST_EXTENTS) {
+            extent.end = kb_round_up(window->offset + window->runs.span + window->after, kb_page_size());
+            extent.end_run = window->runs.count;
+            populate = 0; /* reading the holes would allocate them */
+        }
+        if (mmap(mapping->data + (extent.start - window->offset), (size_t)(extent.end - extent.start),
+                 protection, MAP_SHARED | MAP_FIXED | populate, KB_MEMORY_FD, extent.start) == MAP_FAILED) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool map_all(kb_mapping *mapping, bool writable) {
+    const kb_window *window = &mapping->window;
+    const int64_t guard = guard_bytes(window->runs.span), page = kb_page_size();
+    const size_t bytes = (size_t)(2 * guard + kb_round_up(window->runs.span, page) + page);
+    void *reserved = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (reserved == MAP_FAILED) {
+        return false;
+    }
+    mapping->reserved = reserved;
+    mapping->reserved_bytes = bytes;
+    mapping->data = mapping->reserved + guard + window->offset % page;
+    if (sets_bytes(window)) {
+        void *sets = mmap(NULL, sets_bytes(window), PROT_READ, MAP_SHARED | MAP_POPULATE, KB_MEMORY_FD,
+                          window->refresh_offset);
+        if (sets == MAP_FAILED) {
+            return false;
+        }
+        mapping->sets = sets;
+    }
+    return map_extents(mapping, writable || mapping->sets ? PROT_READ | PROT_WRITE : PROT_READ);
+}
+
+bool kb_mapping_open(kb_mapping *mapping, const kb_window *window, bool writable, kb_error *error) {
+    *mapping = (kb_mapping){.window = *window};
+    if (!map_all(mapping, writable)) {
+        kb_error_set(error, KB_EXIT_MACHINE, "the worker can't map a tensor: %s", strerror(errno));
+        kb_mapping_close(mapping);
+        return false;
+    }
+    return true;
+}
+
+void kb_mapping_refresh(kb_mapping *mapping) {
+    if (mapping->sets) {
+        const kb_runs *runs = &mapping->window.runs;
+        kb_runs_unpack(runs, mapping->sets + mapping->next_set * runs->count * runs->bytes, mapping->data);
+        mapping->next_set = (mapping->next_set + 1) % mapping->window.refresh_sets;
+    }
+}
+
+void kb_mapping_close(kb_mapping *mapping) {
+    if (mapping->reserved) {
+        munmap(mapping->reserved, mapping->reserved_bytes);
+    }
+    if (mapping->sets) {
+        munmap(mapping->sets, sets_bytes(&mapping->window));
+    }
+    *mapping = (kb_mapping){0};
+}

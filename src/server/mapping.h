@@ -1,0 +1,22 @@
+/* A worker's view of one tensor: its pages of the shared memory, between guard pages. */
+#ifndef KB_SERVER_MAPPING_H
+#define KB_SERVER_MAPPING_H
+
+#include "base/error.h"
+#include "tensor/window.h"
+
+typedef struct kb_mapping {
+    kb_window window;
+    char *reserved; /* guards included */
+    size_t reserved_bytes;
+    char *data; /* the first element */
+    char *sets; /* the refresh sets, or NULL */
+    int64_t next_set;
+} kb_mapping;
+
+bool kb_mapping_open(kb_mapping *mapping, const kb_window *window, bool writable, kb_error *error);
+/* Copies the next refresh set into the tensor, if it has any. */
+void kb_mapping_refresh(kb_mapping *mapping);
+void kb_mapping_close(kb_mapping *mapping);
+
+#endif

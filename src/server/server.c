@@ -1,0 +1,183 @@
+#include "server/server.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "machine/host.h"
+#include "machine/isa.h"
+#include "server/call.h"
+#include "server/fault.h"
+#include "server/libraries.h"
+#include "server/stopwatch.h"
+#include "worker/protocol.h"
+
+typedef struct server {
+    kb_catalog catalog;
+    kb_vector_file vectors;
+    kb_stopwatch stopwatch;
+    kb_slot *slots; /* a free one has no variant */
+    size_t slot_count;
+} server;
+
+typedef kb_slot_status handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
+
+static kb_slot_status load(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    kb_json_add_whole(reply, "protocol", KB_PROTOCOL_VERSION);
+    if (!kb_catalog_load(&self->catalog, kb_json_string(request, "library", NULL), error)) {
+        return KB_SLOT_ERROR;
+    }
+    /* After the library, which may have installed handlers of its own. */
+    kb_fault_install();
+    return KB_SLOT_OK;
+}
+
+static kb_slot_status list(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    (void)request, (void)error;
+    kb_strings isas = {0};
+    kb_isa_list_usable(&isas);
+    kb_json_add_text(reply, "kind", self->catalog.kind);
+    kb_json_add_strings(reply, "isas", &isas);
+    cJSON_AddItemToObject(reply, "build", kb_build_json());
+    cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
+    cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());
+    kb_strings_free(&isas);
+    return KB_SLOT_OK;
+}
+
+static kb_slot_status supports(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    (void)reply;
+    kb_slot slot = {0};
+    kb_slot_status status = kb_slot_open(&slot, &self->catalog, request, false, error);
+    kb_slot_close(&slot);
+    return status;
+}
+
+static kb_slot_status prepare(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    size_t index = 0;
+    while (index < self->slot_count && self->slots[index].variant) {
+        index++;
+    }
+    if (index == self->slot_count) {
+        KB_APPEND(self->slots, self->slot_count, (kb_slot){0});
+    }
+    kb_slot *slot = &self->slots[index];
+    kb_fault_watch(slot);
+    kb_slot_status status = kb_slot_open(slot, &self->catalog, request, true, error);
+    if (status == KB_SLOT_OK) {
+        kb_json_add_whole(reply, "slot", (int64_t)index);
+    } else {
+        kb_slot_close(slot);
+    }
+    return status;
+}
+
+static kb_slot *requested_slot(const server *self, const cJSON *request, kb_error *error) {
+    int64_t index = kb_json_whole(request, "slot", -1);
+    if (index < 0 || (size_t)index >= self->slot_count || !self->slots[index].prepared) {
+        kb_error_set(error, KB_EXIT_USAGE, "that slot is not prepared");
+        return NULL;
+    }
+    kb_fault_watch(&self->slots[index]);
+    return &self->slots[index];
+}
+
+static kb_slot_status call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    const kb_slot *slot = requested_slot(self, request, error);
+    if (!slot) {
+        return KB_SLOT_ERROR;
+    }
+    kb_call_findings findings = {0};
+    int code = kb_call_probed(slot, self->vectors, kb_json_flag(request, "hostile"), &findings);
+    kb_json_add_strings(reply, "changed", &findings.changed);
+    cJSON_AddBoolToObject(reply, "dirty_upper", findings.dirty_upper);
+    kb_strings_free(&findings.changed);
+    return kb_slot_status_of("run", code, error);
+}
+
+static kb_slot_status time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    kb_slot *slot = requested_slot(self, request, error);
+    if (!slot) {
+        return KB_SLOT_ERROR;
+    }
+    kb_lap lap = {.untimed_calls = kb_json_whole(request, "untimed_calls", 0),
+                  .calls = kb_json_whole(request, "calls", 1),
+                  .evict_bytes = kb_json_whole(request, "evict_bytes", 0)};
+    kb_slot_status status = kb_stopwatch_time(&self->stopwatch, slot, &lap, error);
+    kb_json_add_whole(reply, "ns", lap.ns);
+    return status;
+}
+
+static kb_slot_status release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    (void)reply;
+    kb_slot *slot = requested_slot(self, request, error);
+    if (!slot) {
+        return KB_SLOT_ERROR;
+    }
+    kb_slot_close(slot);
+    return KB_SLOT_OK;
+}
+
+static kb_slot_status dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    static const struct {
+        const char *op;
+        handler *handle;
+    } handlers[] = {{"load", load}, {"list", list},      {"supports", supports}, {"prepare", prepare},
+                    {"call", call}, {"time", time_slot}, {"release", release}};
+    const char *op = kb_json_string(request, "op", "");
+    for (size_t i = 0; i < KB_COUNT(handlers); i++) {
+        if (strcmp(op, handlers[i].op) == 0) {
+            return handlers[i].handle(self, request, reply, error);
+        }
+    }
+    kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know the request \"%s\"", op);
+    return KB_SLOT_SKIP;
+}
+
+static cJSON *answer(server *self, const cJSON *request) {
+    static const char *const names[] = {
+        [KB_SLOT_OK] = "ok", [KB_SLOT_SKIP] = "skip", [KB_SLOT_FAILED] = "failed", [KB_SLOT_ERROR] = "error"};
+    cJSON *reply = cJSON_CreateObject();
+    kb_error error = {0};
+    kb_slot_status status = dispatch(self, request, reply, &error);
+    kb_fault_watch(NULL);
+    cJSON_AddStringToObject(reply, "status", names[status]);
+    kb_json_add_text(reply, "reason", status == KB_SLOT_OK ? NULL : error.message);
+    /* So that what a kernel printed is put down to that kernel. */
+    fflush(stdout);
+    return reply;
+}
+
+noreturn void kb_serve(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* A sweep may crash a worker hundreds of times. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    fcntl(KB_PROTOCOL_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(KB_MEMORY_FD, F_SETFD, FD_CLOEXEC);
+    /* A kernel's last lines then arrive even if it crashes. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    kb_fault_install();
+
+    server self = {.vectors = kb_vector_file_detect()};
+    kb_stopwatch_init(&self.stopwatch);
+    kb_channel channel = {.fd = KB_PROTOCOL_FD};
+    for (bool open = true; open;) {
+        cJSON *request = NULL;
+        if (kb_channel_take(&channel, &request)) {
+            cJSON *reply = answer(&self, request);
+            open = kb_channel_send(&channel, reply);
+            cJSON_Delete(reply);
+            cJSON_Delete(request);
+        } else {
+            open = kb_channel_read(&channel);
+        }
+    }
+    /* Through exit, so that profilers and coverage tools in the process write their files. */
+    exit(KB_EXIT_OK);
+}

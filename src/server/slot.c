@@ -1,0 +1,132 @@
+#include "server/slot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "spec/case.h"
+#include "worker/protocol.h"
+
+typedef struct job {
+    kb_case problem;
+    int tensor_count;
+    kb_tensor tensors[KB_MAX_TENSORS];
+    kb_window windows[KB_MAX_TENSORS];
+} job;
+
+static const cJSON *tensor_named(const cJSON *tensors, const char *name) {
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, tensors) {
+        if (strcmp(kb_json_string(item, "name", ""), name) == 0) {
+            return item;
+        }
+    }
+    return NULL;
+}
+
+/* The family only says which tensors it expects, and in what order. Their layout is the request's. */
+static bool read_job(const cJSON *request, job *work, kb_error *error) {
+    if (!kb_case_parse(kb_json_string(request, "case", ""), &work->problem, error)) {
+        kb_error_prefix(error, "this build doesn't know the case");
+        return false;
+    }
+    const cJSON *sent = kb_json_get(request, "tensors");
+    kb_tensor expected[KB_MAX_TENSORS];
+    work->tensor_count = work->problem.family->describe(work->problem.values, expected);
+    for (int i = 0; i < work->tensor_count; i++) {
+        const cJSON *json = tensor_named(sent, expected[i].name);
+        if (!json || cJSON_GetArraySize(sent) != work->tensor_count) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "this build has other tensors for the case");
+        }
+        if (!kb_tensor_from_json(json, &work->tensors[i], &work->windows[i], error)) {
+            return false;
+        }
+        work->tensors[i].name = expected[i].name; /* outlives the request */
+    }
+    return true;
+}
+
+static void bind_problem(const kb_slot *slot, const job *work) {
+    void *data[KB_MAX_TENSORS];
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        data[i] = slot->mappings[i].data;
+    }
+    work->problem.family->bind(work->problem.values, work->tensors, data, slot->threads, slot->problem);
+}
+
+static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *name, const job *work,
+                         kb_error *error) {
+    const kb_family *family = work->problem.family;
+    const kb_variant *variant = slot->variant = kb_catalog_find(catalog, family->name, name);
+    if (!variant) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "there is no variant %s of %s", name, family->name);
+    }
+    /* A plugin from a later release finds zeros in the members that this one lacks. */
+    slot->problem = kb_alloc(1, variant->problem_size > family->problem_size ? variant->problem_size
+                                                                             : family->problem_size);
+    bind_problem(slot, work);
+    if (!kb_zero_from(slot->problem, variant->problem_size, family->problem_size)) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "the case sets a field that is newer than the variant's kbench.h");
+    }
+    if (variant->supports && !variant->supports(slot->problem)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "the variant doesn't support this case");
+    }
+    return true;
+}
+
+kb_slot_status kb_slot_status_of(const char *function, int code, kb_error *error) {
+    if (code == KB_OK) {
+        return KB_SLOT_OK;
+    }
+    if (code == KB_NO_MEMORY) {
+        kb_error_set(error, KB_EXIT_MACHINE, "the variant's %s ran out of memory", function);
+        return KB_SLOT_ERROR;
+    }
+    kb_error_set(error, KB_EXIT_FAILED, "%s returned status %d, expected KB_OK", function, code);
+    return KB_SLOT_FAILED;
+}
+
+static kb_slot_status prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
+    for (int i = 0; i < work->tensor_count; i++) {
+        if (!kb_mapping_open(&slot->mappings[i], &work->windows[i], work->tensors[i].access & KB_WRITE,
+                             error)) {
+            return KB_SLOT_ERROR;
+        }
+        slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
+    }
+    bind_problem(slot, work);
+    slot->state = slot->variant->context;
+    int code = slot->variant->prepare ? slot->variant->prepare(slot->problem, &slot->state) : KB_OK;
+    slot->prepared = code == KB_OK;
+    if (code == KB_UNSUPPORTED) {
+        kb_error_set(error, KB_EXIT_USAGE, "the variant's prepare declined this case");
+        return KB_SLOT_SKIP;
+    }
+    return kb_slot_status_of("prepare", code, error);
+}
+
+kb_slot_status kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
+                            kb_error *error) {
+    job work = {0};
+    kb_slot_status status = KB_SLOT_SKIP;
+    slot->threads = (int)kb_json_whole(request, "threads", 1);
+    if (read_job(request, &work, error) &&
+        is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
+        status = prepare ? prepare_variant(slot, &work, error) : KB_SLOT_OK;
+    }
+    kb_case_free(&work.problem);
+    return status;
+}
+
+void kb_slot_close(kb_slot *slot) {
+    if (slot->prepared && slot->variant->release) {
+        slot->variant->release(slot->state);
+    }
+    for (int i = 0; i < slot->tensor_count; i++) {
+        kb_mapping_close(&slot->mappings[i]);
+    }
+    free(slot->problem);
+    *slot = (kb_slot){0};
+}

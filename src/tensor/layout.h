@@ -1,0 +1,33 @@
+/* Where a strided tensor's elements lie, in bytes from its first element. */
+#ifndef KB_TENSOR_LAYOUT_H
+#define KB_TENSOR_LAYOUT_H
+
+#include "family.h"
+
+int64_t kb_tensor_elements(const kb_tensor *tensor);
+int64_t kb_tensor_bytes(const kb_tensor *tensor);
+/* The logical index of the element that holds the byte at `offset` from the first element. */
+int64_t kb_element_at(const kb_tensor *tensor, int64_t offset);
+
+/* The tensor as equal stretches of adjacent elements, in order of address. */
+typedef struct kb_runs {
+    int64_t count, bytes; /* how many runs, and the length of each */
+    int64_t span;         /* from the first element to the end of the last */
+    int rank;
+    int64_t shape[KB_MAX_RANK], strides[KB_MAX_RANK]; /* of the runs, innermost first */
+} kb_runs;
+
+kb_runs kb_runs_of(const kb_tensor *tensor);
+int64_t kb_run_start(const kb_runs *runs, int64_t index);
+/* The index of the last run that starts at or before `offset`, which is within the span. */
+int64_t kb_run_before(const kb_runs *runs, int64_t offset);
+
+/* Copy the runs to and from a block that holds them back to back. */
+void kb_runs_pack(const kb_runs *runs, const void *strided, void *packed);
+void kb_runs_unpack(const kb_runs *runs, const void *packed, void *strided);
+
+/* Copy between a dense array in logical order and the tensor's own layout. */
+void kb_tensor_scatter(const kb_tensor *tensor, const void *dense, void *strided);
+void kb_tensor_gather(const kb_tensor *tensor, const void *strided, void *dense);
+
+#endif

@@ -1,0 +1,193 @@
+#include "tensor/stage.h"
+
+#include <string.h>
+
+enum {
+    CACHE_LINE = 64,
+    /* Small overruns are for the bounds check to find; elsewhere they land here. */
+    MARGIN = 256,
+    /* A case up to this size leaves its pages for the next one, which saves a sweep most of its faults. */
+    KEPT_BYTES = 16 << 20,
+};
+
+/* Before and after a tensor: space for any position, margin and allowance. */
+static int64_t room(void) {
+    return kb_round_up(2 * (int64_t)KB_MAX_ALLOWANCE, kb_page_size());
+}
+
+static int64_t larger(int64_t first, int64_t second) {
+    return first > second ? first : second;
+}
+
+int kb_refresh_sets(const kb_tensor *tensor) {
+    return tensor->timing_sets > 1 ? tensor->timing_sets : tensor->access == KB_READ_WRITE;
+}
+
+static double refresh_bytes(const kb_tensor *tensor) {
+    return (double)kb_refresh_sets(tensor) * (double)kb_tensor_bytes(tensor);
+}
+
+/* A region is room, the tensor's pages, room, and its refresh sets. */
+static int64_t sets_start(const kb_stage *stage, int tensor) {
+    return stage->regions[tensor] + 2 * room() +
+           kb_round_up(stage->windows[tensor].runs.span, kb_page_size());
+}
+
+void kb_stage_plan(kb_stage *stage, kb_arena *arena, const kb_family *family, const kb_value *values) {
+    *stage = (kb_stage){.arena = arena};
+    stage->count = family->describe(values, stage->tensors);
+    for (int i = 0; i < stage->count; i++) {
+        stage->windows[i].runs = kb_runs_of(&stage->tensors[i]);
+    }
+}
+
+double kb_stage_bytes(const kb_stage *stage) {
+    double bytes = 0;
+    for (int i = 0; i < stage->count; i++) {
+        bytes += kb_resident_bytes(&stage->windows[i].runs, MARGIN) + refresh_bytes(&stage->tensors[i]);
+    }
+    return bytes;
+}
+
+bool kb_stage_open(kb_stage *stage, kb_error *error) {
+    for (int i = 0; i < stage->count; i++) {
+        /* Beyond any address space, and it keeps every offset exact in JSON. */
+        if ((double)stage->windows[i].runs.span + refresh_bytes(&stage->tensors[i]) > 0x1p49) {
+            return KB_FAIL(error, KB_EXIT_MACHINE, "tensor %s spans more than the address space",
+                           stage->tensors[i].name);
+        }
+        stage->regions[i + 1] =
+            sets_start(stage, i) + kb_round_up((int64_t)refresh_bytes(&stage->tensors[i]), kb_page_size());
+    }
+    return kb_arena_reserve(stage->arena, stage->regions[stage->count], error);
+}
+
+void kb_stage_close(kb_stage *stage) {
+    if (stage->regions[stage->count] > KEPT_BYTES) {
+        kb_arena_clear(stage->arena);
+    }
+}
+
+void kb_stage_move(kb_stage *stage, kb_placement placement) {
+    stage->placement = placement;
+    for (int i = 0; i < stage->count; i++) {
+        kb_window *window = &stage->windows[i];
+        const int64_t unit = larger(placement.alignment, (int64_t)kb_dtype_size(stage->tensors[i].type));
+        const int64_t home = stage->regions[i] + room(), span = window->runs.span;
+        const int64_t margin =
+            placement.position == KB_ALIGNED || placement.position == KB_MISALIGNED ? MARGIN : 0;
+        *window =
+            (kb_window){.runs = window->runs, .before = margin, .after = larger(margin, placement.overread)};
+        switch (placement.position) {
+        case KB_ALIGNED:
+            /* Staggered, so that equal indices of two tensors don't alias in the low 12 address bits. */
+            window->offset =
+                home + kb_round_up(MARGIN + (int64_t)i * 7 * CACHE_LINE, larger(unit, CACHE_LINE));
+            break;
+        case KB_MISALIGNED:
+            window->offset = home + (kb_round_up(MARGIN, 2 * unit) + (2 * i + 1) * unit) % KB_MAX_ALLOWANCE;
+            break;
+        case KB_AT_END:
+            window->offset = (home + kb_round_up(span, kb_page_size()) - window->after - span) & -unit;
+            break;
+        case KB_AT_START:
+            window->offset = home;
+            break;
+        }
+    }
+}
+
+static char *first_element(const kb_stage *stage, int tensor) {
+    return stage->arena->base + stage->windows[tensor].offset;
+}
+
+/* The pattern's byte at an offset of the arena. Both architectures are little-endian. */
+static char pattern_byte(uint32_t pattern, int64_t offset) {
+    return (char)(pattern >> (offset % 4 * 8));
+}
+
+static void fill(char *base, int64_t start, int64_t end, uint32_t pattern) {
+    for (; start < end && start % 4; start++) {
+        base[start] = pattern_byte(pattern, start);
+    }
+    const int64_t words = (end - start) / 4;
+#pragma omp simd
+    for (int64_t i = 0; i < words; i++) {
+        ((uint32_t *)(void *)(base + start))[i] = pattern;
+    }
+    for (start += 4 * words; start < end; start++) {
+        base[start] = pattern_byte(pattern, start);
+    }
+}
+
+/* Visits each accessible stretch around a tensor that holds no element. */
+typedef void gap_visitor(const kb_stage *stage, int64_t start, int64_t end, void *context);
+
+static void visit_gaps(const kb_stage *stage, int tensor, gap_visitor *visit, void *context) {
+    const kb_window *window = &stage->windows[tensor];
+    for (kb_extent extent = {0}; kb_window_next_extent(window, &extent);) {
+        int64_t start = extent.start;
+        for (int64_t run = extent.first_run; run < extent.end_run; run++) {
+            int64_t run_start = window->offset + kb_run_start(&window->runs, run);
+            visit(stage, start, run_start, context);
+            start = run_start + window->runs.bytes;
+        }
+        visit(stage, start, extent.end, context);
+    }
+}
+
+static void fill_gap(const kb_stage *stage, int64_t start, int64_t end, void *context) {
+    (void)context;
+    fill(stage->arena->base, start, end, stage->placement.gap_pattern);
+}
+
+void kb_stage_write(const kb_stage *stage, int tensor, const void *dense) {
+    const kb_window *window = &stage->windows[tensor];
+    visit_gaps(stage, tensor, fill_gap, NULL);
+    if (stage->tensors[tensor].access & KB_READ) {
+        kb_tensor_scatter(&stage->tensors[tensor], dense, first_element(stage, tensor));
+        return;
+    }
+    for (int64_t run = 0; run < window->runs.count; run++) {
+        int64_t start = window->offset + kb_run_start(&window->runs, run);
+        fill(stage->arena->base, start, start + window->runs.bytes, stage->placement.output_pattern);
+    }
+}
+
+void kb_stage_read(const kb_stage *stage, int tensor, void *dense) {
+    kb_tensor_gather(&stage->tensors[tensor], first_element(stage, tensor), dense);
+}
+
+void kb_stage_keep_set(kb_stage *stage, int tensor, int set) {
+    kb_window *window = &stage->windows[tensor];
+    window->refresh_offset = sets_start(stage, tensor);
+    window->refresh_sets = larger(window->refresh_sets, set + 1);
+    int64_t start = window->refresh_offset + set * kb_tensor_bytes(&stage->tensors[tensor]);
+    kb_runs_pack(&window->runs, first_element(stage, tensor), stage->arena->base + start);
+}
+
+static void inspect_gap(const kb_stage *stage, int64_t start, int64_t end, void *context) {
+    kb_damage *damage = context;
+    const char *base = stage->arena->base;
+    /* A stretch that equals itself 4 bytes on repeats its first 4 bytes, so only those need a look. */
+    if (end - start > 4 && memcmp(base + start, base + start + 4, (size_t)(end - start - 4)) == 0 &&
+        start % 4 == 0 && memcmp(base + start, &stage->placement.gap_pattern, 4) == 0) {
+        return;
+    }
+    for (int64_t at = start; at < end; at++) {
+        if (base[at] != pattern_byte(stage->placement.gap_pattern, at)) {
+            damage->first = damage->bytes++ ? damage->first : at;
+            damage->last = at;
+        }
+    }
+}
+
+kb_damage kb_stage_damage(const kb_stage *stage, int tensor) {
+    kb_damage damage = {0};
+    visit_gaps(stage, tensor, inspect_gap, &damage);
+    /* A store may leave some bytes of an element as they were, so round out to whole elements. */
+    const int64_t size = (int64_t)kb_dtype_size(stage->tensors[tensor].type);
+    damage.first = (damage.first & -size) - stage->windows[tensor].offset;
+    damage.last = (damage.last | (size - 1)) - stage->windows[tensor].offset;
+    return damage;
+}

@@ -1,0 +1,65 @@
+/* One case's tensors in the shared memory: where they go, and what surrounds them. */
+#ifndef KB_TENSOR_STAGE_H
+#define KB_TENSOR_STAGE_H
+
+#include "tensor/arena.h"
+#include "tensor/window.h"
+
+/* A signalling NaN: it spreads if it is read, and changes if arithmetic passes over it in place. */
+#define KB_POISON 0x7fa5a5a5U
+/* About 1.5e16: harmless times 0, and far from any right answer. */
+#define KB_JUNK 0x5a5a5a5aU
+
+enum {
+    KB_MAX_ALLOWANCE = 4096
+};
+
+typedef enum kb_position {
+    KB_ALIGNED,    /* on a cache line, with accessible margins */
+    KB_MISALIGNED, /* aligned no better than it must be, with accessible margins */
+    KB_AT_END,     /* the last byte is followed by a guard page */
+    KB_AT_START,   /* the first byte follows a guard page */
+} kb_position;
+
+typedef struct kb_placement {
+    kb_position position;
+    int64_t alignment, overread; /* a variant's allowances, or 0 */
+    uint32_t gap_pattern;        /* fills margins, and gaps between rows */
+    uint32_t output_pattern;     /* fills tensors that are only written */
+} kb_placement;
+
+typedef struct kb_stage {
+    kb_arena *arena;
+    int count;
+    kb_tensor tensors[KB_MAX_TENSORS];
+    kb_window windows[KB_MAX_TENSORS];
+    int64_t regions[KB_MAX_TENSORS + 1]; /* where each tensor's share of the arena starts, then the end */
+    kb_placement placement;
+} kb_stage;
+
+/* Lays the case out. Takes no memory yet. */
+void kb_stage_plan(kb_stage *stage, kb_arena *arena, const kb_family *family, const kb_value *values);
+/* The most shared memory that the case will touch. */
+double kb_stage_bytes(const kb_stage *stage);
+bool kb_stage_open(kb_stage *stage, kb_error *error);
+void kb_stage_close(kb_stage *stage);
+
+/* Chooses the tensors' addresses. Their contents are undefined until they are written. */
+void kb_stage_move(kb_stage *stage, kb_placement placement);
+/* Writes one tensor and its surroundings. `dense` is not used for a tensor that is only written. */
+void kb_stage_write(const kb_stage *stage, int tensor, const void *dense);
+void kb_stage_read(const kb_stage *stage, int tensor, void *dense);
+
+/* How many sets of values a tensor needs for timing: 1 to restore it, more to rotate, or 0. */
+int kb_refresh_sets(const kb_tensor *tensor);
+/* Keeps the tensor's present values as one of those sets, until the next move. */
+void kb_stage_keep_set(kb_stage *stage, int tensor, int set);
+
+/* Bytes around a tensor that no longer hold the gap pattern. Offsets are from its first element. */
+typedef struct kb_damage {
+    int64_t bytes, first, last;
+} kb_damage;
+
+kb_damage kb_stage_damage(const kb_stage *stage, int tensor);
+
+#endif

@@ -1,0 +1,16 @@
+/* From what a user types after --lib to a file and a name. Every result is allocated. */
+#ifndef KB_WORKER_LIBRARY_NAME_H
+#define KB_WORKER_LIBRARY_NAME_H
+
+#include "base/error.h"
+
+/* This program's file. */
+char *kb_own_path(void);
+
+/* Splits [LABEL=]PATH. *label stays NULL without one, and *library is what to give to dlopen. */
+bool kb_library_resolve(const char *argument, char **label, char **library, kb_error *error);
+
+/* "/usr/lib/libopenblas.so.0" gives "openblas". */
+char *kb_library_short_name(const char *path);
+
+#endif

@@ -1,0 +1,83 @@
+/* The providers of a run, the variants that they offer, and their workers. At most one worker runs at a
+ * time; the others are paused. */
+#ifndef KB_WORKER_POOL_H
+#define KB_WORKER_POOL_H
+
+#include "machine/host.h"
+#include "tensor/arena.h"
+#include "worker/process.h"
+
+/* Workers for more thread counts than this take each other's place. */
+enum {
+    KB_WORKERS_KEPT = 4
+};
+
+typedef struct kb_worker {
+    kb_process process;
+    int threads;
+} kb_worker;
+
+typedef struct kb_provider kb_provider;
+
+/* One variant of one provider. */
+typedef struct kb_offer {
+    kb_provider *provider;
+    const char *family;
+    const char *own_name; /* what the worker calls it */
+    char *name;           /* what the user does */
+    const char *isa;      /* or NULL */
+    const char *unusable; /* why that ISA can't run, or NULL */
+    int64_t alignment, overread;
+} kb_offer;
+
+/* One source of variants: a kbench binary's own, a plugin, or a CBLAS library. */
+struct kb_provider {
+    kb_strings command;
+    char *library;  /* what the worker opens, or NULL for its own kernels */
+    char *argument; /* how the user named it, or NULL */
+    /* The worker's "kind" (builtin, plugin or cblas), "isas", "build", "variants" and "libraries". */
+    cJSON *listing;
+    kb_offer *offers;
+    size_t offer_count;
+
+    kb_worker workers[KB_WORKERS_KEPT];
+    size_t next_replaced;
+    size_t echo_budget;
+    int64_t file_stamp; /* tells whether it was rebuilt meanwhile */
+};
+
+typedef struct kb_pool {
+    kb_host host;
+    kb_arena arena;
+    kb_strings command; /* starts a worker of this build */
+    bool emulated;      /* that command is the user's */
+    bool pinned;
+    kb_provider **providers;
+    size_t provider_count;
+    kb_process *running;
+} kb_pool;
+
+/* `worker_command` is --worker, or NULL. Workers that will be timed are `pinned`. Close it in any case. */
+bool kb_pool_open(kb_pool *pool, const char *worker_command, bool pinned, kb_error *error);
+void kb_pool_close(kb_pool *pool);
+
+/* Each loads the provider in a worker, and returns NULL on failure. `binary` NULL is this build. */
+kb_provider *kb_pool_add_binary(kb_pool *pool, const char *binary, kb_error *error);
+/* `argument` is [LABEL=]PATH. */
+kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *error);
+bool kb_provider_is(const kb_provider *provider, const char *kind);
+
+/* The CPUs of a worker with that many threads. The list is the pool's. */
+kb_cpu_list kb_pool_cpus(const kb_pool *pool, int threads);
+/* Asks the provider's worker for that thread count, starting one if there is none. Frees `request`. */
+kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *request,
+                     double timeout_seconds);
+/* Kills that worker, if there is one, so that the next request gets a fresh one. */
+void kb_pool_retire(kb_provider *provider, int threads);
+/* Pauses the running worker too. */
+void kb_pool_rest(kb_pool *pool);
+
+/* Every file that the providers' workers have loaded, as a report lists them. */
+cJSON *kb_pool_libraries(kb_pool *pool);
+
+#endif

@@ -1,0 +1,41 @@
+/* What both ends of the worker protocol share. docs/internals.md describes the messages. */
+#ifndef KB_WORKER_PROTOCOL_H
+#define KB_WORKER_PROTOCOL_H
+
+#include <cjson/cJSON.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "tensor/window.h"
+
+enum {
+    KB_PROTOCOL_VERSION = 1,
+    /* The descriptors that a worker inherits. Standard output is left to the kernels. */
+    KB_PROTOCOL_FD = 3,
+    KB_MEMORY_FD = 4,
+};
+
+/* JSON messages over a socket, one a line. */
+typedef struct kb_channel {
+    int fd;
+    char *buffer;
+    size_t used, capacity;
+} kb_channel;
+
+bool kb_channel_send(const kb_channel *channel, const cJSON *message);
+/* Reads what has arrived, waiting if nothing has. False once the other end has closed. */
+bool kb_channel_read(kb_channel *channel);
+/* False if no whole line has been read. A line that isn't JSON gives a NULL message. */
+bool kb_channel_take(kb_channel *channel, cJSON **message);
+void kb_channel_close(kb_channel *channel);
+
+#define KB_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+-"
+
+/* Names go into file names, globs and comma-separated lists, so few characters are allowed. */
+bool kb_is_variant_name(const char *name, kb_error *error);
+
+cJSON *kb_tensor_to_json(const kb_tensor *tensor, const kb_window *window);
+/* The tensor's name points into `json`. */
+bool kb_tensor_from_json(const cJSON *json, kb_tensor *tensor, kb_window *window, kb_error *error);
+
+#endif
