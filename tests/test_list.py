@@ -1,10 +1,22 @@
 """kbench list."""
 import json
+import subprocess
 
 import pytest
 
+from conftest import ROOT
+
 SPEC = json.dumps({"defaults": {"family": "gemm", "n": 1, "k": 1},
                    "problems": [{"name": "ffn-up", "m": 1}, {"m": [20, 21, 3]}]})
+PLUGIN = """#include "kbench.h"
+static int run(const void *problem, void *state) { return KB_OK; }
+static const kb_variant variants[] = {
+    {"gemm", "plain", NULL, sizeof(kb_gemm), run},
+    {"gemm", "x86", "sse42", sizeof(kb_gemm), run},
+    {"gemm", "arm", "neon", sizeof(kb_gemm), run},
+};
+KB_PLUGIN(variants)
+"""
 
 
 def gemm_of(listing):
@@ -36,6 +48,17 @@ def test_family(kbench):
     assert [(tensor["name"], tensor["shape"]) for tensor in family["tensors"]] == [
         ("a", [m, k]), ("b", [k, n]), ("c", [m, n])]
     assert set(case["params"]) == set(fields) - {"name", "count", "inputs", "expect"}
+
+
+def test_variants_of_a_library(kbench, tmp_path):
+    (tmp_path / "p.c").write_text(PLUGIN)
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT}/kernels", "-op.so", "p.c"], cwd=tmp_path, check=True)
+    variants = gemm_of(kbench.json("list", "--lib", "mine=./p.so"))["variants"]
+    usable = {variant["name"]: variant["usable"] for variant in variants if "library" in variant}
+    assert list(usable) == ["mine.plain", "mine.x86", "mine.arm"]
+    assert usable["mine.plain"] and not (usable["mine.x86"] and usable["mine.arm"])
+    assert "\n  plain " in kbench("list", "gemm", "--lib", "./p.so").stdout
+    assert "missing.so" in kbench("list", "--lib", "./missing.so", code=2).stderr
 
 
 def test_match_takes_ids_and_names(kbench):

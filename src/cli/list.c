@@ -14,6 +14,7 @@
 #include "report/json_writer.h"
 #include "spec/keys.h"
 #include "spec/spec.h"
+#include "worker/pool.h"
 
 static const char help[] =
     "Usage: kbench list [OPTION...] [FAMILY... | SPEC...]\n"
@@ -151,6 +152,23 @@ static void add_builtin_variants(cJSON *variants) {
     }
 }
 
+/* Libraries are loaded in workers, so one that crashes while loading is reported like any bad one. */
+static bool add_library_variants(const kb_strings *libraries, cJSON *variants, kb_error *error) {
+    kb_pool pool;
+    bool ok = kb_pool_open(&pool, NULL, false, error);
+    for (size_t i = 0; ok && i < libraries->count; i++) {
+        const kb_provider *provider = kb_pool_add_library(&pool, libraries->items[i], error);
+        ok = provider != NULL;
+        for (size_t j = 0; ok && j < provider->offer_count; j++) {
+            const kb_offer *offer = &provider->offers[j];
+            cJSON_AddItemToArray(
+                variants, kb_listed_variant(offer->family, offer->name, offer->isa, provider->library));
+        }
+    }
+    kb_pool_close(&pool);
+    return ok;
+}
+
 static void print_families(const list_options *options, const cJSON *variants) {
     bool overview = options->argument_count == 0;
     cJSON *families = kb_must(cJSON_CreateArray()), *configs = kb_must(cJSON_CreateArray());
@@ -184,9 +202,12 @@ static bool list_families(const list_options *options, kb_error *error) {
     }
     cJSON *variants = kb_must(cJSON_CreateArray());
     add_builtin_variants(variants);
-    print_families(options, variants);
+    bool ok = options->libraries.count == 0 || add_library_variants(&options->libraries, variants, error);
+    if (ok) {
+        print_families(options, variants);
+    }
     cJSON_Delete(variants);
-    return true;
+    return ok;
 }
 
 /* A family wins over a file of its name, which is more likely a program than a spec. */
