@@ -31,7 +31,8 @@ def test_overview_agrees_with_info(kbench):
     for variant in variants:
         assert variant["usable"] == (variant.get("isa", "scalar") in usable) == ("reason" not in variant)
         assert f"\n  {variant['name']} " in table
-    assert {"smoke", "survey"} <= {config["name"] for config in listing["configs"]}
+    shipped = {path.stem for path in ROOT.glob("configs/*.json") if "schema" not in path.name}
+    assert {config["name"] for config in listing["configs"]} == shipped
     for config in listing["configs"]:
         assert config["cases"] == len(kbench("list", config["name"]).stdout.splitlines())
         assert f"\n  {config['name']} " in table
