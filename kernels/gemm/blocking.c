@@ -73,6 +73,19 @@ static block block_packed(const kb_gemm_plan *plan, int64_t m) {
     return (block){depth, kb_gemm_min(isa->block_size / depth, MOST_COLS)};
 }
 
+/* Whether tiles read a transposed A where it lies. Each step along k is then another cache line, which is
+ * cheaper than transposing only while those lines are few or close together. */
+static bool reads_columns_in_place(const kb_gemm_plan *plan, int64_t n) {
+    const kb_gemm_product *p = &plan->whole;
+    const int64_t step = p->a.col_step;
+    const bool close = step <= 2 * KB_GEMM_LINE || (double)p->k * (double)step <= L2_SIZE;
+    return (close || p->k <= 32) && n <= 256 && !kb_gemm_rows_collide(step, KB_GEMM_L1_WAY / 8);
+}
+
+static bool has_rows_of_a(const kb_gemm_plan *plan) {
+    return plan->whole.a.col_step == 1 || plan->copy_a || plan->prepack == KB_GEMM_PREPACK_A;
+}
+
 static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const kb_gemm_product *p = &plan->whole;
     if (plan->b_is_constant) {
@@ -80,18 +93,20 @@ static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     } else {
         plan->b_in_place = reads_b_in_place(plan, m);
     }
+    const bool in_place = reads_columns_in_place(plan, n);
     const bool a_collides = kb_gemm_rows_collide(p->a.row_step, KB_GEMM_L1_WAY);
     if (plan->a_is_constant && p->a.col_step != 1) {
         plan->prepack = KB_GEMM_PREPACK_A;
     } else {
-        plan->copy_a = p->a.col_step != 1 || (a_collides && n >= COPY_A_COLS);
+        plan->copy_a = p->a.col_step == 1 ? a_collides && n >= COPY_A_COLS : !in_place;
     }
 }
 
 static void choose_prefetches(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const double k = (double)plan->whole.k, batch = (double)plan->batch;
     plan->prefetch_c = batch * ((double)(m + n) * k + (double)m * (double)n) > L2_SIZE;
-    plan->preview_a = plan->block_k >= 4 * KB_GEMM_LINE && (double)m * (double)plan->block_k > L2_SIZE / 2;
+    plan->preview_a = has_rows_of_a(plan) && plan->block_k >= 4 * KB_GEMM_LINE &&
+                      (double)m * (double)plan->block_k > L2_SIZE / 2;
     plan->preview_b = !plan->b_in_place && plan->prepack != KB_GEMM_PREPACK_B && k * (double)n > L2_SIZE;
     /* In place: the next block's columns. Packed: further down the panel. */
     plan->b_ahead = plan->b_in_place ? kb_gemm_min(plan->block_n, 4 * plan->tile_cols) : 256;
@@ -108,7 +123,8 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
 
     /* A tile one vector wide takes as long as 4/3 of its FMAs, whatever part of the vector it uses. */
     const double dot_cost = kb_gemm_dot_cost(plan, plan->block_k, m, p->b.row_step != 1);
-    plan->dot_cols = kb_gemm_min((int64_t)((double)plan->block_k * 4 / 3 / dot_cost), plan->lanes - 1);
+    const int64_t dots_that_fit = (int64_t)((double)plan->block_k * 4 / 3 / dot_cost);
+    plan->dot_cols = has_rows_of_a(plan) ? kb_gemm_min(dots_that_fit, plan->lanes - 1) : 0;
 
     const int64_t packed_cols = plan->b_in_place ? plan->tile_cols : plan->block_n;
     plan->scratch_a = plan->copy_a ? plan->block_m * kb_gemm_padded(plan->block_k) : 0;
@@ -120,6 +136,7 @@ static void block_dots(kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
     const int64_t fits = kb_gemm_count_of(plan->isa->block_size, p->n);
     plan->block_k = even_block(p->k, kb_gemm_min(fits, MOST_DEPTH), KB_GEMM_LINE);
+    plan->scratch_a = p->a.col_step == 1 ? 0 : p->m * kb_gemm_padded(plan->block_k);
     plan->scratch_dots = p->b.row_step == 1 ? 0 : p->n * kb_gemm_padded(plan->block_k);
 }
 

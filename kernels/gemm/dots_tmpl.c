@@ -30,9 +30,27 @@ KB_INLINE void add_products(tile t, const vector_row *sums, const kb_gemm_produc
     }
 }
 
+/* One sum would wait for each FMA in turn, so a lone dot product is split over TILE_ROWS. Returns how far
+ * along k it came. */
+KB_INLINE int64_t add_split_products(tile t, const vector_row *sums, const kb_gemm_product *d) {
+    int64_t p = 0;
+    for (; p + TILE_ROWS * kb_vf_lanes() <= d->k; p += TILE_ROWS * kb_vf_lanes()) {
+        KB_UNROLL
+        for (int i = 0; i < TILE_ROWS; i++) {
+            const vector_row split[TILE_ROWS] = {sums[i]};
+            add_products((tile){1, 1, t.row, t.col, 0}, split, d, p + i * kb_vf_lanes(), ALL_LANES);
+        }
+    }
+    KB_UNROLL
+    for (int i = 1; i < TILE_ROWS; i++) {
+        *sums[0][0] = kb_vf_add(*sums[0][0], *sums[i][0]);
+    }
+    return p;
+}
+
 KB_INLINE void multiply_tile(tile t, const kb_gemm_product *d) {
     DECLARE_SUMS(sums);
-    int64_t p = 0;
+    int64_t p = t.rows == 1 && t.cols == 1 ? add_split_products(t, sums, d) : 0;
     for (; p + kb_vf_lanes() <= d->k; p += kb_vf_lanes()) {
         add_products(t, sums, d, p, ALL_LANES);
     }

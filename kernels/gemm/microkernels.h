@@ -36,8 +36,7 @@ typedef struct kb_gemm_preview {
 /* A few rows of C = alpha * A * B + beta * C, computed tile by tile from left to right. */
 typedef struct kb_gemm_strip {
     int64_t rows, cols, depth; /* rows is at most tile_rows; none is 0 */
-    const float *a;            /* each row is contiguous */
-    int64_t a_step;
+    kb_gemm_view a;
     /* B comes in panels as wide as a tile. They may be packed, or columns of a row-major matrix. */
     const float *b;
     int64_t b_step, panel_step;

@@ -3,6 +3,8 @@
 
 /* Rows of B copied together: few enough streams for the hardware prefetcher to follow. */
 #define ROW_GROUP 8
+/* The widest vector of an ISA without masks. */
+#define UNMASKED_LANES 8
 
 /* For a matrix with a side under 4. Its inner loop is along the longer side. */
 static void transpose_by_element(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
@@ -60,11 +62,34 @@ KB_INLINE void copy_panel_rows(const float *from, int64_t step, int64_t rows, fl
     }
 }
 
+KB_INLINE void copy_lanes(const float *from, int64_t step, int64_t rows, int64_t lanes, float *to) {
+    for (int64_t p = 0; p < rows; p++) {
+        kb_vf_store(to + p * TILE_COLS, kb_vf_load_first(from + p * step, lanes));
+    }
+}
+
 KB_INLINE void copy_tail_rows(const float *from, int64_t step, int64_t rows, int64_t cols, float *to) {
-    for (int64_t j = 0; j < cols; j += kb_vf_lanes()) {
-        const int64_t count = smaller(cols - j, kb_vf_lanes());
-        for (int64_t p = 0; p < rows; p++) {
-            kb_vf_store(to + p * TILE_COLS + j, kb_vf_load_first(from + p * step + j, count));
+    const int64_t lanes = kb_vf_lanes(), last = (cols - 1) / lanes * lanes;
+    if (cols < lanes) {
+        /* Without masks, a partial load is a tree of branches, which a constant count removes. */
+        KB_UNROLL
+        for (int count = 1; count < UNMASKED_LANES; count++) {
+            if (cols == count) {
+                copy_lanes(from, step, rows, count, to);
+            }
+        }
+        if (cols >= UNMASKED_LANES) {
+            copy_lanes(from, step, rows, cols, to);
+        }
+        return;
+    }
+    /* The last vector overlaps the one before it, which is quicker than loading a part of it. */
+    for (int64_t p = 0; p < rows; p++) {
+        kb_vf_store(to + p * TILE_COLS + last, kb_vf_set(0));
+        KB_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            const int64_t j = smaller(v * lanes, cols - lanes);
+            kb_vf_store(to + p * TILE_COLS + j, kb_vf_load(from + p * step + j));
         }
     }
 }

@@ -25,7 +25,12 @@ static void multiply_by_dots(const kb_gemm_plan *plan, const kb_gemm_product *p,
         block.a = kb_gemm_view_from(p->a, 0, k);
         block.b = kb_gemm_view_from(p->b, k, 0);
         block.beta = k == 0 ? p->beta : 1;
-        kb_gemm_gather_columns(plan->isa, &block, scratch);
+        if (p->a.col_step != 1) {
+            const int64_t step = kb_gemm_padded(block.k);
+            plan->isa->transpose(block.a.at, block.a.col_step, block.k, block.m, scratch, step);
+            block.a = (kb_gemm_view){scratch, step, 1};
+        }
+        kb_gemm_gather_columns(plan->isa, &block, scratch + plan->scratch_a);
         plan->isa->dots(&block);
     }
 }

@@ -2,8 +2,10 @@
 #include "plan.h"
 
 enum {
-    MOST_DOTS = 32,
-    MOST_FLIPPED = 96,
+    TINY_SIDES = 6, /* m + n */
+    TINY_DEPTH = 64,
+    MOST_DOTS = 32,        /* rows, against a B with contiguous columns */
+    MOST_FLIPPED = 96,     /* columns, against an A with contiguous columns */
     STREAM_SIZE = 1 << 20, /* elements of B for each row of A, from which memory is the limit */
     THREAD_WORK = 40000,   /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
 };
@@ -35,9 +37,9 @@ static void flip(kb_gemm_plan *plan) {
 static bool streams_are_faster(const kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
     const double b_size = (double)p->k * (double)p->n;
-    const bool collides = kb_gemm_rows_collide(p->b.row_step, KB_GEMM_L1_WAY / 2);
+    const bool collides = !plan->b_is_constant && kb_gemm_rows_collide(p->b.row_step, KB_GEMM_L1_WAY / 2);
     const bool from_memory = b_size * (double)plan->batch > (double)p->m * STREAM_SIZE;
-    return p->b.col_step == 1 && !plan->b_is_constant && p->m <= KB_GEMM_STREAM_ROWS &&
+    return p->b.col_step == 1 && p->m <= KB_GEMM_STREAM_ROWS &&
            (p->m == 1 || from_memory || (collides && p->m < KB_GEMM_STREAM_ROWS));
 }
 
@@ -53,10 +55,12 @@ static void choose_path(kb_gemm_plan *plan) {
     const double low_tiles = k * (m / (double)plan->lanes + 1);
 
     plan->path = KB_GEMM_TILES;
-    if (a_by_rows && p.n <= plan->tile_cols && (p.n <= p.m || !b_by_columns) &&
-        n * kb_gemm_dot_cost(plan, p.k, p.m, !b_by_columns) < narrow_tiles) {
+    const bool narrow = a_by_rows && p.n <= plan->tile_cols && (p.n <= p.m || !b_by_columns);
+    /* A tile this small only waits for its FMAs, so even gathering both operands is quicker. */
+    const bool tiny_and_deep = p.m + p.n <= TINY_SIDES && p.k >= TINY_DEPTH;
+    if (tiny_and_deep || (narrow && n * kb_gemm_dot_cost(plan, p.k, p.m, !b_by_columns) < narrow_tiles)) {
         plan->path = KB_GEMM_DOTS;
-    } else if (b_by_columns && p.m <= MOST_DOTS && !plan->b_is_constant &&
+    } else if (b_by_columns && p.m <= (plan->b_is_constant ? KB_GEMM_STREAM_ROWS : MOST_DOTS) &&
                m * kb_gemm_dot_cost(plan, p.k, p.n, !a_by_rows) < low_tiles) {
         plan->path = KB_GEMM_DOTS;
         flip(plan);

@@ -82,7 +82,7 @@ static inline int64_t kb_gemm_largest_part(int64_t length, int64_t unit, int64_t
  * add up their lanes, and `rows` rows share the work of gathering B's column, unless it is contiguous. */
 static inline double kb_gemm_dot_cost(const kb_gemm_plan *plan, int64_t depth, int64_t rows, bool gathers) {
     const double gathering = gathers ? 2 * (double)depth / (double)rows : 0;
-    return 1.25 * (double)kb_gemm_count_of(depth, plan->lanes) + 9 + gathering;
+    return 1.15 * (double)kb_gemm_count_of(depth, plan->lanes) + 9 + gathering;
 }
 
 /* Addresses this many elements apart compete for one set of L1. */

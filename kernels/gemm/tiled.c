@@ -13,16 +13,15 @@ typedef struct job {
 
     /* The current block. */
     int64_t row, rows, k, col;
-    const float *a;
+    kb_gemm_view a;
     kb_gemm_strip strip;
 } job;
 
 static void fetch_a(job *j) {
     const kb_gemm_view a = kb_gemm_view_from(j->product->a, j->row, j->k);
     const int64_t depth = j->strip.depth, step = kb_gemm_padded(depth);
-    j->a = j->plan->copy_a ? j->scratch : a.at;
-    j->strip.a_step = j->plan->copy_a ? step : a.row_step;
-    if (a.col_step != 1) {
+    j->a = j->plan->copy_a ? (kb_gemm_view){j->scratch, step, 1} : a;
+    if (j->plan->copy_a && a.col_step != 1) {
         j->plan->isa->transpose(a.at, a.col_step, depth, j->rows, j->scratch, step);
     } else if (j->plan->copy_a) {
         for (int64_t i = 0; i < j->rows; i++) {
@@ -102,17 +101,17 @@ static void multiply_block(job *j, kb_gemm_product *rest) {
         /* Low strips are slow, so the last two share what is left. */
         const int64_t left = j->rows - row, most = isa->tile_rows;
         strip->rows = left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
-        strip->a = j->a + row * strip->a_step;
+        strip->a = kb_gemm_view_from(j->a, row, 0);
         strip->c = j->product->c + (j->row + row) * strip->c_step + j->col;
         strip->next_a.rows_left = 0;
         if (j->plan->preview_a && left > most) {
-            const float *next = strip->a + strip->rows * strip->a_step;
-            strip->next_a = preview_of(next, strip->a_step, most, strip->depth, strip->depth);
+            const float *next = strip->a.at + strip->rows * j->a.row_step;
+            strip->next_a = preview_of(next, j->a.row_step, most, strip->depth, strip->depth);
         }
         isa->strip(strip);
         if (rest) {
             rest->m = strip->rows;
-            rest->a = (kb_gemm_view){strip->a, strip->a_step, 1};
+            rest->a = strip->a;
             rest->c = strip->c + strip->cols;
             isa->dots(rest);
         }

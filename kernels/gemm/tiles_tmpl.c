@@ -66,17 +66,23 @@ KB_INLINE void store_sums(shape tile, const vector_row *sums, const kb_gemm_stri
     }
 }
 
+/* Stops the compiler from deriving each row's address from the last one's, at an addition for each load. */
+KB_INLINE const float *opaque(const float *address) {
+    __asm__("" : "+r"(address));
+    return address;
+}
+
 /* `preview` is a constant NULL, or has a row left. */
 KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b, int64_t b_step, float *c,
                              int64_t last_lanes, const kb_gemm_preview *preview) {
     DECLARE_SUMS(sums);
     const float *a_rows[TILE_ROWS] = {0};
     KB_EACH (i, tile.rows, TILE_ROWS) {
-        a_rows[i] = s->a + i * s->a_step;
+        a_rows[i] = opaque(s->a.at + i * s->a.row_step);
     }
     uintptr_t previewed = preview ? preview->row : 0;
     UNROLL_DEPTH
-    for (int64_t p = 0; p < s->depth; p++, b += b_step) {
+    for (int64_t left = s->depth, p = 0; left > 0; left--, p += s->a.col_step, b += b_step) {
         add_products(tile, sums, s, a_rows, p, b);
         if (preview) {
             __builtin_prefetch((const void *)previewed, 0, 2);

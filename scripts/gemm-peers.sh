@@ -1,0 +1,104 @@
+#!/bin/sh
+# Races the avx2 GEMM against OpenBLAS and BLIS on one thread, then two threads against one, and prints Markdown.
+# Usage: scripts/gemm-peers.sh KBENCH [SPEC]
+# OPENBLAS and BLIS may name the libraries. TIME is the seconds for each case and variant. ROUNDS is how often one
+# and two threads alternate on THREADS_CASE; 0 leaves that out.
+set -eu
+
+fail() {
+    echo "gemm-peers: $1" >&2
+    exit 2
+}
+
+[ $# -eq 1 ] || [ $# -eq 2 ] || fail "usage: $0 KBENCH [SPEC]"
+kbench=$1
+spec=${2:-gemm-peers}
+seconds=${TIME:-1}
+rounds=${ROUNDS:-10}
+threads_case=${THREADS_CASE:-gemm:m=2048,n=2048,k=2048}
+export LC_ALL=C
+
+first_file() {
+    for file in "$@"; do
+        if [ -f "$file" ]; then
+            echo "$file"
+            return
+        fi
+    done
+}
+
+openblas=${OPENBLAS:-$(first_file /usr/lib/*/openblas-pthread/libopenblas.so.0 /usr/lib64/libopenblasp.so.0)}
+blis=${BLIS:-$(first_file /usr/lib/*/blis-openmp/libblis.so.4 /usr/lib64/libbliso.so.*)}
+[ -f "$openblas" ] || fail "no OpenBLAS: install libopenblas0-pthread or openblas-threads, or set OPENBLAS to its path"
+[ -f "$blis" ] || fail "no BLIS: install libblis4-openmp or blis-openmp, or set BLIS to its path"
+
+if grep -qw avx512f /proc/cpuinfo; then
+    # BLIS 0.9 takes only a number here. 3 is its haswell configuration.
+    export OPENBLAS_CORETYPE=Haswell BLIS_ARCH_TYPE=3
+    echo "gemm-peers: the peers are capped to AVX2" >&2
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+
+# Runs kbench, and prints each result as "case variant status gflops speedup". A peer may fail a check and
+# still be timed, as BLIS 0.9 does by reading past the end of C, so status 1 is left for the reader to judge.
+measure() {
+    "$kbench" run "$@" --format csv -o "$work/report.json" >"$work/results.csv" || [ $? -eq 1 ]
+    awk -F, '
+        # Commas inside quotes become semicolons, so that the others separate the columns.
+        {
+            parts = split($0, part, "\"")
+            line = ""
+            for (i = 1; i <= parts; i++) {
+                if (i % 2 == 0) gsub(/,/, ";", part[i])
+                line = line part[i]
+            }
+            $0 = line
+        }
+        NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i; next }
+        {
+            gsub(/;/, ",", $column["case"])
+            print $column["case"], $column["variant"], $column["status"], $column["gflops"] + 0, $column["speedup"] + 0
+        }' "$work/results.csv"
+}
+
+# The ratio comes from the paired speed-ups, which drift cancels out of, and not from the rates.
+measure "$spec" --variant avx2,openblas,blis --baseline avx2 --time "$seconds" \
+    --lib "openblas=$openblas" --lib "blis=$blis" >"$work/peers"
+awk '
+    $4 == 0 || ($2 == "avx2" && $3 != "pass") {
+        print "gemm-peers: " $2 " has status " $3 " on " $1 >"/dev/stderr"
+        broken = 1
+    }
+    !($1 in seen) { seen[$1]; cases[++count] = $1 }
+    { rate[$1, $2] = $4 }
+    $2 != "avx2" && $5 > fastest[$1] { fastest[$1] = $5 }
+    END {
+        if (broken || count == 0) exit 1
+        print "| Case | avx2, GFLOP/s | OpenBLAS | BLIS | avx2 / faster peer |"
+        print "|---|--:|--:|--:|--:|"
+        for (i = 1; i <= count; i++) {
+            id = cases[i]
+            ratio = 1 / fastest[id]
+            logs += log(ratio)
+            if (i == 1 || ratio < lowest) lowest = ratio
+            printf "| `%s` | %.1f | %.1f | %.1f | %.2f |\n", id, rate[id, "avx2"], rate[id, "openblas"], rate[id, "blis"], ratio
+        }
+        printf "\nGeometric mean %.2f, lowest %.2f.\n", exp(logs / count), lowest
+    }' "$work/peers"
+
+[ "$rounds" -gt 0 ] || exit 0
+for _ in $(seq "$rounds"); do
+    measure "$threads_case" "$threads_case,threads=2" --variant avx2 >>"$work/threads"
+done
+awk '$3 != "pass" { exit 1 } NR % 2 { one = $4; next } { print $4 / one }' "$work/threads" >"$work/ratios" ||
+    fail "avx2 did not pass on $threads_case"
+sort -n "$work/ratios" | awk -v id="$threads_case" '
+    { ratio[NR] = $1 }
+    END {
+        median = (ratio[int((NR + 1) / 2)] + ratio[int(NR / 2) + 1]) / 2
+        printf "Two threads are %.2f times as fast as one on `%s` (median of %d, from %.2f to %.2f).\n",
+            median, id, NR, ratio[1], ratio[NR]
+    }'
