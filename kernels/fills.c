@@ -2,7 +2,7 @@
 
 /* Below this, waking threads costs more than it saves. */
 enum {
-    PARALLEL_ELEMENTS = 1 << 20
+    PARALLEL_ELEMENTS = 1 << 22
 };
 
 void kb_fill_uniform_f32(float *values, int64_t count, float scale, kb_random *random) {

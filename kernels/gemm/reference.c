@@ -49,7 +49,7 @@ void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *
     const roundings count = roundings_for(kind, (double)k);
     /* Every product and every partial sum may be flushed to zero. */
     const double flushed = FLT_MIN * (1 + 2 * (double)k * fmax(1, fabs(t.alpha)));
-    const bool large = (double)t.batch * (double)t.m * (double)t.n * (double)(k + 1) > 4e6;
+    const bool large = (double)t.batch * (double)t.m * (double)t.n * (double)(k + 1) > 3e7;
 
 #pragma omp parallel for collapse(3) if (large)
     for (int64_t item = 0; item < t.batch; item++) {

@@ -14,8 +14,8 @@ enum {
     ECHO_BYTES = 16 << 10,
 };
 
-bool kb_pool_open(kb_pool *pool, const char *worker_command, bool pinned, kb_error *error) {
-    *pool = (kb_pool){.arena.fd = -1, .emulated = worker_command != NULL, .pinned = pinned};
+bool kb_pool_open(kb_pool *pool, const char *worker_command, bool timed, kb_error *error) {
+    *pool = (kb_pool){.arena.fd = -1, .emulated = worker_command != NULL, .timed = timed};
     kb_host_probe(&pool->host);
     if (worker_command) {
         kb_strings_split(&pool->command, worker_command, " \t\n");
@@ -56,7 +56,7 @@ void kb_pool_close(kb_pool *pool) {
 }
 
 kb_cpu_list kb_pool_cpus(const kb_pool *pool, int threads) {
-    bool all = !pool->pinned || threads > pool->host.cpu_count;
+    bool all = !pool->timed || threads > pool->host.cpu_count;
     return (kb_cpu_list){pool->host.cpus, all ? pool->host.cpu_count : threads};
 }
 
@@ -99,7 +99,7 @@ static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker
         return KB_FAIL(error, KB_EXIT_MACHINE, "%s has changed since the run began", file_of(provider));
     }
     const kb_launch launch = {&provider->command, worker->threads, kb_pool_cpus(pool, worker->threads),
-                              pool->arena.fd, &provider->echo_budget};
+                              pool->timed,        pool->arena.fd,  &provider->echo_budget};
     if (!kb_process_start(&worker->process, &launch, error)) {
         return false;
     }

@@ -51,14 +51,14 @@ typedef struct kb_pool {
     kb_arena arena;
     kb_strings command; /* starts a worker of this build */
     bool emulated;      /* that command is the user's */
-    bool pinned;
+    bool timed;
     kb_provider **providers;
     size_t provider_count;
     kb_process *running;
 } kb_pool;
 
-/* `worker_command` is --worker, or NULL. Workers that will be timed are `pinned`. Close it in any case. */
-bool kb_pool_open(kb_pool *pool, const char *worker_command, bool pinned, kb_error *error);
+/* `worker_command` is --worker, or NULL. Workers that will be `timed` are pinned. Close it in any case. */
+bool kb_pool_open(kb_pool *pool, const char *worker_command, bool timed, kb_error *error);
 void kb_pool_close(kb_pool *pool);
 
 /* Each loads the provider in a worker, and returns NULL on failure. `binary` NULL is this build. */

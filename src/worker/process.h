@@ -28,6 +28,7 @@ typedef struct kb_launch {
     const kb_strings *command; /* ends in a kbench binary */
     int threads;
     kb_cpu_list cpus; /* none: wherever the supervisor may run */
+    bool timed;       /* otherwise its idle threads sleep at once */
     int memory_fd;
     size_t *echo_budget; /* how much more of what it prints is passed on to standard error */
 } kb_launch;

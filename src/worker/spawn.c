@@ -38,7 +38,7 @@ static bool sets_one_of(const char *setting, const char *const *names, size_t co
     return false;
 }
 
-static kb_strings environment_for(int threads) {
+static kb_strings environment_for(const kb_launch *launch) {
     kb_strings settings = {0};
     for (char **setting = environ; *setting; setting++) {
         if (!sets_one_of(*setting, thread_variables, KB_COUNT(thread_variables)) &&
@@ -47,7 +47,11 @@ static kb_strings environment_for(int threads) {
         }
     }
     for (size_t i = 0; i < KB_COUNT(thread_variables); i++) {
-        KB_APPEND(settings.items, settings.count, kb_format("%s=%d", thread_variables[i], threads));
+        KB_APPEND(settings.items, settings.count, kb_format("%s=%d", thread_variables[i], launch->threads));
+    }
+    /* Spinning only takes the CPU from the judge, and is ruinous on a busy machine. */
+    if (!launch->timed && !getenv("OMP_WAIT_POLICY")) {
+        kb_strings_add(&settings, "OMP_WAIT_POLICY=passive");
     }
     kb_strings_add(&settings, NULL);
     return settings;
@@ -86,7 +90,7 @@ static int spawn(pid_t *pid, const kb_launch *launch, int socket, int output) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
     posix_spawnattr_setsigdefault(&attributes, &all);
 
-    kb_strings arguments = arguments_for(launch->command), settings = environment_for(launch->threads);
+    kb_strings arguments = arguments_for(launch->command), settings = environment_for(launch);
     if (!failure) {
         failure =
             posix_spawnp(pid, arguments.items[0], &actions, &attributes, arguments.items, settings.items);
