@@ -59,6 +59,41 @@ static void compare_members(kb_comparison *comparison, const char *what, const c
     kb_groups_free(&keys);
 }
 
+/* A library is known by its content, since a checkout's path says nothing. */
+static kb_key library_key(const cJSON *library) {
+    return KB_KEY(kb_json_string(library, "build_id", kb_json_string(library, "hash", NULL)));
+}
+
+static void add_unmatched(kb_groups *paths, const cJSON *libraries, const cJSON *others) {
+    kb_groups known = {0};
+    const cJSON *library = NULL;
+    cJSON_ArrayForEach (library, others) {
+        kb_groups_add(&known, library_key(library), library);
+    }
+    cJSON_ArrayForEach (library, libraries) {
+        if (!kb_groups_find(&known, library_key(library))) {
+            kb_groups_add(paths, KB_KEY(kb_json_string(library, "path", "unnamed")), library);
+        }
+    }
+    kb_groups_free(&known);
+}
+
+static void compare_libraries(kb_comparison *comparison, const cJSON *old_list, const cJSON *new_list) {
+    kb_groups paths = {0};
+    add_unmatched(&paths, old_list, new_list);
+    add_unmatched(&paths, new_list, old_list);
+    kb_text note;
+    FILE *out = kb_text_open(&note);
+    for (size_t i = 0; i < paths.count; i++) {
+        fprintf(out, "%s%s", i ? ", " : "the loaded code differs: ", paths.items[i]->key.parts[0]);
+    }
+    if (*kb_text_close(&note)) {
+        kb_strings_add(&comparison->notes, note.data);
+    }
+    free(note.data);
+    kb_groups_free(&paths);
+}
+
 static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine, bool any_cpu,
                              kb_comparison *comparison, kb_error *error) {
     const char *old_cpu = kb_json_string(old_machine, "cpu", "unknown"),
@@ -102,7 +137,7 @@ bool kb_compare_settings(kb_compared_side old_side, kb_compared_side new_side, b
     }
     compare_members(comparison, "builds", before->build, after->build);
     compare_members(comparison, "options", before->options, after->options);
-    say_if_different(&comparison->notes, "libraries", "the list", before->libraries, after->libraries);
+    compare_libraries(comparison, before->libraries, after->libraries);
     warn_of_report(old_side, false, comparison);
     warn_of_report(new_side, true, comparison);
     comparison->old_side = describe(old_side);

@@ -14,12 +14,12 @@ typedef struct kb_change {
     kb_verdict verdict;
     kb_interval ratio; /* new time over old */
     double old_ns, new_ns;
-    size_t pairs;   /* of workers; 0 unless raced live */
-    double seconds; /* spent racing */
+    size_t pairs;                            /* of workers; 0 unless raced live */
+    double seconds;                          /* spent racing */
     double detectable_ratio, settle_seconds; /* for unsure */
-    char *note;         /* or NULL; such as why a variant is missing */
-    kb_failure failure; /* for broken; absent while its message is NULL */
-    char *accepted;     /* the reason of the --accept entry that allows it, or NULL */
+    char *note;                              /* or NULL; such as why a variant is missing */
+    kb_failure failure;                      /* for broken; absent while its message is NULL */
+    char *accepted;                          /* the reason of the --accept entry that allows it, or NULL */
 } kb_change;
 
 typedef struct kb_comparison {
@@ -38,7 +38,8 @@ typedef struct kb_comparison {
 kb_comparison kb_comparison_empty(double threshold_percent, bool strict);
 /* Copies the strings. Nothing is measured yet. */
 kb_change kb_change_new(const char *case_id, const char *name, const char *variant, kb_verdict verdict);
-/* Takes over a decision. Set `pairs` and `seconds` first: they give the time that would settle an `unsure`. */
+/* Takes over a decision. Set `pairs` and `seconds` first: they give the time that would settle an `unsure`.
+ */
 void kb_change_decide(kb_change *change, const kb_decision *decision);
 /* Makes it `broken`, with a copy of the new side's failure. */
 void kb_change_break(kb_change *change, const kb_failure *failure);

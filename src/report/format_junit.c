@@ -106,8 +106,7 @@ static void describe_failure(FILE *out, const kb_failure *failure) {
     describe(out, "repro", failure->repro);
 }
 
-static void add_result(suite *tests, const kb_result *result) {
-    bool failed = result->status == KB_STATUS_FAIL;
+static void add_result(suite *tests, const kb_result *result, bool strict) {
     kb_text details;
     FILE *out = kb_text_open(&details);
     describe_failure(out, &result->failure);
@@ -120,11 +119,19 @@ static void add_result(suite *tests, const kb_result *result) {
     }
     char *group = kb_format("%s.%s", result->family, result->variant);
     char *title = kb_case_title(result->name, result->case_id);
-    const char *reason = result->status == KB_STATUS_PASS ? NULL : result->reason;
-    add_test(tests, (test_case){group, title, result->status,
-                                failed ? kb_failure_kind_name(result->failure.kind) : NULL,
-                                failed ? result->failure.message : reason, kb_text_close(&details),
-                                result->time.median_ns * 1e-9});
+    test_case test = {
+        group, title, result->status, NULL, NULL, kb_text_close(&details), result->time.median_ns * 1e-9};
+    if (result->status == KB_STATUS_FAIL) {
+        test.type = kb_failure_kind_name(result->failure.kind);
+        test.message = result->failure.message;
+    } else if (result->status != KB_STATUS_PASS) {
+        test.message = result->reason;
+    } else if (strict && result->warnings.count) {
+        test.status = KB_STATUS_FAIL;
+        test.type = "warning";
+        test.message = result->warnings.items[0];
+    }
+    add_test(tests, test);
     free(details.data);
     free(group);
     free(title);
@@ -134,7 +141,7 @@ static void write_report(FILE *out, const kb_report *report) {
     suite tests = {0};
     kb_text_open(&tests.body);
     for (size_t i = 0; i < report->result_count; i++) {
-        add_result(&tests, &report->results[i]);
+        add_result(&tests, &report->results[i], kb_json_flag(report->options, "strict"));
     }
     if (!report->complete) {
         add_problem(&tests, "complete", "the run was stopped early");

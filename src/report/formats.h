@@ -13,9 +13,9 @@ enum {
 typedef struct kb_documents {
     const kb_report *reports;
     size_t report_count;
-const kb_comparison *comparisons;
-size_t comparison_count;
-bool repetitions; /* Google Benchmark JSON gets a row per sample */
+    const kb_comparison *comparisons;
+    size_t comparison_count;
+    bool repetitions; /* Google Benchmark JSON gets a row per sample */
 } kb_documents;
 
 void kb_write_table(FILE *out, const kb_documents *documents);

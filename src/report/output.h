@@ -25,6 +25,7 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
                                 kb_error *error);
 
 /* Writes a comparison likewise, and returns the command's exit code. `error` may be left with a message. */
-kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths, kb_error *error);
+kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
+                        kb_error *error);
 
 #endif

@@ -52,7 +52,8 @@ static void write_outcome(kb_page *page, const kb_report *report) {
     }
     write_caveats(page, report, &tally);
     char *warned = tally.warned ? kb_format(", %zu with warnings", tally.warned) : kb_copy("");
-    bool bad = counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR];
+    bool bad = counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR] ||
+               (tally.warned && kb_json_flag(report->options, "strict"));
     bool clean = counts[KB_STATUS_PASS] && !tally.warned && report->complete;
     kb_page_line(page,
                  bad     ? KB_TONE_BAD

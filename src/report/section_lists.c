@@ -45,11 +45,11 @@ void kb_section_remarks(kb_page *page, const kb_report *report) {
             KB_KEY(result->family, result->variant, result->reason ? result->reason : "no reason given");
         add_remarks(&warnings, result, &result->warnings);
         /* A sweep's table holds the allowances, and any other table holds the reasons. */
-        if (!sweep) {
+        if (!sweep && result->status != KB_STATUS_SKIP) {
             add_remarks(&allowances, result, &result->allowances);
-        } else if (result->status == KB_STATUS_ERROR) {
+        } else if (sweep && result->status == KB_STATUS_ERROR) {
             kb_groups_add(&errors, reason, result);
-        } else if (kb_result_given_up(result)) {
+        } else if (sweep && kb_result_given_up(result)) {
             kb_groups_add(&given_up, reason, result);
         }
     }

@@ -24,7 +24,7 @@ typedef struct kb_table {
     const kb_column *columns;
     size_t column_count;
     const char *group_title;
-bool notes_below; /* on a terminal, for rows that are long already */
+    bool notes_below; /* on a terminal, for rows that are long already */
     kb_row *rows;
     size_t row_count;
 } kb_table;

@@ -58,11 +58,10 @@ kb_shown kb_show_wait(double seconds) {
 }
 
 kb_shown kb_show_share(double share) {
-    if (isinf(share)) {
-        return show(share, "inf");
+    if (share >= 10) {
+        return kb_show_number(share, isinf(share) ? "" : "x");
     }
-    return share < 0.0995 ? show(share, "%.1f%%", 100 * share)
-                          : show(share, share < 1e4 ? "%.0f%%" : "%.2g%%", 100 * share);
+    return show(share, share < 0.0995 ? "%.1f%%" : "%.0f%%", 100 * share);
 }
 
 kb_shown kb_show_change(double ratio) {

@@ -14,7 +14,7 @@ kb_shown kb_show_number(double value, const char *unit);
 kb_shown kb_show_time(double nanoseconds);
 /* Rounded up, for a person who waits: "40 s", "3 min". */
 kb_shown kb_show_wait(double seconds);
-/* 0.042 is "4.2%". */
+/* 0.042 is "4.2%", and 12 is "12.0x". */
 kb_shown kb_show_share(double share);
 /* 1.052 is "+5.2%", and 12 is "12.0x". */
 kb_shown kb_show_change(double ratio);
