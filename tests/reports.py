@@ -1,0 +1,43 @@
+"""Builds stored reports with chosen times and faults, for the tests of `report` and `compare`."""
+import json
+
+from conftest import ROOT
+
+FIXTURES = ROOT / "tests/fixtures/reports"
+CASE = "gemm:m=8,n=8,k=8"
+FAILURE = {"kind": "mismatch", "check": "random", "message": "c[1, 2] is 3, expected 4",
+           "repro": "kbench check gemm:m=2,n=3,k=1 --variant fast"}
+
+
+def result(case=CASE, variant="fast", ns=1000, spread=0.01, **members):
+    """A passing result, timed unless `ns` is None."""
+    made = {"case": case, "family": "gemm", "count": 1, "case_index": 0, "variant": variant, "status": "pass",
+            "warnings": []}
+    if ns is not None:
+        low, high = ns * (1 - spread), ns * (1 + spread)
+        made["time"] = {"median_ns": ns, "low_ns": low, "high_ns": high, "min_ns": low,
+                        "samples_ns": [low, ns, ns, ns, ns, high]}
+    return {**made, **members}
+
+
+def failed(case=CASE, variant="fast", ns=None, **failure):
+    return result(case, variant, ns, status="fail", failure={**FAILURE, **failure})
+
+
+def skipped(case=CASE, variant="fast", reason="not supported", status="skip"):
+    return result(case, variant, None, status=status, reason=reason)
+
+
+def report(results, **members):
+    return {"format": "kbench-report", "version": 1, "complete": True,
+            "machine": {"label": "box", "cpu": "Some CPU"}, "build": {"version": "1", "commit": "abc"},
+            "options": {"command": "run", "baseline": "scalar"}, "results": results, **members}
+
+
+def save(kbench, name, document):
+    (kbench.directory / name).write_text(json.dumps(document))
+    return name
+
+
+def render(kbench, document, form="table", *args):
+    return kbench("report", "-", "--format", form, *args, stdin=json.dumps(document)).stdout
