@@ -40,7 +40,8 @@ typedef struct kb_gemm_strip {
     /* B comes in panels as wide as a tile. They may be packed, or columns of a row-major matrix. */
     const float *b;
     int64_t b_step, panel_step;
-    const float *b_tail; /* the last panel if it is narrower: always packed, so whole vectors can be read */
+    const float *b_tail; /* the last panel, if it is narrower; it is read in whole vectors */
+    int64_t tail_step;
     float *c;
     int64_t c_step;
     float alpha, beta;

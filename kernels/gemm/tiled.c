@@ -30,6 +30,14 @@ static void fetch_a(job *j) {
     }
 }
 
+/* Whether whole vectors from the block's last panel stay within B's elements: those lanes that pass the end
+ * of a row must fall in later rows, not in a gap. They are computed on and never stored. */
+static bool tail_is_readable(const job *j, int64_t tail_cols) {
+    const kb_gemm_plan *plan = j->plan;
+    const int64_t step = j->product->b.row_step, rows_after = j->product->k - j->k - j->strip.depth;
+    return (step == plan->whole.n && rows_after * step >= plan->lanes) || tail_cols % plan->lanes == 0;
+}
+
 static void fetch_b(job *j) {
     const kb_gemm_plan *plan = j->plan;
     const kb_gemm_view b = kb_gemm_view_from(j->product->b, j->k, j->col);
@@ -40,8 +48,11 @@ static void fetch_b(job *j) {
         strip->b = b.at;
         strip->b_step = b.row_step;
         strip->panel_step = plan->tile_cols;
-        strip->b_tail = scratch;
-        if (tail_cols > 0) {
+        strip->b_tail = b.at + full_cols;
+        strip->tail_step = b.row_step;
+        if (tail_cols > 0 && !tail_is_readable(j, tail_cols)) {
+            strip->b_tail = scratch;
+            strip->tail_step = plan->tile_cols;
             const kb_gemm_view tail = kb_gemm_view_from(b, 0, full_cols);
             plan->isa->pack(&tail, strip->depth, tail_cols, scratch);
         }
@@ -54,7 +65,7 @@ static void fetch_b(job *j) {
         plan->isa->pack(&b, strip->depth, strip->cols, scratch);
         strip->b = scratch;
     }
-    strip->b_step = plan->tile_cols;
+    strip->b_step = strip->tail_step = plan->tile_cols;
     strip->panel_step = panel_depth * plan->tile_cols;
     strip->b_tail = tail_cols > 0 ? strip->b + full_cols * panel_depth : NULL;
 }

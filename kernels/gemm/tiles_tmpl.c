@@ -133,7 +133,7 @@ KB_INLINE void multiply_strip(int rows, kb_gemm_strip *s) {
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         const int64_t last_lanes = s->cols - col - (vectors - 1) * kb_vf_lanes();
         if (last_lanes > 0 && last_lanes <= kb_vf_lanes()) {
-            multiply_tile((shape){rows, 1, vectors, true}, s, s->b_tail, TILE_COLS, s->c + col, last_lanes,
+            multiply_tile((shape){rows, 1, vectors, true}, s, s->b_tail, s->tail_step, s->c + col, last_lanes,
                           NULL);
         }
     }

@@ -1,0 +1,77 @@
+"""The built-in GEMM variants, on shapes that reach each of their paths and cross each of their blocks."""
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from conftest import ROOT
+
+BOTH = [False, True]
+SCALED = {"alpha": -2, "beta": 0.5}
+
+# Each runs in all four transpositions, with and without `packed`.
+SHAPES = {
+    "every ragged tile": {"m": 13, "n": [3, 8, 12, 23, 41, 57], "k": 5, **SCALED},
+    "several blocks of B, and leftover columns": {"m": 79, "n": 194, "k": 401, **SCALED},
+    "column-major": {"m": 67, "n": 115, "k": 389, "layout": "col", **SCALED},
+    "streams and wide tiles": {"m": [1, 2, 3], "n": 515, "k": 43, **SCALED},
+    "a tail of B read in place": {"m": 9, "n": 11, "k": 900},
+    "dot products in several blocks": {"m": 11, "n": [1, 5], "k": 4201, **SCALED},
+    "tiny and deep": {"m": [1, 3], "n": [1, 2], "k": 4201, **SCALED},
+    "a copy of C in several blocks": {"m": 4203, "n": 3, "k": 7, "ldc": 5, **SCALED},
+    "a copy of A in several blocks": {"m": 4103, "n": 19, "k": 33},
+    "rows that collide in the cache": {"m": [3, 14], "n": 770, "k": 70, "lda": 1024, "ldb": 1024, **SCALED},
+    "threads across": {"m": 5, "n": 1301, "k": 131, "threads": 3, **SCALED},
+    "threads down": {"m": 1301, "n": 5, "k": 131, "threads": 3},
+    "threads over a batch": {"m": 61, "n": 67, "k": 71, "batch": 3, "threads": 4, **SCALED},
+}
+
+
+def assert_all_pass(report):
+    assert any(result["variant"] == "scalar" for result in report["results"])
+    assert [result for result in report["results"] if result["status"] != "pass" or result["warnings"]] == []
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_shape(kbench, name):
+    spec = {"family": "gemm", "transa": BOTH, "transb": BOTH, "packed": BOTH, **SHAPES[name]}
+    assert_all_pass(kbench.json("check", "-", stdin=json.dumps(spec)))
+
+
+def test_four_rows_stream_a_large_b(kbench):
+    assert_all_pass(kbench.json("check", "gemm:m=4,n=8209,k=517,beta=2", "--variant", "best,scalar"))
+
+
+def test_openmp_may_grant_fewer_threads(kbench):
+    case = "gemm:m=150,n=170,k=190,threads=5"
+    assert_all_pass(kbench.json("check", case, env={"OMP_THREAD_LIMIT": "2"}))
+
+
+def test_smoke_passes(kbench):
+    assert_all_pass(kbench.json("check", "smoke"))
+
+
+def run_peers(kbench, **env):
+    return subprocess.run(
+        [ROOT / "scripts/gemm-peers.sh", kbench.path, "gemm:m=48,n=48,k=48"], cwd=kbench.directory,
+        env={**os.environ, **env}, capture_output=True, encoding="utf-8", timeout=300)
+
+
+def test_peers_script_names_a_missing_library(kbench):
+    done = run_peers(kbench, OPENBLAS="missing.so")
+    assert done.returncode == 2 and "no OpenBLAS" in done.stderr
+
+
+def test_peers_script_prints_a_table(kbench):
+    variants = {result["variant"] for result in kbench.json("check", "gemm:m=1,n=1,k=1")["results"]}
+    if "avx2" not in variants:
+        pytest.skip("this machine has no AVX2")
+    done = run_peers(kbench, TIME="0.02", ROUNDS="1", THREADS_CASE="gemm:m=32,n=32,k=32")
+    if "no BLIS" in done.stderr:
+        pytest.skip("BLIS is not installed")
+    assert done.returncode == 0, done.stderr
+    ratio = re.search(r"\| `gemm:m=48,n=48,k=48` (?:\| [\d.]+ ){3}\| ([\d.]+) \|", done.stdout)[1]
+    assert f"Geometric mean {ratio}, lowest {ratio}." in done.stdout
+    assert "(median of 1," in done.stdout
