@@ -7,6 +7,7 @@
 
 kb_exit kb_command_run(int argc, char **argv, kb_error *error);
 kb_exit kb_command_check(int argc, char **argv, kb_error *error);
+kb_exit kb_command_ab(int argc, char **argv, kb_error *error);
 kb_exit kb_command_compare(int argc, char **argv, kb_error *error);
 kb_exit kb_command_report(int argc, char **argv, kb_error *error);
 kb_exit kb_command_list(int argc, char **argv, kb_error *error);

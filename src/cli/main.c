@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"run", kb_command_run, "check and time cases on every variant; alone, survey this machine"},
     {"check", kb_command_check, "check without timing; a family's name is its edge sweep"},
+    {"ab", kb_command_ab, "race two builds or libraries, and fail if the new one is slower"},
     {"compare", kb_command_compare, "compare two stored reports"},
     {"report", kb_command_report, "render stored reports"},
     {"list", kb_command_list, "families and variants, a family's fields, or a spec's cases"},

@@ -90,6 +90,7 @@ bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_pe
     cJSON *answer = kb_trial_ask(trial, entry, request, 2 * trial->timeout + 10 * trial->settings->slice);
     pace->turn_seconds = kb_now_seconds() - start;
     *ns_per_call = kb_json_number(answer, "ns", NAN) / (double)pace->calls;
+    pace->call_ns = fmin(pace->call_ns, *ns_per_call);
     entry->timeable = answer != NULL;
     cJSON_Delete(answer);
     return entry->timeable;
@@ -99,7 +100,7 @@ bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace) {
     const double slice = trial->settings->slice;
     double ns = 0;
     /* The first call faults its workspace in and starts threads, so it says little about the next. */
-    *pace = (kb_pace){.calls = 1};
+    *pace = (kb_pace){.calls = 1, .call_ns = INFINITY};
     if (!kb_take_turn(trial, entry, pace, &ns)) {
         return false;
     }

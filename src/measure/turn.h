@@ -7,6 +7,7 @@
 /* How an entry spends one turn. */
 typedef struct kb_pace {
     int64_t untimed_calls, calls;
+    double call_ns;      /* the least so far */
     double turn_seconds; /* all of it, with what happens outside the clock */
 } kb_pace;
 

@@ -78,7 +78,8 @@ static bool load_providers(campaign *self, kb_error *error) {
     for (size_t i = 0; i < self->pool.provider_count; i++) {
         kb_lineup_add(&self->lineup, self->pool.providers[i]);
     }
-    return kb_lineup_validate(&self->lineup, &self->pool, error) && check_baseline(self, error);
+    return kb_lineup_validate_patterns(&self->lineup, &self->pool, error) &&
+           kb_lineup_validate_libraries(&self->lineup, &self->pool, error) && check_baseline(self, error);
 }
 
 static bool prepare_outputs(campaign *self, kb_error *error) {
@@ -152,7 +153,10 @@ static void finish(campaign *self) {
     self->report.machine = kb_plan_machine(plan, &self->pool, builtin);
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
-    self->report.libraries = kb_pool_libraries(&self->pool);
+    self->report.libraries = cJSON_CreateArray();
+    for (size_t i = 0; i < self->pool.provider_count; i++) {
+        kb_pool_add_libraries(&self->pool, self->pool.providers[i], self->report.libraries);
+    }
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
         complain(self, &error);
     }

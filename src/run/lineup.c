@@ -103,22 +103,12 @@ static bool refuse_library(const kb_provider *provider, kb_error *error) {
                    provider->argument);
 }
 
-static const kb_offer *namesake_in(const kb_provider *provider, const kb_offer *offer) {
-    for (size_t i = 0; i < provider->offer_count; i++) {
-        if (strcmp(provider->offers[i].family, offer->family) == 0 &&
-            strcmp(provider->offers[i].name, offer->name) == 0) {
-            return &provider->offers[i];
-        }
-    }
-    return NULL;
-}
-
 static bool names_are_unique(const kb_pool *pool, size_t index, kb_error *error) {
     const kb_provider *provider = pool->providers[index];
     for (size_t i = 0; i < provider->offer_count * index; i++) {
         const kb_offer *offer = &provider->offers[i / index];
         const kb_provider *earlier = pool->providers[i % index];
-        if (namesake_in(earlier, offer)) {
+        if (kb_provider_find(earlier, offer->family, offer->name)) {
             return KB_FAIL(error, KB_EXIT_USAGE,
                            "library %s: duplicate name: %s already has a variant %s of %s; tell them apart "
                            "with --lib LABEL=PATH",
@@ -129,12 +119,16 @@ static bool names_are_unique(const kb_pool *pool, size_t index, kb_error *error)
     return true;
 }
 
-bool kb_lineup_validate(const kb_lineup *lineup, const kb_pool *pool, kb_error *error) {
+bool kb_lineup_validate_patterns(const kb_lineup *lineup, const kb_pool *pool, kb_error *error) {
     for (size_t i = 0; i < lineup->patterns->count; i++) {
         if (!spokesman(lineup, (group){.pattern = lineup->patterns->items[i]})) {
             return refuse_pattern(pool, lineup->patterns->items[i], error);
         }
     }
+    return true;
+}
+
+bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, kb_error *error) {
     for (size_t i = 0; i < pool->provider_count; i++) {
         const kb_provider *provider = pool->providers[i];
         if (!names_are_unique(pool, i, error)) {
@@ -175,31 +169,33 @@ bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error) {
     return audit_group(lineup, (group){0}, "kbench", "", error);
 }
 
-/* Built-in variants are listed from the lowest ISA to the highest. */
-static const kb_member *best_for(const kb_lineup *lineup, kb_trial *trial) {
-    bool wanted = false;
-    for (size_t i = 0; i < lineup->patterns->count; i++) {
-        wanted = wanted || is_best(lineup->patterns->items[i]);
-    }
-    for (size_t i = lineup->count; wanted && i-- > 0;) {
-        const kb_offer *offer = lineup->members[i].offer;
-        if (is_builtin(offer) && strcmp(offer->family, trial->problem->family->name) == 0) {
-            const bool declined = kb_trial_enter(trial, offer)->result.status == KB_STATUS_SKIP;
-            kb_trial_drop_last(trial);
-            if (!declined) {
-                return &lineup->members[i];
-            }
+static bool is_of_family(const kb_member *member, const kb_trial *trial) {
+    return strcmp(member->offer->family, trial->problem->family->name) == 0;
+}
+
+static bool supports(kb_trial *trial, const kb_member *member) {
+    const bool declined = kb_trial_enter(trial, member->offer)->result.status == KB_STATUS_SKIP;
+    kb_trial_drop_last(trial);
+    return !declined;
+}
+
+/* A build lists its variants from the lowest ISA to the highest. */
+static bool is_best_for(const kb_lineup *lineup, size_t index, kb_trial *trial) {
+    const kb_member *member = &lineup->members[index];
+    for (size_t i = index + 1; i < lineup->count; i++) {
+        const kb_member *higher = &lineup->members[i];
+        if (higher->offer->provider == member->offer->provider && is_of_family(higher, trial) &&
+            supports(trial, higher)) {
+            return false;
         }
     }
-    return NULL;
+    return supports(trial, member);
 }
 
 void kb_lineup_enter(const kb_lineup *lineup, kb_trial *trial) {
-    const kb_member *best = best_for(lineup, trial);
     for (size_t i = 0; i < lineup->count; i++) {
         const kb_member *member = &lineup->members[i];
-        if ((!member->always && member != best) ||
-            strcmp(member->offer->family, trial->problem->family->name) != 0) {
+        if (!is_of_family(member, trial) || !(member->always || is_best_for(lineup, i, trial))) {
             continue;
         }
         if (lineup->gives_up && member->strikes >= MOST_STRIKES) {

@@ -24,9 +24,11 @@ typedef struct kb_lineup {
 void kb_lineup_add(kb_lineup *lineup, const kb_provider *provider);
 void kb_lineup_free(kb_lineup *lineup);
 
-/* Before a run: no two variants share a name, and every pattern and library has chosen something. */
-bool kb_lineup_validate(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
-/* After it: every pattern and library has run a case, and something has. */
+/* Before a run: every pattern has chosen something. */
+bool kb_lineup_validate_patterns(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
+/* So has every library, and no two variants share a name. */
+bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
+/* After a run: every pattern and library has run a case, and something has. */
 bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error);
 
 /* Gives the trial an entry for each member that it concerns. */

@@ -73,13 +73,14 @@ static cJSON *request_for(const char *op) {
     return request;
 }
 
-static const char *file_of(const kb_provider *provider) {
+const char *kb_provider_file(const kb_provider *provider) {
     return provider->library ? provider->library : provider->command.items[provider->command.count - 1];
 }
 
 static int64_t file_stamp(const kb_provider *provider) {
     struct stat file;
-    return stat(file_of(provider), &file) ? 0 : file.st_mtim.tv_sec * 1000000000 + file.st_mtim.tv_nsec;
+    return stat(kb_provider_file(provider), &file) ? 0
+                                                   : file.st_mtim.tv_sec * 1000000000 + file.st_mtim.tv_nsec;
 }
 
 static void explain_load(const kb_provider *provider, const kb_reply *reply, kb_error *error) {
@@ -96,7 +97,8 @@ static void explain_load(const kb_provider *provider, const kb_reply *reply, kb_
 
 static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker, kb_error *error) {
     if (file_stamp(provider) != provider->file_stamp) {
-        return KB_FAIL(error, KB_EXIT_MACHINE, "%s has changed since the run began", file_of(provider));
+        return KB_FAIL(error, KB_EXIT_MACHINE, "%s has changed since the run began",
+                       kb_provider_file(provider));
     }
     const kb_launch launch = {&provider->command, worker->threads, kb_pool_cpus(pool, worker->threads),
                               pool->timed,        pool->arena.fd,  &provider->echo_budget};
@@ -163,6 +165,15 @@ void kb_pool_retire(kb_provider *provider, int threads) {
 
 bool kb_provider_is(const kb_provider *provider, const char *kind) {
     return strcmp(kb_json_string(provider->listing, "kind", ""), kind) == 0;
+}
+
+const kb_offer *kb_provider_find(const kb_provider *provider, const char *family, const char *name) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        if (strcmp(provider->offers[i].family, family) == 0 && strcmp(provider->offers[i].name, name) == 0) {
+            return &provider->offers[i];
+        }
+    }
+    return NULL;
 }
 
 static bool read_offers(kb_provider *provider, const char *label, kb_error *error) {
@@ -254,22 +265,17 @@ static void add_libraries(cJSON *all, const kb_provider *provider, const cJSON *
     }
 }
 
-cJSON *kb_pool_libraries(kb_pool *pool) {
-    cJSON *all = cJSON_CreateArray();
-    for (size_t i = 0; i < pool->provider_count; i++) {
-        kb_provider *provider = pool->providers[i];
-        kb_strings seen = {0};
-        add_libraries(all, provider, provider->listing, &seen);
-        /* Some libraries load their kernels only at the first call. */
-        for (size_t w = 0; w < KB_WORKERS_KEPT && provider->library; w++) {
-            if (provider->workers[w].process.pid) {
-                kb_reply reply = kb_pool_ask(pool, provider, provider->workers[w].threads,
-                                             request_for("list"), LOAD_SECONDS);
-                add_libraries(all, provider, reply.body, &seen);
-                cJSON_Delete(reply.body);
-            }
+void kb_pool_add_libraries(kb_pool *pool, kb_provider *provider, cJSON *all) {
+    kb_strings seen = {0};
+    add_libraries(all, provider, provider->listing, &seen);
+    /* Some libraries load their kernels only at the first call. */
+    for (size_t i = 0; i < KB_WORKERS_KEPT && provider->library; i++) {
+        if (provider->workers[i].process.pid) {
+            kb_reply reply =
+                kb_pool_ask(pool, provider, provider->workers[i].threads, request_for("list"), LOAD_SECONDS);
+            add_libraries(all, provider, reply.body, &seen);
+            cJSON_Delete(reply.body);
         }
-        kb_strings_free(&seen);
     }
-    return all;
+    kb_strings_free(&seen);
 }

@@ -66,6 +66,10 @@ kb_provider *kb_pool_add_binary(kb_pool *pool, const char *binary, kb_error *err
 /* `argument` is [LABEL=]PATH. */
 kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *error);
 bool kb_provider_is(const kb_provider *provider, const char *kind);
+/* Its library, or else its binary. */
+const char *kb_provider_file(const kb_provider *provider);
+/* NULL if it has no such variant. */
+const kb_offer *kb_provider_find(const kb_provider *provider, const char *family, const char *name);
 
 /* The CPUs of a worker with that many threads. The list is the pool's. */
 kb_cpu_list kb_pool_cpus(const kb_pool *pool, int threads);
@@ -77,7 +81,7 @@ void kb_pool_retire(kb_provider *provider, int threads);
 /* Pauses the running worker too. */
 void kb_pool_rest(kb_pool *pool);
 
-/* Every file that the providers' workers have loaded, as a report lists them. */
-cJSON *kb_pool_libraries(kb_pool *pool);
+/* Appends every file that the provider's workers have loaded to a JSON array, their program first. */
+void kb_pool_add_libraries(kb_pool *pool, kb_provider *provider, cJSON *all);
 
 #endif

@@ -1,0 +1,270 @@
+#include "run/gate.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/signals.h"
+#include "check/checks.h"
+#include "measure/duel.h"
+#include "measure/turn.h"
+#include "report/accept.h"
+#include "report/output.h"
+#include "report/progress.h"
+#include "run/campaign.h"
+#include "run/sides.h"
+
+typedef struct gate {
+    kb_plan *plan;
+    kb_cases cases;
+    kb_accept_list accepted;
+    kb_pool pool;
+    kb_sides sides;
+    kb_lineup lineup;
+    kb_rule rule;
+    kb_comparison comparison;
+    kb_exit exit;
+} gate;
+
+static kb_entry *entry_of(const kb_trial *trial, const kb_offer *offer) {
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        if (trial->entries[i].offer == offer) {
+            return &trial->entries[i];
+        }
+    }
+    return NULL;
+}
+
+/* Enters both sides, and returns a duel for each name. One of a duel's sides may be NULL. */
+static size_t match_up(const gate *self, kb_trial *trial, kb_duel **duels) {
+    kb_lineup_enter(&self->lineup, trial);
+    /* The two sides' best may differ, and each is then raced if the other side has it. */
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        const kb_offer *other = kb_counterpart(&self->sides, trial->entries[i].offer);
+        if (other && !other->unusable && !entry_of(trial, other)) {
+            kb_trial_enter(trial, other);
+        }
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        kb_entry *entry = &trial->entries[i],
+                 *other = entry_of(trial, kb_counterpart(&self->sides, entry->offer));
+        if (entry->offer->provider == self->sides.before) {
+            KB_APPEND(*duels, count, (kb_duel){.sides = {entry, other}});
+        } else if (!other) {
+            KB_APPEND(*duels, count, (kb_duel){.sides = {NULL, entry}});
+        }
+    }
+    return count;
+}
+
+static bool passes(const kb_entry *entry) {
+    return entry && kb_entry_stands(entry);
+}
+
+static bool both_pass(const kb_duel *duel) {
+    return passes(duel->sides[0]) && passes(duel->sides[1]);
+}
+
+/* The error rate is shared out before the first race. Some of these may yet fail their checks. */
+static size_t count_comparisons(gate *self) {
+    size_t total = 0;
+    for (size_t index = 0; index < self->cases.count && !kb_interrupted(); index++) {
+        kb_trial trial;
+        kb_duel *duels = NULL;
+        kb_trial_open(&trial, &self->pool, &self->plan->settings, &self->cases.items[index], index);
+        for (size_t i = match_up(self, &trial, &duels); i-- > 0;) {
+            total += both_pass(&duels[i]);
+        }
+        free(duels);
+        kb_trial_close(&trial);
+    }
+    return total ? total : 1;
+}
+
+static char *why_no_result(const char *side, const kb_entry *entry) {
+    if (!entry) {
+        return kb_format("the %s side has no such variant that can run here", side);
+    }
+    const kb_result *result = &entry->result;
+    if (result->status == KB_STATUS_FAIL) {
+        return kb_format("the %s side fails its checks: %s", side, result->failure.message);
+    }
+    return kb_format("the %s side has no result: %s", side, result->reason);
+}
+
+static void add_line(kb_strings *list, const kb_result *about, const char *text) {
+    KB_APPEND(list->items, list->count, kb_format("%s on %s: %s", about->variant, about->case_id, text));
+}
+
+/* What no verdict shows: the new side's warnings, and either side's errors. */
+static void record_remarks(gate *self, const kb_duel *duel) {
+    for (int side = 0; side < 2; side++) {
+        const kb_result *result = duel->sides[side] ? &duel->sides[side]->result : NULL;
+        if (result && result->status == KB_STATUS_ERROR) {
+            char *why = why_no_result(side ? "new" : "old", duel->sides[side]);
+            add_line(&self->comparison.warnings, result, why);
+            self->exit = kb_exit_worst(self->exit, KB_EXIT_MACHINE);
+            free(why);
+        }
+        for (size_t i = 0; side && result && i < result->warnings.count; i++) {
+            char *warning = kb_format("%s on the new side: %s", result->variant, result->warnings.items[i]);
+            kb_strings_add_once(&self->comparison.warnings, warning);
+            free(warning);
+        }
+    }
+}
+
+static void record(gate *self, const kb_duel *duel) {
+    const kb_entry *before = duel->sides[0], *after = duel->sides[1];
+    const kb_result *about = after ? &after->result : &before->result;
+    kb_change change = kb_change_new(about->case_id, about->name, about->variant, KB_VERDICT_UNSURE);
+    record_remarks(self, duel);
+    if (after && about->status == KB_STATUS_FAIL) {
+        kb_change_break(&change, &about->failure);
+    } else if (both_pass(duel)) {
+        change.old_ns = duel->ns[0];
+        change.new_ns = duel->ns[1];
+        change.pairs = duel->pairs;
+        change.seconds = duel->seconds;
+        kb_change_decide(&change, &duel->decision);
+    } else if (passes(before) || passes(after)) {
+        change.verdict = passes(before) ? KB_VERDICT_MISSING : KB_VERDICT_ADDED;
+        change.note = passes(before) ? why_no_result("new", after) : why_no_result("old", before);
+    } else {
+        if (before && before->result.status == KB_STATUS_FAIL) {
+            add_line(&self->comparison.notes, about,
+                     "it fails on the old side, and doesn't run on the new one");
+        }
+        kb_change_free(&change);
+        return;
+    }
+    KB_APPEND(self->comparison.changes, self->comparison.change_count, change);
+}
+
+static void race_all(const gate *self, kb_trial *trial, kb_duel *duels, size_t count) {
+    bool begun = false;
+    for (size_t i = 0; i < count && !kb_interrupted(); i++) {
+        if (!begun && both_pass(&duels[i])) {
+            /* If this fails, no entry passes any more. */
+            kb_timing_begin(trial);
+            begun = true;
+        }
+        if (both_pass(&duels[i])) {
+            kb_duel_run(trial, &duels[i], self->rule);
+        }
+    }
+    if (begun) {
+        kb_timing_end(trial);
+    }
+}
+
+static void compare_case(gate *self, size_t index, kb_progress *progress) {
+    kb_trial trial;
+    kb_duel *duels = NULL;
+    kb_error unused;
+    kb_trial_open(&trial, &self->pool, &self->plan->settings, &self->cases.items[index], index);
+    kb_progress_show(progress, trial.id);
+    const size_t count = match_up(self, &trial, &duels);
+    kb_check_trial(&trial, &unused);
+    race_all(self, &trial, duels, count);
+    /* A case that was cut short has no verdict. */
+    if (!kb_interrupted()) {
+        kb_conclude_trial(self->plan, &self->lineup, &trial);
+        for (size_t i = 0; i < count; i++) {
+            record(self, &duels[i]);
+        }
+    }
+    free(duels);
+    kb_trial_close(&trial);
+}
+
+/* A variant that is gone gets a `missing` verdict where it used to run. This covers all other ones. */
+static void note_vanished(gate *self) {
+    kb_strings *notes = &self->comparison.notes;
+    for (size_t i = 0; i < self->sides.before->offer_count; i++) {
+        const kb_offer *offer = &self->sides.before->offers[i];
+        if (!kb_counterpart(&self->sides, offer)) {
+            KB_APPEND(notes->items, notes->count,
+                      kb_format("variant %s of %s is gone from the new side", offer->name, offer->family));
+        }
+    }
+}
+
+static void compare_cases(gate *self) {
+    self->rule = (kb_rule){self->plan->threshold_percent / 100, count_comparisons(self)};
+    const double race_cost = 0.5 * (double)self->rule.comparisons / (double)self->cases.count;
+    double total = 0;
+    for (size_t i = 0; i < self->cases.count; i++) {
+        total += 2 * kb_check_cost(&self->cases.items[i]) + race_cost;
+    }
+    kb_progress progress = kb_progress_start(self->cases.count, total);
+    for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+        compare_case(self, i, &progress);
+        kb_progress_advance(&progress, 2 * kb_check_cost(&self->cases.items[i]) + race_cost);
+    }
+    kb_progress_end(&progress);
+}
+
+static kb_exit finish(gate *self, kb_error *error) {
+    kb_comparison *comparison = &self->comparison;
+    comparison->complete = !kb_interrupted();
+    comparison->machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
+    comparison->build = kb_build_json();
+    comparison->options = kb_plan_options(self->plan);
+    kb_sides_describe(&self->sides, &self->pool, comparison);
+    note_vanished(self);
+    kb_accept_apply(&self->accepted, comparison);
+    kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
+    if (kb_interrupted()) {
+        return KB_EXIT_SIGNAL + kb_interrupted();
+    }
+    /* With nothing compared, this adds the reason. */
+    if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, error)) {
+        return error->exit;
+    }
+    return comparison->change_count || !self->exit ? kb_exit_worst(exit, self->exit) : self->exit;
+}
+
+static bool read_inputs(gate *self, kb_error *error) {
+    kb_plan *plan = self->plan;
+    if (!plan->old_side) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "ab needs --old PATH: a kbench binary, a plugin or a CBLAS library");
+    }
+    for (size_t i = 0; i < plan->accepts.count; i++) {
+        if (!kb_accept_load(plan->accepts.items[i], &self->accepted, error)) {
+            return false;
+        }
+    }
+    return kb_plan_cases(plan, &self->cases, error) &&
+           kb_outputs_try_for(KB_COMPARISONS, plan->format, &plan->outputs, error);
+}
+
+static bool load_sides(gate *self, kb_error *error) {
+    kb_signals_catch();
+    if (!kb_pool_open(&self->pool, self->plan->worker, true, error) ||
+        !kb_sides_load(&self->sides, self->plan, &self->pool, error)) {
+        return false;
+    }
+    kb_lineup_add(&self->lineup, self->sides.before);
+    kb_lineup_add(&self->lineup, self->sides.after);
+    return kb_lineup_validate_patterns(&self->lineup, &self->pool, error);
+}
+
+kb_exit kb_gate(kb_plan *plan, kb_error *error) {
+    gate self = {.plan = plan,
+                 .pool.arena.fd = -1,
+                 .lineup.patterns = &plan->variants,
+                 .comparison = kb_comparison_empty(plan->threshold_percent, plan->strict)};
+    const bool ready = read_inputs(&self, error) && load_sides(&self, error);
+    if (ready) {
+        compare_cases(&self);
+    }
+    const kb_exit exit = ready ? finish(&self, error) : error->exit;
+    kb_comparison_free(&self.comparison);
+    kb_lineup_free(&self.lineup);
+    kb_pool_close(&self.pool);
+    kb_accept_free(&self.accepted);
+    kb_cases_free(&self.cases);
+    return exit;
+}

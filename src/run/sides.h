@@ -1,0 +1,21 @@
+/* The two things that `ab` compares: builds of kbench, plugins or CBLAS libraries. */
+#ifndef KB_RUN_SIDES_H
+#define KB_RUN_SIDES_H
+
+#include "report/comparison.h"
+#include "run/plan.h"
+
+typedef struct kb_sides {
+    kb_provider *before, *after;
+} kb_sides;
+
+/* Loads --old and --new, which must be of one kind. Their variants go by the names that they have inside. */
+bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error *error);
+
+/* The other side's variant of the same family and name, or NULL. */
+const kb_offer *kb_counterpart(const kb_sides *sides, const kb_offer *offer);
+
+/* Records both sides, and warns of code that they share. */
+void kb_sides_describe(const kb_sides *sides, kb_pool *pool, kb_comparison *comparison);
+
+#endif
