@@ -13,16 +13,16 @@ const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long
 typedef struct effort {
     int64_t every_length_to; /* normal: past two unrolled rows of four 512-bit vectors */
     int64_t longest_axis;
-    double long_volume, large_volume;
+    double long_volume, large_volume, flat_volume;
     int small_cases, large_cases, gap_cases;
     int draws;      /* cases with random settings, for each one with the defaults */
     bool all_pairs; /* of settings, each in a case of its own */
 } effort;
 
 static const effort efforts[KB_LEVEL_COUNT] = {
-    [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 60, 4, 2, 1, false},
-    [KB_LEVEL_NORMAL] = {130, 1 << 14, 6e5, 2e7, 400, 18, 10, 1, true},
-    [KB_LEVEL_LONG] = {520, INT64_MAX, 2e7, 4e8, 8000, 120, 100, 4, true},
+    [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 1e4, 60, 4, 2, 1, false},
+    [KB_LEVEL_NORMAL] = {130, 1 << 14, 6e5, 2e7, 2.1e6, 400, 18, 10, 1, true},
+    [KB_LEVEL_LONG] = {520, INT64_MAX, 2e7, 4e8, 3.4e7, 8000, 120, 100, 4, true},
 };
 
 /* One thing that a setting can be. Field -1 is the thread count. */
@@ -251,6 +251,18 @@ static void sweep_large(sweeper *self) {
     }
 }
 
+/* Every axis is long but one, which is 2: cache blocks end along two axes at once, and at the normal
+ * level a tensor has a million elements. */
+static void sweep_flat(sweeper *self) {
+    const double area = self->effort->flat_volume / 2;
+    const int64_t side = (int64_t)pow(area, 1 / fmax(1, self->axis_count - 1));
+    for (int i = 0; i < self->axis_count && self->axis_count > 2; i++) {
+        kb_sketch sketch = sized(self, side + 1, side + side / 32 + 1);
+        kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, 2);
+        emit(self, sketch);
+    }
+}
+
 static bool add_family_cases(sweeper *self, kb_error *error) {
     bool valid = true;
     for (const char *const *fields = self->family->edge_cases; fields && *fields && valid; fields++) {
@@ -280,6 +292,7 @@ bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *
             }
         }
         sweep_large(&self);
+        sweep_flat(&self);
         valid = add_family_cases(&self, error);
     }
     free(self.choices);

@@ -1,0 +1,41 @@
+# `make plugins` builds $(BUILD)/plugins/NAME.so. DNNL_PREFIX names a oneDNN outside the compiler's paths.
+.PHONY: plugins test-seeds
+
+# A library that was built with a sanitizer loads only into a kbench that has the same one.
+SHARED = $(CC) -std=c11 -D_GNU_SOURCE -Ikernels $(WARNINGS) $(ALIGNMENT) $(CPPFLAGS) \
+	$(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS) $(LDFLAGS)) -shared -fPIC -Wl,--build-id
+
+ifdef DNNL_PREFIX
+DNNL_FOLDERS := $(wildcard $(addprefix $(abspath $(DNNL_PREFIX))/,lib lib64))
+DNNL_FLAGS := -isystem $(DNNL_PREFIX)/include $(foreach folder,$(DNNL_FOLDERS),-L$(folder) -Wl,-rpath,$(folder))
+endif
+
+# Without the test for its header, a mistyped DNNL_PREFIX would quietly give the system's oneDNN.
+FINDS_ONEDNN = $(if $(DNNL_PREFIX),test -e $(DNNL_PREFIX)/include/dnnl.h &&) \
+	$(SHARED) $(DNNL_FLAGS) -o /dev/null kernels/plugins/onednn/probe.c -ldnnl 2>/dev/null
+
+plugins: $(BUILD)/plugins/example.so $(BUILD)/plugins/onednn.so
+
+$(BUILD)/plugins/example.so: kernels/plugins/example/example.c kernels/kbench.h $(TOOLCHAIN)
+	$(call show,CC)$(SHARED) -o $@ $<
+
+$(BUILD)/stamps/onednn: FORCE
+	$(call stamp,$(DNNL_FLAGS))
+
+$(BUILD)/plugins/onednn.so: $(wildcard kernels/plugins/onednn/*) kernels/kbench.h $(BUILD)/stamps/onednn $(TOOLCHAIN)
+	$(if $(shell $(FINDS_ONEDNN) && echo found),\
+		$(call show,CC)$(SHARED) $(DNNL_FLAGS) -o $@ $(filter-out %/probe.c,$(filter %.c,$^)) -ldnnl,\
+		@rm -f $@; echo "The onednn plugin is left out: found no oneDNN 2.6 or 3.x$(if $(DNNL_PREFIX), in $(DNNL_PREFIX))" \
+			"(install libdnnl-dev, or set DNNL_PREFIX)")
+
+# Deliberately broken kernels. What they do wrong must not depend on CFLAGS.
+FAULT_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/plugins/%.so,$(wildcard tests/plugins/faults_*.c))
+TEST_PREREQUISITES += plugins $(FAULT_PLUGINS)
+
+$(FAULT_PLUGINS): $(BUILD)/%.so: %.c tests/plugins/faults.h kernels/kbench.h $(TOOLCHAIN)
+	$(call show,CC)$(SHARED) -O2 -o $@ $< -lm
+
+# `make test` has the sweep find each broken kernel with one seed.
+SEEDS ?= 1 2 3 4 5 6 7 8 9 10
+test-seeds: $(BUILD)/kbench $(FAULT_PLUGINS)
+	KBENCH_BUILD=$(BUILD) KBENCH_SEEDS='$(SEEDS)' $(PYTHON) -m pytest tests/test_faults.py -k sweep $(PYTEST_FLAGS)
