@@ -9,8 +9,8 @@ enum {
     FIRST_LOOK = 6,
     FEWEST_PAIRS = 3,
     MOST_PAIRS_FORECAST = 100000,
-    /* A tenth of the pairs is trimmed from each end. In simulation, that halved the pairs needed when 8% of
-     * them were far off, and cost 10% more on normal ones. Trimming a fifth was worse on both. */
+    /* A tenth of the pairs is trimmed from each end. In simulation, that saved up to half of the pairs when
+     * 8% of them were far off, and cost 10% more on normal ones. Trimming a fifth was worse on both. */
     TRIM_ONE_IN = 10,
 };
 
