@@ -6,9 +6,8 @@ set -euo pipefail
 
 build=$1 name=$2 emulator=$3 cpu=$4 swept=$5 usable=$6
 here=$(dirname "$0") folder=$build/isa/$name
-# An emulated call is a thousand times slower, and a thread that spins for another only slows it down.
+# An emulated call may be a thousand times slower.
 check=(check --level quick --timeout 120 -o "$folder/report.json")
-export OMP_WAIT_POLICY=passive
 
 # The --variant option that picks the swept ISAs of the `kbench info` in $1. Fails if they have no variant.
 pick_variants() {
@@ -19,17 +18,30 @@ pick_variants() {
     [[ $variants ]] && check+=(--variant "$variants")
 }
 
+# The sweep names its variants, to save time. Here kbench picks them itself, for one case of each family.
+check_choice() {
+    local cases picked expected
+    local names='map("\(.family)/\(.variant)") | unique | join(" ")'
+    mapfile -t cases < <(jq -r '.results | group_by(.family)[][0].case' "$folder/report.json")
+    "$build/kbench" check "${cases[@]}" --timeout 120 --worker "$*" -o "$folder/choice.json" || return
+    picked=$(jq -r ".results | $names" "$folder/choice.json")
+    expected=$(jq -r --slurpfile choice "$folder/choice.json" '.machine.isas as $isas | .variants
+        | map(select((.isa | IN($isas[])) and (.family | IN($choice[0].results[].family)))) | '"$names" \
+        "$folder/info.json")
+    [[ $picked == "$expected" ]] || { echo "kbench picked $picked, not $expected" && return 1; }
+}
+
 # The arguments start a kbench. Only the worker runs that way: the reference stays native.
 sweep_with_worker() {
     "$@" info --format json >"$folder/info.json" || return
     pick_variants "$folder/info.json" || return 0
-    "$build/kbench" "${check[@]}" --worker "$*"
+    "$build/kbench" "${check[@]}" --worker "$*" && check_choice "$@"
 }
 
 sweep_in_bochs() {
     local job='kbench info --format json >info.json'
     if pick_variants "$build/isa/info.json"; then
-        job+=" && OMP_WAIT_POLICY=passive kbench ${check[*]/#"$folder"\//} >check.log 2>&1"
+        job+=" && kbench ${check[*]/#"$folder"\//} >check.log 2>&1"
     fi
     "$here/bochs.sh" "$build/deps" "$cpu" "$build/kbench" "$folder" <<<"$job; echo \$? >status" || return
     cat "$folder/check.log" 2>/dev/null || true
