@@ -138,6 +138,8 @@ static const struct option_row {
     {RUN, "baseline", "VARIANT", read_text, AT(baseline), "what speed-ups are relative to (scalar)"},
     {AB, "threshold", "PERCENT", read_percent, AT(threshold_percent), "the change that matters (2)"},
     {AB, "accept", "FILE", read_repeated, AT(accepts), "a JSON list of intended changes, which then pass"},
+    {AB, "spent", "FILE", read_repeated, AT(spent),
+     "the old side's --accept file: its entries no longer count"},
     {RUN, "time", "SECONDS", read_seconds, AT(settings.time), "sampling per case and variant (0.1)"},
     {AB, "time", "SECONDS", read_seconds, AT(settings.time),
      "most for one comparison (3, or up to 30 for long calls)"},

@@ -8,14 +8,40 @@
 #include "base/memory.h"
 #include "report/json_writer.h"
 
+static void free_entry(kb_accept_entry *entry) {
+    free(entry->case_glob);
+    free(entry->variant_glob);
+    free(entry->reason);
+}
+
 void kb_accept_free(kb_accept_list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        free(list->items[i].case_glob);
-        free(list->items[i].variant_glob);
-        free(list->items[i].reason);
+        free_entry(&list->items[i]);
     }
     free(list->items);
     *list = (kb_accept_list){0};
+}
+
+/* The reason is left out, so that rewording an old entry doesn't bring it back to life. */
+static bool allow_the_same(const kb_accept_entry *first, const kb_accept_entry *second) {
+    bool same_ratio =
+        first->max_ratio == second->max_ratio || (isnan(first->max_ratio) && isnan(second->max_ratio));
+    return same_ratio && first->missing == second->missing &&
+           strcmp(first->case_glob, second->case_glob) == 0 &&
+           strcmp(first->variant_glob, second->variant_glob) == 0;
+}
+
+void kb_accept_subtract(kb_accept_list *list, const kb_accept_list *spent) {
+    for (size_t i = 0; i < spent->count; i++) {
+        size_t at = 0;
+        while (at < list->count && !allow_the_same(&list->items[at], &spent->items[i])) {
+            at++;
+        }
+        if (at < list->count) {
+            free_entry(&list->items[at]);
+            memmove(&list->items[at], &list->items[at + 1], (--list->count - at) * sizeof *list->items);
+        }
+    }
 }
 
 /* Equal text matches too, so that a name with brackets can be pasted as it is. */

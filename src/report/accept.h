@@ -20,6 +20,8 @@ typedef struct kb_accept_list {
 bool kb_accept_load(const char *path, kb_accept_list *list, kb_error *error);
 bool kb_accept_parse(const char *bytes, size_t size, kb_accept_list *list, kb_error *error);
 void kb_accept_free(kb_accept_list *list);
+/* Drops one equal entry from `list` for each entry of `spent`. */
+void kb_accept_subtract(kb_accept_list *list, const kb_accept_list *spent);
 
 /* Marks the changes that an entry allows, and adds a note for each entry that allowed none. */
 void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison);

@@ -225,18 +225,27 @@ static kb_exit finish(gate *self, kb_error *error) {
     return comparison->change_count || !self->exit ? kb_exit_worst(exit, self->exit) : self->exit;
 }
 
+static bool load_accept_files(const kb_strings *paths, kb_accept_list *list, kb_error *error) {
+    for (size_t i = 0; i < paths->count; i++) {
+        if (!kb_accept_load(paths->items[i], list, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool read_inputs(gate *self, kb_error *error) {
     kb_plan *plan = self->plan;
     if (!plan->old_side) {
         return KB_FAIL(error, KB_EXIT_USAGE,
                        "ab needs --old PATH: a kbench binary, a plugin or a CBLAS library");
     }
-    for (size_t i = 0; i < plan->accepts.count; i++) {
-        if (!kb_accept_load(plan->accepts.items[i], &self->accepted, error)) {
-            return false;
-        }
-    }
-    return kb_plan_cases(plan, &self->cases, error) &&
+    kb_accept_list spent = {0};
+    const bool loaded = load_accept_files(&plan->accepts, &self->accepted, error) &&
+                        load_accept_files(&plan->spent, &spent, error);
+    kb_accept_subtract(&self->accepted, &spent);
+    kb_accept_free(&spent);
+    return loaded && kb_plan_cases(plan, &self->cases, error) &&
            kb_outputs_try_for(KB_COMPARISONS, plan->format, &plan->outputs, error);
 }
 

@@ -19,6 +19,7 @@ void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->libraries);
     kb_strings_free(&plan->outputs);
     kb_strings_free(&plan->accepts);
+    kb_strings_free(&plan->spent);
 }
 
 static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_error *error) {

@@ -19,7 +19,7 @@ typedef enum kb_mode {
 typedef struct kb_plan {
     kb_mode mode;
     const char *command;
-    kb_strings specs, variants, matches, libraries, outputs, accepts;
+    kb_strings specs, variants, matches, libraries, outputs, accepts, spent;
     const char *format, *baseline, *worker, *label, *old_side, *new_side;
     kb_settings settings;
     kb_level level;
