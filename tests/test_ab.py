@@ -175,8 +175,7 @@ class Project:
 
     def git(self, *arguments):
         author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.run(["git", *author, *arguments],
-                              cwd=self.folder, check=True, capture_output=True, text=True).stdout
+        return subprocess.check_output(["git", *author, *arguments], cwd=self.folder, text=True)
 
     def commit(self, repeats, cases, accept):
         command = [*COMPILE, f"-DREPEATS={repeats}", str(SOURCE), "-o", "mine.so"]
@@ -203,7 +202,8 @@ def test_ci_gate_honours_only_new_entries_and_lists_removed_cases(kbench, tmp_pa
     project.commit(1, [8, 9], [entry])
     project.commit(30, [8], [{**entry, "reason": "the same, reworded"}])
     output = project.gate("HEAD~1", code=1)
-    assert "slower" in output and "cases removed from cases.json since HEAD~1:\n  gemm:m=6,n=7,k=9\n" in output
+    assert "slower" in output
+    assert "cases removed from cases.json since HEAD~1:\n  gemm:m=6,n=7,k=9\n" in output
     project.commit(30, [8], [entry, {**entry, "reason": "this change"}])
     assert "this change" in project.gate("HEAD~2", code=0)
     assert "no revision" in project.gate("v9", code=2)

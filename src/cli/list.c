@@ -1,5 +1,4 @@
 /* kbench list: families and variants, one family's fields, or the cases that specs expand to. */
-#include <fnmatch.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,7 @@
 #include "registry.h"
 #include "report/json_writer.h"
 #include "spec/keys.h"
+#include "spec/match.h"
 #include "spec/spec.h"
 #include "worker/pool.h"
 
@@ -79,15 +79,6 @@ static void finish_json(kb_json_writer *json) {
     putchar('\n');
 }
 
-static bool matches(const kb_strings *globs, const char *id, const char *name) {
-    for (size_t i = 0; i < globs->count; i++) {
-        if (fnmatch(globs->items[i], id, 0) == 0 || (name && fnmatch(globs->items[i], name, 0) == 0)) {
-            return true;
-        }
-    }
-    return globs->count == 0;
-}
-
 static void put_case(kb_json_writer *json, const kb_case *problem, const char *id) {
     cJSON *params = kb_case_params(problem);
     kb_put_open(json, NULL, '{');
@@ -101,26 +92,21 @@ static void put_case(kb_json_writer *json, const kb_case *problem, const char *i
     cJSON_Delete(params);
 }
 
-static bool print_cases(const list_options *options, const kb_cases *cases, kb_error *error) {
+static void print_cases(const list_options *options, const kb_cases *cases) {
     kb_json_writer json = {0};
-    size_t shown = 0;
+    if (options->json) {
+        json = start_json();
+        kb_put_open(&json, "cases", '[');
+    }
     for (size_t i = 0; i < cases->count; i++) {
         char *id = kb_case_id(&cases->items[i]);
-        if (matches(&options->globs, id, cases->items[i].name)) {
-            if (shown++ == 0 && options->json) {
-                json = start_json();
-                kb_put_open(&json, "cases", '[');
-            }
-            options->json ? put_case(&json, &cases->items[i], id) : (void)puts(id);
-        }
+        options->json ? put_case(&json, &cases->items[i], id) : (void)puts(id);
         free(id);
     }
-    if (shown > 0 && options->json) {
+    if (options->json) {
         kb_put_close(&json, ']');
         finish_json(&json);
     }
-    return shown > 0 || KB_FAIL(error, KB_EXIT_USAGE, "--match matches none of the %zu case%s, by id or name",
-                                cases->count, kb_plural((double)cases->count));
 }
 
 static bool list_cases(const list_options *options, kb_error *error) {
@@ -135,7 +121,10 @@ static bool list_cases(const list_options *options, kb_error *error) {
     for (size_t i = 0; ok && i < notes.count; i++) {
         kb_note("%s", notes.items[i]);
     }
-    ok = ok && print_cases(options, &cases, error);
+    ok = ok && kb_cases_keep_matching(&cases, &options->globs, error);
+    if (ok) {
+        print_cases(options, &cases);
+    }
     kb_strings_free(&notes);
     kb_cases_free(&cases);
     return ok;
