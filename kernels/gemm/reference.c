@@ -41,6 +41,16 @@ static void sum_products(const float *a_row, const float *b, int64_t k, int64_t 
     }
 }
 
+/* The same for one column, without the terms that are infinite. */
+static double finite_magnitude(const float *a_row, const float *b, int64_t k, int64_t n) {
+    double magnitude = 0;
+    for (int64_t p = 0; p < k; p++) {
+        double product = (double)a_row[p] * b[p * n];
+        magnitude += isfinite(product) ? fabs(product) : 0;
+    }
+    return magnitude;
+}
+
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
                        const kb_expected *expected, const atomic_int *stop) {
     const gemm_terms t = gemm_terms_of(values);
@@ -60,21 +70,27 @@ void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *
                 }
                 double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
                 int64_t row = item * t.m + i, width = t.n - strip < STRIP ? t.n - strip : STRIP;
-                sum_products(a + row * k, b + item * k * t.n + strip, k, t.n, width, sums, magnitudes);
+                const float *a_row = a + row * k, *b_strip = b + item * k * t.n + strip;
+                sum_products(a_row, b_strip, k, t.n, width, sums, magnitudes);
 
                 for (int64_t j = 0; j < width; j++) {
                     int64_t at = row * t.n + strip + j;
-                    double old = t.beta == 0 ? 0 : t.beta * c[at];
-                    double scaled = fabs(t.alpha) * magnitudes[j];
-                    double bound = UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * fabs(old));
-                    double reach = fmax(magnitudes[j], scaled + fabs(old));
-                    if (!isfinite(sums[j]) || !isfinite(old) || kind == KB_FILL_EXACT) {
+                    double old = t.beta == 0 ? 0 : t.beta * c[at], value = t.alpha * sums[j] + old;
+                    bool given_infinity = kind == KB_FILL_GIVEN && isinf(value);
+                    double magnitude =
+                        given_infinity ? finite_magnitude(a_row, b_strip + j, k, t.n) : magnitudes[j];
+                    double scaled = fabs(t.alpha) * magnitude, carried = isfinite(old) ? fabs(old) : 0;
+                    double bound =
+                        flushed + UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * carried);
+                    /* Given values may overflow in one order of summation and not in another, and an overflow
+                     * turns an infinity of the other sign into NaN. */
+                    if ((isfinite(value) || given_infinity) &&
+                        fmax(magnitude, scaled + carried) + bound > FLT_MAX) {
+                        bound = INFINITY;
+                    } else if (!isfinite(value) || kind == KB_FILL_EXACT) {
                         bound = 0;
-                    } else {
-                        /* Given values may overflow in one order of summation and not in another. */
-                        bound = reach > FLT_MAX ? INFINITY : bound + flushed;
                     }
-                    expected[GEMM_C].value[at] = t.alpha * sums[j] + old;
+                    expected[GEMM_C].value[at] = value;
                     expected[GEMM_C].bound[at] = bound;
                 }
             }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/signals.h"
@@ -137,12 +136,7 @@ static cJSON *call(const checker *self, kb_entry *entry) {
 }
 
 static void compare_bits(const kb_trial *trial, kb_entry *entry) {
-    uint64_t hash = KB_HASH_START;
-    for (int i = 0; i < trial->stage.count; i++) {
-        if (trial->data.outputs[i]) {
-            hash = kb_hash(hash, trial->data.outputs[i], (size_t)kb_tensor_bytes(&trial->stage.tensors[i]));
-        }
-    }
+    const uint64_t hash = kb_dataset_hash_outputs(&trial->data);
     if (entry->output_hash && entry->output_hash != hash) {
         kb_strings_add_once(&entry->result.warnings,
                             "results vary: the same inputs gave other bits, within the error bound");

@@ -87,3 +87,13 @@ void kb_dataset_solve(kb_dataset *data) {
     data->problem->family->reference(data->problem->values, data->kind, (const void *const *)data->inputs,
                                      data->expected, kb_interrupt_flag());
 }
+
+uint64_t kb_dataset_hash_outputs(const kb_dataset *data) {
+    uint64_t hash = KB_HASH_START;
+    for (int i = 0; i < data->stage->count; i++) {
+        if (data->outputs[i]) {
+            hash = kb_hash(hash, data->outputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
+        }
+    }
+    return hash;
+}

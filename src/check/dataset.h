@@ -31,4 +31,7 @@ bool kb_dataset_has_given_inputs(const kb_dataset *data);
 /* Computes the reference of the present inputs. It is unfinished if the run was interrupted. */
 void kb_dataset_solve(kb_dataset *data);
 
+/* Of the bits in `outputs`. */
+uint64_t kb_dataset_hash_outputs(const kb_dataset *data);
+
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/signals.h"
 #include "tensor/npy.h"
 
 bool kb_dump_make_folder(const char *path, kb_error *error) {
@@ -75,7 +76,8 @@ static void write_outputs(kb_dumper *dumper, const char *folder, const kb_entry 
 }
 
 void kb_dump_case(kb_dumper *dumper) {
-    if (dumper->trial->settings->dump) {
+    /* An interrupted reference is unfinished. */
+    if (dumper->trial->settings->dump && !kb_interrupted()) {
         char *folder = case_folder(dumper->trial);
         write_case(dumper, folder);
         free(folder);

@@ -1,6 +1,8 @@
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/commands.h"
@@ -59,6 +61,21 @@ static kb_exit dispatch(int argc, char **argv, kb_error *error) {
     kb_fail_unknown(error, "command", argv[help], &names);
     return error->exit;
 }
+
+/* Given one of these, the OpenMP runtime binds this thread to one CPU as it loads, and kbench would take that
+ * for the whole machine. Only .preinit_array runs early enough, before even libc has set `environ`. */
+static void forget_thread_binding(int argc, char **argv, char **environment) {
+    static const char *const names[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+    (void)argc, (void)argv;
+    environ = environment;
+    for (size_t i = 0; i < KB_COUNT(names); i++) {
+        unsetenv(names[i]);
+    }
+}
+
+typedef void start_function(int argc, char **argv, char **environment);
+__attribute__((section(".preinit_array"), used)) static start_function *const at_start =
+    forget_thread_binding;
 
 int main(int argc, char **argv) {
     if (argc < 2) {

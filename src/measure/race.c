@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/signals.h"
+#include "measure/recheck.h"
 #include "measure/stats.h"
 #include "measure/turn.h"
 
@@ -92,6 +93,15 @@ static bool run_rounds(race *self) {
     return true;
 }
 
+static bool still_right(const race *self) {
+    for (size_t i = 0; i < self->count; i++) {
+        if (!kb_recheck(self->trial, self->runners[i].entry)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void record_time(const race *self, const runner *one) {
     kb_result *result = &one->entry->result;
     kb_timing time = {.min_ns = INFINITY};
@@ -161,7 +171,7 @@ void kb_race(kb_trial *trial, const char *baseline) {
     bool finished = false;
     /* A variant that fails here may have trampled the tensors, so the others start again without it. */
     while (!finished && any_timeable(trial)) {
-        finished = kb_timing_begin(trial) && line_up(&self) && run_rounds(&self);
+        finished = kb_timing_begin(trial) && line_up(&self) && run_rounds(&self) && still_right(&self);
         if (finished) {
             record(&self, baseline);
         }

@@ -83,11 +83,14 @@ bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_pe
     cJSON *request = kb_trial_request(entry, "time");
     kb_json_add_whole(request, "untimed_calls", pace->untimed_calls);
     kb_json_add_whole(request, "calls", pace->calls);
+    double timeout = 2 * trial->timeout + 10 * trial->settings->slice;
     if (trial->problem->cold) {
         kb_json_add_whole(request, "evict_bytes", evict_bytes(&trial->pool->host));
+        /* Emptying the caches is no part of a call, however short --timeout is. */
+        timeout += (double)evict_bytes(&trial->pool->host) / 2e7;
     }
     const double start = kb_now_seconds();
-    cJSON *answer = kb_trial_ask(trial, entry, request, 2 * trial->timeout + 10 * trial->settings->slice);
+    cJSON *answer = kb_trial_ask(trial, entry, request, timeout);
     pace->turn_seconds = kb_now_seconds() - start;
     *ns_per_call = kb_json_number(answer, "ns", NAN) / (double)pace->calls;
     pace->call_ns = fmin(pace->call_ns, *ns_per_call);

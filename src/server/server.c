@@ -128,12 +128,22 @@ static kb_slot_status dispatch(server *self, const cJSON *request, cJSON *reply,
     static const struct {
         const char *op;
         handler *handle;
-    } handlers[] = {{"load", load}, {"list", list},      {"supports", supports}, {"prepare", prepare},
-                    {"call", call}, {"time", time_slot}, {"release", release}};
+        const char *members;
+    } handlers[] = {
+        {"load", load, " op protocol library "},
+        {"list", list, " op "},
+        {"supports", supports, " op variant case threads tensors "},
+        {"prepare", prepare, " op variant case threads tensors "},
+        {"call", call, " op slot hostile "},
+        {"time", time_slot, " op slot untimed_calls calls evict_bytes "},
+        {"release", release, " op slot "},
+    };
     const char *op = kb_json_string(request, "op", "");
     for (size_t i = 0; i < KB_COUNT(handlers); i++) {
         if (strcmp(op, handlers[i].op) == 0) {
-            return handlers[i].handle(self, request, reply, error);
+            return kb_knows_members(request, handlers[i].members, error)
+                       ? handlers[i].handle(self, request, reply, error)
+                       : KB_SLOT_SKIP;
         }
     }
     kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know the request \"%s\"", op);

@@ -111,6 +111,12 @@ static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker
         cJSON_AddStringToObject(request, "library", provider->library);
     }
     kb_reply reply = kb_process_ask(&worker->process, request, LOAD_SECONDS);
+    if (reply.outcome == KB_REPLY_OK && kb_json_whole(reply.body, "protocol", 0) > KB_PROTOCOL_VERSION) {
+        reply.outcome = KB_REPLY_ERROR;
+        snprintf(
+            reply.reason, sizeof reply.reason,
+            "its protocol is newer than this kbench's; run the newer binary, with this one as its worker");
+    }
     if (reply.outcome != KB_REPLY_OK) {
         explain_load(provider, &reply, error);
         kb_process_kill(&worker->process);

@@ -69,6 +69,7 @@ static int reap(kb_process *process) {
     }
     kb_channel_close(&process->channel);
     close(process->output_fd);
+    close(process->lifeline_fd);
     *process = (kb_process){0};
     return status;
 }
@@ -158,6 +159,11 @@ void kb_process_pause(kb_process *process) {
     }
 }
 
+static bool has_exited(const kb_process *process) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 void kb_process_finish(kb_process *process) {
     if (!process->pid) {
         return;
@@ -169,6 +175,8 @@ void kb_process_finish(kb_process *process) {
     while (process->output_fd >= 0 && !kb_interrupted() && kb_now_seconds() < deadline) {
         if (poll(&(struct pollfd){process->output_fd, POLLIN, 0}, 1, POLL_MILLISECONDS) > 0) {
             read_output(process, &ignored);
+        } else if (has_exited(process)) {
+            break; /* a process that a kernel started still holds the pipe */
         }
     }
     reap(process);

@@ -37,6 +37,7 @@ typedef struct kb_process {
     pid_t pid; /* also its process group; 0 when there is no process */
     kb_channel channel;
     int output_fd;
+    int lifeline_fd; /* when this closes, the system kills the group */
     size_t *echo_budget;
     bool paused;
 } kb_process;

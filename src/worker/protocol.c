@@ -74,6 +74,19 @@ bool kb_is_variant_name(const char *name, kb_error *error) {
     return true;
 }
 
+bool kb_knows_members(const cJSON *object, const char *known, kb_error *error) {
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, object) {
+        const char *name = member->string ? member->string : "";
+        char word[64];
+        snprintf(word, sizeof word, " %s ", name);
+        if (!strstr(known, word)) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "this build doesn't know the request's \"%s\"", name);
+        }
+    }
+    return true;
+}
+
 static void add_wholes(cJSON *object, const char *key, const int64_t *values, int count) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     for (int i = 0; i < count; i++) {
@@ -118,6 +131,11 @@ bool kb_tensor_from_json(const cJSON *json, kb_tensor *tensor, kb_window *window
         !kb_dtype_from_name(kb_json_string(json, "type", ""), &tensor->type)) {
         return KB_FAIL(error, KB_EXIT_USAGE, "this build doesn't know the type or shape of tensor %s",
                        tensor->name);
+    }
+    if (!kb_knows_members(json,
+                          " name type written shape strides offset before after refresh_offset refresh_sets ",
+                          error)) {
+        return false;
     }
     *window = (kb_window){
         .runs = kb_runs_of(tensor),

@@ -13,6 +13,7 @@ enum {
     /* The descriptors that a worker inherits. Standard output is left to the kernels. */
     KB_PROTOCOL_FD = 3,
     KB_MEMORY_FD = 4,
+    KB_LIFELINE_FD = 5, /* only ever held open */
 };
 
 /* JSON messages over a socket, one a line. */
@@ -33,6 +34,10 @@ void kb_channel_close(kb_channel *channel);
 
 /* Names go into file names, globs and comma-separated lists, so few characters are allowed. */
 bool kb_is_variant_name(const char *name, kb_error *error);
+
+/* Whether `known`, names between spaces as in " op slot ", has each of the object's members. A member that
+ * was passed over could change what a time or a verdict means. */
+bool kb_knows_members(const cJSON *object, const char *known, kb_error *error);
 
 cJSON *kb_tensor_to_json(const kb_tensor *tensor, const kb_window *window);
 /* The tensor's name points into `json`. */

@@ -68,15 +68,15 @@ static kb_strings arguments_for(const kb_strings *command) {
 }
 
 /* Returns 0 or an errno. */
-static int spawn(pid_t *pid, const kb_launch *launch, int socket, int output) {
+static int spawn(pid_t *pid, const kb_launch *launch, int socket, int output, int lifeline) {
     /* Copied above the numbers that they will take, so that no dup2 overwrites another's source. */
-    const int sources[] = {output, output, socket, launch->memory_fd};
-    const int targets[] = {STDOUT_FILENO, STDERR_FILENO, KB_PROTOCOL_FD, KB_MEMORY_FD};
+    const int sources[] = {output, output, socket, launch->memory_fd, lifeline};
+    const int targets[] = {STDOUT_FILENO, STDERR_FILENO, KB_PROTOCOL_FD, KB_MEMORY_FD, KB_LIFELINE_FD};
     int copies[KB_COUNT(sources)], failure = 0;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (size_t i = 0; i < KB_COUNT(sources); i++) {
-        copies[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, KB_MEMORY_FD + 1);
+        copies[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, KB_LIFELINE_FD + 1);
         failure = copies[i] < 0 ? errno : failure;
         posix_spawn_file_actions_adddup2(&actions, copies[i], targets[i]);
     }
@@ -84,11 +84,14 @@ static int spawn(pid_t *pid, const kb_launch *launch, int socket, int output) {
 
     /* In a group of its own, it can be paused whole, and Ctrl-C reaches only the supervisor. */
     posix_spawnattr_t attributes;
-    sigset_t all;
+    sigset_t all, none;
     sigfillset(&all);
+    sigemptyset(&none);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
 
     kb_strings arguments = arguments_for(launch->command), settings = environment_for(launch);
     if (!failure) {
@@ -105,24 +108,38 @@ static int spawn(pid_t *pid, const kb_launch *launch, int socket, int output) {
     return failure;
 }
 
+/* Has the system kill the group once the pipe's other end closes, however the supervisor ends. The worker's
+ * own PR_SET_PDEATHSIG misses a worker under a wrapper that forks, and the processes that a kernel starts. */
+static void arm_lifeline(int read_end, pid_t group) {
+    fcntl(read_end, F_SETOWN, -group);
+    fcntl(read_end, F_SETSIG, SIGKILL);
+    fcntl(read_end, F_SETFL, O_ASYNC);
+}
+
 bool kb_process_start(kb_process *process, const kb_launch *launch, kb_error *error) {
-    int sockets[2] = {-1, -1}, output[2] = {-1, -1};
+    int sockets[2] = {-1, -1}, output[2] = {-1, -1}, lifeline[2] = {-1, -1};
     pid_t pid = 0;
-    int failure =
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) || pipe2(output, O_CLOEXEC) ? errno : 0;
+    const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                           pipe2(output, O_CLOEXEC) == 0 && pipe2(lifeline, O_CLOEXEC) == 0;
+    int failure = connected ? 0 : errno;
     if (!failure) {
         /* The worker inherits its CPUs, so that libraries see them from their first instruction. */
         kb_cpu_list own = kb_cpus_allowed();
         kb_cpus_confine(0, launch->cpus.count ? launch->cpus : own);
-        failure = spawn(&pid, launch, sockets[1], output[1]);
+        failure = spawn(&pid, launch, sockets[1], output[1], lifeline[0]);
         kb_cpus_confine(0, own);
         free(own.items);
     }
+    if (!failure) {
+        arm_lifeline(lifeline[0], pid);
+    }
+    close(lifeline[0]);
     close(sockets[1]);
     close(output[1]);
     if (failure) {
         close(sockets[0]);
         close(output[0]);
+        close(lifeline[1]);
         bool bad_command = failure == ENOENT || failure == EACCES || failure == ENOEXEC || failure == ENOTDIR;
         return KB_FAIL(error, bad_command ? KB_EXIT_USAGE : KB_EXIT_MACHINE, "can't start %s: %s",
                        launch->command->items[0], strerror(failure));
@@ -130,6 +147,7 @@ bool kb_process_start(kb_process *process, const kb_launch *launch, kb_error *er
     *process = (kb_process){.pid = pid,
                             .channel = {.fd = sockets[0]},
                             .output_fd = output[0],
+                            .lifeline_fd = lifeline[1],
                             .echo_budget = launch->echo_budget};
     return true;
 }
