@@ -51,14 +51,22 @@ static double finite_magnitude(const float *a_row, const float *b, int64_t k, in
     return magnitude;
 }
 
+/* `magnitude` is the sum of the products' magnitudes, and `old` is beta * C. */
+static double bound_for(roundings count, double k, double alpha, double magnitude, double old) {
+    const double scaled = fabs(alpha) * magnitude, carried = isfinite(old) ? fabs(old) : 0;
+    /* Every product and every partial sum may be flushed to zero. */
+    const double flushed = FLT_MIN * (1 + 2 * k * fmax(1, fabs(alpha)));
+    const double bound = UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * carried) + flushed;
+    /* Given values may overflow in one order of summation and not in another. */
+    return fmax(magnitude, scaled + carried) + bound > FLT_MAX ? INFINITY : bound;
+}
+
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
                        const kb_expected *expected, const atomic_int *stop) {
     const gemm_terms t = gemm_terms_of(values);
     const float *a = dense[GEMM_A], *b = dense[GEMM_B], *c = dense[GEMM_C];
     const int64_t k = t.alpha == 0 ? 0 : t.k;
     const roundings count = roundings_for(kind, (double)k);
-    /* Every product and every partial sum may be flushed to zero. */
-    const double flushed = FLT_MIN * (1 + 2 * (double)k * fmax(1, fabs(t.alpha)));
     const bool large = (double)t.batch * (double)t.m * (double)t.n * (double)(k + 1) > 3e7;
 
 #pragma omp parallel for collapse(3) if (large)
@@ -76,19 +84,13 @@ void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *
                 for (int64_t j = 0; j < width; j++) {
                     int64_t at = row * t.n + strip + j;
                     double old = t.beta == 0 ? 0 : t.beta * c[at], value = t.alpha * sums[j] + old;
-                    bool given_infinity = kind == KB_FILL_GIVEN && isinf(value);
-                    double magnitude =
-                        given_infinity ? finite_magnitude(a_row, b_strip + j, k, t.n) : magnitudes[j];
-                    double scaled = fabs(t.alpha) * magnitude, carried = isfinite(old) ? fabs(old) : 0;
-                    double bound =
-                        flushed + UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * carried);
-                    /* Given values may overflow in one order of summation and not in another, and an overflow
-                     * turns an infinity of the other sign into NaN. */
-                    if ((isfinite(value) || given_infinity) &&
-                        fmax(magnitude, scaled + carried) + bound > FLT_MAX) {
-                        bound = INFINITY;
-                    } else if (!isfinite(value) || kind == KB_FILL_EXACT) {
-                        bound = 0;
+                    double bound = 0;
+                    if (kind != KB_FILL_EXACT && isfinite(value)) {
+                        bound = bound_for(count, (double)k, t.alpha, magnitudes[j], old);
+                    } else if (kind == KB_FILL_GIVEN && isinf(value)) {
+                        /* An overflow of the other sign would turn it into NaN. */
+                        double rest = finite_magnitude(a_row, b_strip + j, k, t.n);
+                        bound = isinf(bound_for(count, (double)k, t.alpha, rest, old)) ? INFINITY : 0;
                     }
                     expected[GEMM_C].value[at] = value;
                     expected[GEMM_C].bound[at] = bound;

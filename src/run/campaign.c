@@ -20,6 +20,7 @@ typedef struct campaign {
     kb_pool pool;
     kb_lineup lineup;
     kb_report report;
+    bool chose_outputs; /* the user named none, and has to be told where they are */
     kb_exit exit;
 } campaign;
 
@@ -85,8 +86,8 @@ static bool load_providers(campaign *self, kb_error *error) {
 static bool prepare_outputs(campaign *self, kb_error *error) {
     kb_plan *plan = self->plan;
     const char *spec = self->cases.count ? self->cases.items[0].spec : NULL;
-    if (plan->mode == KB_MODE_RUN && plan->outputs.count == 0 &&
-        !kb_outputs_default(spec ? spec : "run", &plan->outputs, error)) {
+    self->chose_outputs = plan->mode == KB_MODE_RUN && plan->outputs.count == 0;
+    if (self->chose_outputs && !kb_outputs_default(spec ? spec : "run", &plan->outputs, error)) {
         return false;
     }
     return kb_outputs_try(plan->format, &plan->outputs, error) &&
@@ -159,6 +160,10 @@ static void finish(campaign *self) {
     }
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
         complain(self, &error);
+    } else {
+        for (size_t i = 0; i < plan->outputs.count && self->chose_outputs; i++) {
+            kb_note("wrote %s", plan->outputs.items[i]);
+        }
     }
     if (self->report.complete && !kb_lineup_audit(&self->lineup, &error)) {
         complain(self, &error);
