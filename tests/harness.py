@@ -1,0 +1,59 @@
+"""What the tests of `run` and of the supervisor share: two small libraries, and a view of processes."""
+import functools
+import os
+import pathlib
+import shlex
+import subprocess
+import tempfile
+import time
+
+from conftest import ROOT
+
+TINY = "gemm:m=4,n=5,k=6"
+BRIEF = ("--time", "0.002", "--slice", "0.0002")
+_scratch = tempfile.TemporaryDirectory(prefix="kbench-tests-")
+
+
+@functools.lru_cache(maxsize=None)
+def _library(source, name):
+    """Built without sanitizers, as a user's library would be."""
+    path = pathlib.Path(_scratch.name) / name
+    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O1", "-D_GNU_SOURCE", "-shared", "-fPIC",
+                    f"-I{ROOT}/kernels", "-o", path, ROOT / "tests/plugins" / source], check=True)
+    return path
+
+
+def plugin():
+    return _library("harness.c", "harness.so")
+
+
+def cblas():
+    return _library("harness_cblas.c", "libtiny.so.3")
+
+
+def habits(*variants):
+    return ("--lib", plugin(), "--variant", ",".join(variants))
+
+
+def by_variant(report):
+    return {result["variant"]: result for result in report["results"]}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def session_states(session):
+    """The state letter of each live process in a session, by pid."""
+    states = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            fields = pathlib.Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        except OSError:
+            continue
+        if fields and int(fields[3]) == session and fields[0] not in "ZX":
+            states[int(pid)] = fields[0]
+    return states

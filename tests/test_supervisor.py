@@ -1,0 +1,131 @@
+"""The supervisor outlives whatever a kernel does, and leaves nothing behind."""
+import json
+import os
+import signal
+import subprocess
+import time
+
+import numpy
+import pytest
+
+from harness import BRIEF, TINY, by_variant, cblas, habits, session_states, wait_until
+
+UNLUCKY = "gemm:m=13,n=1,k=1"
+AROUND = (TINY, UNLUCKY, "gemm:m=3,n=2,k=2")
+
+
+@pytest.mark.parametrize("variant, kind, check", [
+    ("crash", "crash", "random"), ("hang", "timeout", "random"), ("late_crash", "crash", "timing"),
+    ("late_hang", "timeout", "timing"), ("late_idle", "mismatch", "timing")])
+def test_a_failure_costs_one_result(kbench, variant, kind, check):
+    # Inputs from a file keep a hang from being shrunk, which takes several timeouts.
+    numpy.save(kbench.directory / "b.npy", numpy.ones((1, 1), "f4"))
+    cases = (TINY, UNLUCKY + ",inputs.b=b.npy", AROUND[2])
+    timeout = ("--timeout", "1") if kind == "timeout" else ()
+    report = kbench.json("run", *cases, *habits("scalar", "good", variant), *BRIEF, *timeout, code=1)
+    assert report["complete"] and len(report["results"]) == 9
+    for result in report["results"]:
+        if (result["variant"], result["params"]["m"]) == (variant, 13):
+            assert (result["failure"]["kind"], result["failure"]["check"]) == (kind, check)
+            assert result["status"] == "fail" and "time" not in result
+        else:
+            assert result["status"] == "pass" and result["speedup"] > 0
+
+
+def test_the_reproducer_of_a_failure_in_timing_fails_alike(kbench):
+    failure = kbench.json("run", UNLUCKY, *habits("late_idle"), *BRIEF, code=1)["results"][0]["failure"]
+    assert "after the timed calls" in failure["message"] and "never written" in failure["message"]
+    again = subprocess.run(failure["repro"], shell=True, cwd=kbench.directory, capture_output=True, text=True)
+    assert again.returncode == 1 and "after the timed calls" in again.stdout
+
+
+def test_other_bits_after_timing_pass_within_the_bound(kbench):
+    results = kbench.json("run", TINY, TINY + ",beta=2", *habits("drifting"), *BRIEF)["results"]
+    assert [result["status"] for result in results if "time" in result] == ["pass", "pass"]
+
+
+def test_only_kernels_that_are_right_on_random_inputs_are_timed(kbench):
+    results = by_variant(kbench.json("run", TINY, *habits("wrong", "overread"), *BRIEF, code=1))
+    assert results["wrong"]["status"] == results["overread"]["status"] == "fail"
+    assert "time" not in results["wrong"]
+    assert results["overread"]["failure"]["kind"] == "out_of_bounds"
+    assert results["overread"]["time"]["median_ns"] > 0
+
+
+@pytest.mark.parametrize("fields", ["beta=2", "beta=-1,ldc=9", "beta=1,cache=cold"])
+def test_timed_tensors_are_aligned_and_restored(kbench, fields):
+    results = kbench.json("run", f"{TINY},{fields}", *habits("watchful", "pinned"), *BRIEF)["results"]
+    assert [len(result["time"]["samples_ns"]) >= 6 for result in results] == [True, True]
+
+
+@pytest.fixture
+def start(kbench):
+    """Starts a run in a session of its own, and returns once a kernel has announced itself."""
+    started = []
+
+    def launch(*args):
+        announcement = kbench.directory / "announcement"
+        process = subprocess.Popen(
+            [kbench.path, "run", *map(str, args), *BRIEF, "--timeout", "600", "-o", "out.json"],
+            cwd=kbench.directory, env={**os.environ, "HARNESS_ANNOUNCE": str(announcement)},
+            stdout=subprocess.DEVNULL, start_new_session=True)
+        started.append(process)
+        wait_until(lambda: announcement.exists() or process.poll() is not None)
+        assert process.poll() is None
+        return process
+
+    yield launch
+    for process in started:
+        for pid in session_states(process.pid):
+            os.kill(pid, signal.SIGKILL)
+        process.wait()
+
+
+def assert_partial_report(kbench, process, number):
+    assert process.wait(60) == 128 + number
+    wait_until(lambda: not session_states(process.pid), 10)
+    report = json.loads((kbench.directory / "out.json").read_text())
+    assert report["complete"] is False
+    assert {(result["case"], result["status"]) for result in report["results"]} == {(TINY, "pass")}
+    assert TINY in kbench("report", "out.json", "--format", "csv", code=None).stdout
+
+
+@pytest.mark.parametrize("number, variant", [
+    (signal.SIGINT, "hang"), (signal.SIGTERM, "hang"), (signal.SIGTERM, "late_hang"),
+    (signal.SIGINT, "forking")])
+def test_a_signal_during_a_hang_leaves_a_partial_report(kbench, start, number, variant):
+    process = start(*AROUND, *habits("scalar", variant))
+    os.killpg(process.pid, number)  # as a terminal does
+    assert_partial_report(kbench, process, number)
+
+
+def test_a_signal_ends_a_long_reference_and_dumps_none_of_it(kbench, start):
+    process = start(TINY, "gemm:m=3000,n=3000,k=3000", *habits("herald"), "--dump", "dump")
+    time.sleep(0.5)
+    process.terminate()
+    assert_partial_report(kbench, process, signal.SIGTERM)
+    assert [folder.name[:2] for folder in (kbench.directory / "dump").iterdir()] == ["1-"]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_killing_the_supervisor_leaves_no_process(kbench, start, wrapped):
+    (kbench.directory / "wrapper").write_text('"$@"\nexit $?\n')
+    worker = ("--worker", f"sh wrapper {kbench.path}") if wrapped else ()
+    process = start(*AROUND, *habits("scalar", "forking"), *worker)
+    assert len(session_states(process.pid)) >= 4
+    process.kill()
+    wait_until(lambda: not session_states(process.pid), 10)
+
+
+def test_a_kernels_own_processes_end_with_the_run(kbench):
+    process = subprocess.Popen([kbench.path, "check", TINY, *habits("forking")], stdout=subprocess.DEVNULL,
+                               start_new_session=True)
+    assert process.wait(60) == 0
+    wait_until(lambda: not session_states(process.pid), 10)
+
+
+def test_idle_workers_are_stopped(start):
+    process = start(UNLUCKY, *habits("scalar", "tiny", "late_hang"), "--lib", cblas())
+    states = session_states(process.pid)
+    del states[process.pid]
+    assert len(states) == 3 and list(states.values()).count("T") == 2
