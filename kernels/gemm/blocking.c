@@ -106,7 +106,7 @@ static void choose_prefetches(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const double k = (double)plan->whole.k, batch = (double)plan->batch;
     plan->prefetch_c = batch * ((double)(m + n) * k + (double)m * (double)n) > L2_SIZE;
     plan->preview_a = has_rows_of_a(plan) && plan->block_k >= 4 * KB_GEMM_LINE &&
-                      (double)m * (double)plan->block_k > L2_SIZE / 2;
+                      (double)m * (double)plan->block_k > L2_SIZE / 2.0;
     plan->preview_b = !plan->b_in_place && plan->prepack != KB_GEMM_PREPACK_B && k * (double)n > L2_SIZE;
     /* In place: the next block's columns. Packed: further down the panel. */
     plan->b_ahead = plan->b_in_place ? kb_gemm_min(plan->block_n, 4 * plan->tile_cols) : 256;

@@ -35,7 +35,7 @@
 /* The same where `count` becomes a constant only by inlining. clang optimises a function before it inlines
  * it, and by then the loop must be gone, so it runs to `most`, which is a constant from the start. */
 #define KB_EACH(index, count, most) \
-    KB_UNROLL for (int index = 0; index < (most); index++) if (index < (count))
+    KB_UNROLL for (int(index) = 0; (index) < (most); (index)++) if ((index) < (count))
 
 /* KB_WITH_ISA(kb_name) is kb_name_avx2 in the avx2 build. */
 #define KB_WITH_ISA(name) KB_JOIN_EXPANDED(name, KB_ISA)
