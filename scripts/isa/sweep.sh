@@ -52,6 +52,8 @@ sweep() {
     case $emulator in
     none) sweep_with_worker "$build/kbench" ;;
     bochs) sweep_in_bochs ;;
+    # Without check=off, each thread warns of the system features that qemu doesn't emulate.
+    qemu-x86_64) sweep_with_worker "$emulator" -cpu "$cpu,check=off" "$build/kbench" ;;
     "qemu-$(uname -m)") sweep_with_worker "$emulator" -cpu "$cpu" "$build/kbench" ;;
     qemu-aarch64)
         sweep_with_worker "$emulator" -cpu "$cpu" -L /usr/aarch64-linux-gnu \
