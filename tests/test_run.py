@@ -150,8 +150,9 @@ def test_memory_is_counted_by_the_pages_that_hold_elements(kbench):
 
 
 def test_empty_cases_are_timed(kbench):
-    report = kbench.json("run", "gemm:m=0,n=3,k=3,beta=1", "gemm:m=3,n=3,k=0", *SCALAR, *BRIEF)
-    assert [(result["status"], result["gflops"]) for result in report["results"]] == [("pass", 0)] * 2
+    report = kbench.json("run", "gemm:m=0,n=3,k=3,beta=1", "gemm:m=3,n=3,k=0", "gemm:m=0,n=1e18,k=0",
+                         *SCALAR, *BRIEF)
+    assert [(result["status"], result["gflops"]) for result in report["results"]] == [("pass", 0)] * 3
 
 
 def test_exit_2_wins_over_1_and_1_over_3(kbench):

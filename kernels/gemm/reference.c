@@ -61,39 +61,60 @@ static double bound_for(roundings count, double k, double alpha, double magnitud
     return fmax(magnitude, scaled + carried) + bound > FLT_MAX ? INFINITY : bound;
 }
 
+typedef struct job {
+    gemm_terms t; /* with k = 0 where A and B are not read */
+    kb_fill kind;
+    roundings count;
+    const float *a, *b, *c;
+    kb_expected expected;
+} job;
+
+/* Up to STRIP elements of one row of C, from column `first` on. */
+static void solve_strip(const job *self, int64_t item, int64_t i, int64_t first) {
+    const gemm_terms t = self->t;
+    const int64_t row = item * t.m + i, width = t.n - first < STRIP ? t.n - first : STRIP;
+    const float *a_row = self->a + row * t.k, *b = self->b + (t.k ? item * t.k * t.n + first : 0);
+    double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
+    sum_products(a_row, b, t.k, t.n, width, sums, magnitudes);
+
+    for (int64_t j = 0; j < width; j++) {
+        const int64_t at = row * t.n + first + j;
+        const double old = t.beta == 0 ? 0 : t.beta * self->c[at], value = t.alpha * sums[j] + old;
+        double bound = 0;
+        if (self->kind != KB_FILL_EXACT && isfinite(value)) {
+            bound = bound_for(self->count, (double)t.k, t.alpha, magnitudes[j], old);
+        } else if (self->kind == KB_FILL_GIVEN && isinf(value)) {
+            /* An overflow of the other sign would turn it into NaN. */
+            const double rest = t.k ? finite_magnitude(a_row, b + j, t.k, t.n) : 0;
+            bound = isinf(bound_for(self->count, (double)t.k, t.alpha, rest, old)) ? INFINITY : 0;
+        }
+        self->expected.value[at] = value;
+        self->expected.bound[at] = bound;
+    }
+}
+
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
                        const kb_expected *expected, const atomic_int *stop) {
-    const gemm_terms t = gemm_terms_of(values);
-    const float *a = dense[GEMM_A], *b = dense[GEMM_B], *c = dense[GEMM_C];
-    const int64_t k = t.alpha == 0 ? 0 : t.k;
-    const roundings count = roundings_for(kind, (double)k);
-    const bool large = (double)t.batch * (double)t.m * (double)t.n * (double)(k + 1) > 3e7;
-
+    gemm_terms t = gemm_terms_of(values);
+    t.k = t.alpha == 0 ? 0 : t.k;
+    const job self = {t,
+                      kind,
+                      roundings_for(kind, (double)t.k),
+                      dense[GEMM_A],
+                      dense[GEMM_B],
+                      dense[GEMM_C],
+                      expected[GEMM_C]};
+    const bool large = (double)t.batch * (double)t.m * (double)t.n * ((double)t.k + 1) > 3e7;
+    /* The other axes of an empty C may be too long to count through. */
+    if (t.batch == 0 || t.m == 0 || t.n == 0) {
+        return;
+    }
 #pragma omp parallel for collapse(3) if (large)
     for (int64_t item = 0; item < t.batch; item++) {
-        for (int64_t strip = 0; strip < t.n; strip += STRIP) {
+        for (int64_t first = 0; first < t.n; first += STRIP) {
             for (int64_t i = 0; i < t.m; i++) {
-                if (*stop) {
-                    continue;
-                }
-                double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
-                int64_t row = item * t.m + i, width = t.n - strip < STRIP ? t.n - strip : STRIP;
-                const float *a_row = a + row * k, *b_strip = b + item * k * t.n + strip;
-                sum_products(a_row, b_strip, k, t.n, width, sums, magnitudes);
-
-                for (int64_t j = 0; j < width; j++) {
-                    int64_t at = row * t.n + strip + j;
-                    double old = t.beta == 0 ? 0 : t.beta * c[at], value = t.alpha * sums[j] + old;
-                    double bound = 0;
-                    if (kind != KB_FILL_EXACT && isfinite(value)) {
-                        bound = bound_for(count, (double)k, t.alpha, magnitudes[j], old);
-                    } else if (kind == KB_FILL_GIVEN && isinf(value)) {
-                        /* An overflow of the other sign would turn it into NaN. */
-                        double rest = finite_magnitude(a_row, b_strip + j, k, t.n);
-                        bound = isinf(bound_for(count, (double)k, t.alpha, rest, old)) ? INFINITY : 0;
-                    }
-                    expected[GEMM_C].value[at] = value;
-                    expected[GEMM_C].bound[at] = bound;
+                if (!*stop) {
+                    solve_strip(&self, item, i, first);
                 }
             }
         }
