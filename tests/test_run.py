@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import statistics
 import subprocess
 
@@ -201,6 +202,24 @@ def test_a_worker_command_wraps_every_worker(kbench):
                          "--worker", f"sh wrapper {kbench.path}")
     assert [result["speedup"] > 0 for result in report["results"]] == [True, True]
     assert (kbench.directory / "log").read_text().splitlines() == [f"{kbench.path} worker"] * 2
+
+
+def test_a_right_kernel_passes_under_valgrind(kbench):
+    if not shutil.which("valgrind") or b"__asan_init" in kbench.path.read_bytes():
+        pytest.skip("needs valgrind, and a build without ASan")
+    valgrind = ["valgrind", "-q", "--tool=none", str(kbench.path)]
+    if subprocess.run([*valgrind, "--version"], capture_output=True).returncode:
+        pytest.skip("this valgrind can't read this compiler's debug information")
+    kbench("check", TINY, *SCALAR, "--worker", " ".join(valgrind))
+
+
+@pytest.mark.parametrize("closed, code", [("2>&-", 0), ("<&- >&-", 3)])
+def test_closed_streams_do_not_become_the_tensors_memory(kbench, closed, code):
+    command = [kbench.path, "run", TINY, *habits("chatty"), *BRIEF, "-o", "out.json"]
+    done = subprocess.run(["sh", "-c", f'"$@" {closed}', "sh", *command], cwd=kbench.directory,
+                          capture_output=True)
+    assert done.returncode == code
+    assert json.loads((kbench.directory / "out.json").read_text())["results"][0]["status"] == "pass"
 
 
 def test_a_worker_with_a_newer_protocol_is_refused(kbench):

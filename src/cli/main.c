@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,7 +78,17 @@ typedef void start_function(int argc, char **argv, char **environment);
 __attribute__((section(".preinit_array"), used)) static start_function *const at_start =
     forget_thread_binding;
 
+/* Otherwise the tensors' memory could become standard error. Writing to these still fails. */
+static void occupy_closed_streams(void) {
+    int fd = 0;
+    do {
+        fd = open("/dev/null", O_RDONLY);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
 int main(int argc, char **argv) {
+    occupy_closed_streams();
     if (argc < 2) {
         print_help(stderr);
         return KB_EXIT_USAGE;

@@ -84,6 +84,7 @@ enter_frame kb_call_with_probe
     or $FLUSH_TO_ZERO, %eax
 1:  mov %eax, MODES_BEFORE(%rdi)
     ldmxcsr MODES_BEFORE(%rdi)
+    stmxcsr MODES_BEFORE(%rdi) /* valgrind drops flush-to-zero */
     fnstcw X87_CONTROL_BEFORE(%rdi)
 
     cmpq $0, VECTORS(%rdi)

@@ -231,6 +231,7 @@ static kb_provider *new_provider(kb_pool *pool, const char *argument, const char
         kb_strings_add(&provider->command,
                        binary && i + 1 == pool->command.count ? binary : pool->command.items[i]);
     }
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     KB_APPEND(pool->providers, pool->provider_count, provider);
     return provider;
 }

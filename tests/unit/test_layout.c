@@ -227,12 +227,12 @@ static void the_stage_keeps_values_and_shows_damage(void **state) {
         kb_stage stage;
         char *dense[KB_MAX_TENSORS] = {0};
         open_random_stage(&stage, *state, &random);
-        for (int i = 0; i < stage.count; i++) {
+        for (int i = 0; i < KB_MAX_TENSORS; i++) {
             dense[i] = random_bytes(&random, kb_tensor_bytes(&stage.tensors[i]));
             kb_stage_write(&stage, i, dense[i]);
             kb_stage_keep_set(&stage, i, 0);
         }
-        for (int i = 0; i < stage.count; i++) {
+        for (int i = 0; i < KB_MAX_TENSORS; i++) {
             const kb_window *window = &stage.windows[i];
             const size_t bytes = (size_t)kb_tensor_bytes(&stage.tensors[i]);
             char *back = kb_alloc(bytes, 1), *base = stage.arena->base;
