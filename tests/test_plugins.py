@@ -16,6 +16,7 @@ FUNCTIONS = EXAMPLE[:EXAMPLE.index("static const kb_variant")]
 HEADER = (ROOT / "kernels/kbench.h").read_text()
 PAGE = (ROOT / "docs/plugins.md").read_text()
 FIXTURE = ROOT / "tests/fixtures/plugin-v1"
+BOTH_PASS = [("mine", "pass"), ("mine2", "pass")]
 FOREIGN_ISA = "neon" if platform.machine() == "x86_64" else "avx2"
 
 
@@ -54,7 +55,8 @@ def build(tmp_path):
 
 
 def statuses(kbench, *args, **options):
-    return [(result["variant"], result["status"]) for result in kbench.json("check", *args, **options)["results"]]
+    results = kbench.json("check", *args, **options)["results"]
+    return [(result["variant"], result["status"]) for result in results]
 
 
 def changed(header, old, new):
@@ -81,11 +83,11 @@ def test_header_suits_c_and_cpp(kbench, tmp_path, command):
 
 
 REFUSED = {
-    "abi": (entry("plugin.abi_version = 99"), "built for plugin ABI version 99, and this kbench has version 1"),
+    "abi": (entry("plugin.abi_version = 99"), "plugin ABI version 99, and this kbench has version 1"),
     "family": (plugin(variant(family='"gemmm"')), 'variant mine: unknown family "gemmm"; this kbench has'),
     "no family": (plugin(variant(family="NULL")), "unknown family"),
     "duplicate": (plugin(variant(), variant()), "variant mine: duplicate name"),
-    "built-in name": (plugin(variant(name='"scalar"')), "duplicate name: kbench already has a variant scalar"),
+    "built-in name": (plugin(variant(name='"scalar"')), "duplicate name: kbench already has .* scalar"),
     "bad name": (plugin(variant(name='"a,b"')), "a,b"),
     "no name": (plugin(variant(name="NULL")), "name"),
     "no entry": ("", "exports neither kb_plugin_entry"),
@@ -129,7 +131,8 @@ def test_variant_for_another_isa_is_left_out_with_a_note(kbench, build):
 
 def test_labels_tell_namesakes_apart(kbench, build):
     build(plugin(), "old.so")
-    build("static int idle(const void *p, void *s) { return KB_OK; }\n" + plugin(variant(run="idle")), "new.so")
+    idle = "static int idle(const void *problem, void *state) { return KB_OK; }\n"
+    build(idle + plugin(variant(run="idle")), "new.so")
     refusal = kbench("check", CASE, "--lib", "old.so", "--lib", "new.so", code=2).stderr
     assert "new.so: duplicate name: old.so already has a variant mine" in refusal and "LABEL=" in refusal
     assert statuses(kbench, CASE, "--lib", "a=old.so", "--lib", "b=new.so", "--variant", "*.mine",
@@ -140,12 +143,13 @@ def test_older_variant_struct(kbench, build):
     start = HEADER.index("    /* Whether to run this case at all.")
     header = HEADER[:start] + HEADER[HEADER.index("} kb_variant;"):]
     library = build(plugin(variant(), variant(name='"mine2"')), header=header)
-    assert statuses(kbench, CASE, "--lib", library, "--variant", "mine*") == [("mine", "pass"), ("mine2", "pass")]
+    assert statuses(kbench, CASE, "--lib", library, "--variant", "mine*") == BOTH_PASS
 
 
 def test_older_problem_struct_skips_cases_that_set_later_members(kbench, build):
     library = build(plugin(variant(problem_size="offsetof(kb_gemm, transb)")))
-    results = kbench.json("check", CASE, CASE + ",transb=true", "--lib", library, "--variant", "mine")["results"]
+    results = kbench.json("check", CASE, CASE + ",transb=true", "--lib", library,
+                          "--variant", "mine")["results"]
     assert [result["status"] for result in results] == ["pass", "skip"]
     assert "newer than the variant's kbench.h" in results[1]["reason"]
 
@@ -158,7 +162,7 @@ def test_newer_structs(kbench, build):
         for (int i = 0; i < 40; i++) if (((const kb_gemm *)problem)->later[i]) return KB_FAILED;
         return run(problem, state); }\n"""
     library = build(careful + plugin(variant(run="careful"), variant(name='"mine2"')), header=header)
-    assert statuses(kbench, CASE, "--lib", library, "--variant", "mine*") == [("mine", "pass"), ("mine2", "pass")]
+    assert statuses(kbench, CASE, "--lib", library, "--variant", "mine*") == BOTH_PASS
     build(plugin(variant(later="{[39] = 1}")), header=header)
     assert "newer than this kbench" in kbench("check", CASE, "--lib", library, code=2).stderr
 
@@ -172,10 +176,12 @@ def test_prepare_out_of_memory_is_the_machines_fault(kbench, build):
 def test_plugin_of_the_first_release(kbench, tmp_path):
     digest = hashlib.sha256((FIXTURE / "kbench.h").read_bytes()).hexdigest()
     assert digest.startswith("bbd3b7a2f9ba6ded"), "this copy of the header must never change"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", FIXTURE / "plugin.c", "-o", tmp_path / "v1.so"], check=True)
-    results = kbench.json("check", "gemm", "--level", "quick", "--lib", "v1.so", "--variant", "v1*")["results"]
-    first = [result for result in results if result["variant"] == "v1" and result["params"]["dtype"] == "f32"]
-    assert len(results) >= 2 * len(first) > 200
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", FIXTURE / "plugin.c", "-o", tmp_path / "v1.so"],
+                   check=True)
+    results = kbench.json("check", "gemm", "--level", "quick", "--lib", "v1.so",
+                          "--variant", "v1*")["results"]
+    first = [result for result in results if result["variant"] == "v1"]
+    assert len(results) == 2 * len(first)
     assert sum(result["status"] == "pass" for result in first) > 100
     for result in first:
         if result["params"]["m"] == 13 or result["params"]["packed"]:

@@ -29,6 +29,10 @@ static const pass ordinary_passes[] = {
     {KB_CHECK_REPEAT, KB_ALIGNED, "after an earlier call on the same buffers"},
 };
 
+/* Large and finite like KB_JUNK, but not it: a sum that starts from a register's junk ends as that junk, and
+ * would pass for an element that was never written. */
+static const uint32_t OLD_OUTPUT = 0x59595959;
+
 typedef struct checker {
     kb_trial *trial;
     kb_dumper dumper;
@@ -46,7 +50,8 @@ static kb_placement placement_for(const pass *how, const kb_offer *offer) {
                           .alignment = offer->alignment,
                           .overread = offer->overread,
                           .gap_pattern = bounds ? KB_POISON : KB_JUNK,
-                          .output_pattern = bounds || how->check == KB_CHECK_SPECIAL ? KB_POISON : KB_JUNK};
+                          .output_pattern =
+                              bounds || how->check == KB_CHECK_SPECIAL ? KB_POISON : OLD_OUTPUT};
 }
 
 static void keep_worst(kb_accuracy *all, kb_accuracy one) {

@@ -65,13 +65,18 @@ static const char *symptom_of(float got, double value, const kb_standard *standa
     const uint32_t quiet_bit = 0x00400000, sign_bit = 0x80000000;
     *remark = "";
     if (standard->prefill && bits_of(got) == standard->prefill) {
-        *remark = " (the element was never written)";
+        *remark = standard->prefill == KB_POISON ? " (the element was never written)"
+                                                 : " (the element was never written, or only added to)";
         return "unwritten";
     }
     if (((bits_of(got) | quiet_bit) & ~sign_bit) == (KB_POISON | quiet_bit)) {
         *remark = " (poison got in: the kernel used an old output value that it must not read, or memory "
                   "outside its tensors)";
         return "poison";
+    }
+    if ((bits_of(got) & ~sign_bit) == KB_JUNK) {
+        *remark = " (junk got in: the kernel used a register that it didn't clear, or memory outside its "
+                  "tensors)";
     }
     return isfinite(got) && isfinite(value) ? "value" : "non-finite";
 }

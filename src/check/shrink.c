@@ -74,6 +74,20 @@ static bool lower_number(shrinker *self, int field) {
     return self->best.values[field].whole < start;
 }
 
+/* A stride of whole pages is only halved. Any other might fail for these sizes alone, and hold them up. */
+static bool lower_long_stride(shrinker *self, int field) {
+    for (int64_t padding = 1; padding <= 3; padding++) {
+        if (try_value(self, field, KB_PADDED, padding)) {
+            return true;
+        }
+    }
+    const int64_t start = self->best.values[field].whole;
+    while (self->best.values[field].whole % 2 == 0 &&
+           try_value(self, field, KB_AT_VALUE, self->best.values[field].whole / 2)) {
+    }
+    return self->best.values[field].whole < start;
+}
+
 static bool lower_field(shrinker *self, int field) {
     const kb_field *row = &self->best.family->fields[field];
     if (self->best.rules[field] == KB_AT_DEFAULT) {
@@ -81,6 +95,9 @@ static bool lower_field(shrinker *self, int field) {
     }
     if (row->fallback && try_value(self, field, KB_AT_DEFAULT, 0)) {
         return true;
+    }
+    if (row->role == KB_STRIDE && self->best.rules[field] == KB_AT_VALUE) {
+        return lower_long_stride(self, field);
     }
     if (row->type == KB_FIELD_REAL && self->best.values[field].real != 1) {
         return try_value(self, field, KB_AT_VALUE, (kb_value){.real = 1}.whole);

@@ -7,6 +7,11 @@ void kb_sketch_set(kb_sketch *sketch, int field, kb_sketch_rule rule, int64_t wh
     sketch->values[field].whole = whole;
 }
 
+/* Such a stride fails for what it is, not for how much longer than a row it is. */
+static bool is_whole_pages(int64_t stride, int64_t tight) {
+    return stride % 4096 == 0 && stride / 2 > tight;
+}
+
 kb_sketch kb_sketch_of(const kb_case *problem) {
     kb_sketch sketch = {.family = problem->family, .threads = problem->threads};
     for (int i = 0; i < problem->family->field_count; i++) {
@@ -16,7 +21,7 @@ kb_sketch kb_sketch_of(const kb_case *problem) {
         if (kb_field_default(field, problem->values, &usual) && usual.whole == whole) {
             continue;
         }
-        if (field->role == KB_STRIDE) {
+        if (field->role == KB_STRIDE && !is_whole_pages(whole, usual.whole)) {
             kb_sketch_set(&sketch, i, KB_PADDED, whole - usual.whole);
         } else {
             kb_sketch_set(&sketch, i, KB_AT_VALUE, whole);

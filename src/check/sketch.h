@@ -18,7 +18,7 @@ typedef struct kb_sketch {
     int threads;
 } kb_sketch;
 
-/* Strides become padding, so that they shrink along with the sizes. */
+/* Strides become padding, so that they shrink along with the sizes; those of whole pages stay as they are. */
 kb_sketch kb_sketch_of(const kb_case *problem);
 void kb_sketch_set(kb_sketch *sketch, int field, kb_sketch_rule rule, int64_t whole);
 /* False if that makes no valid case. The case owns nothing. */

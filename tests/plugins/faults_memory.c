@@ -128,7 +128,7 @@ KERNEL(assumes_alignment) {
     return multiply(p);
 }
 
-CASES(whole_vector_of_b, small(p) && is_row_major(p) && p->n == 4)
+CASES(whole_vector_of_b, is_row_major(p) && is_within(p, 19) && p->n % 4 == 0)
 
 KERNEL(rounds_address_down) {
     kb_gemm p = *(const kb_gemm *)problem;

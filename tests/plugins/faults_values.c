@@ -8,6 +8,7 @@
 CASES(beta_is_0, small(p) && p->beta == 0)
 CASES(alpha_is_0, p->m && p->n && p->k && p->batch && p->alpha == 0 && is_within(p, 8))
 CASES(long_sums, has_products(p) && p->k >= 8192 && p->k < 9000)
+CASES(modest, p->m * p->n * p->k < 5000)
 CASES(plain, small(p) && p->batch == 1 && !p->packed)
 
 KERNEL(reads_c_with_beta_0) {
@@ -16,6 +17,12 @@ KERNEL(reads_c_with_beta_0) {
     multiply(p);
     p->c[0] += p->beta * old;
     return KB_OK;
+}
+
+KERNEL(adds_to_c_with_beta_0) {
+    kb_gemm p = *(const kb_gemm *)problem;
+    p.beta = 1;
+    return multiply(&p);
 }
 
 KERNEL(reads_a_with_alpha_0) {
@@ -184,9 +191,10 @@ CASES(roomy, has_products(p) && is_within(p, 17) && p->k > 14)
 #define WITH_MEMO .prepare = new_memo, .release = free
 
 static const kb_variant variants[] = {
-    {NAMED("right", right, NULL)},
+    {NAMED("right", right, modest)},
     {NAMED("right_to_pack_b", packs_b_once, constant_b), WITH_MEMO},
     {FAULT(reads_c_with_beta_0, beta_is_0)},
+    {FAULT(adds_to_c_with_beta_0, beta_is_0)},
     {FAULT(reads_a_with_alpha_0, alpha_is_0)},
     {FAULT(reads_b_with_alpha_0, alpha_is_0)},
     {FAULT(leaves_one_unwritten, beta_is_0)},

@@ -1,8 +1,8 @@
 /* f32 GEMM through oneDNN 2.6 or 3.x. Its OpenMP runtime takes the thread count from the worker's
  * environment.
  *
- * The matmul primitive does the work wherever oneDNN has an optimised one. dnnl_sgemm takes the rest, and
- * the cases without products, for which only it promises what BLAS does. */
+ * The matmul primitive does the work, except where dnnl_sgemm is faster, and in the cases without products,
+ * for which only dnnl_sgemm has BLAS's definition. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,7 +87,9 @@ static dnnl_status_t describe(product *self, const kb_gemm *p) {
                         self->attributes));
     const char *implementation = NULL;
     TRY(dnnl_primitive_desc_query(self->description, dnnl_query_impl_info_str, 0, (void *)&implementation));
-    return strncmp(implementation, "ref", 3) == 0 ? dnnl_unimplemented : dnnl_success;
+    /* The "gemm" implementation calls sgemm's code, and adds only a reorder or threads over a batch. */
+    const bool adds_nothing = strncmp(implementation, "gemm", 4) == 0 && p->batch == 1 && !p->packed;
+    return adds_nothing || strncmp(implementation, "ref", 3) == 0 ? dnnl_unimplemented : dnnl_success;
 }
 
 static dnnl_status_t add_argument(product *self, int name, layout_view view, const void *data) {
@@ -172,6 +174,15 @@ static int outcome_of(dnnl_status_t status) {
     return status == dnnl_success ? KB_OK : status == dnnl_out_of_memory ? KB_NO_MEMORY : KB_FAILED;
 }
 
+/* A primitive's call costs about 1 us more than dnnl_sgemm's, which also has a path for vectors. */
+static bool suits_matmul(const kb_gemm *p) {
+    const double products = p->alpha == 0 ? 0 : (double)p->m * (double)p->n * (double)p->k;
+    if (p->batch != 1) {
+        return p->batch > 0 && products > 0;
+    }
+    return products > 32 * 32 * 32 && (p->packed || (p->m > 1 && p->n > 1));
+}
+
 static int prepare(const void *problem, void **state) {
     const kb_gemm *p = problem;
     product *self = calloc(1, sizeof *self);
@@ -180,8 +191,7 @@ static int prepare(const void *problem, void **state) {
     }
     assign_roles(p, self->operands);
     self->alpha = p->alpha;
-    const bool multiplies = p->m && p->n && p->k && p->batch && p->alpha != 0;
-    const dnnl_status_t status = multiplies ? create_matmul(self, p) : dnnl_unimplemented;
+    const dnnl_status_t status = suits_matmul(p) ? create_matmul(self, p) : dnnl_unimplemented;
     if (status != dnnl_success && status != dnnl_unimplemented) {
         release(self);
         return outcome_of(status);

@@ -1,0 +1,78 @@
+"""Other people's libraries: correct ones must pass, and a known bug must be found."""
+import pathlib
+import platform
+import re
+import subprocess
+
+import pytest
+
+from conftest import BUILD
+
+DEBIAN = pathlib.Path(f"/usr/lib/{platform.machine()}-linux-gnu")
+FLAGS = set(pathlib.Path("/proc/cpuinfo").read_text().split())
+HAS_AVX2 = {"avx2", "fma"} <= FLAGS
+
+
+def installed(path):
+    if not path.exists():
+        pytest.skip(f"{path} is not installed")
+    return path
+
+
+def sweep(kbench, library, *options, name="peer", **keywords):
+    return kbench.json("check", "gemm", "--lib", f"peer={library}", "--variant", name, *options,
+                       **keywords)["results"]
+
+
+def failures(results):
+    return [result for result in results if result["status"] == "fail"]
+
+
+def test_openblas_passes_the_whole_sweep(kbench):
+    # Pinned, as other CPUs' kernels are other code, whose verdicts aren't known.
+    if not HAS_AVX2:
+        pytest.skip("OpenBLAS's Haswell kernels need AVX2")
+    results = sweep(kbench, installed(DEBIAN / "openblas-pthread/libopenblas.so.0"),
+                    env={"OPENBLAS_CORETYPE": "Haswell"})
+    assert sum(result["status"] == "pass" for result in results) > 2000
+
+
+def test_netlib_passes_the_whole_sweep(kbench):
+    results = sweep(kbench, installed(DEBIAN / "blas/libblas.so.3"))
+    assert sum(result["status"] == "pass" for result in results) > 2000
+
+
+def test_sweep_finds_the_overread_in_blis(kbench):
+    library = installed(DEBIAN / "blis-openmp/libblis.so.4")
+    version = subprocess.run(["dpkg-query", "-Wf", "${Version}", "libblis4-openmp"], capture_output=True,
+                             text=True).stdout
+    if not HAS_AVX2 or not version.startswith("0.9.0-1"):
+        pytest.skip("the bug is in the AVX2 kernels of Debian's BLIS 0.9.0-1")
+    # 3 is "haswell" in that release's list of configurations.
+    results = sweep(kbench, library, "--level", "quick", env={"BLIS_ARCH_TYPE": "3"}, code=1)
+    strays = [result["failure"] for result in failures(results)
+              if re.search(r"reads .*(past the end of|gap after) c.*libblis", result["failure"]["message"])]
+    assert strays[0]["kind"] == "out_of_bounds"
+    assert re.fullmatch(r"gemm:m=\d,n=\d,k=1\b.*beta=1.*", strays[0]["shrunk"])
+
+
+@pytest.fixture
+def onednn():
+    installed(BUILD / "plugins/onednn.so")
+    if not HAS_AVX2:
+        pytest.skip("oneDNN's verdicts are known for its AVX2 kernels")
+    return {"env": {"ONEDNN_MAX_CPU_ISA": "AVX2", "DNNL_MAX_CPU_ISA": "AVX2"}}
+
+
+def test_onednn_is_right_wherever_there_are_products(kbench, onednn):
+    results = sweep(kbench, "onednn", "--level", "quick", name="peer.onednn", code=None, **onednn)
+    assert [result["case"] for result in failures(results) if result["params"]["k"] > 0] == []
+    passed = [result["params"] for result in results if result["status"] == "pass"]
+    assert len(passed) > 200
+    assert any(case["packed"] and case["layout"] == "col" and case["batch"] > 1 for case in passed)
+
+
+def test_onednn_is_timed(kbench, onednn):
+    [result] = kbench.json("run", "gemm:m=64,n=48,k=32,alpha=2,beta=1,packed=true", "--lib", "onednn",
+                           "--variant", "onednn", "--time", 0.05, "-o", "report.json", **onednn)["results"]
+    assert result["status"] == "pass" and result["gflops"] > 0
