@@ -119,13 +119,15 @@ static bool lower_threads(shrinker *self) {
 static void cut_all_axes(shrinker *self) {
     for (int64_t period = 48; period < 5000; period *= 4) {
         kb_sketch sketch = self->best;
+        bool cut = false;
         for (int i = 0; i < sketch.family->field_count; i++) {
             int64_t *length = &sketch.values[i].whole;
             if (sketch.family->fields[i].role == KB_AXIS && *length > 2 * period) {
                 *length = period + *length % period;
+                cut = true;
             }
         }
-        if (memcmp(sketch.values, self->best.values, sizeof sketch.values) == 0 || try_sketch(self, sketch)) {
+        if (!cut || try_sketch(self, sketch)) {
             return;
         }
     }
