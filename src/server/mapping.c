@@ -45,8 +45,9 @@ static bool map_all(kb_mapping *mapping, bool writable) {
     const int64_t guard = guard_bytes(window->runs.span), page = kb_page_size();
     const size_t bytes = (size_t)(2 * guard + kb_round_up(window->runs.span, page) + page);
     /* The hint is an address in use, so Linux ignores it. Without one, qemu-user never reuses addresses, and
-     * keeps 6 MiB of page records for each GiB that was ever reserved. */
-    void *reserved = mmap(mapping, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+     * keeps 6 MiB of page records for each GiB that was ever reserved. valgrind wants it aligned. */
+    char *hint = (char *)mapping - (uintptr_t)mapping % (uintptr_t)page;
+    void *reserved = mmap(hint, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (reserved == MAP_FAILED) {
         return false;
     }
