@@ -45,7 +45,8 @@ def test_other_bits_after_timing_pass_within_the_bound(kbench):
 
 
 def test_only_kernels_that_are_right_on_random_inputs_are_timed(kbench):
-    results = by_variant(kbench.json("run", TINY, *habits("wrong", "overread"), *BRIEF, code=1))
+    results = by_variant(kbench.json("run", TINY, *habits("wrong", "overread", "once"), *BRIEF, code=1))
+    assert results["once"]["failure"]["check"] == "repeat" and "time" in results["once"]
     assert results["wrong"]["status"] == results["overread"]["status"] == "fail"
     assert "time" not in results["wrong"]
     assert results["overread"]["failure"]["kind"] == "out_of_bounds"
@@ -67,8 +68,9 @@ def start(kbench):
         announcement = kbench.directory / "announcement"
         process = subprocess.Popen(
             [kbench.path, "run", *map(str, args), *BRIEF, "--timeout", "600", "-o", "out.json"],
-            cwd=kbench.directory, env={**os.environ, "HARNESS_ANNOUNCE": str(announcement)},
-            stdout=subprocess.DEVNULL, start_new_session=True)
+            # One thread keeps a long reference long on any machine.
+            env={**os.environ, "HARNESS_ANNOUNCE": str(announcement), "OMP_NUM_THREADS": "1"},
+            cwd=kbench.directory, stdout=subprocess.DEVNULL, start_new_session=True)
         started.append(process)
         wait_until(lambda: announcement.exists() or process.poll() is not None)
         assert process.poll() is None

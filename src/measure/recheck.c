@@ -74,7 +74,8 @@ static bool outputs_are_right(kb_trial *trial, kb_entry *entry) {
 }
 
 bool kb_recheck(kb_trial *trial, kb_entry *entry) {
-    if (trial->settings->skipped[KB_CHECK_RANDOM] || trial->settings->skipped[KB_CHECK_REPEAT]) {
+    if (!kb_entry_stands(entry) || trial->settings->skipped[KB_CHECK_RANDOM] ||
+        trial->settings->skipped[KB_CHECK_REPEAT]) {
         return true;
     }
     if (!restage(trial)) {

@@ -5,7 +5,8 @@
 #include "check/trial.h"
 
 /* Calls a prepared entry once more, before kb_timing_end, and judges its outputs. False, as kb_take_turn is,
- * if it fails. It is part of the `random` and `repeat` checks, and is left out with either. */
+ * if it fails. It is part of the `random` and `repeat` checks, and is left out with either, or for an entry
+ * that has already failed. */
 bool kb_recheck(kb_trial *trial, kb_entry *entry);
 
 #endif

@@ -90,6 +90,10 @@ static int late_idle(const void *problem, void *state) {
     return is_being_timed(state) && is_unlucky(problem) ? KB_OK : good(problem, state);
 }
 
+static int once(const void *problem, void *state) {
+    return ++*(int64_t *)state == 1 ? good(problem, state) : KB_OK;
+}
+
 static int wrong(const void *problem, void *state) {
     good(problem, state);
     ((const kb_gemm *)problem)->c[0] += 1;
@@ -177,10 +181,23 @@ static bool herald(const void *problem) {
 #define HABIT(function) VARIANT(#function, function, is_plain)
 
 static const kb_variant variants[] = {
-    HABIT(good),      HABIT(crash),     HABIT(hang),    HABIT(late_crash),
-    HABIT(late_hang), HABIT(late_idle), HABIT(wrong),   HABIT(overread),
-    HABIT(drifting),  HABIT(chatty),    HABIT(forking), HABIT(watchful),
-    HABIT(pinned),    HABIT(sleepy),    HABIT(tracing), VARIANT("herald", good, herald),
+    HABIT(good),
+    HABIT(crash),
+    HABIT(hang),
+    HABIT(late_crash),
+    HABIT(late_hang),
+    HABIT(late_idle),
+    HABIT(wrong),
+    HABIT(overread),
+    HABIT(drifting),
+    HABIT(chatty),
+    HABIT(forking),
+    HABIT(watchful),
+    HABIT(pinned),
+    HABIT(sleepy),
+    HABIT(tracing),
+    HABIT(once),
+    VARIANT("herald", good, herald),
 };
 
 KB_PLUGIN(variants)
