@@ -1,4 +1,5 @@
 """Other people's libraries: correct ones must pass, and a known bug must be found."""
+import os
 import pathlib
 import platform
 import re
@@ -11,6 +12,12 @@ from conftest import BUILD
 DEBIAN = pathlib.Path(f"/usr/lib/{platform.machine()}-linux-gnu")
 FLAGS = set(pathlib.Path("/proc/cpuinfo").read_text().split())
 HAS_AVX2 = {"avx2", "fma"} <= FLAGS
+
+
+@pytest.fixture(autouse=True)
+def leak_checks_that_survive_thread_local_storage(monkeypatch):
+    """Older sanitizers guess where a loaded library's thread-local block lies, and crash on a bad guess."""
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":intercept_tls_get_addr=0")
 
 
 def installed(path):
