@@ -3,7 +3,7 @@
 #include "run/gate.h"
 
 static const kb_plan_command ab = {
-    .defaults = {.mode = KB_MODE_AB, .threshold_percent = 2, .settings = {.slice = 0.0005}},
+    .defaults = {.mode = KB_MODE_AB, .threshold_percent = 2, .settings = {.slice = KB_DEFAULT_SLICE}},
     .usage =
         "Usage: kbench ab [SPEC...] --old PATH [--new PATH] [OPTION...]\n"
         "\n"

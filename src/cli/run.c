@@ -3,7 +3,7 @@
 #include "run/campaign.h"
 
 static const kb_plan_command run = {
-    .defaults = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = 0.001}},
+    .defaults = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}},
     .usage = "Usage: kbench run [SPEC...] [OPTION...]\n"
              "\n"
              "Checks and times every case on every variant. Without -o, the report goes under results/.\n"

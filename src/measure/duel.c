@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "measure/recheck.h"
 #include "measure/turn.h"
 
 enum {
@@ -13,13 +14,14 @@ enum {
     SIDES,
 };
 
-/* Turns of both sides together, for one pair of workers. The first of them only warm the pair up. */
+/* Measured turns of both sides together, for one pair of workers. An odd number, so that each side leads
+ * as many ratios as it follows. */
 enum {
-    MOST_TURNS = 29,
-    FEWEST_TURNS = 5
+    MOST_TURNS = 21,
+    FEWEST_TURNS = 3
 };
 /* With long calls a pair takes fewer turns, since more pairs are worth more than longer ones. */
-static const double PAIR_SECONDS = 0.08;
+static const double PAIR_SECONDS = 0.12;
 
 static const double USUAL_BUDGET_SECONDS = 3, LONG_BUDGET_SECONDS = 30;
 static const double LONG_CALL_NS = 2e6;
@@ -33,7 +35,7 @@ typedef struct duelist {
     kb_trial *trial;
     kb_duel *duel;
     kb_pace pace;
-    int warm_turns, turns;
+    int turns;
     double budget;
     series log_ratios, times[SIDES]; /* one item a pair */
 } duelist;
@@ -62,13 +64,20 @@ static bool set_pace(duelist *self) {
         self->pace.untimed_calls = 0;
     }
     const double turn_seconds = call_ns * 1e-9 * (double)(self->pace.calls + self->pace.untimed_calls);
-    self->turns = (int)fmax(FEWEST_TURNS,
-                            fmin(MOST_TURNS, fmax(PAIR_SECONDS, 30 * trial->settings->slice) / turn_seconds));
-    self->warm_turns = self->turns > MOST_TURNS / 2 ? 2 * SIDES : SIDES;
-    self->budget = trial->settings->time > 0           ? trial->settings->time
-                   : streams || call_ns > LONG_CALL_NS ? LONG_BUDGET_SECONDS
-                                                       : USUAL_BUDGET_SECONDS;
+    const double affordable =
+        fmax(PAIR_SECONDS / turn_seconds, call_ns * 1e-9 < trial->settings->slice ? MOST_TURNS : 0);
+    self->turns = (int)fmax(FEWEST_TURNS, fmin(MOST_TURNS, affordable)) | 1;
+    const double long_budget = fmax(USUAL_BUDGET_SECONDS, fmin(LONG_BUDGET_SECONDS, self->duel->allowance));
+    const double budget = streams || call_ns > LONG_CALL_NS ? long_budget : USUAL_BUDGET_SECONDS;
+    self->budget = trial->settings->time > 0 ? trial->settings->time : budget;
     return true;
+}
+
+/* The first call faults the workspace in and starts the threads. */
+static bool warm_up(const duelist *self, kb_entry *entry) {
+    double ignored = 0;
+    return kb_timing_prepare(self->trial, entry) &&
+           kb_take_turn(self->trial, entry, &(kb_pace){.calls = 1}, &ignored);
 }
 
 /* A process has a bias of its own, from where its code, stack and buffers happen to lie. So the unit of
@@ -79,7 +88,7 @@ static bool race_pair(duelist *self) {
     for (int side = 0; side < SIDES; side++) {
         kb_trial_retire(self->trial, sides[side]->offer->provider);
     }
-    if (!kb_timing_prepare(self->trial, sides[lead]) || !kb_timing_prepare(self->trial, sides[!lead])) {
+    if (!warm_up(self, sides[lead]) || !warm_up(self, sides[!lead])) {
         return false;
     }
     /* The sides alternate strictly, so every turn follows a switch. Each is set against the turn before it
@@ -92,10 +101,8 @@ static bool race_pair(duelist *self) {
         if (!kb_take_turn(self->trial, sides[side], &self->pace, &ns)) {
             return false;
         }
-        if (turn >= self->warm_turns) {
-            times[side][time_counts[side]++] = ns;
-        }
-        if (turn > self->warm_turns) {
+        times[side][time_counts[side]++] = ns;
+        if (turn > 0) {
             log_ratios[ratio_count++] = side == NEW ? log(ns / previous) : log(previous / ns);
         }
         previous = ns;
@@ -107,18 +114,27 @@ static bool race_pair(duelist *self) {
     return true;
 }
 
+static bool race_to_verdict(duelist *self, kb_rule rule, double start) {
+    kb_duel *duel = self->duel;
+    while (race_pair(self)) {
+        duel->pairs = self->log_ratios.count;
+        duel->seconds = kb_now_seconds() - start;
+        /* It stops while a few more pairs would still fit, but never before the first look. */
+        const bool last =
+            duel->pairs >= kb_next_look(0) && duel->seconds * (1.03 + 2 / (double)duel->pairs) > self->budget;
+        duel->decision = kb_decide(self->log_ratios.items, duel->pairs, rule, last);
+        if (last || duel->decision.verdict != KB_VERDICT_UNSURE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void kb_duel_run(kb_trial *trial, kb_duel *duel, kb_rule rule) {
     duelist self = {.trial = trial, .duel = duel};
     const double start = kb_now_seconds();
-    bool open = set_pace(&self);
-    while (open && race_pair(&self)) {
-        duel->pairs = self.log_ratios.count;
-        duel->seconds = kb_now_seconds() - start;
-        /* It stops while two more pairs would still fit, but never before the first look. */
-        const bool last =
-            duel->pairs >= kb_next_look(0) && duel->seconds * (1 + 2 / (double)duel->pairs) > self.budget;
-        duel->decision = kb_decide(self.log_ratios.items, duel->pairs, rule, last);
-        open = !last && duel->decision.verdict == KB_VERDICT_UNSURE;
+    if (set_pace(&self) && race_to_verdict(&self, rule, start) && kb_recheck(trial, duel->sides[NEW])) {
+        kb_recheck(trial, duel->sides[OLD]);
     }
     for (int side = 0; side < SIDES; side++) {
         duel->ns[side] = duel->pairs ? median(self.times[side].items, duel->pairs) : NAN;

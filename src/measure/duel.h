@@ -7,6 +7,7 @@
 
 typedef struct kb_duel {
     kb_entry *sides[2]; /* old, then new; of different providers */
+    double allowance;   /* seconds; without --time, a slow case takes no more than this */
     /* The outcome: */
     kb_decision decision;
     double ns[2]; /* each side's median time of a call */

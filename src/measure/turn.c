@@ -9,6 +9,10 @@
 /* What a switch of workers costs the next call is lost in a call this long, so none is spent on it. */
 static const double LONG_CALL_SECONDS = 0.05;
 
+enum {
+    MOST_PACE_STEPS = 16
+};
+
 static kb_placement common_placement(const kb_trial *trial) {
     kb_placement placement = {.position = KB_ALIGNED, .gap_pattern = KB_JUNK, .output_pattern = KB_JUNK};
     for (size_t i = 0; i < trial->entry_count; i++) {
@@ -110,22 +114,20 @@ bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace) {
     if (fmin(ns * 1e-9, entry->call_seconds) > fmax(LONG_CALL_SECONDS, slice)) {
         return true;
     }
-    /* Grows by at most 16 a step, as one short reading may be far off. */
-    for (int step = 0; step < 12; step++) {
+    /* The least readings count, since noise only adds. Calls grow by at most 16 a step, as one short
+     * reading may be far off, and the last step only confirms. */
+    double outside = INFINITY;
+    for (int step = 0, settled = 0; step < MOST_PACE_STEPS && settled < 2; step++) {
         if (!kb_take_turn(trial, entry, pace, &ns)) {
             return false;
         }
-        /* Restoring tensors and emptying caches take time too, outside the clock. */
-        const double timed = ns * 1e-9 * (double)pace->calls;
-        const double spent =
-            pace->turn_seconds > 4 * slice || pace->calls > 1 ? fmax(timed, pace->turn_seconds / 2) : timed;
-        const double growth = fmin(slice / spent, 16);
-        const int64_t calls = (int64_t)fmax(1, round((double)pace->calls * growth));
-        pace->turn_seconds *= (double)calls / (double)pace->calls;
-        pace->calls = calls;
-        if (growth < 2) {
-            break;
-        }
+        const double calls = (double)pace->calls, call = pace->call_ns * 1e-9;
+        /* Restoring tensors and emptying caches take time too, but may only stretch a turn so far. */
+        outside = fmin(outside, fmax(0, pace->turn_seconds / calls - ns * 1e-9));
+        const double wanted = fmax(1, round(slice / fmax(call, (call + outside) / 2)));
+        pace->calls = (int64_t)fmin(wanted, 16 * calls);
+        pace->turn_seconds = (double)pace->calls * (call + outside);
+        settled += wanted < 2 * calls;
     }
     if (!trial->problem->cold && ns * 1e-9 < LONG_CALL_SECONDS) {
         pace->untimed_calls = 1;

@@ -13,6 +13,9 @@
 #include "run/campaign.h"
 #include "run/sides.h"
 
+/* What the variants of one slow case share, so that a gate's length doesn't grow with the host's ISAs. */
+static const double CASE_SECONDS = 45;
+
 typedef struct gate {
     kb_plan *plan;
     kb_cases cases;
@@ -143,6 +146,7 @@ static void record(gate *self, const kb_duel *duel) {
 
 static void race_all(const gate *self, kb_trial *trial, kb_duel *duels, size_t count) {
     bool begun = false;
+    double seconds_left = CASE_SECONDS;
     for (size_t i = 0; i < count && !kb_interrupted(); i++) {
         if (!begun && both_pass(&duels[i])) {
             /* If this fails, no entry passes any more. */
@@ -150,7 +154,10 @@ static void race_all(const gate *self, kb_trial *trial, kb_duel *duels, size_t c
             begun = true;
         }
         if (both_pass(&duels[i])) {
+            /* More than an even share, since most races end well within theirs. */
+            duels[i].allowance = seconds_left * 2 / (double)(count - i + 1);
             kb_duel_run(trial, &duels[i], self->rule);
+            seconds_left -= duels[i].seconds;
         }
     }
     if (begun) {
