@@ -72,8 +72,8 @@ def onednn():
 
 
 def test_onednn_is_right_wherever_there_are_products(kbench, onednn):
-    results = sweep(kbench, "onednn", "--level", "quick", name="peer.onednn", code=None, **onednn)
-    assert [result["case"] for result in failures(results) if result["params"]["k"] > 0] == []
+    results = sweep(kbench, "onednn", "--level", "quick", name="peer.onednn", **onednn)
+    assert {result["params"]["k"] for result in results if result["status"] != "pass"} == {0}
     passed = [result["params"] for result in results if result["status"] == "pass"]
     assert len(passed) > 200
     assert any(case["packed"] and case["layout"] == "col" and case["batch"] > 1 for case in passed)

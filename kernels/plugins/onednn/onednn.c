@@ -183,6 +183,12 @@ static bool suits_matmul(const kb_gemm *p) {
     return products > 32 * 32 * 32 && (p->packed || (p->m > 1 && p->n > 1));
 }
 
+/* With k = 0, oneDNN leaves C as it was, where BLAS gives beta * C. Its callers must do that case themselves.
+ */
+static bool supports(const void *problem) {
+    return ((const kb_gemm *)problem)->k > 0;
+}
+
 static int prepare(const void *problem, void **state) {
     const kb_gemm *p = problem;
     product *self = calloc(1, sizeof *self);
@@ -221,6 +227,7 @@ static const kb_variant variants[] = {{.family = "gemm",
                                        .name = "onednn",
                                        .problem_size = sizeof(kb_gemm),
                                        .run = run,
+                                       .supports = supports,
                                        .prepare = prepare,
                                        .release = release}};
 KB_PLUGIN(variants)
