@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
+from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT
@@ -101,6 +102,19 @@ def test_mending_a_variant_counts_as_added(ab, side):
 def test_comparing_nothing_is_an_error(kbench, side):
     done = kbench("ab", CASE + ",transa=true", "--old", side("plain"), "--new", side("copy"), code=2)
     assert "doesn't support" in done.stderr
+
+
+def test_a_case_that_does_not_fit_is_inconclusive_in_every_format(kbench, side, tmp_path):
+    large = "gemm:m=900,n=900,k=900"
+    options = ["--old", side("plain"), "--new", side("copy"), *WIDE, "--max-memory", "1M"]
+    done = kbench("ab", CASE, large, *options, "-o", "g.json", "-o", "g.md", "-o", "g.xml", code=3)
+    assert "Inconclusive: 1 same" in done.stdout and "--max-memory" in done.stdout
+    assert "Inconclusive" in (tmp_path / "g.md").read_text().splitlines()[0]
+    assert any(large in error.get("message") for error in ElementTree.parse(tmp_path / "g.xml").iter("error"))
+    for form, name in (("json", "g.json"), ("md", "g.md"), ("junit", "g.xml")):
+        assert kbench("report", "g.json", "--format", form).stdout == (tmp_path / name).read_text()
+    assert "--max-memory" in kbench("ab", large, *options, "--format", "csv", code=3).stderr
+    kbench("ab", large, *options, "--strict", code=1)
 
 
 def test_a_library_that_both_sides_load_is_a_warning(ab, side, tmp_path):

@@ -67,6 +67,7 @@ void kb_comparison_free(kb_comparison *comparison) {
     cJSON_Delete(comparison->options);
     cJSON_Delete(comparison->old_side);
     cJSON_Delete(comparison->new_side);
+    kb_strings_free(&comparison->errors);
     kb_strings_free(&comparison->warnings);
     kb_strings_free(&comparison->notes);
     *comparison = (kb_comparison){0};
@@ -116,7 +117,8 @@ const kb_change **kb_changes_ordered(const kb_comparison *comparison) {
 }
 
 kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
-    size_t failing = 0, compared = 0, unsure = 0, warnings = comparison->warnings.count;
+    const size_t errors = comparison->errors.count, warnings = comparison->warnings.count;
+    size_t failing = 0, compared = 0, unsure = 0;
     for (size_t i = 0; i < comparison->change_count; i++) {
         const kb_change *change = &comparison->changes[i];
         failing += kb_change_fails(change, comparison->strict);
@@ -126,12 +128,15 @@ kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
     *why = (kb_error){.exit = KB_EXIT_OK};
     if (failing) {
         why->exit = KB_EXIT_FAILED;
-    } else if (compared == 0) {
+    } else if (compared == 0 && errors == 0) {
         kb_error_set(why, KB_EXIT_USAGE,
                      "nothing was compared: no variant passed and was timed on both sides");
     } else if (comparison->strict && warnings) {
         kb_error_set(why, KB_EXIT_FAILED, "%zu warning%s, with --strict", warnings,
                      kb_plural((double)warnings));
+    } else if (errors) {
+        kb_error_set(why, comparison->strict ? KB_EXIT_FAILED : KB_EXIT_MACHINE,
+                     "%zu error%s left the comparison with gaps", errors, kb_plural((double)errors));
     } else if (2 * unsure > comparison->change_count) {
         kb_error_set(why, KB_EXIT_MACHINE,
                      "%zu of %zu verdicts are unsure: measure for longer or on a quieter machine, or raise "

@@ -28,6 +28,7 @@ typedef struct kb_comparison {
     double drift_percent; /* the allowance between stored runs; NAN for a live race */
     cJSON *machine, *build, *options;
     cJSON *old_side, *new_side; /* {"path", "build", "libraries"}, and a stored report's "machine" */
+    kb_strings errors;          /* results that the machine prevented; with any, a gate can't pass */
     kb_strings warnings;        /* these fail a strict gate */
     kb_strings notes;           /* these never do */
     kb_change *changes;         /* in case order; grown with KB_APPEND */

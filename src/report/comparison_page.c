@@ -192,6 +192,7 @@ void kb_page_comparison(kb_page *page, const kb_comparison *comparison) {
     write_changes(page, comparison, order);
     write_list(page, "Notes", &comparison->notes);
     write_list(page, "Warnings", &comparison->warnings);
+    write_list(page, "Errors", &comparison->errors);
     write_failures(page, comparison, order);
     write_suggestions(page, comparison);
     (page->markdown ? write_method : write_outcome)(page, comparison);

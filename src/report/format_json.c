@@ -136,6 +136,9 @@ static void put_comparison(kb_json_writer *json, const kb_comparison *comparison
     kb_put_tree(json, "options", comparison->options);
     kb_put_tree(json, "old", comparison->old_side);
     kb_put_tree(json, "new", comparison->new_side);
+    if (comparison->errors.count) {
+        kb_put_strings(json, "errors", &comparison->errors);
+    }
     kb_put_strings(json, "warnings", &comparison->warnings);
     kb_put_strings(json, "notes", &comparison->notes);
     kb_put_open(json, "comparisons", '[');

@@ -196,6 +196,11 @@ static void write_comparison(FILE *out, const kb_comparison *comparison) {
         add_change(&tests, order[i], comparison->strict);
     }
     free(order);
+    for (size_t i = 0; i < comparison->errors.count; i++) {
+        char *name = kb_format("error %zu", i + 1);
+        add_problem(&tests, name, comparison->errors.items[i]);
+        free(name);
+    }
     kb_error why;
     if (kb_comparison_exit(comparison, &why) != KB_EXIT_OK && *why.message) {
         add_problem(&tests, "gate", why.message);

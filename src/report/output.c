@@ -178,6 +178,9 @@ static void note_findings(const kb_comparison *comparison) {
     for (size_t i = 0; i < comparison->warnings.count; i++) {
         kb_note("warning: %s", comparison->warnings.items[i]);
     }
+    for (size_t i = 0; i < comparison->errors.count; i++) {
+        kb_note("error: %s", comparison->errors.items[i]);
+    }
     kb_strings lines = {0};
     kb_accept_suggestions(comparison, &lines);
     if (lines.count) {

@@ -168,6 +168,7 @@ static void add_comparison(kb_json_reader *reader, cJSON *object, kb_stored *sto
     comparison.options = kb_take_tree(reader, object, "options", cJSON_Object);
     comparison.old_side = kb_take_tree(reader, object, "old", cJSON_Object);
     comparison.new_side = kb_take_tree(reader, object, "new", cJSON_Object);
+    kb_take_strings(reader, object, "errors", &comparison.errors);
     kb_take_strings(reader, object, "warnings", &comparison.warnings);
     kb_take_strings(reader, object, "notes", &comparison.notes);
     for (cJSON *entry = first_entry(reader, object, "comparisons"); entry && !reader->failed;

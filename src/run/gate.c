@@ -25,7 +25,6 @@ typedef struct gate {
     kb_lineup lineup;
     kb_rule rule;
     kb_comparison comparison;
-    kb_exit exit;
 } gate;
 
 static kb_entry *entry_of(const kb_trial *trial, const kb_offer *offer) {
@@ -105,8 +104,7 @@ static void record_remarks(gate *self, const kb_duel *duel) {
         const kb_result *result = duel->sides[side] ? &duel->sides[side]->result : NULL;
         if (result && result->status == KB_STATUS_ERROR) {
             char *why = why_no_result(side ? "new" : "old", duel->sides[side]);
-            add_line(&self->comparison.warnings, result, why);
-            self->exit = kb_exit_worst(self->exit, KB_EXIT_MACHINE);
+            add_line(&self->comparison.errors, result, why);
             free(why);
         }
         for (size_t i = 0; side && result && i < result->warnings.count; i++) {
@@ -229,7 +227,7 @@ static kb_exit finish(gate *self, kb_error *error) {
     if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, error)) {
         return error->exit;
     }
-    return comparison->change_count || !self->exit ? kb_exit_worst(exit, self->exit) : self->exit;
+    return exit;
 }
 
 static bool load_accept_files(const kb_strings *paths, kb_accept_list *list, kb_error *error) {
