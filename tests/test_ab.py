@@ -117,6 +117,13 @@ def test_a_case_that_does_not_fit_is_inconclusive_in_every_format(kbench, side, 
     kbench("ab", large, *options, "--strict", code=1)
 
 
+def test_what_was_left_out_gets_a_note(ab, side):
+    unsupported = CASE + ",transa=true"
+    comparison = ab(side("plain"), side("copy"), unsupported, "--skip-check", "state")
+    assert comparison["notes"] == [f"no variant of either side runs {unsupported}",
+                                   "the state check was skipped"]
+
+
 def test_a_library_that_both_sides_load_is_a_warning(ab, side, tmp_path):
     helper = tmp_path / "libhelper.so"
     subprocess.run([*COMPILE, "-xc", "-", "-o", helper], input=b"void helper(void) {}", check=True)

@@ -47,6 +47,12 @@ def test_verdicts(kbench, old, new, verdict, code, strict_code):
     compare(kbench, [STEADY, *old], [STEADY, *new], "--strict", code=strict_code)
 
 
+@pytest.mark.parametrize("new", [[], [skipped()]])
+def test_a_failing_variant_that_stops_running_gets_a_note(kbench, new):
+    notes = compare_json(kbench, [STEADY, failed()], [STEADY, *new])["notes"]
+    assert notes == [f"fast on {CASE}: it fails in the old report, and doesn't run in the new one"]
+
+
 def test_threshold_drift_and_number_of_comparisons(kbench):
     def first(count, *args, code):
         sides = [[result(f"gemm:m={m}", ns=ns) for m in range(count)] for ns in (1000, 1070)]

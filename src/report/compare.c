@@ -126,6 +126,15 @@ static void warn_of_left_out(kb_comparison *comparison, size_t count, const char
     }
 }
 
+/* Without this, dropping a broken variant would look like mending it. */
+static void note_dropped_failure(kb_comparison *comparison, result_pair pair) {
+    if (pair.before && pair.before->status == KB_STATUS_FAIL) {
+        KB_APPEND(comparison->notes.items, comparison->notes.count,
+                  kb_format("%s on %s: it fails in the old report, and doesn't run in the new one",
+                            pair.before->variant, pair.before->case_id));
+    }
+}
+
 static void add_changes(const result_pair *pairs, size_t count, kb_comparison *comparison) {
     kb_rule rule = {.threshold = comparison->threshold_percent / 100};
     for (size_t i = 0; i < count; i++) {
@@ -138,6 +147,7 @@ static void add_changes(const result_pair *pairs, size_t count, kb_comparison *c
         if (judge(pairs[i], comparison->drift_percent / 100, rule, &change)) {
             KB_APPEND(comparison->changes, comparison->change_count, change);
         } else {
+            note_dropped_failure(comparison, pairs[i]);
             untimed += passed(result);
             errors += pairs[i].after && result->status == KB_STATUS_ERROR;
             kb_change_free(&change);

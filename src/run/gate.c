@@ -163,6 +163,17 @@ static void race_all(const gate *self, kb_trial *trial, kb_duel *duels, size_t c
     }
 }
 
+/* Its variants get no verdicts, so nothing else would show that the case guards nothing. */
+static void note_unraced(gate *self, const kb_trial *trial) {
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        if (trial->entries[i].result.status != KB_STATUS_SKIP) {
+            return;
+        }
+    }
+    kb_strings *notes = &self->comparison.notes;
+    KB_APPEND(notes->items, notes->count, kb_format("no variant of either side runs %s", trial->id));
+}
+
 static void compare_case(gate *self, size_t index, kb_progress *progress) {
     kb_trial trial;
     kb_duel *duels = NULL;
@@ -178,6 +189,7 @@ static void compare_case(gate *self, size_t index, kb_progress *progress) {
         for (size_t i = 0; i < count; i++) {
             record(self, &duels[i]);
         }
+        note_unraced(self, &trial);
     }
     free(duels);
     kb_trial_close(&trial);
@@ -191,6 +203,15 @@ static void note_vanished(gate *self) {
         if (!kb_counterpart(&self->sides, offer)) {
             KB_APPEND(notes->items, notes->count,
                       kb_format("variant %s of %s is gone from the new side", offer->name, offer->family));
+        }
+    }
+}
+
+static void note_skipped_checks(gate *self) {
+    kb_strings *notes = &self->comparison.notes;
+    for (int i = 0; i < KB_CHECK_COUNT; i++) {
+        if (self->plan->settings.skipped[i]) {
+            KB_APPEND(notes->items, notes->count, kb_format("the %s check was skipped", kb_check_names[i]));
         }
     }
 }
@@ -218,6 +239,7 @@ static kb_exit finish(gate *self, kb_error *error) {
     comparison->options = kb_plan_options(self->plan);
     kb_sides_describe(&self->sides, &self->pool, comparison);
     note_vanished(self);
+    note_skipped_checks(self);
     kb_accept_apply(&self->accepted, comparison);
     kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
     if (kb_interrupted()) {
