@@ -150,7 +150,8 @@ def test_two_cblas_libraries_are_the_variant_cblas(ab, tmp_path):
 def test_binaries_race_every_variant_and_new_defaults_to_this_one(kbench, tmp_path):
     shutil.copy(kbench.path, tmp_path / "old")
     comparison = kbench.json("ab", CASE, "--old", "old", *WIDE)
-    variants = [result["variant"] for result in kbench.json("check", CASE)["results"]]
+    variants = [result["variant"] for result in kbench.json("check", CASE)["results"]
+                if result["status"] == "pass"]
     assert verdicts(comparison) == dict.fromkeys(variants, "same")
     best = kbench.json("ab", CASE, "--old", "old", "--variant", "best", *WIDE)
     assert verdicts(best) == {variants[-1]: "same"}
@@ -166,6 +167,9 @@ def test_an_unsure_verdict_says_what_it_could_see(kbench, side):
 
 def test_bad_sides_are_refused(kbench, side):
     plain = side("plain")
+    assert "is a folder" in kbench("ab", CASE, "--old", plain.parent, code=2).stderr
+    assert "`kbench compare`" in kbench("ab", CASE, "--old", ROOT / "configs/ci.json", code=2).stderr
+    assert "--spent nowhere" in kbench("ab", CASE, "--old", plain, "--spent", "nowhere", code=2).stderr
     assert "needs --old" in kbench("ab", CASE, code=2).stderr
     assert "--new must name another" in kbench("ab", CASE, "--old", plain, code=2).stderr
     assert "of one kind" in kbench("ab", CASE, "--old", kbench.path, "--new", plain, code=2).stderr

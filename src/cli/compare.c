@@ -51,7 +51,7 @@ static bool take_option(int option, char **argv, compare_options *options, kb_er
     case 'D':
         return parse_percent("--drift", optarg, &options->drift_percent, error);
     case 'A':
-        return kb_accept_load(optarg, &options->accepted, error);
+        return kb_accept_load("--accept", optarg, &options->accepted, error);
     case 'S':
         options->strict = true;
         return true;

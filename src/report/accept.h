@@ -16,8 +16,9 @@ typedef struct kb_accept_list {
     size_t count;
 } kb_accept_list;
 
-/* Appends a file's entries. Call it before measuring, and free the list even if it fails. */
-bool kb_accept_load(const char *path, kb_accept_list *list, kb_error *error);
+/* Appends a file's entries. Call it before measuring, and free the list even if it fails. Errors start with
+ * `option`. */
+bool kb_accept_load(const char *option, const char *path, kb_accept_list *list, kb_error *error);
 bool kb_accept_parse(const char *bytes, size_t size, kb_accept_list *list, kb_error *error);
 void kb_accept_free(kb_accept_list *list);
 /* Drops one equal entry from `list` for each entry of `spent`. */

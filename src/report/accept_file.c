@@ -149,16 +149,16 @@ bool kb_accept_parse(const char *bytes, size_t size, kb_accept_list *list, kb_er
     return parsed;
 }
 
-bool kb_accept_load(const char *path, kb_accept_list *list, kb_error *error) {
+bool kb_accept_load(const char *option, const char *path, kb_accept_list *list, kb_error *error) {
     FILE *file = fopen(path, "rbe");
     if (!file) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "--accept %s: %s", path, strerror(errno));
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s %s: %s", option, path, strerror(errno));
     }
     char *bytes = NULL;
     size_t size = 0;
     bool loaded = kb_source_read(file, &bytes, &size, error) && kb_accept_parse(bytes, size, list, error);
     if (!loaded) {
-        kb_error_prefix(error, "--accept %s", path);
+        kb_error_prefix(error, "%s %s", option, path);
     }
     free(bytes);
     fclose(file);

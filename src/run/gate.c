@@ -252,9 +252,10 @@ static kb_exit finish(gate *self, kb_error *error) {
     return exit;
 }
 
-static bool load_accept_files(const kb_strings *paths, kb_accept_list *list, kb_error *error) {
+static bool load_accept_files(const char *option, const kb_strings *paths, kb_accept_list *list,
+                              kb_error *error) {
     for (size_t i = 0; i < paths->count; i++) {
-        if (!kb_accept_load(paths->items[i], list, error)) {
+        if (!kb_accept_load(option, paths->items[i], list, error)) {
             return false;
         }
     }
@@ -268,8 +269,8 @@ static bool read_inputs(gate *self, kb_error *error) {
                        "ab needs --old PATH: a kbench binary, a plugin or a CBLAS library");
     }
     kb_accept_list spent = {0};
-    const bool loaded = load_accept_files(&plan->accepts, &self->accepted, error) &&
-                        load_accept_files(&plan->spent, &spent, error);
+    const bool loaded = load_accept_files("--accept", &plan->accepts, &self->accepted, error) &&
+                        load_accept_files("--spent", &plan->spent, &spent, error);
     kb_accept_subtract(&self->accepted, &spent);
     kb_accept_free(&spent);
     return loaded && kb_plan_cases(plan, &self->cases, error) &&

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/json.h"
@@ -35,8 +36,21 @@ static bool is_program(const char *path) {
     return program;
 }
 
+/* The system's word for a folder or a report in a program's place is "Permission denied". */
+static bool can_execute(const char *path, kb_error *error) {
+    struct stat file;
+    const bool folder = stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+    return (!folder && access(path, X_OK) == 0) ||
+           KB_FAIL(error, KB_EXIT_USAGE, "%s is %s; name a kbench binary, a plugin or a CBLAS library%s",
+                   path, folder ? "a folder" : "neither executable nor a shared library",
+                   folder ? "" : ", or give stored reports to `kbench compare`");
+}
+
 static kb_provider *load_side(kb_pool *pool, const char *path, kb_error *error) {
     if (!path || is_program(path)) {
+        if (path && !can_execute(path, error)) {
+            return NULL;
+        }
         char *binary = path ? kb_format("%s%s", strchr(path, '/') ? "" : "./", path) : NULL;
         kb_provider *provider = kb_pool_add_binary(pool, binary, error);
         free(binary);
