@@ -29,9 +29,20 @@ stop_load() {
 }
 trap stop_load EXIT
 
-# Exit codes 1 and 3 are verdicts, which are what is being counted.
+# Exit codes 1 and 3 are verdicts, which are what is being counted. After a crash or an interrupt, going on
+# would count a partial report, or none.
 verdicts() {
-    "$@" >/dev/null 2>"$out/log" || [ $? -ne 2 ] || { cat "$out/log" >&2 && exit 2; }
+    local code=0
+    "$@" >/dev/null 2>"$out/log" || code=$?
+    case $code in
+    0 | 1 | 3) ;;
+    *) cat "$out/log" >&2 && echo "gate-quality: exit $code from $*" >&2 && exit "$code" ;;
+    esac
+}
+
+# timed_run BINARY SPEC REPORT
+timed_run() {
+    verdicts "$1" run "$2" --time 0.05 --skip-check exact,special,bounds,state,repeat -o "$out/$3"
 }
 
 # live NAME RUN SPEC NEW_BINARY
@@ -44,17 +55,13 @@ live() {
 # The usual way: one run after the other, judged at the same threshold on the samples within each.
 # sequential NAME RUN SPEC NEW_BINARY; the old side's report is $out/old.json.
 sequential() {
-    "$4" run "$3" --time 0.05 --skip-check exact,special,bounds,state,repeat -o "$out/new.json" >/dev/null 2>&1
+    timed_run "$4" "$3" new.json
     verdicts "$kbench" compare "$out/old.json" "$out/new.json" --threshold 2 --drift 0 -o "$out/$1.sequential.$2.json"
-}
-
-run_old() {
-    "$kbench" run "$1" --time 0.05 --skip-check exact,special,bounds,state,repeat -o "$out/old.json" >/dev/null 2>&1
 }
 
 measure() {
     local load=$1 run
-    run_old ci
+    timed_run "$kbench" ci old.json
     for run in $(seq "$runs"); do
         echo "gate-quality: $load, identical code, run $run of $runs" >&2
         sequential "$load.identical" "$run" ci "$kbench"
@@ -67,7 +74,7 @@ measure() {
     for run in $(seq "$slow_runs"); do
         echo "gate-quality: $load, 5% more work, run $run of $slow_runs" >&2
         live "$load.slowed" "$run" tests/bench/slowdown.json "$slowed"
-        run_old tests/bench/slowdown.json
+        timed_run "$kbench" tests/bench/slowdown.json old.json
         sequential "$load.slowed" "$run" tests/bench/slowdown.json "$slowed"
     done
 }
@@ -121,10 +128,13 @@ table sequential 'One run after the other'
 echo
 for load in $loads; do
     for method in live sequential; do
-        jq -rs --arg lead "$load, $method" '"\($lead): \(map(select(any(.comparisons[]; .verdict == "slower"))) | length) of \(length) runs of identical code failed"' \
+        jq -rs --arg lead "$load, $method" '"\($lead): \(map(select(any(.comparisons[]; .verdict | IN("slower", "broken", "missing")))) | length) of \(length) runs of identical code failed"' \
             "$out/$load.identical.$method".*.json
     done
     echo "$load: the longest run of ci.json took $(sort -n "$out/$load.identical.seconds" | tail -n 1) s"
     jq -r --arg load "$load" '"\($load), rebuilt after an unrelated edit: \(.comparisons | group_by(.verdict) | map("\(length) \(.[0].verdict)") | join(", "))"' \
         "$out/$load.rebuilt.live.1.json"
 done
+# The tables have no column for these, and there should be none.
+jq -r '((.errors // [])[], (.comparisons[] | select(.ratio == null) | "\(.verdict): \(.variant) on \(.case)"))
+    | "not timed, in \(input_filename): \(.)"' "$out"/*.live.*.json "$out"/*.sequential.*.json

@@ -1,9 +1,10 @@
-"""kbench ab and scripts/ci-gate.sh.
+"""kbench ab, and the scripts around it.
 
 No test depends on the machine's speed. Where a verdict is asserted, one side does 30 times the work, or the
 threshold is so wide that identical code lies within it on any machine.
 """
 import json
+import os
 import pathlib
 import shlex
 import shutil
@@ -232,3 +233,14 @@ def test_ci_gate_honours_only_new_entries_and_lists_removed_cases(kbench, tmp_pa
     project.commit(30, [8], [entry, {**entry, "reason": "this change"}])
     assert "this change" in project.gate("HEAD~2", code=0)
     assert "no revision" in project.gate("v9", code=2)
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+def test_gate_quality_stops_when_kbench_is_interrupted(tmp_path):
+    for name, body in (("make", "exit 0"), ("kbench", '[ "$1" != ab ] || exit 130\n: >"${@: -1}"')):
+        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "RUNS": "2", "LOADS": "quiet"}
+    done = subprocess.run(["scripts/gate-quality.sh", tmp_path], cwd=ROOT, env=env, capture_output=True,
+                          text=True)
+    assert done.returncode == 130 and "exit 130" in done.stderr and "live run 2" not in done.stderr
