@@ -23,7 +23,7 @@ fail() {
     exit 2
 }
 
-base_ref='' build=make target=build/kbench kbench='' spec=configs/ci.json accept=perf-accept.json
+base_ref='' build=make target=build/kbench kbench='' spec=configs/ci.json accept=''
 while [ $# -gt 0 ]; do
     case $1 in
     -h | --help) usage && exit ;;
@@ -45,6 +45,9 @@ cd "$top"
 commit=$(git rev-parse --verify --quiet "$base_ref^{commit}") ||
     fail "there is no revision \"$base_ref\" here; a shallow clone must fetch it first"
 [ -f "$spec" ] || fail "there is no spec $spec; name one with --spec"
+# Not an error: a workflow may name the file before anyone has needed an entry.
+[ -z "$accept" ] || [ -f "$accept" ] || echo "ci-gate: there is no $accept, so no change is accepted" >&2
+accept=${accept:-perf-accept.json}
 if [ -z "$kbench" ]; then
     [ "${target##*/}" = kbench ] && kbench=./$target || kbench=kbench
 fi
@@ -86,4 +89,9 @@ if [ -f "$accept" ]; then
     accepted=(--accept "$accept")
     [ ! -f "$base/$accept" ] || accepted+=(--spent "$base/$accept")
 fi
-"$kbench" ab "$spec" --old "$base/$target" --new "./$target" "${accepted[@]}" "$@"
+code=0
+"$kbench" ab "$spec" --old "$base/$target" --new "./$target" "${accepted[@]}" "$@" || code=$?
+if [ "$code" -eq 1 ]; then
+    echo "ci-gate: to accept a change, add its entry to $accept; those already in $base_ref don't count" >&2
+fi
+exit "$code"

@@ -212,10 +212,10 @@ class Project:
         self.git("add", "build.sh", "cases.json", "perf-accept.json")
         self.git("commit", "-qm", "change")
 
-    def gate(self, base, code):
+    def gate(self, base, *options, code):
         done = subprocess.run(
             [ROOT / "scripts/ci-gate.sh", base, "--build", "sh build.sh", "--target", "mine.so", "--spec",
-             "cases.json", "--kbench", self.kbench.path, "--", *WIDE],
+             "cases.json", "--kbench", self.kbench.path, *options, "--", *WIDE],
             cwd=self.folder, capture_output=True, text=True)
         assert done.returncode == code, done.stdout + done.stderr
         assert len(self.git("worktree", "list").splitlines()) == 1
@@ -228,10 +228,11 @@ def test_ci_gate_honours_only_new_entries_and_lists_removed_cases(kbench, tmp_pa
     project.commit(1, [8, 9], [entry])
     project.commit(30, [8], [{**entry, "reason": "the same, reworded"}])
     output = project.gate("HEAD~1", code=1)
-    assert "slower" in output
+    assert "slower" in output and "add its entry to perf-accept.json; those already in HEAD~1" in output
     assert "cases removed from cases.json since HEAD~1:\n  gemm:m=6,n=7,k=9\n" in output
     project.commit(30, [8], [entry, {**entry, "reason": "this change"}])
     assert "this change" in project.gate("HEAD~2", code=0)
+    assert "there is no typo.json" in project.gate("HEAD~2", "--accept", "typo.json", code=1)
     assert "no revision" in project.gate("v9", code=2)
 
 
