@@ -32,6 +32,12 @@ def test_a_failure_costs_one_result(kbench, variant, kind, check):
             assert result["status"] == "pass" and result["speedup"] > 0
 
 
+def test_a_killed_worker_points_to_memory(kbench):
+    failure = kbench.json("check", TINY, *habits("killed"), code=1)["results"][0]["failure"]
+    assert failure["kind"] == "crash"
+    assert failure["message"] == "run was killed by SIGKILL; the system may have run out of memory"
+
+
 def test_the_reproducer_of_a_failure_in_timing_fails_alike(kbench):
     failure = kbench.json("run", UNLUCKY, *habits("late_idle"), *BRIEF, code=1)["results"][0]["failure"]
     assert "after the timed calls" in failure["message"] and "never written" in failure["message"]

@@ -83,7 +83,10 @@ void kb_process_kill(kb_process *process) {
 static void describe_death(kb_reply *reply, int status) {
     reply->outcome = KB_REPLY_DIED;
     int number = (int)kb_json_whole(reply->body, "signal", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-    if (number) {
+    if (number == SIGKILL) {
+        snprintf(reply->reason, sizeof reply->reason,
+                 "was killed by SIGKILL; the system may have run out of memory");
+    } else if (number) {
         snprintf(reply->reason, sizeof reply->reason, "crashed with %s (%s)", kb_signal_name(number),
                  strsignal(number));
     } else {

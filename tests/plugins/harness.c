@@ -2,6 +2,7 @@
  * run can have other cases before and after. */
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -67,6 +68,12 @@ static int crash(const void *problem, void *state) {
     if (is_unlucky(problem)) {
         abort();
     }
+    return good(problem, state);
+}
+
+/* Ends as a process does when Linux needs its memory. */
+static int killed(const void *problem, void *state) {
+    raise(SIGKILL);
     return good(problem, state);
 }
 
@@ -181,23 +188,12 @@ static bool herald(const void *problem) {
 #define HABIT(function) VARIANT(#function, function, is_plain)
 
 static const kb_variant variants[] = {
-    HABIT(good),
-    HABIT(crash),
-    HABIT(hang),
-    HABIT(late_crash),
-    HABIT(late_hang),
-    HABIT(late_idle),
-    HABIT(wrong),
-    HABIT(overread),
-    HABIT(drifting),
-    HABIT(chatty),
-    HABIT(forking),
-    HABIT(watchful),
-    HABIT(pinned),
-    HABIT(sleepy),
-    HABIT(tracing),
-    HABIT(once),
-    VARIANT("herald", good, herald),
+    HABIT(good),      HABIT(crash),      HABIT(killed),
+    HABIT(hang),      HABIT(late_crash), HABIT(late_hang),
+    HABIT(late_idle), HABIT(wrong),      HABIT(overread),
+    HABIT(drifting),  HABIT(chatty),     HABIT(forking),
+    HABIT(watchful),  HABIT(pinned),     HABIT(sleepy),
+    HABIT(tracing),   HABIT(once),       VARIANT("herald", good, herald),
 };
 
 KB_PLUGIN(variants)
