@@ -72,6 +72,11 @@ def test_a_dump_holds_inputs_reference_and_each_output(kbench):
     assert good["accuracy"]["bound_used"] == pytest.approx((error / dump.load("c.bound")).max())
 
 
+def test_outputs_are_dumped_without_the_random_check(kbench):
+    dump, = dumps(kbench, TINY, *SCALAR, "--skip-check", "random")
+    assert (abs(dump.load("c.out.scalar") - dump.a @ dump.b) <= dump.load("c.bound")).all()
+
+
 def test_a_failure_in_a_later_check_gets_a_folder_of_its_own(kbench):
     dump, = dumps(kbench, TINY, *habits("overread"), code=1)
     assert numpy.load(dump.folder / "failed-overread/a.npy").shape == (4, 6)

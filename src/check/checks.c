@@ -75,7 +75,7 @@ static kb_finding mismatch_finding(const checker *self, const kb_tensor *tensor,
 static void judge_output(checker *self, kb_entry *entry, int index) {
     kb_trial *trial = self->trial;
     const kb_tensor *tensor = &trial->stage.tensors[index];
-    const bool ordinary = trial->data.kind == KB_FILL_RANDOM || trial->data.kind == KB_FILL_GIVEN;
+    const bool ordinary = kb_dataset_is_ordinary(&trial->data);
     const kb_standard standard = {.expected = &trial->data.expected[index],
                                   .finite_is_enough = ordinary && is_skipped(trial, KB_CHECK_RANDOM),
                                   .prefill =
@@ -167,7 +167,7 @@ static void call_and_judge(checker *self, kb_entry *entry) {
             judge_state(trial, entry, answer);
         }
     }
-    if (returned && check == KB_CHECK_RANDOM) {
+    if (returned && kb_dataset_is_ordinary(&trial->data) && !entry->result.dump) {
         kb_dump_outputs(&self->dumper, entry);
     } else if (entry->result.status == KB_STATUS_FAIL) {
         kb_dump_failure(&self->dumper, entry, returned);

@@ -83,6 +83,10 @@ bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error) {
     return true;
 }
 
+bool kb_dataset_is_ordinary(const kb_dataset *data) {
+    return data->kind == KB_FILL_RANDOM || data->kind == KB_FILL_GIVEN;
+}
+
 void kb_dataset_solve(kb_dataset *data) {
     data->problem->family->reference(data->problem->values, data->kind, (const void *const *)data->inputs,
                                      data->expected, kb_interrupt_flag());

@@ -26,6 +26,7 @@ void kb_dataset_close(kb_dataset *data);
 bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw);
 /* The inputs of the `random` check and of timing: the case's files, and random values for the rest. */
 bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error);
+bool kb_dataset_is_ordinary(const kb_dataset *data);
 bool kb_dataset_has_given_inputs(const kb_dataset *data);
 
 /* Computes the reference of the present inputs. It is unfinished if the run was interrupted. */
