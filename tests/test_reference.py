@@ -117,6 +117,15 @@ def test_an_element_that_may_overflow_is_free_and_the_others_are_not(kbench):
     kbench("check", case, *habits("wrong"), code=1)
 
 
+def test_elements_without_a_bound_get_a_warning(kbench):
+    case = "gemm:m=2,n=1,k=2,inputs.a=a.npy,inputs.b=b.npy"
+    save(kbench, a=[[1, 1], [3e38, -3e38]], b=numpy.ones((2, 1)))
+    result, = kbench.json("check", case, *SCALAR, "--strict", code=1)["results"]
+    assert result["status"] == "pass" and "any value passes in 1 of 2" in result["warnings"][0]
+    save(kbench, a=[[1, 1], [1e38, -1e38]])
+    kbench("check", case, *SCALAR, "--strict")
+
+
 def test_an_infinity_may_meet_an_overflow_of_the_other_sign(kbench):
     save(kbench, a=[[-3e38, -3e38, numpy.inf], [1, 1, numpy.inf]], b=numpy.ones((3, 1)))
     bound = dumps(kbench, "gemm:m=2,n=1,k=3,inputs.a=a.npy,inputs.b=b.npy")[0].load("c.bound")

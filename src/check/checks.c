@@ -261,6 +261,17 @@ static bool check_expect_file(kb_trial *trial, int index, kb_error *error) {
     return true;
 }
 
+/* A pass says little where any value passes. */
+static void warn_of_unbounded_elements(kb_trial *trial) {
+    char *warning = kb_dataset_describe_unbounded(&trial->data);
+    for (size_t i = 0; i < trial->entry_count && warning; i++) {
+        if (kb_entry_stands(&trial->entries[i])) {
+            kb_strings_add_once(&trial->entries[i].result.warnings, warning);
+        }
+    }
+    free(warning);
+}
+
 static void check_ordinary_inputs(checker *self) {
     kb_trial *trial = self->trial;
     kb_error error;
@@ -268,6 +279,7 @@ static void check_ordinary_inputs(checker *self) {
     if (readable) {
         solve(trial);
         kb_dump_case(&self->dumper);
+        warn_of_unbounded_elements(trial);
     }
     for (int i = 0; i < trial->stage.count && readable && !kb_interrupted(); i++) {
         readable = !trial->problem->expect[i] || check_expect_file(trial, i, &error);

@@ -1,9 +1,12 @@
 #include "check/dataset.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "tensor/npy.h"
 
 double kb_dataset_bytes(const kb_stage *stage) {
@@ -90,6 +93,22 @@ bool kb_dataset_is_ordinary(const kb_dataset *data) {
 void kb_dataset_solve(kb_dataset *data) {
     data->problem->family->reference(data->problem->values, data->kind, (const void *const *)data->inputs,
                                      data->expected, kb_interrupt_flag());
+}
+
+char *kb_dataset_describe_unbounded(const kb_dataset *data) {
+    int64_t total = 0, unbounded = 0;
+    /* An interrupted reference is unfinished. */
+    for (int i = 0; i < data->stage->count && !kb_interrupted(); i++) {
+        const int64_t count = data->outputs[i] ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
+        for (int64_t at = 0; at < count; at++) {
+            unbounded += isinf(data->expected[i].bound[at]) != 0;
+        }
+        total += count;
+    }
+    return unbounded ? kb_format("these inputs may overflow, so any value passes in %" PRId64 " of %" PRId64
+                                 " output elements",
+                                 unbounded, total)
+                     : NULL;
 }
 
 uint64_t kb_dataset_hash_outputs(const kb_dataset *data) {
