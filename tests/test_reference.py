@@ -137,6 +137,18 @@ def test_denormal_inputs_pass(kbench):
     assert dumps(kbench, "gemm:m=9,n=9,k=4,alpha=0.3,inputs.a=a.npy,inputs.b=b.npy")
 
 
+@pytest.mark.parametrize("alpha, a, b, bound", [
+    (2, 3e38, 0.1, numpy.inf), (2, 0.1, 3e38, numpy.inf), (1e-12, 1e-30, 1e30, 1e-12),
+    (1, 1e-40, 1e30, 1e-10), (1, 1e30, 1e-40, 1e-10), (1e-20, 1e-30, numpy.inf, numpy.inf)])
+def test_a_kernel_may_scale_either_operand_by_alpha(kbench, alpha, a, b, bound):
+    # The built-in kernels do so for one row of A. The last column has an ordinary B.
+    save(kbench, a=[[a]], b=[[b] * 40 + [1]])
+    found = dumps(kbench, f"gemm:m=1,n=41,k=1,alpha={alpha},inputs.a=a.npy,inputs.b=b.npy")[0]
+    assert found.load("c.bound")[0, 0] == pytest.approx(bound, rel=1e-4, abs=0)
+    if a in (0.1, 1e30):
+        assert found.load("c.bound")[0, -1] == pytest.approx(3 * U * alpha * a, rel=1e-4)
+
+
 def test_a_file_of_another_shape_is_refused_before_the_run(kbench):
     save(kbench, a=numpy.ones((6, 4)))
     done = kbench("check", TINY + ",inputs.a=a.npy", code=2)
