@@ -23,7 +23,7 @@ def contains(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize("fixture", [REPORT, COMPARISON])
+@pytest.mark.parametrize("fixture", [REPORT, COMPARISON, FIXTURES / "ab-v1.json"])
 def test_version_1_files_are_read_whole(kbench, fixture):
     assert contains(kbench.json("report", fixture), json.loads(fixture.read_text()))
     for form in ("table", "md", "csv", "junit"):
