@@ -107,7 +107,7 @@ table() {
 rebuild_after_edit() {
     local tree=$out/edited
     mkdir "$tree"
-    cp -R Makefile mk scripts src kernels configs "$tree"
+    cp -R Makefile mk scripts src kernels configs tests "$tree"
     printf '%s\n' 'void kb_unrelated(void);' 'void kb_unrelated(void) {' \
         '    for (int i = 0; i < 9; i++) { kb_note("an unrelated edit %d", i); kb_note("to the harness"); }' '}' \
         >>"$tree/src/base/error.c"
