@@ -128,6 +128,15 @@ def test_a_skipped_check_is_left_out_and_reported(kbench):
     assert "bounds" in kbench(*args).stdout
 
 
+def test_a_variant_that_no_check_called_does_not_pass(kbench):
+    # Such an alpha leaves no room for exact inputs.
+    only_exact = (*SCALAR, "--skip-check", "random,special,bounds,state,repeat")
+    inexact = TINY + ",alpha=0.1234567,beta=0.7654321"
+    results = kbench.json("check", inexact, TINY, *only_exact)["results"]
+    assert [result["status"] for result in results] == ["skip", "pass"]
+    assert "no check that applies" in kbench("check", inexact, *only_exact, code=2).stderr
+
+
 def test_warnings_fail_only_when_strict(kbench):
     done = kbench("check", TINY, *habits("chatty"), "--format", "json")
     assert "prints" in json.loads(done.stdout)["results"][0]["warnings"][0]

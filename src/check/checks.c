@@ -136,6 +136,7 @@ static cJSON *call(const checker *self, kb_entry *entry) {
     cJSON_AddBoolToObject(request, "hostile", self->pass->check == KB_CHECK_STATE);
     const double start = kb_now_seconds();
     cJSON *answer = kb_trial_ask(self->trial, entry, request, self->trial->timeout);
+    entry->called = true;
     entry->call_seconds = kb_now_seconds() - start;
     return answer;
 }
@@ -312,7 +313,11 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
     check_generated_inputs(&self, KB_CHECK_EXACT, KB_FILL_EXACT);
     check_generated_inputs(&self, KB_CHECK_SPECIAL, KB_FILL_SPECIAL);
     for (size_t i = 0; i < trial->entry_count; i++) {
-        trial->entries[i].timeable = trial->entries[i].timeable || kb_entry_stands(&trial->entries[i]);
+        kb_entry *entry = &trial->entries[i];
+        if (kb_entry_stands(entry) && !entry->called) {
+            kb_entry_skip(entry, "--skip-check leaves no check that applies to this case");
+        }
+        entry->timeable = entry->timeable || kb_entry_stands(entry);
     }
     return !self.dumper.failed;
 }

@@ -65,6 +65,10 @@ static void settle(kb_entry *entry, kb_status status, const char *reason) {
     }
 }
 
+void kb_entry_skip(kb_entry *entry, const char *reason) {
+    settle(entry, KB_STATUS_SKIP, reason);
+}
+
 void kb_trial_retire(kb_trial *trial, kb_provider *provider) {
     kb_pool_retire(provider, trial->threads);
     for (size_t i = 0; i < trial->entry_count; i++) {
@@ -116,7 +120,7 @@ cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double tim
     case KB_REPLY_OK:
         return reply.body;
     case KB_REPLY_SKIP:
-        settle(entry, KB_STATUS_SKIP, reply.reason);
+        kb_entry_skip(entry, reply.reason);
         break;
     case KB_REPLY_ERROR:
     case KB_REPLY_INTERRUPTED:
@@ -172,7 +176,7 @@ kb_entry *kb_trial_enter(kb_trial *trial, const kb_offer *offer) {
 }
 
 void kb_trial_excuse(kb_trial *trial, const kb_offer *offer, const char *reason) {
-    settle(add_entry(trial, offer), KB_STATUS_SKIP, reason);
+    kb_entry_skip(add_entry(trial, offer), reason);
 }
 
 void kb_trial_abandon(kb_trial *trial, const char *reason) {

@@ -15,6 +15,7 @@ typedef struct kb_entry {
     const kb_offer *offer;
     kb_result result;
     bool timeable;        /* it is right on ordinary inputs */
+    bool called;          /* by some check */
     double call_seconds;  /* of its latest checked call, the request included */
     uint64_t output_hash; /* of its outputs on ordinary inputs, or 0 */
     int64_t slot;         /* in its worker, or -1 while it isn't prepared */
@@ -69,6 +70,8 @@ cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double tim
 void kb_trial_fail(kb_trial *trial, kb_entry *entry, kb_finding finding);
 /* Replaces the worker, and with it whatever any entry had prepared there. */
 void kb_trial_retire(kb_trial *trial, kb_provider *provider);
+
+void kb_entry_skip(kb_entry *entry, const char *reason);
 
 static inline bool kb_entry_stands(const kb_entry *entry) {
     return entry->result.status == KB_STATUS_PASS;
