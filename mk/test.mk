@@ -27,7 +27,10 @@ test: test-programs
 
 SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
+# To catch a use after return, gcc fills the frame through a wide register after the kernel's vzeroupper, which
+# earns the AVX-512 kernels a warning. Newer releases of ASan do that by default.
 test-sanitize:
-	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_CFLAGS)' test
+	@ASAN_OPTIONS=detect_stack_use_after_return=0:$$ASAN_OPTIONS \
+		$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_CFLAGS)' test
 
 -include $(UNIT_OBJECTS:.o=.d)

@@ -156,3 +156,10 @@ def test_dnf_gets_its_own_names(project):
     project.tool("dnf", 'echo "$*" >>calls; printf "%s\\n" "$@" >>installed')
     project.run("scripts/install-deps.sh", "build")
     assert project.calls()[0].startswith("-q -y install gcc glibc-devel cjson-devel")
+
+
+def test_sanitized_tests_get_our_asan_options_and_then_the_users(project):
+    project.tool("python", 'echo "options: $ASAN_OPTIONS"')
+    project.environment["ASAN_OPTIONS"] = "verbosity=0"
+    output = project.run("make", "test-sanitize", "PYTHON=python")
+    assert "options: detect_stack_use_after_return=0:verbosity=0\n" in output
