@@ -10,12 +10,19 @@ folder=$(realpath -m "$1") suite=$2 arch=$3
 shift 3
 [[ -f $folder/.request && $(<"$folder/.request") == "$request" ]] && exit
 
-# The system's own mirror where it has one of Debian's, since that is known to be reachable.
+# The system's own mirror, since that is known to be reachable. Labels exist only once apt has its lists.
+# shellcheck disable=SC2016 # apt's field syntax
 debian_mirror() {
-    # shellcheck disable=SC2016 # apt's field syntax
-    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | grep -m 1 . ||
-        echo http://deb.debian.org/debian
+    local targets=(apt-get indextargets --format '$(REPO_URI)' 'Identifier: Packages')
+    "${targets[@]}" 'Label: Debian' | sed -n 1p | grep . ||
+        { grep -qx ID=debian /etc/os-release && "${targets[@]}" --no-release-info | grep -v security | sed -n 1p; }
 }
+
+mirror=${DEBIAN_MIRROR:-$(debian_mirror || true)}
+if [[ ! $mirror ]]; then
+    echo "fetch-debs: apt has no Debian source here; set DEBIAN_MIRROR to the address of a Debian mirror" >&2
+    exit 1
+fi
 
 host_suite() {
     # shellcheck source=/dev/null
@@ -28,8 +35,7 @@ trap 'rm -rf "$state"' EXIT
 mkdir -p "$state"/{lists/partial,cache,parts,debs,root}
 : >"$state/status"
 [[ $suite != host ]] || suite=$(host_suite)
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${DEBIAN_MIRROR:-$(debian_mirror)}" \
-    "$suite main" >"$state/sources.list"
+echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$state/sources.list"
 
 # The system's proxy settings still apply; its lists and its record of installed packages stay untouched.
 private=(-o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"

@@ -81,12 +81,13 @@ measure() {
 
 # One row for each class of case: the part of its name before the slash.
 rows() {
-    jq -rs --arg lead "| $1 | $2 |" '
+    jq -rs --arg lead "| $1 | $2 |" --argjson real "$([ "$1" = slowed ] && echo 1.05 || echo 1)" '
         def count(verdict): map(select(.verdict == verdict)) | length;
         def median: sort | .[length / 2 | floor];
         [.[].comparisons[]] as $all | ("compute", "cache", "memory") as $class
         | $all | map(select(.name | startswith($class + "/")))
         | [$class, length, count("same"), count("slower"), count("faster"), count("unsure"),
+           (map(select(.ratio / $real | . > 1.02 or . < 1 / 1.02)) | length),
            "\(map(.ratio) | median - 1 | . * 1000 | round / 10 + 0)%",
            (map(.seconds // empty) | if length > 0 then "\(max * 10 | ceil / 10) s" else "" end)]
         | "\($lead) \(map(tostring) | join(" | ")) |"' "$out/$2.$1.$3".*.json
@@ -94,8 +95,8 @@ rows() {
 
 table() {
     printf '\n%s\n\n' "$2"
-    echo '| Code | Load | Cases | Comparisons | same | slower | faster | unsure | Median change | Longest |'
-    echo '|---|---|---|--:|--:|--:|--:|--:|--:|--:|'
+    echo '| Code | Load | Cases | Comparisons | same | slower | faster | unsure | Over 2% off | Median change | Longest |'
+    echo '|---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|'
     for code in identical slowed; do
         for load in $loads; do
             rows "$code" "$load" "$1"

@@ -43,8 +43,10 @@ void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_
                                     float *to, int64_t to_step) {
     if (smaller(rows, cols) >= KB_SQUARE) {
         transpose_by_squares(KB_SQUARE, from, from_step, rows, cols, to, to_step);
-    } else if (KB_SQUARE > 4 && smaller(rows, cols) >= 4) {
+#if KB_SQUARE > 4
+    } else if (smaller(rows, cols) >= 4) {
         transpose_by_squares(4, from, from_step, rows, cols, to, to_step);
+#endif
     } else {
         transpose_by_element(from, from_step, rows, cols, to, to_step);
     }

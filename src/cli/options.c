@@ -175,7 +175,7 @@ static void print_help(const kb_plan_command *command) {
             free(form);
         }
     }
-    puts("\nExit: 0 passed; 1 a kernel failed or got slower; 2 bad usage or input; 3 the machine got in the "
+    puts("\nExit: 0 passed; 1 a kernel or the gate failed; 2 bad usage or input; 3 the machine got in the "
          "way.");
 }
 

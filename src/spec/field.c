@@ -55,7 +55,7 @@ bool kb_parse_whole(const char *text, int64_t *whole, kb_error *error) {
         return KB_FAIL(error, KB_EXIT_USAGE, "expected a whole number, but got \"%.80s\"", text);
     }
     if (fabsl(number) >= 0x1p63L) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "%.80s is too large: it overflows 64 bits", text);
+        return KB_FAIL(error, KB_EXIT_USAGE, "%.80s is too large: it overflows 64 bits with a sign", text);
     }
     if (errno != 0 || number != truncl(number)) {
         return KB_FAIL(error, KB_EXIT_USAGE, "expected a whole number, but %.80s is a fraction", text);
