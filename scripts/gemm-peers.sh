@@ -44,8 +44,9 @@ trap 'exit 130' INT TERM
 
 # Runs kbench, and prints each result as "case variant status gflops speedup". A peer may fail a check and
 # still be timed, as BLIS 0.9 does by reading past the end of C, so status 1 is left for the reader to judge.
+# The checks that are left out need references of their own, which would take most of the run at these sizes.
 measure() {
-    "$kbench" run "$@" --format csv -o "$work/report.json" >"$work/results.csv" || [ $? -eq 1 ]
+    "$kbench" run "$@" --skip-check exact,special --format csv -o "$work/report.json" >"$work/results.csv" || [ $? -eq 1 ]
     awk -F, '
         # Commas inside quotes become semicolons, so that the others separate the columns.
         {

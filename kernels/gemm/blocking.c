@@ -5,11 +5,14 @@ enum {
     L1_SIZE = 8 << 10,
     L2_SIZE = 64 << 10,
     L3_SHARE = 4 << 20,
-    MOST_ROWS = 4092,    /* in a copied block of A, which waits in L3 */
+    MOST_ROWS = 1536,    /* in a copied block of A, which waits in L3 */
     MOST_COLS = 4096,    /* in a block of B or a copy of C */
     STREAM_COLS = 32768, /* long, since streams are sequential only while they cover whole rows of B */
     MOST_DEPTH = 4096,
     COPY_A_COLS = 768, /* from here on, copying A costs less than its rows' collisions */
+    /* An A this large comes from far away for every block of B, unless it is copied for this many columns. */
+    FAR_A_SIZE = 1 << 20,
+    COPY_FAR_A_COLS = 384,
 };
 
 /* The most depth and width for a block of B. */
@@ -95,10 +98,12 @@ static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     }
     const bool in_place = reads_columns_in_place(plan, n);
     const bool a_collides = kb_gemm_rows_collide(p->a.row_step, KB_GEMM_L1_WAY);
+    const bool a_is_far = (double)m * (double)p->k >= FAR_A_SIZE;
+    const bool copying_pays = (a_collides && n >= COPY_A_COLS) || (a_is_far && n >= COPY_FAR_A_COLS);
     if (plan->a_is_constant && p->a.col_step != 1) {
         plan->prepack = KB_GEMM_PREPACK_A;
     } else {
-        plan->copy_a = p->a.col_step == 1 ? a_collides && n >= COPY_A_COLS : !in_place;
+        plan->copy_a = p->a.col_step == 1 ? copying_pays : !in_place;
     }
 }
 

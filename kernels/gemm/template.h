@@ -12,9 +12,9 @@
 #define TILE_VECTORS (KB_VF_REGISTERS / 8)
 #define TILE_COLS (TILE_VECTORS * kb_vf_lanes())
 
-/* Six rows of A this deep are 9 KiB. A block of B takes at most three quarters of the smallest L2 that is
+/* Six rows of A this deep are 6 KiB. A block of B takes at most three quarters of the smallest L2 that is
  * common with the ISA. */
-#define BLOCK_DEPTH 384
+#define BLOCK_DEPTH 256
 #if defined(KB_ISA_avx512) || defined(KB_ISA_sve)
 #define BLOCK_BYTES (384 << 10)
 #else

@@ -27,10 +27,10 @@ static int64_t lanes_64(void) {
 
 /* Shaped like scalar, avx2, and SVE at 384 and 2048 bits. Planning calls no microkernel. */
 static const kb_gemm_isa isas[] = {
-    {.lanes = lanes_1, .tile_rows = 6, .tile_vectors = 2, .block_depth = 384, .block_size = 48 << 10},
-    {.lanes = lanes_8, .tile_rows = 6, .tile_vectors = 2, .block_depth = 384, .block_size = 48 << 10},
-    {.lanes = lanes_12, .tile_rows = 6, .tile_vectors = 4, .block_depth = 384, .block_size = 96 << 10},
-    {.lanes = lanes_64, .tile_rows = 6, .tile_vectors = 4, .block_depth = 384, .block_size = 96 << 10},
+    {.lanes = lanes_1, .tile_rows = 6, .tile_vectors = 2, .block_depth = 256, .block_size = 48 << 10},
+    {.lanes = lanes_8, .tile_rows = 6, .tile_vectors = 2, .block_depth = 256, .block_size = 48 << 10},
+    {.lanes = lanes_12, .tile_rows = 6, .tile_vectors = 4, .block_depth = 256, .block_size = 96 << 10},
+    {.lanes = lanes_64, .tile_rows = 6, .tile_vectors = 4, .block_depth = 256, .block_size = 96 << 10},
 };
 
 static kb_gemm_plan plan_for(const kb_gemm_isa *isa, kb_gemm problem) {
