@@ -88,7 +88,7 @@ static bool race_pair(duelist *self) {
     for (int side = 0; side < SIDES; side++) {
         kb_trial_retire(self->trial, sides[side]->offer->provider);
     }
-    if (!warm_up(self, sides[lead]) || !warm_up(self, sides[!lead])) {
+    if (!kb_timing_change_pages(self->trial) || !warm_up(self, sides[lead]) || !warm_up(self, sides[!lead])) {
         return false;
     }
     /* The sides alternate strictly, so every turn follows a switch. Each is set against the turn before it

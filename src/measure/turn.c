@@ -47,13 +47,11 @@ static void keep_refresh_sets(kb_trial *trial) {
     }
 }
 
-bool kb_timing_begin(kb_trial *trial) {
+/* `claim` gives the stage its share of the arena. */
+static bool stage_inputs(kb_trial *trial, bool (*claim)(kb_stage *, kb_error *)) {
     kb_error error;
-    trial->check = KB_TIMING_CHECK;
     trial->inputs_staged = false;
-    kb_pool_rest(trial->pool);
-    kb_arena_clear(&trial->pool->arena);
-    if (!kb_dataset_fill_ordinary(&trial->data, &error) || !kb_stage_open(&trial->stage, &error)) {
+    if (!kb_dataset_fill_ordinary(&trial->data, &error) || !claim(&trial->stage, &error)) {
         kb_trial_abandon(trial, error.message);
         return false;
     }
@@ -63,6 +61,17 @@ bool kb_timing_begin(kb_trial *trial) {
     /* The supervisor's own OpenMP threads must not spin beside a kernel. */
     omp_pause_resource_all(omp_pause_soft);
     return true;
+}
+
+bool kb_timing_begin(kb_trial *trial) {
+    trial->check = KB_TIMING_CHECK;
+    kb_pool_rest(trial->pool);
+    kb_arena_clear(&trial->pool->arena);
+    return stage_inputs(trial, kb_stage_open);
+}
+
+bool kb_timing_change_pages(kb_trial *trial) {
+    return !kb_stage_can_advance(&trial->stage) || stage_inputs(trial, kb_stage_advance);
 }
 
 void kb_timing_end(kb_trial *trial) {

@@ -15,6 +15,10 @@ typedef struct kb_pace {
  * every timeable entry. Call kb_timing_end in any case. */
 bool kb_timing_begin(kb_trial *trial);
 void kb_timing_end(kb_trial *trial);
+/* Moves a small case's tensors to other pages, while nothing is prepared. In an L2 that is indexed by
+ * physical address, one set of pages may crowd out one file's code and spare another's, in every process
+ * alike. */
+bool kb_timing_change_pages(kb_trial *trial);
 
 /* Each is false, with the entry no longer timeable, if the variant fails or the run is interrupted. Other
  * entries of its worker then have to be prepared again. */

@@ -8,6 +8,10 @@ enum {
     MARGIN = 256,
     /* A case up to this size leaves its pages for the next one, which saves a sweep most of its faults. */
     KEPT_BYTES = 16 << 20,
+    /* Twice a large L2. A stage keeps the pages that it leaves, or the system would hand the same ones back,
+     * and returns to the first of them after a lap. */
+    MOST_ADVANCED_BYTES = 4 << 20,
+    LAP_BYTES = 64 << 20,
 };
 
 /* Before and after a tensor: space for any position, margin and allowance. */
@@ -62,8 +66,18 @@ bool kb_stage_open(kb_stage *stage, kb_error *error) {
     return kb_arena_reserve(stage->arena, stage->regions[stage->count], error);
 }
 
+bool kb_stage_can_advance(const kb_stage *stage) {
+    return stage->regions[stage->count] - stage->regions[0] <= MOST_ADVANCED_BYTES;
+}
+
+bool kb_stage_advance(kb_stage *stage, kb_error *error) {
+    stage->regions[0] = stage->regions[stage->count] < LAP_BYTES ? stage->regions[stage->count] : 0;
+    return kb_arena_reserve(stage->arena, LAP_BYTES + MOST_ADVANCED_BYTES, error) &&
+           kb_stage_open(stage, error);
+}
+
 void kb_stage_close(kb_stage *stage) {
-    if (stage->regions[stage->count] > KEPT_BYTES) {
+    if (stage->regions[stage->count] > KEPT_BYTES || stage->regions[0] > 0) {
         kb_arena_clear(stage->arena);
     }
 }

@@ -43,6 +43,10 @@ void kb_stage_plan(kb_stage *stage, kb_arena *arena, const kb_family *family, co
 double kb_stage_bytes(const kb_stage *stage);
 bool kb_stage_open(kb_stage *stage, kb_error *error);
 void kb_stage_close(kb_stage *stage);
+/* Whether an open stage is small enough to move on, and the move: to the next stretch of the arena, and so to
+ * other physical pages. The tensors have to be placed and written again. */
+bool kb_stage_can_advance(const kb_stage *stage);
+bool kb_stage_advance(kb_stage *stage, kb_error *error);
 
 /* Chooses the tensors' addresses. Their contents are undefined until they are written. */
 void kb_stage_move(kb_stage *stage, kb_placement placement);

@@ -203,6 +203,27 @@ static void tensors_lie_where_the_placement_says_and_apart(void **state) {
 }
 
 /* Flips one accessible byte, which is damage unless an element holds it. */
+static void an_advancing_stage_leaves_its_pages_and_comes_round(void **state) {
+    kb_random random = {6, 0};
+    kb_stage stage;
+    kb_error error;
+    for (open_random_stage(&stage, *state, &random); !kb_stage_can_advance(&stage);) {
+        open_random_stage(&stage, *state, &random);
+    }
+    const int64_t size = stage.regions[stage.count];
+    int64_t moves = 0;
+    do {
+        assert_int_equal(stage.regions[0], moves++ * size);
+        assert_true(kb_stage_advance(&stage, &error));
+        kb_stage_move(&stage, stage.placement);
+        check_position(&stage, 0);
+        assert_in_range(stage.windows[0].offset, stage.regions[0], stage.regions[1]);
+        assert_true(stage.regions[stage.count] <= stage.arena->size);
+    } while (stage.regions[0] > 0);
+    assert_in_range(moves * size, 64 << 20, 68 << 20);
+    kb_stage_close(&stage);
+}
+
 static void check_damage(const kb_stage *stage, int tensor, kb_random *random) {
     const kb_window *window = &stage->windows[tensor];
     const int64_t size = (int64_t)kb_dtype_size(stage->tensors[tensor].type);
@@ -267,6 +288,7 @@ int main(void) {
         cmocka_unit_test(copies_follow_the_strides_and_leave_gaps_alone),
         cmocka_unit_test(extents_are_just_the_pages_near_elements),
         cmocka_unit_test(tensors_lie_where_the_placement_says_and_apart),
+        cmocka_unit_test(an_advancing_stage_leaves_its_pages_and_comes_round),
         cmocka_unit_test(the_stage_keeps_values_and_shows_damage),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);
