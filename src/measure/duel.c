@@ -36,7 +36,7 @@ typedef struct duelist {
     kb_duel *duel;
     kb_pace pace;
     int turns;
-    double budget;
+    double budget, suspect_budget; /* seconds; the second holds while the new side seems slower */
     series log_ratios, times[SIDES]; /* one item a pair */
 } duelist;
 
@@ -67,9 +67,10 @@ static bool set_pace(duelist *self) {
     const double affordable =
         fmax(PAIR_SECONDS / turn_seconds, call_ns * 1e-9 < trial->settings->slice ? MOST_TURNS : 0);
     self->turns = (int)fmax(FEWEST_TURNS, fmin(MOST_TURNS, affordable)) | 1;
-    const double long_budget = fmax(USUAL_BUDGET_SECONDS, fmin(LONG_BUDGET_SECONDS, self->duel->allowance));
-    const double budget = streams || call_ns > LONG_CALL_NS ? long_budget : USUAL_BUDGET_SECONDS;
-    self->budget = trial->settings->time > 0 ? trial->settings->time : budget;
+    const double most = streams || call_ns > LONG_CALL_NS ? LONG_BUDGET_SECONDS : USUAL_BUDGET_SECONDS;
+    const double share = fmax(USUAL_BUDGET_SECONDS, fmin(most, self->duel->allowance));
+    self->budget = trial->settings->time > 0 ? trial->settings->time : share;
+    self->suspect_budget = trial->settings->time > 0 ? trial->settings->time : most;
     return true;
 }
 
@@ -119,9 +120,11 @@ static bool race_to_verdict(duelist *self, kb_rule rule, double start) {
     while (race_pair(self)) {
         duel->pairs = self->log_ratios.count;
         duel->seconds = kb_now_seconds() - start;
+        const bool suspect = median(self->log_ratios.items, duel->pairs) > log1p(rule.threshold);
+        const double budget = suspect ? self->suspect_budget : self->budget;
         /* It stops while a few more pairs would still fit, but never before the first look. */
         const bool last =
-            duel->pairs >= kb_next_look(0) && duel->seconds * (1.03 + 2 / (double)duel->pairs) > self->budget;
+            duel->pairs >= kb_next_look(0) && duel->seconds * (1.03 + 2 / (double)duel->pairs) > budget;
         duel->decision = kb_decide(self->log_ratios.items, duel->pairs, rule, last);
         if (last || duel->decision.verdict != KB_VERDICT_UNSURE) {
             return true;
