@@ -28,3 +28,7 @@ bool kb_dtype_from_name(const char *name, kb_dtype *type) {
     }
     return false;
 }
+
+bool kb_dtype_is_integer(kb_dtype type) {
+    return type <= KB_S64;
+}

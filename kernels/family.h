@@ -15,7 +15,8 @@
 enum {
     KB_MAX_FIELDS = 32,
     KB_MAX_TENSORS = 8,
-    KB_MAX_RANK = 8,
+    KB_MAX_RANK = KB_MAX_AXES,
+    KB_MAX_CHAIN = 8,
 };
 
 typedef enum kb_field_type {
@@ -23,12 +24,21 @@ typedef enum kb_field_type {
     KB_FIELD_REAL, /* finite, and rounded to f32 */
     KB_FIELD_BOOL,
     KB_FIELD_WORD,
+    KB_FIELD_CHAIN, /* "none", or up to KB_MAX_CHAIN words joined by + */
+    KB_FIELD_SHAPE, /* a length, or up to KB_MAX_RANK lengths joined by x */
 } kb_field_type;
 
-/* A field's value: `real` for KB_FIELD_REAL, else `whole` (0 or 1, or the index of a word). */
+typedef struct kb_shape {
+    int64_t rank; /* at least 1 */
+    int64_t lengths[KB_MAX_RANK];
+} kb_shape;
+
+/* A field's value. Two are equal if their `whole` is. */
 typedef union kb_value {
-    int64_t whole;
+    int64_t whole; /* also 0 or 1, or the index of a word */
     double real;
+    uint8_t chain[KB_MAX_CHAIN]; /* each word's index plus 1, then zeros */
+    const kb_shape *shape;       /* lives as long as the process */
 } kb_value;
 
 /* How the edge sweep varies a field, and how shrinking reduces it. */
@@ -36,6 +46,7 @@ typedef enum kb_field_role {
     KB_SETTING, /* takes each word, both booleans, or each of `edge_values` */
     KB_AXIS,    /* a length, swept from 0 to `longest_edge` */
     KB_STRIDE,  /* a distance between rows, swept from its default upwards */
+    KB_FIXED,   /* stays at its default, except in the family's own cases */
 } kb_field_role;
 
 typedef struct kb_field {
@@ -46,7 +57,7 @@ typedef struct kb_field {
     /* Computes a default that depends on earlier fields. `fallback` is then only its name ("tight"). */
     kb_value (*derive)(const kb_value *values);
     int64_t min, max;         /* KB_FIELD_INT */
-    const char *const *words; /* KB_FIELD_WORD; ends with NULL */
+    const char *const *words; /* KB_FIELD_WORD and KB_FIELD_CHAIN; ends with NULL */
     const char *help;
 
     kb_field_role role;
@@ -69,6 +80,12 @@ typedef struct kb_tensor {
     int64_t strides[KB_MAX_RANK]; /* in elements; positive, and no two elements overlap */
     bool constant;                /* keeps its values from `prepare` on */
     int timing_sets;              /* above 1: timing rotates through this many sets of values */
+    /* For an output that has one right value: the reference gives kb_expected's `exact`, and no bound. */
+    bool exact;
+    /* For a tensor that is overwritten in place: what users call the result. */
+    const char *result_name;
+    /* Above 0, for a blocked layout: users see this axis and the one before it as one. */
+    int inner_block_axis;
 } kb_tensor;
 
 typedef enum kb_fill {
@@ -76,18 +93,35 @@ typedef enum kb_fill {
     KB_FILL_EXACT,   /* every partial result is representable, so the bound is 0 */
     KB_FILL_SPECIAL, /* NaN, infinities, signed zeros and extremes */
     KB_FILL_GIVEN,   /* a user's values, of which nothing may be assumed; never passed to `fill` */
+    KB_FILL_INVALID, /* values that `run` must refuse with an error; never passed to `reference` */
 } kb_fill;
 
-/* One output's right values, and how far each element may be from them. An infinite bound allows anything. */
+/* One output's right values, and how far each element may be from them. An infinite bound allows anything.
+ * For f16 and bf16 both are from before the store: whatever a value within the bound rounds to is right. */
 typedef struct kb_expected {
     double *value;
     double *bound;
+    void *exact; /* in their place, in the tensor's own type. Zeros are all equal, and so are NaNs */
 } kb_expected;
 
 typedef struct kb_work {
     double operations; /* useful arithmetic; a multiply-add is 2 */
     double bytes;      /* the least that one call must read and write */
 } kb_work;
+
+typedef enum kb_level {
+    KB_LEVEL_QUICK, /* for emulators */
+    KB_LEVEL_NORMAL,
+    KB_LEVEL_LONG,
+    KB_LEVEL_COUNT,
+} kb_level;
+
+/* Takes the cases that a family adds to its edge sweep. */
+typedef struct kb_case_sink kb_case_sink;
+struct kb_case_sink {
+    /* Formats one case's inline fields, as "m=%d,threads=2". An invalid case is a bug, and ends the sweep. */
+    void (*add)(kb_case_sink *sink, const char *format, ...) __attribute__((format(printf, 2, 3)));
+};
 
 /* `values` is indexed like `fields`; `tensors`, `dense`, `expected` and `data` like what `describe` gives. */
 typedef struct kb_family {
@@ -97,6 +131,8 @@ typedef struct kb_family {
     int field_count;
     /* Inline fields of cases that the edge sweep can't derive from the table; ends with NULL. */
     const char *const *edge_cases;
+    /* Optional: draws more of them. The table gives cases only if it has a KB_AXIS. */
+    void (*draw_cases)(kb_level level, kb_random *random, kb_case_sink *sink);
 
     /* False, with a reason, for a combination that makes no sense or whose strides overflow. */
     bool (*validate)(const kb_value *values, char *why, size_t why_size);
@@ -105,8 +141,11 @@ typedef struct kb_family {
     kb_work (*work)(const kb_value *values);
 
     /* Fills every tensor that is read. The harness asks for round 0, 1, ... of each kind until it gets
-     * false; round 0 of KB_FILL_RANDOM always exists. */
+     * false; round 0 of KB_FILL_RANDOM always exists. To draw more `timing_sets`, it passes NULL for the
+     * tensors that have none. */
     bool (*fill)(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
+    /* Optional: false, with a reason, if a user's files hold values that make no sense. */
+    bool (*accepts)(const kb_value *values, const void *const *dense, char *why, size_t why_size);
     /* Sets `expected` for every tensor that is written. Once *stop is non-zero it should return soon. */
     void (*reference)(const kb_value *values, kb_fill kind, const void *const *dense,
                       const kb_expected *expected, const atomic_int *stop);
@@ -116,6 +155,8 @@ typedef struct kb_family {
     size_t problem_size;
     void (*bind)(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
                  void *problem);
+    /* Optional: the KB_FEATURE_ flags that a variant needs for this case. */
+    uint64_t (*features)(const kb_value *values);
 } kb_family;
 
 #endif

@@ -21,3 +21,21 @@ void kb_fill_whole_f32(float *values, int64_t count, int64_t limit, kb_random *r
         values[i] = (float)((int64_t)choice - limit);
     }
 }
+
+void kb_fill_uniform(kb_dtype type, void *values, int64_t count, double scale, kb_random *random) {
+    const uint64_t stream = kb_random_next(random);
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++) {
+        kb_element_set(type, values, i, (double)(int64_t)kb_random_at(stream, (uint64_t)i) * 0x1p-63 * scale);
+    }
+}
+
+void kb_fill_whole(kb_dtype type, void *values, int64_t count, int64_t least, int64_t most,
+                   kb_random *random) {
+    const uint64_t stream = kb_random_next(random), choices = (uint64_t)(most - least) + 1;
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t choice = ((kb_random_at(stream, (uint64_t)i) >> 32) * choices) >> 32;
+        kb_element_set(type, values, i, (double)(least + (int64_t)choice));
+    }
+}

@@ -25,4 +25,14 @@ static inline int64_t kb_random_below(kb_random *random, int64_t limit) {
     return (int64_t)(kb_random_next(random) % (uint64_t)limit);
 }
 
+/* A number from `least` to `most`. */
+static inline int64_t kb_random_between(kb_random *random, int64_t least, int64_t most) {
+    return least + kb_random_below(random, most - least + 1);
+}
+
+/* An index below `length`: the last half of the time, since tails are where kernels leave their main loop. */
+static inline int64_t kb_random_tail_or_any(kb_random *random, int64_t length) {
+    return kb_random_next(random) & 1 ? length - 1 : kb_random_below(random, length);
+}
+
 #endif

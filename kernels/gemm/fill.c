@@ -136,7 +136,7 @@ bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *ra
         .b_count = t.batch * t.k * t.n,
         .c_count = t.beta == 0 ? 0 : t.batch * t.m * t.n,
     };
-    if (round >= (kind == KB_FILL_SPECIAL ? 2 : 1)) {
+    if (kind == KB_FILL_INVALID || round >= (kind == KB_FILL_SPECIAL ? 2 : 1)) {
         return false;
     }
     if (kind == KB_FILL_EXACT) {

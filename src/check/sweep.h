@@ -4,13 +4,6 @@
 
 #include "spec/case.h"
 
-typedef enum kb_level {
-    KB_LEVEL_QUICK, /* for emulators */
-    KB_LEVEL_NORMAL,
-    KB_LEVEL_LONG, /* for nightly runs */
-    KB_LEVEL_COUNT,
-} kb_level;
-
 /* Ends with NULL. */
 extern const char *const kb_level_names[KB_LEVEL_COUNT + 1];
 

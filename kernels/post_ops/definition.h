@@ -1,0 +1,53 @@
+/* Post-ops as the judge sees them: their fields, inputs, reference and bound. No kernel uses this. */
+#ifndef KB_POST_OPS_DEFINITION_H
+#define KB_POST_OPS_DEFINITION_H
+
+#include "family.h"
+
+/* A family has these fields in a row. `post` below points to the first one's value. */
+enum {
+    KB_POST_FIELD_OPS,
+    KB_POST_FIELD_PRELU_SLOPE,
+    KB_POST_FIELD_CLIP_MIN,
+    KB_POST_FIELD_CLIP_MAX,
+    KB_POST_FIELD_ZERO_POINT,
+    KB_POST_FIELD_COUNT,
+};
+
+/* In the order of kb_post_op, so that a chain's bytes are kb_post_op values. */
+extern const char *const kb_post_op_words[];
+
+/* The rows of a field table: [FIRST] = KB_POST_FIELDS. */
+#define KB_POST_FIELDS                                                                                      \
+    {"post_ops",       KB_FIELD_CHAIN,                                                                      \
+     "none",           .words = kb_post_op_words,                                                           \
+     .role = KB_FIXED, .help = "steps applied to each sum, in order"},                                      \
+        {"prelu_slope", KB_FIELD_REAL, "0.25", .role = KB_FIXED, .help = "prelu's factor below 0"},         \
+        {"clip_min", KB_FIELD_REAL, "0", .role = KB_FIXED, .help = "the least value that clip leaves"},     \
+        {"clip_max", KB_FIELD_REAL, "6", .role = KB_FIXED, .help = "the largest value that clip leaves"}, { \
+        "zero_point", KB_FIELD_INT, "0", .min = -255, .max = 255, .role = KB_FIXED,                         \
+                                         .help = "added to an 8-bit output after rounding"                  \
+    }
+
+bool kb_post_validate(const kb_value *post, kb_dtype out, char *why, size_t why_size);
+/* Writes the tensors `bias` and `scale`, each only if a step uses it, and returns how many. */
+int kb_post_describe(const kb_value *post, int64_t channels, kb_tensor *tensors);
+/* `data` points to the first of those tensors' addresses. */
+kb_post_ops kb_post_bind(const kb_value *post, const void *const *data);
+/* Fills those tensors so that sums of about `typical` in magnitude end within the range of `out`. */
+void kb_post_fill(const kb_value *post, kb_fill kind, int64_t channels, double typical, kb_dtype out,
+                  kb_random *random, void *const *dense);
+
+typedef struct kb_bounded {
+    double value, bound;
+} kb_bounded;
+
+/* Takes a sum to f32, through the post-ops and to the store. The result is what kb_expected wants for `out`.
+ */
+kb_bounded kb_post_reference(const kb_post_ops *post_ops, int64_t channel, kb_bounded sum, kb_dtype out);
+
+/* Inline fields for an edge case, each after a comma: a random chain, and parameters that suit it and `out`.
+ */
+void kb_post_draw(kb_dtype out, kb_random *random, char *text, size_t size);
+
+#endif

@@ -1,0 +1,29 @@
+/* The last step of GEMM and convolution: post-ops and the store, on a block of sums that is still in L1. */
+#ifndef KB_POST_OPS_EPILOGUE_H
+#define KB_POST_OPS_EPILOGUE_H
+
+#include "kbench.h"
+
+/* Steps are between rows, in elements. Rows are contiguous, and no size is 0. */
+typedef struct kb_sums {
+    int64_t rows, cols;
+    const void *at;
+    int64_t step;
+    kb_dtype type; /* KB_F32, KB_S32 or KB_S16 */
+
+    void *out; /* may be `at`, if the two types are of one size and the steps are equal */
+    int64_t out_step;
+    kb_dtype out_type; /* KB_F32, KB_F16, KB_BF16, KB_S32, KB_S16, KB_S8 or KB_U8 */
+
+    int64_t first_channel;
+    bool channels_are_rows; /* else they are the columns */
+} kb_sums;
+
+/* Converts to f32, applies the post-ops and stores. Integer sums that need no post-op and keep their type
+ * are only copied, since f32 would round them. It ends with kb_simd_leave(). */
+typedef void kb_epilogue(const kb_post_ops *post_ops, const kb_sums *sums);
+
+kb_epilogue kb_epilogue_scalar, kb_epilogue_sse42, kb_epilogue_avx, kb_epilogue_avx2, kb_epilogue_avx512,
+    kb_epilogue_neon, kb_epilogue_sve;
+
+#endif
