@@ -6,6 +6,7 @@
 #include "ymm.h"
 
 typedef __m256 kb_vf;
+typedef __m256 kb_vm;
 #define KB_VF_REGISTERS 16
 
 KB_INLINE int64_t kb_vf_lanes(void) {
@@ -37,6 +38,47 @@ KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
     return _mm256_fmadd_ps(a, b, c);
 #else
     return _mm256_add_ps(_mm256_mul_ps(a, b), c);
+#endif
+}
+
+KB_INLINE kb_vf kb_vf_sub(kb_vf a, kb_vf b) {
+    return _mm256_sub_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_div(kb_vf a, kb_vf b) {
+    return _mm256_div_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_min(kb_vf a, kb_vf b) {
+    return _mm256_min_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_max(kb_vf a, kb_vf b) {
+    return _mm256_max_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_abs(kb_vf v) {
+    return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), v);
+}
+
+KB_INLINE kb_vm kb_vf_lt(kb_vf a, kb_vf b) {
+    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+}
+
+KB_INLINE kb_vm kb_vf_le(kb_vf a, kb_vf b) {
+    return _mm256_cmp_ps(a, b, _CMP_LE_OQ);
+}
+
+KB_INLINE kb_vm kb_vf_eq(kb_vf a, kb_vf b) {
+    return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
+}
+
+KB_INLINE kb_vf kb_vf_select(kb_vm mask, kb_vf yes, kb_vf no) {
+#ifdef __AVX2__
+    return _mm256_blendv_ps(no, yes, mask);
+#else
+    /* gcc 12 turns the blend into a comparison of integers, which AVX does one lane at a time. */
+    return _mm256_or_ps(_mm256_and_ps(mask, yes), _mm256_andnot_ps(mask, no));
 #endif
 }
 

@@ -9,6 +9,7 @@ KB_INLINE __mmask16 kb_first_lanes(int64_t count) {
 }
 
 typedef __m512 kb_vf;
+typedef __mmask16 kb_vm;
 #define KB_VF_REGISTERS 32
 
 KB_INLINE int64_t kb_vf_lanes(void) {
@@ -37,6 +38,42 @@ KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
 
 KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
     return _mm512_fmadd_ps(a, b, c);
+}
+
+KB_INLINE kb_vf kb_vf_sub(kb_vf a, kb_vf b) {
+    return _mm512_sub_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_div(kb_vf a, kb_vf b) {
+    return _mm512_div_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_min(kb_vf a, kb_vf b) {
+    return _mm512_min_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_max(kb_vf a, kb_vf b) {
+    return _mm512_max_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_abs(kb_vf v) {
+    return _mm512_abs_ps(v);
+}
+
+KB_INLINE kb_vm kb_vf_lt(kb_vf a, kb_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+
+KB_INLINE kb_vm kb_vf_le(kb_vf a, kb_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
+KB_INLINE kb_vm kb_vf_eq(kb_vf a, kb_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
+}
+
+KB_INLINE kb_vf kb_vf_select(kb_vm mask, kb_vf yes, kb_vf no) {
+    return _mm512_mask_blend_ps(mask, no, yes);
 }
 
 KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {

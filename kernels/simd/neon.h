@@ -5,6 +5,7 @@
 #include "neon_square.h"
 
 typedef float32x4_t kb_vf;
+typedef uint32x4_t kb_vm;
 #define KB_VF_REGISTERS 32
 
 KB_INLINE int64_t kb_vf_lanes(void) {
@@ -33,6 +34,42 @@ KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
 
 KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
     return vfmaq_f32(c, a, b);
+}
+
+KB_INLINE kb_vf kb_vf_sub(kb_vf a, kb_vf b) {
+    return vsubq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_div(kb_vf a, kb_vf b) {
+    return vdivq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_min(kb_vf a, kb_vf b) {
+    return vminq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_max(kb_vf a, kb_vf b) {
+    return vmaxq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_abs(kb_vf v) {
+    return vabsq_f32(v);
+}
+
+KB_INLINE kb_vm kb_vf_lt(kb_vf a, kb_vf b) {
+    return vcltq_f32(a, b);
+}
+
+KB_INLINE kb_vm kb_vf_le(kb_vf a, kb_vf b) {
+    return vcleq_f32(a, b);
+}
+
+KB_INLINE kb_vm kb_vf_eq(kb_vf a, kb_vf b) {
+    return vceqq_f32(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_select(kb_vm mask, kb_vf yes, kb_vf no) {
+    return vbslq_f32(mask, yes, no);
 }
 
 KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {

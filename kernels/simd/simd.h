@@ -8,7 +8,11 @@
  *   kb_vf_load(p), _store(p, v)     at any alignment
  *   kb_vf_load_first(p, count)      touches only `count` elements, 1 to all lanes; other lanes are 0
  *   kb_vf_store_first(p, v, count)  likewise
- *   kb_vf_add(a, b), _mul(a, b)
+ *   kb_vf_add(a, b), _sub, _mul, _div, and kb_vf_abs(v)
+ *   kb_vf_min(a, b), _max(a, b)     NaN if b is NaN; if only a is, either b or NaN
+ *   kb_vm                           a mask of lanes, as sizeless as kb_vf
+ *   kb_vf_lt(a, b), _le, _eq        masks; false for NaN
+ *   kb_vf_select(mask, yes, no)
  *   kb_vf_fma(a, b, c)              a * b + c, rounded once only where the ISA has the instruction
  *   kb_vf_sum(v)                    of all lanes
  *   kb_transpose_square(side, ...)  from memory to memory; `side` is KB_SQUARE, or 4 if that is less
@@ -17,6 +21,7 @@
 #ifndef KB_SIMD_H
 #define KB_SIMD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* KB_UNROLL goes before a loop with a small constant count, so that what it indexes stays in registers.
@@ -46,11 +51,12 @@
 #include "scalar.h"
 #elif defined(KB_ISA_sse42)
 #include "sse42.h"
-#elif defined(KB_ISA_avx) || defined(KB_ISA_avx2)
+#elif defined(KB_ISA_avx) || defined(KB_ISA_avx2) || defined(KB_ISA_avx_vnni)
 #include "avx.h"
-#elif defined(KB_ISA_avx512)
+#elif defined(KB_ISA_avx512) || defined(KB_ISA_avx512_vnni) || defined(KB_ISA_avx512_bf16)
 #include "avx512.h"
-#elif defined(KB_ISA_neon)
+#elif defined(KB_ISA_neon) || defined(KB_ISA_neon_dot) || defined(KB_ISA_neon_i8mm) || \
+    defined(KB_ISA_neon_bf16)
 #include "neon.h"
 #elif defined(KB_ISA_sve)
 #include "sve.h"

@@ -13,6 +13,7 @@ KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_ste
 }
 
 typedef __m128 kb_vf;
+typedef __m128 kb_vm;
 #define KB_VF_REGISTERS 16
 
 KB_INLINE int64_t kb_vf_lanes(void) {
@@ -41,6 +42,42 @@ KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
 
 KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
     return _mm_add_ps(_mm_mul_ps(a, b), c);
+}
+
+KB_INLINE kb_vf kb_vf_sub(kb_vf a, kb_vf b) {
+    return _mm_sub_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_div(kb_vf a, kb_vf b) {
+    return _mm_div_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_min(kb_vf a, kb_vf b) {
+    return _mm_min_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_max(kb_vf a, kb_vf b) {
+    return _mm_max_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_abs(kb_vf v) {
+    return _mm_andnot_ps(_mm_set1_ps(-0.0F), v);
+}
+
+KB_INLINE kb_vm kb_vf_lt(kb_vf a, kb_vf b) {
+    return _mm_cmplt_ps(a, b);
+}
+
+KB_INLINE kb_vm kb_vf_le(kb_vf a, kb_vf b) {
+    return _mm_cmple_ps(a, b);
+}
+
+KB_INLINE kb_vm kb_vf_eq(kb_vf a, kb_vf b) {
+    return _mm_cmpeq_ps(a, b);
+}
+
+KB_INLINE kb_vf kb_vf_select(kb_vm mask, kb_vf yes, kb_vf no) {
+    return _mm_blendv_ps(no, yes, mask);
 }
 
 KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {

@@ -7,6 +7,7 @@
 #include "neon_square.h"
 
 typedef svfloat32_t kb_vf;
+typedef svbool_t kb_vm;
 #define KB_VF_REGISTERS 32
 
 KB_INLINE int64_t kb_vf_lanes(void) {
@@ -35,6 +36,42 @@ KB_INLINE kb_vf kb_vf_mul(kb_vf a, kb_vf b) {
 
 KB_INLINE kb_vf kb_vf_fma(kb_vf a, kb_vf b, kb_vf c) {
     return svmla_f32_x(svptrue_b32(), c, a, b);
+}
+
+KB_INLINE kb_vf kb_vf_sub(kb_vf a, kb_vf b) {
+    return svsub_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_div(kb_vf a, kb_vf b) {
+    return svdiv_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_min(kb_vf a, kb_vf b) {
+    return svmin_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_max(kb_vf a, kb_vf b) {
+    return svmax_f32_x(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_abs(kb_vf v) {
+    return svabs_f32_x(svptrue_b32(), v);
+}
+
+KB_INLINE kb_vm kb_vf_lt(kb_vf a, kb_vf b) {
+    return svcmplt_f32(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vm kb_vf_le(kb_vf a, kb_vf b) {
+    return svcmple_f32(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vm kb_vf_eq(kb_vf a, kb_vf b) {
+    return svcmpeq_f32(svptrue_b32(), a, b);
+}
+
+KB_INLINE kb_vf kb_vf_select(kb_vm mask, kb_vf yes, kb_vf no) {
+    return svsel_f32(mask, yes, no);
 }
 
 KB_INLINE kb_vf kb_vf_load_first(const float *from, int64_t count) {
