@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+pytest.register_assert_rewrite("faults")
+
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("KBENCH_BUILD", "build")
 

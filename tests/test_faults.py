@@ -1,34 +1,26 @@
-"""The sweep against the deliberately broken kernels in tests/plugins/faults_*.c."""
-import collections
-import functools
-import json
-import os
+"""The sweep against deliberately broken f32 gemm kernels: the faults that any family's kernels can have."""
 import platform
-import re
-import subprocess
 
 import numpy as np
 import pytest
 
-from conftest import BUILD, Kbench
+import faults
+from faults import Suite, built_in_outputs, each_fault, library
 
-SEEDS = os.environ.get("KBENCH_SEEDS", "1").split()
 X86 = platform.machine() == "x86_64"
-NUMBER = r"-?(\d[\d.e+-]*|nan|inf)"
-WRONG = rf"c\[\d+(, \d+)+\]: got {NUMBER}, expected {NUMBER}.*; wrong: "
 UNIT = "m=1,n=1,k=1"
 
-# `shrunk` is what the case must shrink to, or the most that m * n * k may then be. None is for cases so
-# large that a busy machine can use up shrinking's time.
-Fault = collections.namedtuple("Fault", "kind message shrunk", defaults=[UNIT])
+
+def fault(kind, message, shrunk=UNIT):
+    return faults.Fault(kind, message, shrunk)
 
 
 def mismatch(detail="", shrunk=UNIT):
-    return Fault("mismatch", f"(?=.*{detail}).*{WRONG}", shrunk)
+    return faults.mismatch(detail, shrunk)
 
 
 def stray(message, shrunk=UNIT):
-    return Fault("out_of_bounds", message, shrunk)
+    return faults.stray(message, shrunk)
 
 
 # For each plugin, each variant's failure; or for one that passes, its warning or None.
@@ -45,10 +37,10 @@ EXPECTED = {
         "writes_after_a": stray("writes .*4 bytes past the end of a"),
         "writes_gap": stray(r"writes up to 4 bytes into the gap after c\[0, 0\]", "m=2,n=1,k=1,ldc=4"),
         "rewrites_gap": stray(r"4 bytes into the gap after c\[0, 0\]", 2),
-        "modifies_a": Fault("input_modified", r"writes to the input a\[0, 0\]"),
-        "modifies_and_restores_b": Fault("input_modified", r"writes to the input b\[0, 0\]"),
-        "packs_b_in_place": Fault("input_modified", r"writes to the input b\[0, 0\]"),
-        "assumes_alignment": Fault("crash", "unaligned address" if X86 else "SIGBUS", "m=1,n=4,k=1"),
+        "modifies_a": fault("input_modified", r"writes to the input a\[0, 0\]"),
+        "modifies_and_restores_b": fault("input_modified", r"writes to the input b\[0, 0\]"),
+        "packs_b_in_place": fault("input_modified", r"writes to the input b\[0, 0\]"),
+        "assumes_alignment": fault("crash", "unaligned address" if X86 else "SIGBUS", "m=1,n=4,k=1"),
         "rounds_address_down": mismatch("poison got in"),
         "offset_of_a_in_int32": stray("reads .*8589934592 bytes before the start of a", 3),
         "offset_of_b_in_uint32": mismatch(shrunk=19),
@@ -104,35 +96,35 @@ EXPECTED = {
     },
     "state": {
         "uncleared_accumulator": mismatch("register that it didn't clear"),
-        "clobbers_register": Fault("state", "callee-saved register (rbx|x19)$"),
-        "clobbers_another_register": Fault("state", "callee-saved register (r15|d15)$"),
-        "changes_rounding": Fault("state", "the rounding mode"),
-        "sets_flush_to_zero": Fault("state", "flush-to-zero"),
-        "clears_flush_to_zero": Fault("state", "flush-to-zero"),
+        "clobbers_register": fault("state", "callee-saved register (rbx|x19)$"),
+        "clobbers_another_register": fault("state", "callee-saved register (r15|d15)$"),
+        "changes_rounding": fault("state", "the rounding mode"),
+        "sets_flush_to_zero": fault("state", "flush-to-zero"),
+        "clears_flush_to_zero": fault("state", "flush-to-zero"),
         "omits_vzeroupper": "vzeroupper is missing",
         "uncleared_upper_half": mismatch("junk in the whole of every vector register"),
     },
     "process": {
-        "crashes": Fault("crash", "run crashed with SIGSEGV.* at address 0x10.*faults_process.so"),
-        "aborts": Fault("crash", "SIGABRT.*it last printed: tile size is wrong"),
-        "exits": Fault("crash", r"run ended the process with exit\(0\)"),
-        "traps": Fault("crash", "SIGILL|SIGTRAP"),
-        "overflows_stack": Fault("crash", "the stack overflowed"),
+        "crashes": fault("crash", "run crashed with SIGSEGV.* at address 0x10.*faults_process.so"),
+        "aborts": fault("crash", "SIGABRT.*it last printed: tile size is wrong"),
+        "exits": fault("crash", r"run ended the process with exit\(0\)"),
+        "traps": fault("crash", "SIGILL|SIGTRAP"),
+        "overflows_stack": fault("crash", "the stack overflowed"),
         "floods": "it prints",
-        "returns_failure": Fault("mismatch", "run returned status 1"),
-        "prepare_crashes": Fault("crash", "prepare crashed"),
-        "prepare_fails": Fault("mismatch", "prepare returned status 1"),
-        "release_crashes": Fault("crash", "release crashed"),
-        "supports_crashes": Fault("crash", "supports crashed"),
+        "returns_failure": fault("mismatch", "run returned status 1"),
+        "prepare_crashes": fault("crash", "prepare crashed"),
+        "prepare_fails": fault("mismatch", "prepare returned status 1"),
+        "release_crashes": fault("crash", "release crashed"),
+        "supports_crashes": fault("crash", "supports crashed"),
     },
     "hangs": {
-        "hang.in_run": Fault("timeout", "run did not return within"),
-        "hang.printing": Fault("timeout", "run did not return within.*it last printed"),
-        "hang.in_prepare": Fault("timeout", "prepare did not return within"),
+        "hang.in_run": fault("timeout", "run did not return within"),
+        "hang.printing": fault("timeout", "run did not return within.*it last printed"),
+        "hang.in_prepare": fault("timeout", "prepare did not return within"),
     },
     "allowances": {
         "needs_32": None,
-        "needs_64": Fault("mismatch", "run returned status 1"),
+        "needs_64": fault("mismatch", "run returned status 1"),
         "needs_4096": None,
         "reads_16": None,
         "reads_17": stray("reads .*past the end of a"),
@@ -145,72 +137,29 @@ EXPECTED = {
     },
 }
 NEED_AVX = {"omits_vzeroupper", "uncleared_upper_half"}
-FAULTS = [(group, name) for group in EXPECTED for name in EXPECTED[group]]
+# Hangs share a plugin with the other faults of a process, and get a shorter wait.
+SELECTIONS = {"hangs": {"variants": "hang*", "options": ("--timeout", 0.5)}, "process": {"variants": "[!h]*"}}
+SUITES = {group: Suite("gemm", "faults_" + group.replace("hangs", "process"), expected, axes="mnk",
+                       **SELECTIONS.get(group, {}))
+          for group, expected in EXPECTED.items()}
 
 
-def library(group):
-    return f"f={BUILD}/tests/plugins/faults_{'process' if group == 'hangs' else group}.so"
-
-
-@functools.lru_cache(maxsize=None)
-def sweep(group, seed):
-    """Each variant's results, less the cases that it doesn't support. Hangs get a shorter wait."""
-    chosen = {"hangs": ["f.hang*", "--timeout", 0.5], "process": ["f.[!h]*"]}.get(group, ["f.*"])
-    done = Kbench(BUILD)("check", "gemm", "--lib", library(group), "--seed", seed, "--format", "json",
-                         "--variant", *chosen, code=1)
-    assert len(done.stderr) < 100_000, "what kernels print is passed on only in part"
-    results = collections.defaultdict(list)
-    for result in json.loads(done.stdout)["results"]:
-        if result["status"] != "skip" or "given up" in result["reason"]:
-            results[result["variant"][len("f."):]].append(result)
-    assert results.keys() <= EXPECTED[group].keys()
-    return results
-
-
-def assert_shrunk(case, expected):
-    if isinstance(expected, str):
-        assert case == "gemm:" + expected
-    elif expected:
-        assert np.prod([int(size) for size in re.findall(r"\b[mnk]=(\d+)", case)]) <= expected, case
-
-
-def assert_reproduces(failure):
-    done = subprocess.run(failure["repro"] + " --format json", shell=True, cwd=BUILD, capture_output=True,
-                          text=True, timeout=300)
-    assert done.returncode == 1, done.stderr
-    [again] = json.loads(done.stdout)["results"]
-    assert again["failure"]["signature"] == failure["signature"]
-
-
-@pytest.mark.parametrize("group, name", FAULTS, ids=[name for _, name in FAULTS])
-@pytest.mark.parametrize("seed", SEEDS)
-def test_sweep_verdict(kbench, seed, group, name):
+@each_fault(*SUITES.values())
+def test_sweep_verdict(kbench, suite, name, seed):
     if name in NEED_AVX and "avx" not in kbench.json("check", "gemm:" + UNIT)["machine"]["isas"]:
         pytest.skip("needs AVX")
-    results, expected = sweep(group, seed)[name], EXPECTED[group][name]
-    assert results, "the sweep has no case that shows this fault"
-    if not isinstance(expected, Fault):
-        assert {result["status"] for result in results} == {"pass"}
-        warnings = {warning for result in results for warning in result["warnings"]}
-        assert [expected in warning for warning in warnings] == ([True] if expected else [])
-        return
-    failed = [result for result in results if result["status"] == "fail"]
-    assert {result["failure"]["kind"] for result in failed} == {expected.kind}
-    failure = failed[0]["failure"]
-    assert re.search(expected.message, failure["message"]), failure["message"]
-    assert_shrunk(failure.get("shrunk") or failed[0]["case"], expected.shrunk)
-    assert len({result["failure"]["signature"] for result in failed}) <= 2, "one bug, listed many times"
-    assert_reproduces(failure)
+    suite.assert_verdict(name, seed)
 
 
 @pytest.mark.parametrize("group, name, tries", [("process", "crashes", 12), ("hangs", "hang.in_run", 3)])
 def test_repeat_offender_is_given_up(group, name, tries):
-    statuses = [result["status"] for result in sweep(group, SEEDS[0])[name]]
+    statuses = [result["status"] for result in SUITES[group].results(name)]
     assert statuses[:tries] == ["fail"] * tries and set(statuses[tries:]) == {"skip"}
 
 
 def test_reports_print_allowances(kbench):
-    arguments = ("check", "gemm:" + UNIT, "--lib", library("allowances"), "--variant", "f.needs_32_reads_16")
+    arguments = ("check", "gemm:" + UNIT, "--lib", library("faults_allowances"), "--variant",
+                 "f.needs_32_reads_16")
     allowances = ["tensors aligned to 32 bytes", "may read 16 bytes past the end"]
     assert kbench.json(*arguments)["results"][0]["allowances"] == allowances
     table = kbench(*arguments).stdout
@@ -218,13 +167,13 @@ def test_reports_print_allowances(kbench):
 
 
 def test_a_warning_fails_only_with_strict(kbench):
-    arguments = ("check", "gemm:m=2,n=2,k=16", "--lib", library("values"), "--variant", "f.varies")
+    arguments = ("check", "gemm:m=2,n=2,k=16", "--lib", library("faults_values"), "--variant", "f.varies")
     assert "results vary" in kbench(*arguments).stdout
     kbench(*arguments, "--strict", code=1)
 
 
 def test_table_has_one_entry_for_a_bug(kbench):
-    table = kbench("check", "gemm", "--level", "quick", "--lib", library("memory"), "--variant",
+    table = kbench("check", "gemm", "--level", "quick", "--lib", library("faults_memory"), "--variant",
                    "f.writes_after_c", code=1).stdout
     assert table.count("writes up to 8 bytes past the end of c") == 1 and len(table.splitlines()) < 20
 
@@ -245,15 +194,9 @@ KNOWN = {
 
 
 @pytest.mark.parametrize("name", KNOWN)
-def test_built_in_kernels_on_known_inputs(kbench, tmp_path, name):
+def test_built_in_kernels_on_known_inputs(kbench, name):
     fields, a, b, old, right = KNOWN[name]
     case = f"gemm:m={len(a)},n={len(b[0])},k={len(b)},{fields}"
-    for key, values in {"inputs.a": a, "inputs.b": b, "inputs.c": old, "expect.c": right}.items():
-        if values:
-            np.save(tmp_path / f"{key}.npy", np.float32(values))
-            case += f",{key}={key}.npy"
-    ran = [result for result in kbench.json("check", case, "--dump", "out")["results"]
-           if result["status"] != "skip"]
-    assert "scalar" in [result["variant"] for result in ran]
-    for result in ran:
-        np.testing.assert_array_equal(np.load(tmp_path / result["dump"]["c"]), np.float32(right))
+    inputs = {tensor: np.float32(values) for tensor, values in zip("abc", (a, b, old)) if values}
+    for outputs in built_in_outputs(kbench, case, inputs, {"c": np.float32(right)}).values():
+        np.testing.assert_array_equal(outputs["c"], np.float32(right))
