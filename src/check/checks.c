@@ -104,7 +104,9 @@ static void judge_outputs(checker *self, kb_entry *entry) {
         if (damage.bytes) {
             kb_trial_fail(self->trial, entry, kb_diagnose_damage(stage, i, damage));
         }
-        judge_output(self, entry, i);
+        if (self->trial->data.kind != KB_FILL_INVALID) {
+            judge_output(self, entry, i);
+        }
     }
 }
 
@@ -171,7 +173,7 @@ static void call_and_judge(checker *self, kb_entry *entry) {
     if (returned && kb_dataset_is_ordinary(&trial->data) && !entry->result.dump) {
         kb_dump_outputs(&self->dumper, entry);
     } else if (entry->result.status == KB_STATUS_FAIL) {
-        kb_dump_failure(&self->dumper, entry, returned);
+        kb_dump_failure(&self->dumper, entry, returned && trial->data.kind != KB_FILL_INVALID);
     }
     cJSON_Delete(answer);
 }
@@ -286,6 +288,7 @@ static void check_ordinary_inputs(checker *self) {
         readable = !trial->problem->expect[i] || check_expect_file(trial, i, &error);
     }
     if (!readable) {
+        trial->bad_inputs = true;
         kb_trial_abandon(trial, error.message);
     }
     for (size_t i = 0; i < KB_COUNT(ordinary_passes); i++) {
@@ -304,6 +307,20 @@ static void check_generated_inputs(checker *self, kb_check check, kb_fill kind) 
     }
 }
 
+/* Against both guards, so that a kernel which follows a bad index before it refuses is caught too. */
+static void check_invalid_inputs(checker *self) {
+    kb_trial *trial = self->trial;
+    if (is_skipped(trial, KB_CHECK_BOUNDS) || kb_dataset_has_given_inputs(&trial->data)) {
+        return;
+    }
+    for (int round = 0; any_stands(trial) && kb_dataset_generate(&trial->data, KB_FILL_INVALID, round, 0);
+         round++) {
+        trial->inputs_staged = false;
+        run_pass(self, &(pass){KB_CHECK_BOUNDS, KB_AT_END, NULL});
+        run_pass(self, &(pass){KB_CHECK_BOUNDS, KB_AT_START, NULL});
+    }
+}
+
 bool kb_check_trial(kb_trial *trial, kb_error *error) {
     if (!any_stands(trial) || !kb_trial_allocate(trial)) {
         return true;
@@ -312,6 +329,7 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
     check_ordinary_inputs(&self);
     check_generated_inputs(&self, KB_CHECK_EXACT, KB_FILL_EXACT);
     check_generated_inputs(&self, KB_CHECK_SPECIAL, KB_FILL_SPECIAL);
+    check_invalid_inputs(&self);
     for (size_t i = 0; i < trial->entry_count; i++) {
         kb_entry *entry = &trial->entries[i];
         if (kb_entry_stands(entry) && !entry->called) {

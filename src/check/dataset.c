@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/signals.h"
@@ -14,8 +15,9 @@ double kb_dataset_bytes(const kb_stage *stage) {
     for (int i = 0; i < stage->count; i++) {
         const kb_tensor *tensor = &stage->tensors[i];
         double size = (double)kb_dtype_size(tensor->type);
-        double each = (tensor->access & KB_READ ? size : 0) +
-                      (tensor->access & KB_WRITE ? size + 2 * sizeof(double) : 0);
+        double reference = tensor->exact ? size : 2 * sizeof(double);
+        double each =
+            (tensor->access & KB_READ ? size : 0) + (tensor->access & KB_WRITE ? size + reference : 0);
         bytes += each * (double)kb_tensor_elements(tensor);
     }
     return bytes;
@@ -27,11 +29,25 @@ static void *allocate(int64_t count, size_t size, bool *ok) {
     return array;
 }
 
+/* Fields at their defaults are left out, so that a new one doesn't change the inputs of existing cases. */
+static uint64_t hash_fields(uint64_t hash, const kb_case *problem) {
+    for (int64_t i = 0; i < problem->family->field_count; i++) {
+        const kb_field *field = &problem->family->fields[i];
+        const kb_value *value = &problem->values[i];
+        kb_value usual;
+        if (!kb_field_default(field, problem->values, &usual) || usual.whole != value->whole) {
+            hash = kb_hash(hash, &i, sizeof i);
+            hash = field->type == KB_FIELD_SHAPE ? kb_hash(hash, value->shape, sizeof *value->shape)
+                                                 : kb_hash(hash, value, sizeof *value);
+        }
+    }
+    return hash;
+}
+
 bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
                      kb_error *error) {
     *data = (kb_dataset){.problem = problem, .stage = stage};
-    data->seed = kb_hash(kb_random_at(seed, 0), problem->values,
-                         (size_t)problem->family->field_count * sizeof(kb_value));
+    data->seed = hash_fields(kb_random_at(seed, 0), problem);
     bool ok = true;
     for (int i = 0; i < stage->count; i++) {
         const kb_tensor *tensor = &stage->tensors[i];
@@ -41,6 +57,10 @@ bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *s
         }
         if (tensor->access & KB_WRITE) {
             data->outputs[i] = allocate(count, kb_dtype_size(tensor->type), &ok);
+        }
+        if (tensor->access & KB_WRITE && tensor->exact) {
+            data->expected[i].exact = allocate(count, kb_dtype_size(tensor->type), &ok);
+        } else if (tensor->access & KB_WRITE) {
             data->expected[i].value = allocate(count, sizeof(double), &ok);
             data->expected[i].bound = allocate(count, sizeof(double), &ok);
         }
@@ -54,15 +74,37 @@ void kb_dataset_close(kb_dataset *data) {
         free(data->outputs[i]);
         free(data->expected[i].value);
         free(data->expected[i].bound);
+        free(data->expected[i].exact);
     }
     *data = (kb_dataset){0};
 }
 
-bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw) {
+static bool fill(kb_dataset *data, kb_fill kind, int round, int draw, void *const *inputs) {
     const int32_t choice[] = {(int32_t)kind, round, draw};
     kb_random random = {.seed = kb_random_at(kb_hash(data->seed, choice, sizeof choice), 0)};
     data->kind = kind;
-    return data->problem->family->fill(data->problem->values, kind, round, &random, data->inputs);
+    return data->problem->family->fill(data->problem->values, kind, round, &random, inputs);
+}
+
+bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw) {
+    return fill(data, kind, round, draw, data->inputs);
+}
+
+void kb_dataset_draw_set(kb_dataset *data, int set) {
+    void *rotated[KB_MAX_TENSORS] = {0};
+    for (int i = 0; i < data->stage->count; i++) {
+        rotated[i] = data->stage->tensors[i].timing_sets > 1 ? data->inputs[i] : NULL;
+    }
+    fill(data, KB_FILL_RANDOM, 0, set, rotated);
+}
+
+char *kb_dataset_objection(const kb_dataset *data) {
+    const kb_case *problem = data->problem;
+    char why[256] = "";
+    const bool accepted =
+        !problem->family->accepts ||
+        problem->family->accepts(problem->values, (const void *const *)data->inputs, why, sizeof why);
+    return accepted ? NULL : kb_copy(why);
 }
 
 bool kb_dataset_has_given_inputs(const kb_dataset *data) {
@@ -83,6 +125,12 @@ bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error) {
         }
         data->kind = path ? KB_FILL_GIVEN : data->kind;
     }
+    char *objection = data->kind == KB_FILL_GIVEN ? kb_dataset_objection(data) : NULL;
+    if (objection) {
+        kb_error_set(error, KB_EXIT_USAGE, "the inputs make no sense: %s", objection);
+        free(objection);
+        return false;
+    }
     return true;
 }
 
@@ -99,23 +147,36 @@ char *kb_dataset_describe_unbounded(const kb_dataset *data) {
     int64_t total = 0, unbounded = 0;
     /* An interrupted reference is unfinished. */
     for (int i = 0; i < data->stage->count && !kb_interrupted(); i++) {
-        const int64_t count = data->outputs[i] ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
+        const int64_t count = data->expected[i].bound ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
         for (int64_t at = 0; at < count; at++) {
             unbounded += isinf(data->expected[i].bound[at]) != 0;
         }
         total += count;
     }
-    return unbounded ? kb_format("these inputs may overflow, so any value passes in %" PRId64 " of %" PRId64
-                                 " output elements",
-                                 unbounded, total)
-                     : NULL;
+    return unbounded
+               ? kb_format(
+                     "these inputs may overflow or have no defined result, so any value passes in %" PRId64
+                     " of %" PRId64 " output elements",
+                     unbounded, total)
+               : NULL;
+}
+
+/* A word at a time, with no chain from one to the next: outputs run to hundreds of megabytes. */
+static uint64_t hash_array(uint64_t hash, const char *bytes, size_t size) {
+    const size_t words = size / sizeof(uint64_t);
+    for (size_t i = 0; i < words; i++) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + i * sizeof word, sizeof word);
+        hash += kb_random_at(word, i);
+    }
+    return kb_hash(hash, bytes + words * sizeof(uint64_t), size % sizeof(uint64_t));
 }
 
 uint64_t kb_dataset_hash_outputs(const kb_dataset *data) {
     uint64_t hash = KB_HASH_START;
     for (int i = 0; i < data->stage->count; i++) {
         if (data->outputs[i]) {
-            hash = kb_hash(hash, data->outputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
+            hash = hash_array(hash, data->outputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
         }
     }
     return hash;

@@ -24,6 +24,10 @@ void kb_dataset_close(kb_dataset *data);
 /* False if the family has no such round. The values depend only on the seed, the family's fields and
  * these arguments. Another `draw` than 0 gives other values of the same kind. */
 bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw);
+/* Other random values, for the tensors that timing rotates through sets. */
+void kb_dataset_draw_set(kb_dataset *data, int set);
+/* What the family finds wrong with the present inputs, allocated; or NULL. */
+char *kb_dataset_objection(const kb_dataset *data);
 /* The inputs of the `random` check and of timing: the case's files, and random values for the rest. */
 bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error);
 bool kb_dataset_is_ordinary(const kb_dataset *data);

@@ -96,7 +96,8 @@ static kb_finding diagnose_access(const kb_tensor *tensor, const kb_runs *runs, 
     kb_finding finding = {.kind = KB_FAILURE_OUT_OF_BOUNDS,
                           .message = kb_format("%s at least %s%s", verb, place, location),
                           .symptom = outside_symptom(verb, tensor, at),
-                          .read_past_end = write <= 0 && at != BEFORE};
+                          .overread_unit =
+                              write <= 0 && at != BEFORE ? (int64_t)kb_dtype_size(tensor->type) : 0};
     free(place);
     return finding;
 }
@@ -123,7 +124,7 @@ kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const
     if (reply->outcome == KB_REPLY_FAILED) {
         return (kb_finding){.kind = KB_FAILURE_MISMATCH,
                             .message = kb_copy(reply->reason),
-                            .symptom = kb_copy(reply->reason)};
+                            .symptom = kb_format("%.*s", (int)strcspn(reply->reason, ":"), reply->reason)};
     }
     char *location = code_location(reply->body);
     kb_finding finding = {0};

@@ -10,9 +10,9 @@
 typedef struct kb_finding {
     kb_failure_kind kind;
     char *message;
-    char *symptom; /* the same for findings that look like one bug */
-    char *where;   /* for a mismatch: where the wrong elements lie */
-    bool read_past_end;
+    char *symptom;         /* the same for findings that look like one bug */
+    char *where;           /* for a mismatch: where the wrong elements lie */
+    int64_t overread_unit; /* for a read past the end of a tensor: the size of its elements */
 } kb_finding;
 
 /* For FAILED, DIED and TIMED_OUT. `function` is the variant's that was running. */

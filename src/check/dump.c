@@ -49,17 +49,26 @@ static void write_array(kb_dumper *dumper, const char *folder, const kb_tensor *
     free(path);
 }
 
+static void write_reference(kb_dumper *dumper, const char *folder, kb_tensor result,
+                            const kb_expected *expected) {
+    if (result.exact) {
+        write_array(dumper, folder, &result, ".reference", expected->exact, NULL);
+        return;
+    }
+    result.type = KB_F64;
+    write_array(dumper, folder, &result, ".reference", expected->value, NULL);
+    write_array(dumper, folder, &result, ".bound", expected->bound, NULL);
+}
+
 static void write_case(kb_dumper *dumper, const char *folder) {
     const kb_dataset *data = &dumper->trial->data;
     for (int i = 0; i < data->stage->count; i++) {
-        kb_tensor tensor = data->stage->tensors[i];
         if (data->inputs[i]) {
-            write_array(dumper, folder, &tensor, "", data->inputs[i], NULL);
+            write_array(dumper, folder, &data->stage->tensors[i], "", data->inputs[i], NULL);
         }
-        tensor.type = KB_F64;
-        if (data->outputs[i]) {
-            write_array(dumper, folder, &tensor, ".reference", data->expected[i].value, NULL);
-            write_array(dumper, folder, &tensor, ".bound", data->expected[i].bound, NULL);
+        if (data->outputs[i] && data->kind != KB_FILL_INVALID) {
+            write_reference(dumper, folder, kb_tensor_as_result(&data->stage->tensors[i]),
+                            &data->expected[i]);
         }
     }
 }
@@ -69,7 +78,8 @@ static void write_outputs(kb_dumper *dumper, const char *folder, const kb_entry 
     char *suffix = kb_format(".out.%s", entry->offer->name);
     for (int i = 0; i < data->stage->count; i++) {
         if (data->outputs[i]) {
-            write_array(dumper, folder, &data->stage->tensors[i], suffix, data->outputs[i], paths);
+            const kb_tensor result = kb_tensor_as_result(&data->stage->tensors[i]);
+            write_array(dumper, folder, &result, suffix, data->outputs[i], paths);
         }
     }
     free(suffix);

@@ -107,11 +107,12 @@ char *kb_footprint_describe(const kb_footprint *footprint) {
 
 char *kb_element_name(const kb_tensor *tensor, int64_t index) {
     int64_t coordinates[KB_MAX_RANK] = {0};
-    coordinates_of(tensor, index, coordinates);
+    const kb_tensor seen = kb_tensor_as_seen(tensor);
+    coordinates_of(&seen, index, coordinates);
     kb_text text;
     FILE *out = kb_text_open(&text);
     fprintf(out, "%s[", tensor->name);
-    for (int axis = 0; axis < tensor->rank; axis++) {
+    for (int axis = 0; axis < seen.rank; axis++) {
         fprintf(out, "%s%" PRId64, axis ? ", " : "", coordinates[axis]);
     }
     fputc(']', out);

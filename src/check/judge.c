@@ -1,6 +1,6 @@
 #include "check/judge.h"
 
-#include <float.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,106 +8,171 @@
 #include "check/footprint.h"
 #include "tensor/stage.h"
 
-/* Every output is f32, as no family has another type. */
-static uint32_t bits_of(float value) {
-    uint32_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+typedef struct subject {
+    kb_dtype type;
+    bool exact;
+    const void *got;
+    kb_standard standard;
+} subject;
+
+static double got_at(const subject *self, int64_t index) {
+    return self->type == KB_F32 ? ((const float *)self->got)[index]
+                                : kb_element_get(self->type, self->got, index);
 }
 
-static bool is_right(const float *got, int64_t index, const kb_standard *standard) {
-    const double value = standard->expected->value[index], bound = standard->expected->bound[index];
-    if (fabs(got[index] - value) <= bound) {
+static double expected_at(const subject *self, int64_t index) {
+    const kb_expected *expected = self->standard.expected;
+    return self->exact ? kb_element_get(self->type, expected->exact, index) : expected->value[index];
+}
+
+static double bound_at(const subject *self, int64_t index) {
+    return self->exact ? 0 : self->standard.expected->bound[index];
+}
+
+static const char *bytes_at(kb_dtype type, const void *array, int64_t index) {
+    return (const char *)array + (size_t)index * kb_dtype_size(type);
+}
+
+static bool holds(const subject *self, int64_t index, uint32_t pattern) {
+    const uint32_t word = kb_pattern_for(self->type, pattern), words[] = {word, word, word, word};
+    return pattern && memcmp(bytes_at(self->type, self->got, index), words, kb_dtype_size(self->type)) == 0;
+}
+
+/* The store's rounding is not in the bound of these types. */
+static bool is_rounded(const subject *self) {
+    return !self->exact && (self->type == KB_F16 || self->type == KB_BF16);
+}
+
+static bool is_within_bound(const subject *self, int64_t index) {
+    if (self->exact && kb_dtype_is_integer(self->type)) {
+        /* Not as doubles, which can't tell large s64 values apart. */
+        return memcmp(bytes_at(self->type, self->got, index),
+                      bytes_at(self->type, self->standard.expected->exact, index),
+                      kb_dtype_size(self->type)) == 0;
+    }
+    const double got = got_at(self, index), value = expected_at(self, index), bound = bound_at(self, index);
+    return fabs(got - value) <= bound || got == value ||
+           (is_rounded(self) && got >= kb_round_to(self->type, value - bound) &&
+            got <= kb_round_to(self->type, value + bound));
+}
+
+static bool is_right(const subject *self, int64_t index) {
+    if (is_within_bound(self, index)) {
         return true;
     }
-    if (standard->prefill && bits_of(got[index]) == standard->prefill) {
+    if (holds(self, index, self->standard.prefill)) {
         return false;
     }
-    if (isinf(bound) || got[index] == value || (isnan(value) && isnan(got[index]))) {
-        return true;
-    }
-    return standard->finite_is_enough && isfinite(got[index]);
-}
-
-/* The distance between f32 values near `value`: its exponent alone, times epsilon. */
-static double ulp_at(double value) {
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    bits &= 0x7ff0000000000000U;
-    memcpy(&value, &bits, sizeof value);
-    return (value > FLT_MIN ? value : FLT_MIN) * FLT_EPSILON;
+    const double got = got_at(self, index);
+    return isinf(bound_at(self, index)) || (isnan(expected_at(self, index)) && isnan(got)) ||
+           (self->standard.finite_is_enough && isfinite(got));
 }
 
 static void raise_to(double *most, double value) {
     *most = value > *most ? value : *most;
 }
 
-static kb_accuracy measure(const float *got, int64_t count, const kb_standard *standard) {
+static void account(const subject *self, int64_t index, kb_accuracy *accuracy) {
+    const double value = expected_at(self, index), bound = bound_at(self, index);
+    double error = fabs(got_at(self, index) - value);
+    const bool right = (!self->exact && error <= bound) || is_right(self, index);
+    accuracy->mismatches += !right;
+    /* Where anything may be stored, the reference's value means nothing. */
+    if (!isfinite(error) || (right && isinf(bound) && kb_dtype_is_integer(self->type))) {
+        error = right ? 0 : INFINITY;
+    }
+    if (error > 0) {
+        const double spacing = isinf(error) ? 1 : kb_spacing_at(self->type, value);
+        raise_to(&accuracy->max_abs, error);
+        raise_to(&accuracy->max_ulp, error / spacing);
+        const double rounding = is_rounded(self) ? kb_spacing_at(self->type, got_at(self, index)) / 2 : 0;
+        raise_to(&accuracy->bound_used, (isinf(error) ? error : error - rounding) / bound);
+    }
+}
+
+static kb_accuracy measure(const subject *self, int64_t count) {
     kb_accuracy accuracy = {.measured = true};
-    for (int64_t i = 0; i < count; i++) {
-        const bool right = is_right(got, i, standard);
-        double error = fabs(got[i] - standard->expected->value[i]);
-        if (!isfinite(error)) {
-            error = right ? 0 : INFINITY;
-        }
-        accuracy.mismatches += !right;
-        if (error > 0) {
-            raise_to(&accuracy.max_abs, error);
-            raise_to(&accuracy.max_ulp, isinf(error) ? error : error / ulp_at(standard->expected->value[i]));
-            raise_to(&accuracy.bound_used, error / standard->expected->bound[i]);
+    const size_t bytes = (size_t)count * kb_dtype_size(self->type);
+    if (!self->exact || memcmp(self->got, self->standard.expected->exact, bytes) != 0) {
+        for (int64_t i = 0; i < count; i++) {
+            account(self, i, &accuracy);
         }
     }
     return accuracy;
 }
 
 /* What one wrong element suggests: a word for grouping, and a remark for the message. */
-static const char *symptom_of(float got, double value, const kb_standard *standard, const char **remark) {
-    const uint32_t quiet_bit = 0x00400000, sign_bit = 0x80000000;
+static const char *symptom_of(const subject *self, int64_t index, const char **remark) {
+    const uint32_t quiet_bit = 0x00400000, sign_bit = 0x80000000, prefill = self->standard.prefill;
+    uint32_t f32_bits = 0;
+    if (self->type == KB_F32) {
+        memcpy(&f32_bits, bytes_at(self->type, self->got, index), sizeof f32_bits);
+    }
     *remark = "";
-    if (standard->prefill && bits_of(got) == standard->prefill) {
-        *remark = standard->prefill == KB_POISON ? " (the element was never written)"
-                                                 : " (the element was never written, or only added to)";
+    if (holds(self, index, prefill)) {
+        *remark = prefill == KB_POISON ? " (the element was never written)"
+                                       : " (the element was never written, or only added to)";
         return "unwritten";
     }
-    if (((bits_of(got) | quiet_bit) & ~sign_bit) == (KB_POISON | quiet_bit)) {
+    if (((f32_bits | quiet_bit) & ~sign_bit) == (KB_POISON | quiet_bit)) {
         *remark = " (poison got in: the kernel used an old output value that it must not read, or memory "
                   "outside its tensors)";
         return "poison";
     }
-    if ((bits_of(got) & ~sign_bit) == KB_JUNK) {
+    if ((f32_bits & ~sign_bit) == KB_JUNK) {
         *remark = " (junk got in: the kernel used a register that it didn't clear, or memory outside its "
                   "tensors)";
     }
-    return isfinite(got) && isfinite(value) ? "value" : "non-finite";
+    return isfinite(got_at(self, index)) && isfinite(expected_at(self, index)) ? "value" : "non-finite";
+}
+
+/* With enough digits to tell any two values of the type apart. The sign of a NaN means nothing here. */
+static char *number_text(kb_dtype type, double value) {
+    return kb_format("%.*g", type == KB_F64 || kb_dtype_is_integer(type) ? 17 : 9,
+                     isnan(value) ? NAN : value);
+}
+
+static char *element_text(kb_dtype type, const void *array, int64_t index) {
+    return type == KB_S64 ? kb_format("%" PRId64, ((const int64_t *)array)[index])
+                          : number_text(type, kb_element_get(type, array, index));
+}
+
+static char *describe_values(const subject *self, int64_t index) {
+    const double value = expected_at(self, index), bound = bound_at(self, index);
+    const char *manner = !isfinite(value) ? "" : is_rounded(self) ? ", rounded" : " exactly";
+    char *got = element_text(self->type, self->got, index);
+    char *expected = self->exact ? element_text(self->type, self->standard.expected->exact, index)
+                                 : number_text(self->type, value);
+    char *text = bound > 0 ? kb_format("got %s, expected %s within %.2g%s", got, expected, bound,
+                                       is_rounded(self) ? manner : "")
+                           : kb_format("got %s, expected %s%s", got, expected, manner);
+    free(expected);
+    free(got);
+    return text;
 }
 
 kb_judgement kb_judge(const kb_tensor *tensor, const void *dense, kb_standard standard) {
-    const float *got = dense;
+    const subject self = {tensor->type, tensor->exact, dense, standard};
     const int64_t count = kb_tensor_elements(tensor);
-    kb_judgement judgement = {.accuracy = measure(got, count, &standard)};
+    kb_judgement judgement = {.accuracy = measure(&self, count)};
     if (judgement.accuracy.mismatches == 0) {
         return judgement;
     }
-    kb_footprint footprint = kb_footprint_of(tensor);
+    const kb_tensor result = kb_tensor_as_result(tensor);
+    kb_footprint footprint = kb_footprint_of(&result);
     int64_t first = 0;
     for (int64_t i = count - 1; i >= 0; i--) {
-        if (!is_right(got, i, &standard)) {
+        if (!is_right(&self, i)) {
             kb_footprint_mark(&footprint, i);
             first = i;
         }
     }
-    const double value = standard.expected->value[first], bound = standard.expected->bound[first];
     const char *remark = NULL;
-    char *element = kb_element_name(tensor, first);
-    char *tolerance =
-        bound > 0 ? kb_format(" within %.2g", bound) : kb_copy(isfinite(value) ? " exactly" : "");
-    judgement.symptom = symptom_of(got[first], value, &standard, &remark);
+    char *element = kb_element_name(&result, first), *values = describe_values(&self, first);
+    judgement.symptom = symptom_of(&self, first, &remark);
     judgement.where = kb_footprint_describe(&footprint);
-    /* The sign of a NaN means nothing here. */
-    judgement.message =
-        kb_format("%s: got %.9g, expected %.9g%s%s; wrong: %s", element, isnan(got[first]) ? NAN : got[first],
-                  isnan(value) ? NAN : value, tolerance, remark, judgement.where);
-    free(tolerance);
+    judgement.message = kb_format("%s: %s%s; wrong: %s", element, values, remark, judgement.where);
+    free(values);
     free(element);
     kb_footprint_free(&footprint);
     return judgement;

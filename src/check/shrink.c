@@ -57,21 +57,41 @@ static bool try_value(shrinker *self, int field, kb_sketch_rule rule, int64_t wh
 
 /* Tries the smallest values first, then takes off powers of 2 and three times those, from large to small.
  * Such steps keep the remainder by a tile's size, on which most bugs depend. */
-static bool lower_number(shrinker *self, int field) {
-    const kb_sketch_rule rule = self->best.rules[field];
-    const int64_t start = self->best.values[field].whole;
+static bool lower_number(shrinker *self, kb_knob knob) {
+    const int64_t start = kb_sketch_read(&self->best, knob);
     for (int64_t small = 1; small < start && small <= 3; small++) {
-        if (try_value(self, field, rule, small)) {
+        if (try_sketch(self, kb_sketch_turned(self->best, knob, small))) {
             return true;
         }
     }
+    int64_t number = start;
     for (int64_t step = (int64_t)3 << 60; step >= 1;
          step = step % 3 ? step / 4 * 3 + (step == 2) : step / 3 * 2) {
-        while (self->best.values[field].whole - step > 3 &&
-               try_value(self, field, rule, self->best.values[field].whole - step)) {
+        while (number > 3 + step && try_sketch(self, kb_sketch_turned(self->best, knob, number - step))) {
+            number -= step;
         }
     }
-    return self->best.values[field].whole < start;
+    return number < start;
+}
+
+static bool shorten_chain(shrinker *self, int field) {
+    bool lowered = false;
+    for (int place = KB_MAX_CHAIN - 1; place >= 0; place--) {
+        if (self->best.values[field].chain[place]) {
+            lowered = try_sketch(self, kb_sketch_without_word(self->best, field, place)) || lowered;
+        }
+    }
+    return lowered;
+}
+
+static bool lower_shape(shrinker *self, int field) {
+    bool lowered = false;
+    for (int axis = (int)self->best.values[field].shape->rank - 1; axis >= 0; axis--) {
+        const bool dropped = self->best.values[field].shape->rank > 1 &&
+                             try_sketch(self, kb_sketch_without_axis(self->best, axis));
+        lowered = dropped || lower_number(self, (kb_knob){.field = field, .axis = axis}) || lowered;
+    }
+    return lowered;
 }
 
 /* A stride of whole pages is only halved. Any other might fail for these sizes alone, and hold them up. */
@@ -102,7 +122,30 @@ static bool lower_field(shrinker *self, int field) {
     if (row->type == KB_FIELD_REAL && self->best.values[field].real != 1) {
         return try_value(self, field, KB_AT_VALUE, (kb_value){.real = 1}.whole);
     }
-    return row->type == KB_FIELD_INT && lower_number(self, field);
+    if (row->type == KB_FIELD_CHAIN) {
+        return shorten_chain(self, field);
+    }
+    if (row->type == KB_FIELD_SHAPE) {
+        return lower_shape(self, field);
+    }
+    return row->type == KB_FIELD_INT && lower_number(self, (kb_knob){.field = field});
+}
+
+/* Some sizes are valid, or take a kernel's path, only while they are equal: a depthwise layer's channels. */
+static bool lower_equal_numbers(shrinker *self) {
+    const kb_family *family = self->best.family;
+    for (int i = 0; i < family->field_count; i++) {
+        bool has_equal = false;
+        for (int other = i + 1; other < family->field_count; other++) {
+            has_equal = has_equal || (self->best.rules[other] == KB_AT_VALUE &&
+                                      self->best.values[other].whole == self->best.values[i].whole);
+        }
+        if (has_equal && family->fields[i].type == KB_FIELD_INT && self->best.rules[i] == KB_AT_VALUE &&
+            lower_number(self, (kb_knob){.field = i, .coupled = true})) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool lower_threads(shrinker *self) {
@@ -141,11 +184,12 @@ static void search(shrinker *self) {
         for (int i = self->best.family->field_count - 1; i >= 0; i--) {
             lowered = lower_field(self, i) || lowered;
         }
+        lowered = lowered || lower_equal_numbers(self);
     }
 }
 
 /* A fault tells only where a stray read begins. The least allowance that passes tells where it ends. */
-static void measure_overread(shrinker *self, const kb_case *problem, char **message) {
+static void measure_overread(shrinker *self, const kb_case *problem, int64_t unit, char **message) {
     int64_t failing = self->offer.overread, passing = KB_MAX_ALLOWANCE;
     self->offer.overread = passing;
     if (fails_alike(self, problem, NULL)) {
@@ -156,7 +200,7 @@ static void measure_overread(shrinker *self, const kb_case *problem, char **mess
         *(fails_alike(self, problem, NULL) ? &failing : &passing) = self->offer.overread;
     }
     /* Tensors stay aligned to their elements, so the guard moves in whole elements. */
-    const int64_t bytes = kb_round_up(passing, (int64_t)kb_dtype_size(self->origin->stage.tensors[0].type));
+    const int64_t bytes = kb_round_up(passing, unit);
     char *longer = kb_format("%s; the read reaches %" PRId64 " bytes out of bounds", *message, bytes);
     free(*message);
     *message = longer;
@@ -201,8 +245,8 @@ void kb_shrink(const kb_trial *trial, kb_entry *entry) {
     if (smaller) {
         adopt(entry, id, message);
     }
-    if (entry->read_past_end) {
-        measure_overread(&self, smaller ? &small : trial->problem, &failure->message);
+    if (entry->overread_unit) {
+        measure_overread(&self, smaller ? &small : trial->problem, entry->overread_unit, &failure->message);
     }
     free(message);
     free(id);

@@ -1,5 +1,8 @@
 #include "check/sketch.h"
 
+#include <string.h>
+
+#include "spec/shape.h"
 #include "tensor/window.h"
 
 void kb_sketch_set(kb_sketch *sketch, int field, kb_sketch_rule rule, int64_t whole) {
@@ -25,6 +28,54 @@ kb_sketch kb_sketch_of(const kb_case *problem) {
             kb_sketch_set(&sketch, i, KB_PADDED, whole - usual.whole);
         } else {
             kb_sketch_set(&sketch, i, KB_AT_VALUE, whole);
+        }
+    }
+    return sketch;
+}
+
+static bool is_set_as(const kb_sketch *sketch, int field, kb_field_type type) {
+    return sketch->family->fields[field].type == type && sketch->rules[field] == KB_AT_VALUE;
+}
+
+int64_t kb_sketch_read(const kb_sketch *sketch, kb_knob knob) {
+    const kb_value value = sketch->values[knob.field];
+    if (!is_set_as(sketch, knob.field, KB_FIELD_SHAPE)) {
+        return value.whole;
+    }
+    return knob.axis < value.shape->rank ? value.shape->lengths[value.shape->rank - 1 - knob.axis] : 0;
+}
+
+kb_sketch kb_sketch_turned(kb_sketch sketch, kb_knob knob, int64_t number) {
+    const kb_field_type type = sketch.family->fields[knob.field].type;
+    const int64_t before = kb_sketch_read(&sketch, knob);
+    for (int i = 0; i < sketch.family->field_count; i++) {
+        const bool follows = (knob.coupled || type == KB_FIELD_SHAPE) && is_set_as(&sketch, i, type) &&
+                             kb_sketch_read(&sketch, (kb_knob){.field = i, .axis = knob.axis}) == before;
+        if (follows && type == KB_FIELD_SHAPE) {
+            kb_shape shape = *sketch.values[i].shape;
+            shape.lengths[shape.rank - 1 - knob.axis] = number;
+            sketch.values[i] = kb_shape_value(&shape);
+        } else if (follows || i == knob.field) {
+            sketch.values[i].whole = number;
+        }
+    }
+    return sketch;
+}
+
+kb_sketch kb_sketch_without_word(kb_sketch sketch, int field, int place) {
+    uint8_t *chain = sketch.values[field].chain;
+    memmove(chain + place, chain + place + 1, (size_t)(KB_MAX_CHAIN - 1 - place));
+    chain[KB_MAX_CHAIN - 1] = 0;
+    return sketch;
+}
+
+kb_sketch kb_sketch_without_axis(kb_sketch sketch, int axis) {
+    for (int i = 0; i < sketch.family->field_count; i++) {
+        kb_shape shape = is_set_as(&sketch, i, KB_FIELD_SHAPE) ? *sketch.values[i].shape : (kb_shape){0};
+        if (shape.rank > 1 && axis < shape.rank) {
+            int64_t *dropped = &shape.lengths[--shape.rank - axis];
+            memmove(dropped, dropped + 1, (size_t)axis * sizeof *dropped);
+            sketch.values[i] = kb_shape_value(&shape);
         }
     }
     return sketch;

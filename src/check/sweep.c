@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "check/own_cases.h"
 #include "check/sketch.h"
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
@@ -71,7 +72,7 @@ static bool read_table(sweeper *self, kb_error *error) {
             add_choice(self, i, KB_AT_DEFAULT, 0);
             add_choice(self, i, KB_PADDED, 3);
             add_choice(self, i, KB_ROUNDED, 16);
-        } else if (!add_setting(self, i, error)) {
+        } else if (self->family->fields[i].role == KB_SETTING && !add_setting(self, i, error)) {
             return false;
         }
     }
@@ -89,15 +90,11 @@ static void apply(kb_sketch *sketch, const choice *chosen) {
     }
 }
 
-static int64_t between(sweeper *self, int64_t least, int64_t most) {
-    return least + kb_random_below(&self->random, most - least + 1);
-}
-
 /* Default settings, and each axis of a random length. */
 static kb_sketch sized(sweeper *self, int64_t least, int64_t most) {
     kb_sketch sketch = {.family = self->family, .threads = 1};
     for (int i = 0; i < self->axis_count; i++) {
-        kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, between(self, least, most));
+        kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, kb_random_between(&self->random, least, most));
     }
     return sketch;
 }
@@ -108,7 +105,8 @@ static kb_sketch shuffled(sweeper *self, kb_sketch sketch) {
         while (end < self->choice_count && self->choices[end].field == self->choices[first].field) {
             end++;
         }
-        const int64_t count = (int64_t)(end - first), drawn = between(self, 0, count + count / 3 - 1);
+        const int64_t count = (int64_t)(end - first),
+                      drawn = kb_random_between(&self->random, 0, count + count / 3 - 1);
         apply(&sketch, &self->choices[first + (size_t)(drawn < count ? drawn : 0)]);
     }
     return sketch;
@@ -209,7 +207,7 @@ static void sweep_lengths(sweeper *self) {
             if (self->effort->all_pairs) {
                 emit_length(self, self->axes[i], edge);
                 emit_length(self, self->axes[i], edge - 1);
-                emit_length(self, self->axes[i], between(self, edge * 3 / 4, edge - 2));
+                emit_length(self, self->axes[i], kb_random_between(&self->random, edge * 3 / 4, edge - 2));
             }
         }
     }
@@ -240,7 +238,7 @@ static void sweep_gaps(sweeper *self, int field) {
  * longer, so that it passes a cache block while the others fill whole tiles. */
 static void sweep_large(sweeper *self) {
     const int64_t side = (int64_t)pow(self->effort->large_volume, 1 / fmax(1, self->axis_count));
-    for (int i = 0; i < self->effort->large_cases && self->axis_count; i++) {
+    for (int i = 0; i < self->effort->large_cases; i++) {
         const bool stretched = i / self->axis_count % 2;
         kb_sketch sketch =
             stretched ? sized(self, side / 3, side / 2) : sized(self, side * 2 / 3, side + side / 8);
@@ -263,38 +261,27 @@ static void sweep_flat(sweeper *self) {
     }
 }
 
-static bool add_family_cases(sweeper *self, kb_error *error) {
-    bool valid = true;
-    for (const char *const *fields = self->family->edge_cases; fields && *fields && valid; fields++) {
-        char *text = kb_format("%s:%s", self->family->name, *fields);
-        kb_case problem;
-        valid = kb_case_parse(text, &problem, error);
-        if (valid) {
-            KB_APPEND(self->cases->items, self->cases->count, problem);
+static void sweep_table(sweeper *self) {
+    sweep_degenerate(self);
+    sweep_small(self);
+    sweep_pairs(self);
+    sweep_lengths(self);
+    for (int i = 0; i < self->family->field_count; i++) {
+        if (self->family->fields[i].role == KB_STRIDE) {
+            sweep_gaps(self, i);
         }
-        free(text);
     }
-    return valid;
+    sweep_large(self);
+    sweep_flat(self);
 }
 
 bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases, kb_error *error) {
     sweeper self = {
         .family = family, .effort = &efforts[level], .random = {kb_random_at(seed, 1), 0}, .cases = cases};
-    bool valid = read_table(&self, error);
-    if (valid) {
-        sweep_degenerate(&self);
-        sweep_small(&self);
-        sweep_pairs(&self);
-        sweep_lengths(&self);
-        for (int i = 0; i < family->field_count; i++) {
-            if (family->fields[i].role == KB_STRIDE) {
-                sweep_gaps(&self, i);
-            }
-        }
-        sweep_large(&self);
-        sweep_flat(&self);
-        valid = add_family_cases(&self, error);
+    const bool valid = read_table(&self, error);
+    if (valid && self.axis_count) {
+        sweep_table(&self);
     }
     free(self.choices);
-    return valid;
+    return valid && kb_add_own_cases(family, level, seed, cases, error);
 }

@@ -89,7 +89,7 @@ void kb_trial_fail(kb_trial *trial, kb_entry *entry, kb_finding finding) {
             .signature = kb_format("%s: %s", kb_failure_kind_name(finding.kind), finding.symptom),
         };
         entry->where = kb_copy(finding.where);
-        entry->read_past_end = finding.read_past_end;
+        entry->overread_unit = finding.overread_unit;
     }
     free(finding.message);
     free(finding.symptom);
@@ -105,6 +105,19 @@ cJSON *kb_trial_request(const kb_entry *entry, const char *op) {
     return request;
 }
 
+/* On invalid inputs, an error status is the right answer and success the wrong one. */
+static void expect_refusal(const kb_trial *trial, kb_reply *reply) {
+    if (reply->outcome == KB_REPLY_FAILED) {
+        reply->outcome = KB_REPLY_OK;
+    } else if (reply->outcome == KB_REPLY_OK) {
+        char *objection = kb_dataset_objection(&trial->data);
+        reply->outcome = KB_REPLY_FAILED;
+        snprintf(reply->reason, sizeof reply->reason, "run returned KB_OK, expected an error: %s",
+                 objection ? objection : "the inputs are invalid");
+        free(objection);
+    }
+}
+
 cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double timeout) {
     /* Other requests have the name of the variant's function that they call. */
     const char *op = kb_json_string(request, "op", "");
@@ -115,6 +128,9 @@ cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double tim
     kb_reply reply = kb_pool_ask(trial->pool, entry->offer->provider, trial->threads, request, timeout);
     if (reply.printed) {
         kb_strings_add_once(&entry->result.warnings, "it prints to standard output or error");
+    }
+    if (trial->data.kind == KB_FILL_INVALID && strcmp(function, "run") == 0) {
+        expect_refusal(trial, &reply);
     }
     switch (reply.outcome) {
     case KB_REPLY_OK:

@@ -20,7 +20,7 @@ typedef struct kb_entry {
     uint64_t output_hash; /* of its outputs on ordinary inputs, or 0 */
     int64_t slot;         /* in its worker, or -1 while it isn't prepared */
     char *where;          /* these two as in its failure's kb_finding */
-    bool read_past_end;
+    int64_t overread_unit;
 } kb_entry;
 
 typedef struct kb_trial {
@@ -37,6 +37,7 @@ typedef struct kb_trial {
     kb_stage stage;
     kb_dataset data;
     bool inputs_staged; /* the stage holds the dataset's present inputs */
+    bool bad_inputs;    /* the case's files can't be used */
 
     kb_entry *entries;
     size_t entry_count;

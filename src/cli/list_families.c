@@ -9,6 +9,7 @@
 #include "machine/isa.h"
 #include "spec/keys.h"
 #include "spec/shipped.h"
+#include "tensor/layout.h"
 
 cJSON *kb_listed_variant(const char *family, const char *name, const char *isa, const char *library) {
     const kb_isa_state state = isa ? kb_isa_state_of(isa) : KB_ISA_USABLE;
@@ -26,7 +27,9 @@ static const char *type_name(const kb_field *field, int key) {
     static const char *const names[] = {[KB_FIELD_INT] = "integer",
                                         [KB_FIELD_REAL] = "real",
                                         [KB_FIELD_BOOL] = "boolean",
-                                        [KB_FIELD_WORD] = "word"};
+                                        [KB_FIELD_WORD] = "word",
+                                        [KB_FIELD_CHAIN] = "words joined by +",
+                                        [KB_FIELD_SHAPE] = "shape"};
     if (key >= KB_VALUE_KEYS) {
         return key == KB_KEY_NAME ? "text" : "files";
     }
@@ -91,7 +94,8 @@ static void add_example(cJSON *json, const kb_family *family) {
         kb_json_add_text(json, "example", example);
         cJSON *list = cJSON_AddArrayToObject(json, "tensors");
         for (int i = 0; i < count; i++) {
-            cJSON_AddItemToArray(list, tensor_json(&tensors[i]));
+            const kb_tensor seen = kb_tensor_as_seen(&tensors[i]);
+            cJSON_AddItemToArray(list, tensor_json(&seen));
         }
         kb_case_free(&problem);
     }

@@ -33,7 +33,7 @@ static void keep_refresh_sets(kb_trial *trial) {
     for (int set = 0; more; set++) {
         more = false;
         if (set > 0) {
-            kb_dataset_generate(&trial->data, KB_FILL_RANDOM, 0, set);
+            kb_dataset_draw_set(&trial->data, set);
         }
         for (int i = 0; i < stage->count; i++) {
             const int sets = trial->data.kind == KB_FILL_GIVEN ? stage->tensors[i].access == KB_READ_WRITE

@@ -124,6 +124,7 @@ static void run_case(campaign *self, size_t index, kb_progress *progress) {
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
         kb_conclude_trial(plan, &self->lineup, &trial);
+        self->exit = kb_exit_worst(self->exit, trial.bad_inputs ? KB_EXIT_USAGE : KB_EXIT_OK);
         for (size_t i = 0; i < trial.entry_count; i++) {
             self->exit = kb_exit_worst(self->exit, exit_for(&trial.entries[i].result, plan->strict));
             KB_APPEND(self->report.results, self->report.result_count, trial.entries[i].result);

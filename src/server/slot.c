@@ -70,6 +70,9 @@ static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *n
         return KB_FAIL(error, KB_EXIT_USAGE,
                        "the case sets a field that is newer than the variant's kbench.h");
     }
+    if (family->features && family->features(work->problem.values) & ~variant->features) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "the variant lacks a KB_FEATURE_ flag that this case needs");
+    }
     if (variant->supports && !variant->supports(slot->problem)) {
         return KB_FAIL(error, KB_EXIT_USAGE, "the variant doesn't support this case");
     }

@@ -49,20 +49,26 @@ bool kb_case_validate(const kb_case *problem, kb_error *error) {
     return true;
 }
 
+static cJSON *whole_param(int64_t whole) {
+    /* cJSON prints a number exactly up to 15 digits. */
+    return whole > -1000000000000000 && whole < 1000000000000000 ? cJSON_CreateNumber((double)whole)
+                                                                 : kb_json_from_whole(whole);
+}
+
 static cJSON *param_of(const kb_field *field, kb_value value) {
     kb_digits digits;
     const char *text = kb_field_text(field, value, &digits);
     switch (field->type) {
     case KB_FIELD_INT:
-        /* cJSON prints a number exactly up to 15 digits. */
-        return value.whole > -1000000000000000 && value.whole < 1000000000000000
-                   ? cJSON_CreateNumber((double)value.whole)
-                   : kb_json_from_whole(value.whole);
+        return whole_param(value.whole);
+    case KB_FIELD_SHAPE:
+        return value.shape->rank == 1 ? whole_param(value.shape->lengths[0]) : cJSON_CreateString(text);
     case KB_FIELD_REAL:
         return cJSON_CreateNumber(strtod(text, NULL));
     case KB_FIELD_BOOL:
         return cJSON_CreateBool(value.whole != 0);
     case KB_FIELD_WORD:
+    case KB_FIELD_CHAIN:
         break;
     }
     return cJSON_CreateString(text);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "spec/field.h"
 #include "spec/words.h"
+#include "tensor/layout.h"
 
 enum {
     LONGEST_NAME = 1024 /* bytes; every case of a sweep holds a copy */
@@ -157,6 +158,9 @@ static bool attach_file(const kb_draft_file *file, kb_case *problem, kb_error *e
     int count = problem->family->describe(problem->values, tensors);
     bool input = file->key == KB_KEY_INPUTS;
     kb_access needed = input ? KB_READ : KB_WRITE;
+    for (int i = 0; i < count && !input; i++) {
+        tensors[i] = kb_tensor_as_result(&tensors[i]);
+    }
     for (int i = 0; i < count; i++) {
         if (!kb_word_is(file->tensor, tensors[i].name)) {
             continue;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "spec/shape.h"
 #include "spec/words.h"
 
 /* Other names for a word. Each counts only in a field that has that word. */
@@ -115,6 +116,26 @@ static bool parse_word(const kb_field *field, const char *text, int64_t *whole, 
     return index >= 0 || kb_fail_unknown_word(error, "word", text, field->words);
 }
 
+static bool parse_chain(const kb_field *field, const char *text, kb_value *value, kb_error *error) {
+    *value = (kb_value){0};
+    if (kb_word_is(text, "none") || kb_word_is(text, "")) {
+        return true;
+    }
+    char *copy = kb_copy(text), *rest = copy;
+    bool valid = true;
+    for (int count = 0; rest && valid; count++) {
+        int64_t index = 0;
+        valid = count < KB_MAX_CHAIN
+                    ? parse_word(field, strsep(&rest, "+"), &index, error)
+                    : KB_FAIL(error, KB_EXIT_USAGE, "too many words: the limit is %d", KB_MAX_CHAIN);
+        if (valid) {
+            value->chain[count] = (uint8_t)(index + 1);
+        }
+    }
+    free(copy);
+    return valid;
+}
+
 bool kb_field_check_range(const kb_field *field, int64_t whole, kb_error *error) {
     if (whole < field->min) {
         return KB_FAIL(error, KB_EXIT_USAGE, "%" PRId64 " is %s: the least allowed is %" PRId64, whole,
@@ -135,6 +156,10 @@ bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb
         return parse_f32(text, &value->real, error);
     case KB_FIELD_BOOL:
         return parse_truth(text, &value->whole, error);
+    case KB_FIELD_CHAIN:
+        return parse_chain(field, text, value, error);
+    case KB_FIELD_SHAPE:
+        return kb_shape_parse(text, value, error);
     case KB_FIELD_WORD:
         break;
     }
@@ -165,6 +190,14 @@ static void print_f32(float real, kb_digits *digits) {
     }
 }
 
+static void print_chain(const kb_field *field, kb_value value, kb_digits *digits) {
+    size_t used = 0;
+    for (int i = 0; i < KB_MAX_CHAIN && value.chain[i] && used < sizeof digits->text; i++) {
+        used += (size_t)snprintf(digits->text + used, sizeof digits->text - used, "%s%s", i ? "+" : "",
+                                 field->words[value.chain[i] - 1]);
+    }
+}
+
 const char *kb_field_text(const kb_field *field, kb_value value, kb_digits *digits) {
     switch (field->type) {
     case KB_FIELD_INT:
@@ -175,6 +208,12 @@ const char *kb_field_text(const kb_field *field, kb_value value, kb_digits *digi
         return digits->text;
     case KB_FIELD_BOOL:
         return truth_words[value.whole != 0];
+    case KB_FIELD_CHAIN:
+        print_chain(field, value, digits);
+        return value.whole ? digits->text : "none";
+    case KB_FIELD_SHAPE:
+        kb_shape_print(value.shape, digits->text, sizeof digits->text);
+        return digits->text;
     case KB_FIELD_WORD:
         break;
     }

@@ -5,7 +5,7 @@
 #include "spec/case.h"
 
 typedef struct kb_digits {
-    char text[32];
+    char text[256]; /* enough for the longest shape or chain */
 } kb_digits;
 
 /* Decimal numbers only. A whole one may be written 128.0 or 1e6, and is exact over all 64 bits. */

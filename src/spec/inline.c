@@ -6,6 +6,7 @@
 #include "spec/draft.h"
 #include "spec/field.h"
 #include "spec/words.h"
+#include "tensor/layout.h"
 
 /* Escapes whatever the inline form or a shell would take for syntax, and whatever a terminal can't show. */
 static void print_escaped(FILE *out, const char *path) {
@@ -57,7 +58,8 @@ static void print_files(FILE *out, const kb_case *problem, const char *key, char
     int count = problem->family->describe(problem->values, tensors);
     for (int i = 0; i < count; i++) {
         if (paths[i]) {
-            fprintf(out, ",%s.%s=", key, tensors[i].name);
+            fprintf(out, ",%s.%s=", key,
+                    paths == problem->expect ? kb_tensor_as_result(&tensors[i]).name : tensors[i].name);
             print_escaped(out, paths[i]);
         }
     }

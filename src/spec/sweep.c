@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "spec/field.h"
+#include "spec/shape.h"
 
 enum {
     FROM,
@@ -53,8 +54,11 @@ static bool add_wholes(const reader *in, const range *span) {
     if (!has_room(in, span->place, (double)steps + 1)) {
         return false;
     }
+    const bool lengths = kb_key_field(in->family, in->key)->type == KB_FIELD_SHAPE;
     for (bool overflowed = false; !overflowed && value <= last;) {
-        if (!add_choice(in, span->place, (kb_choice){.kind = KB_CHOICE_VALUE, .value.whole = value})) {
+        const kb_value chosen =
+            lengths ? kb_shape_value(&(kb_shape){1, {value}}) : (kb_value){.whole = value};
+        if (!add_choice(in, span->place, (kb_choice){.kind = KB_CHOICE_VALUE, .value = chosen})) {
             return false;
         }
         overflowed = span->multiplies ? __builtin_mul_overflow(value, by, &value)
@@ -118,7 +122,7 @@ static const char *range_fault(const range *span, bool real) {
 static bool add_range(const reader *in, const kb_place *place) {
     const kb_field *field = kb_key_field(in->family, in->key);
     bool real = field->type == KB_FIELD_REAL;
-    if (!real && field->type != KB_FIELD_INT) {
+    if (!real && field->type != KB_FIELD_INT && field->type != KB_FIELD_SHAPE) {
         return KB_FAIL_AT(place, in->error, "%s is not a number, so it takes a list, not a range",
                           field->name);
     }

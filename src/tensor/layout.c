@@ -15,6 +15,25 @@ int64_t kb_tensor_bytes(const kb_tensor *tensor) {
     return kb_tensor_elements(tensor) * (int64_t)kb_dtype_size(tensor->type);
 }
 
+kb_tensor kb_tensor_as_seen(const kb_tensor *tensor) {
+    kb_tensor seen = *tensor;
+    if (seen.inner_block_axis > 0) {
+        seen.shape[seen.inner_block_axis - 1] *= seen.shape[seen.inner_block_axis];
+        seen.rank--;
+        for (int axis = seen.inner_block_axis; axis < seen.rank; axis++) {
+            seen.shape[axis] = seen.shape[axis + 1];
+        }
+        seen.inner_block_axis = 0;
+    }
+    return seen;
+}
+
+kb_tensor kb_tensor_as_result(const kb_tensor *tensor) {
+    kb_tensor result = kb_tensor_as_seen(tensor);
+    result.name = result.result_name ? result.result_name : result.name;
+    return result;
+}
+
 /* The axis with the smallest stride above `floor`, or -1. Axes of length 1 lead nowhere. */
 static int next_axis(const kb_tensor *tensor, int64_t floor) {
     int next = -1;
@@ -104,6 +123,14 @@ typedef struct copy {
     const int64_t *from_strides, *to_strides;
 } copy;
 
+/* Inlined with a constant size, each copy is one move. */
+static inline void copy_elements(const char *from, int64_t from_step, char *to, int64_t to_step,
+                                 int64_t count, size_t size) {
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(to + i * to_step, from + i * from_step, size);
+    }
+}
+
 static void copy_line(const copy *job, const char *from, char *to, int64_t length) {
     const int last = job->tensor->rank - 1;
     const int64_t from_step = job->from_strides[last] * job->size,
@@ -111,13 +138,13 @@ static void copy_line(const copy *job, const char *from, char *to, int64_t lengt
     if (from_step == to_step) {
         memcpy(to, from, (size_t)(length * job->size));
     } else if (job->size == 4) {
-        for (int64_t i = 0; i < length; i++) {
-            memcpy(to + i * to_step, from + i * from_step, 4);
-        }
+        copy_elements(from, from_step, to, to_step, length, 4);
+    } else if (job->size == 2) {
+        copy_elements(from, from_step, to, to_step, length, 2);
+    } else if (job->size == 1) {
+        copy_elements(from, from_step, to, to_step, length, 1);
     } else {
-        for (int64_t i = 0; i < length; i++) {
-            memcpy(to + i * to_step, from + i * from_step, (size_t)job->size);
-        }
+        copy_elements(from, from_step, to, to_step, length, (size_t)job->size);
     }
 }
 

@@ -6,6 +6,10 @@
 
 int64_t kb_tensor_elements(const kb_tensor *tensor);
 int64_t kb_tensor_bytes(const kb_tensor *tensor);
+/* The tensor as users know it, with the two axes of a blocked layout as one. Its strides mean nothing. */
+kb_tensor kb_tensor_as_seen(const kb_tensor *tensor);
+/* The same, under the name that it has once it is written. */
+kb_tensor kb_tensor_as_result(const kb_tensor *tensor);
 /* The logical index of the element that holds the byte at `offset` from the first element. */
 int64_t kb_element_at(const kb_tensor *tensor, int64_t offset);
 

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "tensor/layout.h"
 #include "tensor/npy_header.h"
 
 enum {
@@ -183,7 +184,8 @@ bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_erro
         return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", path, strerror(errno));
     }
     FILE *file = kb_must(fdopen(descriptor, "rb"));
-    bool ok = read_file(file, tensor, dense, error);
+    const kb_tensor seen = kb_tensor_as_seen(tensor);
+    bool ok = read_file(file, &seen, dense, error);
     if (!ok) {
         kb_error_prefix(error, "%s", path);
     }
@@ -196,7 +198,8 @@ bool kb_npy_write(const char *path, const kb_tensor *tensor, const void *dense, 
     if (!file) {
         return KB_FAIL(error, KB_EXIT_MACHINE, "%s: can't be written: %s", path, strerror(errno));
     }
-    const kb_npy_header header = header_of(tensor);
+    const kb_tensor seen = kb_tensor_as_seen(tensor);
+    const kb_npy_header header = header_of(&seen);
     size_t size = dense_bytes(tensor);
     kb_npy_header_write(file, &header);
     bool written = (size == 0 || fwrite(dense, 1, size, file) == size) && !ferror(file);

@@ -115,6 +115,16 @@ static char *first_element(const kb_stage *stage, int tensor) {
     return stage->arena->base + stage->windows[tensor].offset;
 }
 
+uint32_t kb_pattern_for(kb_dtype type, uint32_t pattern) {
+    /* f32's poison is a NaN in the top half of f16 and bf16 too, but f64 has a longer exponent. */
+    const uint32_t f64_poison = 0x7ff5a5a5;
+    if (pattern == KB_POISON && (type == KB_F64 || type == KB_C128)) {
+        return f64_poison;
+    }
+    const size_t size = kb_dtype_size(type);
+    return size == 1 ? (pattern & 0xff) * 0x01010101 : size == 2 ? (pattern >> 16) * 0x00010001 : pattern;
+}
+
 /* The pattern's byte at an offset of the arena. Both architectures are little-endian. */
 static char pattern_byte(uint32_t pattern, int64_t offset) {
     return (char)(pattern >> (offset % 4 * 8));
@@ -135,24 +145,25 @@ static void fill(char *base, int64_t start, int64_t end, uint32_t pattern) {
 }
 
 /* Visits each accessible stretch around a tensor that holds no element. */
-typedef void gap_visitor(const kb_stage *stage, int64_t start, int64_t end, void *context);
+typedef void gap_visitor(char *base, int64_t start, int64_t end, uint32_t pattern, void *context);
 
 static void visit_gaps(const kb_stage *stage, int tensor, gap_visitor *visit, void *context) {
     const kb_window *window = &stage->windows[tensor];
+    const uint32_t pattern = kb_pattern_for(stage->tensors[tensor].type, stage->placement.gap_pattern);
     for (kb_extent extent = {0}; kb_window_next_extent(window, &extent);) {
         int64_t start = extent.start;
         for (int64_t run = extent.first_run; run < extent.end_run; run++) {
             int64_t run_start = window->offset + kb_run_start(&window->runs, run);
-            visit(stage, start, run_start, context);
+            visit(stage->arena->base, start, run_start, pattern, context);
             start = run_start + window->runs.bytes;
         }
-        visit(stage, start, extent.end, context);
+        visit(stage->arena->base, start, extent.end, pattern, context);
     }
 }
 
-static void fill_gap(const kb_stage *stage, int64_t start, int64_t end, void *context) {
+static void fill_gap(char *base, int64_t start, int64_t end, uint32_t pattern, void *context) {
     (void)context;
-    fill(stage->arena->base, start, end, stage->placement.gap_pattern);
+    fill(base, start, end, pattern);
 }
 
 void kb_stage_write(const kb_stage *stage, int tensor, const void *dense) {
@@ -162,9 +173,10 @@ void kb_stage_write(const kb_stage *stage, int tensor, const void *dense) {
         kb_tensor_scatter(&stage->tensors[tensor], dense, first_element(stage, tensor));
         return;
     }
+    const uint32_t pattern = kb_pattern_for(stage->tensors[tensor].type, stage->placement.output_pattern);
     for (int64_t run = 0; run < window->runs.count; run++) {
         int64_t start = window->offset + kb_run_start(&window->runs, run);
-        fill(stage->arena->base, start, start + window->runs.bytes, stage->placement.output_pattern);
+        fill(stage->arena->base, start, start + window->runs.bytes, pattern);
     }
 }
 
@@ -180,16 +192,15 @@ void kb_stage_keep_set(kb_stage *stage, int tensor, int set) {
     kb_runs_pack(&window->runs, first_element(stage, tensor), stage->arena->base + start);
 }
 
-static void inspect_gap(const kb_stage *stage, int64_t start, int64_t end, void *context) {
+static void inspect_gap(char *base, int64_t start, int64_t end, uint32_t pattern, void *context) {
     kb_damage *damage = context;
-    const char *base = stage->arena->base;
     /* A stretch that equals itself 4 bytes on repeats its first 4 bytes, so only those need a look. */
     if (end - start > 4 && memcmp(base + start, base + start + 4, (size_t)(end - start - 4)) == 0 &&
-        start % 4 == 0 && memcmp(base + start, &stage->placement.gap_pattern, 4) == 0) {
+        start % 4 == 0 && memcmp(base + start, &pattern, 4) == 0) {
         return;
     }
     for (int64_t at = start; at < end; at++) {
-        if (base[at] != pattern_byte(stage->placement.gap_pattern, at)) {
+        if (base[at] != pattern_byte(pattern, at)) {
             damage->first = damage->bytes++ ? damage->first : at;
             damage->last = at;
         }

@@ -10,6 +10,9 @@
 /* About 1.5e16: harmless times 0, and far from any right answer. */
 #define KB_JUNK 0x5a5a5a5aU
 
+/* Those patterns are f32 values. This gives four bytes that repeat to the like of one in any type. */
+uint32_t kb_pattern_for(kb_dtype type, uint32_t pattern);
+
 enum {
     KB_MAX_ALLOWANCE = 4096
 };
