@@ -26,19 +26,19 @@ typedef struct server {
     size_t slot_count;
 } server;
 
-typedef kb_slot_status handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
+typedef kb_answer handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
 
-static kb_slot_status load(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer load(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_json_add_whole(reply, "protocol", KB_PROTOCOL_VERSION);
     if (!kb_catalog_load(&self->catalog, kb_json_string(request, "library", NULL), error)) {
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     /* After the library, which may have installed handlers of its own. */
     kb_fault_install();
-    return KB_SLOT_OK;
+    return KB_ANSWER_OK;
 }
 
-static kb_slot_status list(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)request, (void)error;
     kb_strings isas = {0};
     kb_isa_list_usable(&isas);
@@ -48,18 +48,18 @@ static kb_slot_status list(server *self, const cJSON *request, cJSON *reply, kb_
     cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
     cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());
     kb_strings_free(&isas);
-    return KB_SLOT_OK;
+    return KB_ANSWER_OK;
 }
 
-static kb_slot_status supports(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer supports(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     kb_slot slot = {0};
-    kb_slot_status status = kb_slot_open(&slot, &self->catalog, request, false, error);
+    kb_answer status = kb_slot_open(&slot, &self->catalog, request, false, error);
     kb_slot_close(&slot);
     return status;
 }
 
-static kb_slot_status prepare(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     size_t index = 0;
     while (index < self->slot_count && self->slots[index].variant) {
         index++;
@@ -69,8 +69,8 @@ static kb_slot_status prepare(server *self, const cJSON *request, cJSON *reply, 
     }
     kb_slot *slot = &self->slots[index];
     kb_fault_watch(slot);
-    kb_slot_status status = kb_slot_open(slot, &self->catalog, request, true, error);
-    if (status == KB_SLOT_OK) {
+    kb_answer status = kb_slot_open(slot, &self->catalog, request, true, error);
+    if (status == KB_ANSWER_OK) {
         kb_json_add_whole(reply, "slot", (int64_t)index);
     } else {
         kb_slot_close(slot);
@@ -88,43 +88,43 @@ static kb_slot *requested_slot(const server *self, const cJSON *request, kb_erro
     return &self->slots[index];
 }
 
-static kb_slot_status call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     const kb_slot *slot = requested_slot(self, request, error);
     if (!slot) {
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     kb_call_findings findings = {0};
     int code = kb_call_probed(slot, self->vectors, kb_json_flag(request, "hostile"), &findings);
     kb_json_add_strings(reply, "changed", &findings.changed);
     cJSON_AddBoolToObject(reply, "dirty_upper", findings.dirty_upper);
     kb_strings_free(&findings.changed);
-    return kb_slot_status_of("run", code, error);
+    return kb_answer_for("run", code, error);
 }
 
-static kb_slot_status time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_slot *slot = requested_slot(self, request, error);
     if (!slot) {
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     kb_lap lap = {.untimed_calls = kb_json_whole(request, "untimed_calls", 0),
                   .calls = kb_json_whole(request, "calls", 1),
                   .evict_bytes = kb_json_whole(request, "evict_bytes", 0)};
-    kb_slot_status status = kb_stopwatch_time(&self->stopwatch, slot, &lap, error);
+    kb_answer status = kb_stopwatch_time(&self->stopwatch, slot, &lap, error);
     kb_json_add_whole(reply, "ns", lap.ns);
     return status;
 }
 
-static kb_slot_status release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     kb_slot *slot = requested_slot(self, request, error);
     if (!slot) {
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     kb_slot_close(slot);
-    return KB_SLOT_OK;
+    return KB_ANSWER_OK;
 }
 
-static kb_slot_status dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     static const struct {
         const char *op;
         handler *handle;
@@ -143,22 +143,20 @@ static kb_slot_status dispatch(server *self, const cJSON *request, cJSON *reply,
         if (strcmp(op, handlers[i].op) == 0) {
             return kb_knows_members(request, handlers[i].members, error)
                        ? handlers[i].handle(self, request, reply, error)
-                       : KB_SLOT_SKIP;
+                       : KB_ANSWER_SKIP;
         }
     }
     kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know the request \"%s\"", op);
-    return KB_SLOT_SKIP;
+    return KB_ANSWER_SKIP;
 }
 
 static cJSON *answer(server *self, const cJSON *request) {
-    static const char *const names[] = {
-        [KB_SLOT_OK] = "ok", [KB_SLOT_SKIP] = "skip", [KB_SLOT_FAILED] = "failed", [KB_SLOT_ERROR] = "error"};
     cJSON *reply = cJSON_CreateObject();
     kb_error error = {0};
-    kb_slot_status status = dispatch(self, request, reply, &error);
+    kb_answer status = dispatch(self, request, reply, &error);
     kb_fault_watch(NULL);
-    cJSON_AddStringToObject(reply, "status", names[status]);
-    kb_json_add_text(reply, "reason", status == KB_SLOT_OK ? NULL : error.message);
+    cJSON_AddStringToObject(reply, "status", kb_answer_names[status]);
+    kb_json_add_text(reply, "reason", status == KB_ANSWER_OK ? NULL : error.message);
     /* So that what a kernel printed is put down to that kernel. */
     fflush(stdout);
     return reply;

@@ -79,23 +79,23 @@ static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *n
     return true;
 }
 
-kb_slot_status kb_slot_status_of(const char *function, int code, kb_error *error) {
+kb_answer kb_answer_for(const char *function, int code, kb_error *error) {
     if (code == KB_OK) {
-        return KB_SLOT_OK;
+        return KB_ANSWER_OK;
     }
     if (code == KB_NO_MEMORY) {
         kb_error_set(error, KB_EXIT_MACHINE, "the variant's %s ran out of memory", function);
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     kb_error_set(error, KB_EXIT_FAILED, "%s returned status %d, expected KB_OK", function, code);
-    return KB_SLOT_FAILED;
+    return KB_ANSWER_FAILED;
 }
 
-static kb_slot_status prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
+static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
     for (int i = 0; i < work->tensor_count; i++) {
         if (!kb_mapping_open(&slot->mappings[i], &work->windows[i], work->tensors[i].access & KB_WRITE,
                              error)) {
-            return KB_SLOT_ERROR;
+            return KB_ANSWER_ERROR;
         }
         slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
     }
@@ -105,19 +105,19 @@ static kb_slot_status prepare_variant(kb_slot *slot, const job *work, kb_error *
     slot->prepared = code == KB_OK;
     if (code == KB_UNSUPPORTED) {
         kb_error_set(error, KB_EXIT_USAGE, "the variant's prepare declined this case");
-        return KB_SLOT_SKIP;
+        return KB_ANSWER_SKIP;
     }
-    return kb_slot_status_of("prepare", code, error);
+    return kb_answer_for("prepare", code, error);
 }
 
-kb_slot_status kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
-                            kb_error *error) {
+kb_answer kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
+                       kb_error *error) {
     job work = {0};
-    kb_slot_status status = KB_SLOT_SKIP;
+    kb_answer status = KB_ANSWER_SKIP;
     slot->threads = (int)kb_json_whole(request, "threads", 1);
     if (read_job(request, &work, error) &&
         is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
-        status = prepare ? prepare_variant(slot, &work, error) : KB_SLOT_OK;
+        status = prepare ? prepare_variant(slot, &work, error) : KB_ANSWER_OK;
     }
     kb_case_free(&work.problem);
     return status;

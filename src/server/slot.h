@@ -4,6 +4,7 @@
 
 #include "server/catalog.h"
 #include "server/mapping.h"
+#include "worker/protocol.h"
 
 typedef struct kb_slot {
     const kb_variant *variant;
@@ -15,19 +16,12 @@ typedef struct kb_slot {
     kb_mapping mappings[KB_MAX_TENSORS];
 } kb_slot;
 
-typedef enum kb_slot_status {
-    KB_SLOT_OK,
-    KB_SLOT_SKIP,   /* the variant, or this build, doesn't do such a case */
-    KB_SLOT_FAILED, /* the variant's fault */
-    KB_SLOT_ERROR,  /* the machine's */
-} kb_slot_status;
-
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.
  * Any status but OK comes with its reason in `error`. Close the slot in every case. */
-kb_slot_status kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
-                            kb_error *error);
+kb_answer kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
+                       kb_error *error);
 /* What it means that the variant's `function` returned `code`. */
-kb_slot_status kb_slot_status_of(const char *function, int code, kb_error *error);
+kb_answer kb_answer_for(const char *function, int code, kb_error *error);
 void kb_slot_close(kb_slot *slot);
 
 #endif

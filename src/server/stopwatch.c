@@ -87,9 +87,9 @@ static int time_calls(kb_stopwatch *watch, kb_slot *slot, int64_t count, bool ev
     return code;
 }
 
-kb_slot_status kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_error *error) {
+kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_error *error) {
     if (lap->evict_bytes > 0 && !kb_evictor_reserve(&watch->evictor, (size_t)lap->evict_bytes, error)) {
-        return KB_SLOT_ERROR;
+        return KB_ANSWER_ERROR;
     }
     if (watch->clock_cost_ns < 0) {
         watch->clock_cost_ns = measure_clock_cost();
@@ -108,5 +108,5 @@ kb_slot_status kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap
     }
     /* A coarse clock may not have ticked, and ratios of times need them positive. */
     lap->ns = lap->ns > 0 ? lap->ns : 1;
-    return kb_slot_status_of("run", code, error);
+    return kb_answer_for("run", code, error);
 }

@@ -19,6 +19,6 @@ typedef struct kb_lap {
 } kb_lap;
 
 void kb_stopwatch_init(kb_stopwatch *watch);
-kb_slot_status kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_error *error);
+kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_error *error);
 
 #endif

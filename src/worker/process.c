@@ -95,13 +95,9 @@ static void describe_death(kb_reply *reply, int status) {
 }
 
 static void read_status(kb_process *process, kb_reply *reply) {
-    static const char *const names[] = {[KB_REPLY_OK] = "ok",
-                                        [KB_REPLY_SKIP] = "skip",
-                                        [KB_REPLY_FAILED] = "failed",
-                                        [KB_REPLY_ERROR] = "error"};
     const char *status = kb_json_string(reply->body, "status", "");
-    for (size_t i = 0; i < KB_COUNT(names); i++) {
-        if (strcmp(status, names[i]) == 0) {
+    for (size_t i = 0; i < KB_ANSWER_COUNT; i++) {
+        if (strcmp(status, kb_answer_names[i]) == 0) {
             reply->outcome = (kb_outcome)i;
             snprintf(reply->reason, sizeof reply->reason, "%s", kb_json_string(reply->body, "reason", ""));
             return;

@@ -7,10 +7,10 @@
 #include "worker/protocol.h"
 
 typedef enum kb_outcome {
-    KB_REPLY_OK,
-    KB_REPLY_SKIP,   /* the variant or the worker declined */
-    KB_REPLY_FAILED, /* the variant returned a failure */
-    KB_REPLY_ERROR,  /* the machine got in the way */
+    KB_REPLY_OK = KB_ANSWER_OK,
+    KB_REPLY_SKIP = KB_ANSWER_SKIP,
+    KB_REPLY_FAILED = KB_ANSWER_FAILED,
+    KB_REPLY_ERROR = KB_ANSWER_ERROR,
     KB_REPLY_DIED,
     KB_REPLY_TIMED_OUT,
     KB_REPLY_INTERRUPTED,

@@ -13,6 +13,8 @@ enum {
     READ_SIZE = 4096
 };
 
+const char *const kb_answer_names[KB_ANSWER_COUNT] = {"ok", "skip", "failed", "error"};
+
 bool kb_channel_send(const kb_channel *channel, const cJSON *message) {
     char *line = kb_must(cJSON_PrintBuffered(message, 1000, false));
     size_t length = strlen(line), sent = 0;

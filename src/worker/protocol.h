@@ -16,6 +16,17 @@ enum {
     KB_LIFELINE_FD = 5, /* only ever held open */
 };
 
+/* A reply's "status". Any but the first comes with a reason. */
+typedef enum kb_answer {
+    KB_ANSWER_OK,
+    KB_ANSWER_SKIP,   /* the variant, or this build, doesn't do such a case */
+    KB_ANSWER_FAILED, /* the variant's fault */
+    KB_ANSWER_ERROR,  /* the machine's */
+    KB_ANSWER_COUNT,
+} kb_answer;
+
+extern const char *const kb_answer_names[KB_ANSWER_COUNT];
+
 /* JSON messages over a socket, one a line. */
 typedef struct kb_channel {
     int fd;
