@@ -34,7 +34,13 @@ bool kb_post_validate(const kb_value *post, kb_dtype out, char *why, size_t why_
 int kb_post_describe(const kb_value *post, int64_t channels, kb_tensor *tensors);
 /* `data` points to the first of those tensors' addresses. */
 kb_post_ops kb_post_bind(const kb_value *post, const void *const *data);
-/* Fills those tensors so that sums of about `typical` in magnitude end within the range of `out`. */
+/* How many of the chain's steps are `op`. */
+int kb_post_uses(const kb_value *post, kb_post_op op);
+
+/* The magnitude of sums that shows the chain and the store best: not all clipped or saturated, on GELU's
+ * bend, and for exact fills, often at a tie. INFINITY if any will do, as where `scale` makes up for it. */
+double kb_post_best_sum(const kb_value *post, kb_fill kind, kb_dtype out);
+/* Fills `bias` and `scale` so that sums of about `typical` in magnitude end within the range of `out`. */
 void kb_post_fill(const kb_value *post, kb_fill kind, int64_t channels, double typical, kb_dtype out,
                   kb_random *random, void *const *dense);
 
@@ -42,12 +48,16 @@ typedef struct kb_bounded {
     double value, bound;
 } kb_bounded;
 
-/* Takes a sum to f32, through the post-ops and to the store. The result is what kb_expected wants for `out`.
- */
+/* Takes a sum to f32, through the post-ops and to the store, and returns what kb_expected wants for `out`.
+ * A bound of 0 stays 0 for as long as each step's result is representable. Integer sums that need no
+ * post-op and keep their type never go to f32, so don't call this for them. */
 kb_bounded kb_post_reference(const kb_post_ops *post_ops, int64_t channel, kb_bounded sum, kb_dtype out);
+/* |bias| if that is the first step and finite, else 0. A float kernel may start its sums from it, so the
+ * sum's bound must count it in each rounding. */
+double kb_post_leading_bias(const kb_post_ops *post_ops, int64_t channel);
 
 /* Inline fields for an edge case, each after a comma: a random chain, and parameters that suit it and `out`.
- */
+ * They take under 160 bytes. */
 void kb_post_draw(kb_dtype out, kb_random *random, char *text, size_t size);
 
 #endif
