@@ -24,7 +24,7 @@ $(BUILD)/stamps/onednn: FORCE
 
 $(BUILD)/plugins/onednn.so: $(wildcard kernels/plugins/onednn/*) kernels/kbench.h $(BUILD)/stamps/onednn $(TOOLCHAIN)
 	$(if $(shell $(FINDS_ONEDNN) && echo found),\
-		$(call show,CC)$(SHARED) $(DNNL_FLAGS) -o $@ $(filter-out %/probe.c,$(filter %.c,$^)) -ldnnl,\
+		$(call show,CC)$(SHARED) -fvisibility=hidden $(DNNL_FLAGS) -o $@ $(filter-out %/probe.c,$(filter %.c,$^)) -ldnnl,\
 		@rm -f $@; echo "The onednn plugin is left out: found no oneDNN 2.6 or 3.x$(if $(DNNL_PREFIX), in $(DNNL_PREFIX))" \
 			"(install libdnnl-dev, or set DNNL_PREFIX)")
 

@@ -1,0 +1,162 @@
+/* gemm through the matmul primitive, or through oneDNN's BLAS-like functions where those are faster, and in
+ * the cases without products, for which only they have BLAS's definition. */
+#include "job.h"
+#include "variants.h"
+
+typedef struct matrix {
+    const char *data;
+    dnnl_data_type_t type;
+    int64_t rows, cols, ld, batch_stride;
+    bool transposed, constant;
+} matrix;
+
+typedef struct product {
+    matrix source, weights, result;
+    bool exchanged; /* the result is C's transpose, so channels are its rows */
+} product;
+
+static bool is_integer(const kb_gemm *p) {
+    return p->dtype != KB_GEMM_F32 && p->dtype != KB_GEMM_BF16;
+}
+
+/* oneDNN is row-major, and a column-major C is the row-major B' * A'. Integers keep their roles, since only
+ * the source may be unsigned, and only the weights' range keeps pairs of products within 16 bits. */
+static product product_of(const kb_gemm *p) {
+    static const struct {
+        dnnl_data_type_t a, b, sum;
+    } types[] = {[KB_GEMM_F32] = {dnnl_f32, dnnl_f32, dnnl_f32},
+                 [KB_GEMM_BF16] = {dnnl_bf16, dnnl_bf16, dnnl_f32},
+                 [KB_GEMM_U8S8S32] = {dnnl_u8, dnnl_s8, dnnl_s32},
+                 [KB_GEMM_S8S8S32] = {dnnl_s8, dnnl_s8, dnnl_s32}};
+    static const dnnl_data_type_t outs[] = {[KB_GEMM_OUT_BF16] = dnnl_bf16,
+                                            [KB_GEMM_OUT_S8] = dnnl_s8,
+                                            [KB_GEMM_OUT_U8] = dnnl_u8,
+                                            [KB_GEMM_OUT_F32] = dnnl_f32};
+    const dnnl_data_type_t out = p->out == KB_GEMM_OUT_SUM ? types[p->dtype].sum : outs[p->out];
+    const bool exchanged = p->col_major && !is_integer(p), flipped = p->col_major && !exchanged;
+    const int64_t rows = exchanged ? p->n : p->m, cols = exchanged ? p->m : p->n;
+    const matrix a = {p->a_data,         types[p->dtype].a,    p->k, p->k, p->lda,
+                      p->batch_stride_a, p->transa != flipped, false};
+    const matrix b = {p->b_data,         types[p->dtype].b,    p->k,     p->k, p->ldb,
+                      p->batch_stride_b, p->transb != flipped, p->packed};
+    product made = {exchanged ? b : a,
+                    exchanged ? a : b,
+                    {p->c_data, out, rows, cols, p->ldc, p->batch_stride_c, flipped, false},
+                    exchanged};
+    made.source.rows = rows;
+    made.weights.cols = cols;
+    return made;
+}
+
+static bool has_blas_function(const kb_gemm *p) {
+    return p->post_ops.count == 0 && p->out == KB_GEMM_OUT_SUM &&
+           (p->dtype == KB_GEMM_F32 || (is_integer(p) && !p->col_major));
+}
+
+/* With k = 0, oneDNN leaves C as it was, where BLAS gives beta * C. It has no 16-bit sums. It applies alpha
+ * and beta to integers in f32, but for a beta of 1 in its BLAS-like functions. */
+bool kb_onednn_gemm_supports(const void *problem) {
+    const kb_gemm *p = problem;
+    const bool stays_whole = p->alpha == 1 && (p->beta == 0 || (p->beta == 1 && has_blas_function(p)));
+    return p->k > 0 && p->dtype != KB_GEMM_U8S8S16 && (!is_integer(p) || stays_whole);
+}
+
+/* With the matrices where they lie, but for a packed B; or with copies that each call makes. */
+enum {
+    IN_PLACE,
+    REORDERED,
+    WAY_COUNT
+};
+
+static dnnl_status_t add_matrix(kb_job *job, int name, const matrix *of, const kb_gemm *p, int way,
+                                layout_view *view) {
+    const int64_t dims[] = {p->batch, of->rows, of->cols};
+    const int64_t strides[] = {of->batch_stride, of->transposed ? 1 : of->ld, of->transposed ? of->ld : 1};
+    const bool is_output = name == DNNL_ARG_DST, must_stay = is_output && p->beta != 0;
+    operand tensor = {.name = name,
+                      .data = of->data,
+                      .type = of->type,
+                      .rank = p->batch == 1 ? 2 : 3,
+                      .any_layout = of->constant || (way == REORDERED && !must_stay),
+                      .constant = of->constant,
+                      .is_output = is_output};
+    for (int axis = 0; axis < tensor.rank; axis++) {
+        tensor.dims[axis] = dims[axis + 3 - tensor.rank];
+        tensor.strides[axis] = strides[axis + 3 - tensor.rank];
+    }
+    return kb_job_add(job, &tensor, view);
+}
+
+static dnnl_status_t build(kb_job *job, const void *problem, int way) {
+    const kb_gemm *p = problem;
+    const product roles = product_of(p);
+    const int rank = p->batch == 1 ? 2 : 3;
+    const channels along = {.count = p->n,
+                            .rank = rank,
+                            .axis = rank - 1 - roles.exchanged,
+                            .bias_rank = roles.exchanged ? 0 : rank,
+                            .weights_axes = is_integer(p) ? 1 << (rank - 1) : 0};
+    TRY(add_matrix(job, DNNL_ARG_SRC, &roles.source, p, way, &job->parts.source));
+    TRY(add_matrix(job, DNNL_ARG_WEIGHTS, &roles.weights, p, way, &job->parts.weights));
+    TRY(add_matrix(job, DNNL_ARG_DST, &roles.result, p, way, &job->parts.result));
+    TRY(kb_job_add_post_ops(job, &p->alpha, p->beta, &p->post_ops, &along));
+    TRY(describe_matmul(&job->work.description, &job->parts));
+    /* This implementation calls the BLAS-like code, and adds only a reorder or threads over a batch. */
+    const bool adds_nothing = kb_job_uses(job, "gemm:") && p->batch == 1 && !p->packed;
+    return adds_nothing && has_blas_function(p) ? dnnl_unimplemented : dnnl_success;
+}
+
+/* A primitive's call costs about 1 us more than a BLAS-like function's, which also has a path for vectors. */
+static bool suits_matmul(const kb_gemm *p) {
+    const double products = p->alpha == 0 ? 0 : (double)p->m * (double)p->n * (double)p->k;
+    if (products == 0 || p->batch == 0 || (is_integer(p) && p->beta != 0)) {
+        return false;
+    }
+    return !has_blas_function(p) || p->batch > 1 ||
+           (products > 32 * 32 * 32 && (p->packed || (p->m > 1 && p->n > 1)));
+}
+
+/* Leaves the state NULL for a BLAS-like function. */
+int kb_onednn_gemm_prepare(const void *problem, void **state) {
+    const bool has_function = has_blas_function(problem);
+    const int ways = !suits_matmul(problem) ? 0 : has_function ? IN_PLACE + 1 : WAY_COUNT;
+    const int outcome = kb_job_prepare(build, ways, problem, state);
+    return outcome == KB_UNSUPPORTED && has_function ? KB_OK : outcome;
+}
+
+static void *in_batch(const matrix *of, int64_t index) {
+    const int64_t size = of->type == dnnl_u8 || of->type == dnnl_s8 ? 1 : 4;
+    return (void *)(of->data + index * of->batch_stride * size);
+}
+
+static dnnl_status_t call_blas_function(const kb_gemm *p, const product *roles, int64_t index) {
+    static const int32_t no_offset = 0;
+    const matrix *left = &roles->source, *right = &roles->weights;
+    const char transa = left->transposed ? 'T' : 'N', transb = right->transposed ? 'T' : 'N';
+    const void *a = in_batch(left, index), *b = in_batch(right, index);
+    void *c = in_batch(&roles->result, index);
+    switch (p->dtype) {
+    case KB_GEMM_U8S8S32:
+        return dnnl_gemm_u8s8s32(transa, transb, 'F', p->m, p->n, p->k, 1, a, left->ld, 0, b, right->ld, 0,
+                                 p->beta, c, p->ldc, &no_offset);
+    case KB_GEMM_S8S8S32:
+        return dnnl_gemm_s8s8s32(transa, transb, 'F', p->m, p->n, p->k, 1, a, left->ld, 0, b, right->ld, 0,
+                                 p->beta, c, p->ldc, &no_offset);
+    default:
+        return dnnl_sgemm(transa, transb, left->rows, right->cols, p->k, p->alpha, a, left->ld, b, right->ld,
+                          p->beta, c, p->ldc);
+    }
+}
+
+int kb_onednn_gemm_run(const void *problem, void *state) {
+    if (state) {
+        return kb_job_run(problem, state);
+    }
+    const kb_gemm *p = problem;
+    const product roles = product_of(p);
+    dnnl_status_t status = dnnl_success;
+    for (int64_t i = 0; i < p->batch && status == dnnl_success; i++) {
+        status = call_blas_function(p, &roles, i);
+    }
+    return kb_onednn_outcome(status);
+}
