@@ -8,6 +8,9 @@
 /* Uniform in (-scale, scale), never zero, with every mantissa bit random. */
 void kb_fill_uniform_f32(float *values, int64_t count, float scale, kb_random *random);
 
+/* The same, cut to bf16. */
+void kb_fill_uniform_bf16(uint16_t *values, int64_t count, float scale, kb_random *random);
+
 /* Whole numbers, uniform from -limit to limit. */
 void kb_fill_whole_f32(float *values, int64_t count, int64_t limit, kb_random *random);
 

@@ -3,6 +3,7 @@
 #define KB_GEMM_DEFINITION_H
 
 #include "family.h"
+#include "post_ops/definition.h"
 
 /* Ids list fields in this order. */
 enum {
@@ -21,28 +22,41 @@ enum {
     GEMM_ALPHA,
     GEMM_BETA,
     GEMM_PACKED,
-    GEMM_FIELD_COUNT,
+    GEMM_B_BITS,
+    GEMM_POST,
+    GEMM_FIELD_COUNT = GEMM_POST + KB_POST_FIELD_COUNT,
 };
 
 enum {
     GEMM_A,
     GEMM_B,
     GEMM_C,
-    GEMM_TENSOR_COUNT,
+    GEMM_MATRIX_COUNT, /* the post-ops' tensors follow */
 };
 
 typedef struct gemm_terms {
     int64_t m, n, k, batch;
     double alpha, beta;
+    kb_dtype a_type, b_type, sum_type, c_type;
+    kb_gemm_out out;
+    int b_bits;
+    bool has_epilogue;    /* sums go through f32 to a post-op, or to a store of another type */
+    const kb_value *post; /* the post-ops' fields */
 } gemm_terms;
 
-static inline gemm_terms gemm_terms_of(const kb_value *values) {
-    return (gemm_terms){values[GEMM_M].whole,     values[GEMM_N].whole,    values[GEMM_K].whole,
-                        values[GEMM_BATCH].whole, values[GEMM_ALPHA].real, values[GEMM_BETA].real};
-}
+gemm_terms kb_gemm_terms(const kb_value *values);
 
+/* For the table of fields. */
+extern const char *const kb_gemm_type_words[], *const kb_gemm_out_words[];
+kb_value kb_gemm_out_of_sums(const kb_value *values);
+kb_value kb_gemm_widest_b(const kb_value *values);
+
+bool kb_gemm_validate_types(const kb_value *values, char *why, size_t why_size);
+bool kb_gemm_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size);
 bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
                        const kb_expected *expected, const atomic_int *stop);
+/* The edge cases of every type but f32, and of post-ops. */
+void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);
 
 #endif

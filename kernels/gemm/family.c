@@ -14,7 +14,7 @@ enum {
 static const struct {
     const char *name;
     int rows, cols, ld, transposed;
-} matrices[GEMM_TENSOR_COUNT] = {
+} matrices[GEMM_MATRIX_COUNT] = {
     [GEMM_A] = {"a", GEMM_M, GEMM_K, GEMM_LDA, GEMM_TRANSA},
     [GEMM_B] = {"b", GEMM_K, GEMM_N, GEMM_LDB, GEMM_TRANSB},
     [GEMM_C] = {"c", GEMM_M, GEMM_N, GEMM_LDC, -1},
@@ -52,22 +52,24 @@ static kb_value tight_ldc(const kb_value *values) {
     return tight_ld(values, GEMM_C);
 }
 
-static const char *const type_words[] = {"f32", NULL};
-static const char *const layout_words[] = {"row", "col", NULL};
+static const char *const laykb_gemm_out_words[] = {"row", "col", NULL};
 
 #define LENGTH .type = KB_FIELD_INT, .min = 0, .max = INT64_MAX, .role = KB_AXIS
 #define LEADING .type = KB_FIELD_INT, .min = 1, .max = INT64_MAX, .role = KB_STRIDE, .fallback = "tight"
 #define FLAG .type = KB_FIELD_BOOL, .fallback = "false"
 
 static const kb_field fields[GEMM_FIELD_COUNT] = {
-    [GEMM_DTYPE] = {"dtype", KB_FIELD_WORD, "f32", .words = type_words, .help = "the type of A and B"},
-    [GEMM_OUT] = {"out", KB_FIELD_WORD, "f32", .words = type_words, .help = "the type of C"},
+    [GEMM_DTYPE] = {"dtype", KB_FIELD_WORD, "f32", .words = kb_gemm_type_words, .role = KB_FIXED,
+                    .help = "the types of A, B and the sums; bf16 sums in f32"},
+    [GEMM_OUT] = {"out", KB_FIELD_WORD, "sum", .derive = kb_gemm_out_of_sums, .words = kb_gemm_out_words,
+                  .role = KB_FIXED,
+                  .help = "the type of C: that of the sums; bf16 for bf16; s8, u8 or f32 for integers"},
     [GEMM_M] = {"m", LENGTH, .longest_edge = 1 << 14, .help = "rows of A and C"},
     [GEMM_N] = {"n", LENGTH, .longest_edge = 1 << 14, .help = "columns of B and C"},
     [GEMM_K] = {"k", LENGTH, .longest_edge = 1 << 14, .help = "columns of A and rows of B"},
     [GEMM_BATCH] = {"batch", KB_FIELD_INT, "1", .min = 0, .max = INT64_MAX, .edge_values = "1 2 3",
                     .help = "independent products, stored one after another"},
-    [GEMM_LAYOUT] = {"layout", KB_FIELD_WORD, "row", .words = layout_words,
+    [GEMM_LAYOUT] = {"layout", KB_FIELD_WORD, "row", .words = laykb_gemm_out_words,
                      .help = "row-major or column-major storage"},
     [GEMM_TRANSA] = {"transa", FLAG, .help = "A is stored transposed"},
     [GEMM_TRANSB] = {"transb", FLAG, .help = "B is stored transposed"},
@@ -80,6 +82,11 @@ static const kb_field fields[GEMM_FIELD_COUNT] = {
                    .help = "scales the old C; with 0, it is not read"},
     [GEMM_PACKED] = {"packed", FLAG,
                      .help = "B is constant, so a kernel may pack it before the clock starts"},
+    [GEMM_B_BITS] = {"b_bits", KB_FIELD_INT, "widest", .derive = kb_gemm_widest_b, .min = 7, .max = 8,
+                     .role = KB_FIXED,
+                     .help =
+                         "7 promises that an integer B lies in [-64, 63]; 8 by default, but 7 for u8s8s16"},
+    [GEMM_POST] = KB_POST_FIELDS,
 };
 
 static const char *const edge_cases[] = {
@@ -93,7 +100,7 @@ static const char *const edge_cases[] = {
 };
 
 static bool validate(const kb_value *values, char *why, size_t why_size) {
-    for (int matrix = 0; matrix < GEMM_TENSOR_COUNT; matrix++) {
+    for (int matrix = 0; matrix < GEMM_MATRIX_COUNT; matrix++) {
         const char *ld_name = fields[matrices[matrix].ld].name;
         int64_t ld = values[matrices[matrix].ld].whole;
         int64_t tight = tight_ld(values, matrix).whole;
@@ -108,14 +115,16 @@ static bool validate(const kb_value *values, char *why, size_t why_size) {
             return false;
         }
     }
-    return true;
+    return kb_gemm_validate_types(values, why, why_size);
 }
 
 static int describe(const kb_value *values, kb_tensor *tensors) {
-    for (int matrix = 0; matrix < GEMM_TENSOR_COUNT; matrix++) {
+    const gemm_terms t = kb_gemm_terms(values);
+    const kb_dtype elements[GEMM_MATRIX_COUNT] = {t.a_type, t.b_type, t.c_type};
+    for (int matrix = 0; matrix < GEMM_MATRIX_COUNT; matrix++) {
         int64_t ld = values[matrices[matrix].ld].whole;
         bool by_rows = rows_are_contiguous(values, matrix);
-        kb_tensor tensor = {.name = matrices[matrix].name, .type = KB_F32, .access = KB_READ};
+        kb_tensor tensor = {.name = matrices[matrix].name, .type = elements[matrix], .access = KB_READ};
         if (values[GEMM_BATCH].whole != 1) {
             tensor.shape[tensor.rank] = values[GEMM_BATCH].whole;
             tensor.strides[tensor.rank++] = ld * stored_lines(values, matrix);
@@ -128,15 +137,19 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     }
     tensors[GEMM_B].constant = values[GEMM_PACKED].whole;
     tensors[GEMM_C].access = values[GEMM_BETA].real == 0 ? KB_WRITE : KB_READ_WRITE;
-    return GEMM_TENSOR_COUNT;
+    return GEMM_MATRIX_COUNT + kb_post_describe(t.post, t.n, tensors + GEMM_MATRIX_COUNT);
 }
 
 static kb_work work(const kb_value *values) {
-    gemm_terms terms = gemm_terms_of(values);
+    gemm_terms terms = kb_gemm_terms(values);
     double m = (double)terms.m, n = (double)terms.n, batch = (double)terms.batch;
     double k = terms.alpha == 0 ? 0 : (double)terms.k;
-    double elements = m * k + k * n + m * n * (terms.beta == 0 ? 1 : 2);
-    return (kb_work){.operations = 2 * batch * m * n * k, .bytes = batch * elements * sizeof(float)};
+    double operands =
+        m * k * (double)kb_dtype_size(terms.a_type) + k * n * (double)kb_dtype_size(terms.b_type);
+    double result = m * n * (double)kb_dtype_size(terms.c_type) * (terms.beta == 0 ? 1 : 2);
+    kb_tensor unused[KB_MAX_TENSORS];
+    double per_channel = kb_post_describe(terms.post, terms.n, unused) * n * sizeof(float);
+    return (kb_work){.operations = 2 * batch * m * n * k, .bytes = batch * (operands + result) + per_channel};
 }
 
 static int64_t leading_stride(const kb_value *values, const kb_tensor *tensors, int matrix) {
@@ -149,15 +162,15 @@ static int64_t batch_stride(const kb_tensor *tensor) {
 
 static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
                  void *problem) {
-    gemm_terms terms = gemm_terms_of(values);
+    gemm_terms terms = kb_gemm_terms(values);
     *(kb_gemm *)problem = (kb_gemm){
         .m = terms.m,
         .n = terms.n,
         .k = terms.k,
         .batch = terms.batch,
-        .a = data[GEMM_A],
-        .b = data[GEMM_B],
-        .c = data[GEMM_C],
+        .a_data = data[GEMM_A],
+        .b_data = data[GEMM_B],
+        .c_data = data[GEMM_C],
         .lda = leading_stride(values, tensors, GEMM_A),
         .ldb = leading_stride(values, tensors, GEMM_B),
         .ldc = leading_stride(values, tensors, GEMM_C),
@@ -171,20 +184,34 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
         .transa = values[GEMM_TRANSA].whole,
         .transb = values[GEMM_TRANSB].whole,
         .packed = values[GEMM_PACKED].whole,
+        .dtype = (kb_gemm_type)values[GEMM_DTYPE].whole,
+        .out = terms.out,
+        .b_fits_7_bits = terms.b_bits == 7,
+        .post_ops = kb_post_bind(terms.post, (const void *const *)data + GEMM_MATRIX_COUNT),
     };
+}
+
+static uint64_t features(const kb_value *values) {
+    const kb_value *post = values + GEMM_POST;
+    const bool has_post_ops = post[KB_POST_FIELD_OPS].chain[0] || post[KB_POST_FIELD_ZERO_POINT].whole;
+    return (values[GEMM_DTYPE].whole != KB_GEMM_F32 ? KB_FEATURE_GEMM_TYPES : 0) |
+           (has_post_ops ? KB_FEATURE_GEMM_POST_OPS : 0);
 }
 
 const kb_family kb_gemm_family = {
     .name = "gemm",
-    .summary = "matrix multiplication: C = alpha*A*B + beta*C",
+    .summary = "matrix multiplication: C = post_ops(alpha*A*B + beta*C)",
     .fields = fields,
     .field_count = GEMM_FIELD_COUNT,
     .edge_cases = edge_cases,
+    .draw_cases = kb_gemm_draw_cases,
     .validate = validate,
     .describe = describe,
     .work = work,
     .fill = kb_gemm_fill,
+    .accepts = kb_gemm_accepts,
     .reference = kb_gemm_reference,
     .problem_size = sizeof(kb_gemm),
     .bind = bind,
+    .features = features,
 };

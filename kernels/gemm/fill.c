@@ -1,27 +1,40 @@
 /* The inputs on which gemm is checked. */
+#include "fill.h"
+
 #include <float.h>
 #include <math.h>
 
-#include "definition.h"
 #include "fills.h"
-
-typedef struct operands {
-    gemm_terms t;
-    float *a, *b, *c;
-    int64_t a_count, b_count, c_count; /* c_count is 0 where C is not read */
-} operands;
 
 /* A power of 2 that keeps `reach` times it, in any order of summation, far from overflow. */
 static float safe_scale(double reach) {
     return reach > 0x1p100 ? ldexpf(1, 100 - ilogb(reach)) : 1;
 }
 
-static void fill_random(const operands *o, kb_random *random) {
+/* A power of 2 that brings sums of this size down to what the post-ops want. */
+static float fitting_scale(const gemm_operands *o, double size) {
+    return size > 2 * o->best_sum ? (float)fmax(ldexp(1, ilogb(o->best_sum / size) + 1), 0x1p-20) : 1;
+}
+
+static void fill_uniform(gemm_array array, float scale, kb_random *random) {
+    if (array.type == KB_BF16) {
+        kb_fill_uniform_bf16(array.values, array.count, scale, random);
+    } else {
+        kb_fill_uniform_f32(array.values, array.count, scale, random);
+    }
+}
+
+/* Returns the root mean square of alpha * A * B + beta * C. That of each input is its scale over sqrt(3). */
+static double fill_random(const gemm_operands *o, kb_random *random) {
     /* Both, since a kernel may apply alpha to either before it multiplies. */
-    float scale = safe_scale(fabs(o->t.alpha) * (double)o->t.k);
-    kb_fill_uniform_f32(o->a, o->a_count, scale, random);
-    kb_fill_uniform_f32(o->b, o->b_count, scale, random);
-    kb_fill_uniform_f32(o->c, o->c_count, safe_scale(fabs(o->t.beta)), random);
+    const float scale = safe_scale(fabs(o->t.alpha) * (double)o->t.k), c_scale = safe_scale(fabs(o->t.beta));
+    const double products = fabs(o->t.alpha) * sqrt((double)o->t.k) * scale * scale / 3,
+                 old = fabs(o->t.beta) * c_scale / sqrt(3);
+    const float a_fit = fitting_scale(o, products), c_fit = fitting_scale(o, old);
+    fill_uniform(o->a, scale * a_fit, random);
+    fill_uniform(o->b, scale, random);
+    fill_uniform(o->c, c_scale * c_fit, random);
+    return hypot(products * a_fit, old * c_fit);
 }
 
 /* The value of the lowest set bit of a non-zero f32. */
@@ -31,121 +44,129 @@ static double lowest_bit(double value) {
     return ldexp(mantissa & -mantissa, exponent - FLT_MANT_DIG);
 }
 
+static gemm_range whole_numbers_to(kb_dtype type, double limit) {
+    const int64_t most = (int64_t)(type == KB_BF16 ? fmin(limit, 256) : limit);
+    return (gemm_range){-most, most};
+}
+
 /* Whole numbers, as large as they can be while every partial result stays a multiple of one unit and
- * within 2^24 units. The products get half of that range, and beta * C the other half. */
-static bool fill_exact(const operands *o, kb_random *random) {
-    const double half_range = 0x1p23;
-    double alpha = o->t.alpha == 0 ? 1 : fabs(o->t.alpha), beta = o->t.beta == 0 ? alpha : fabs(o->t.beta);
-    double unit = fmin(lowest_bit(alpha), lowest_bit(beta));
-    double product_limit = half_range * unit / (alpha * fmax(1, (double)o->t.k));
+ * within 2^24 units. The products get half of that range, and beta * C the other half. A kernel may start
+ * its sums from a bias, so then they leave it half of the whole, and the unit is at most the bias's. */
+static bool find_exact_ranges(const gemm_terms *t, gemm_ranges *ranges) {
+    const bool biased = t->post[KB_POST_FIELD_OPS].chain[0] == KB_POST_BIAS;
+    const double half_range = biased ? 0x1p22 : 0x1p23;
+    double alpha = t->alpha == 0 ? 1 : fabs(t->alpha), beta = t->beta == 0 ? alpha : fabs(t->beta);
+    double unit = fmin(fmin(lowest_bit(alpha), lowest_bit(beta)), biased ? KB_POST_EXACT_UNIT : INFINITY);
+    double product_limit = half_range * unit / (alpha * fmax(1, (double)t->k));
     double c_limit = half_range * unit / beta;
     if (product_limit < 1 || c_limit < 1 || unit < 0x1p-100 || unit > 0x1p100) {
         return false;
     }
-    int64_t a_limit = (int64_t)sqrt(product_limit);
-    kb_fill_whole_f32(o->a, o->a_count, a_limit, random);
-    kb_fill_whole_f32(o->b, o->b_count, (int64_t)product_limit / a_limit, random);
-    kb_fill_whole_f32(o->c, o->c_count, (int64_t)c_limit, random);
+    ranges->a = whole_numbers_to(t->a_type, sqrt(product_limit));
+    ranges->b = whole_numbers_to(t->b_type, product_limit / (double)ranges->a.most);
+    ranges->c = whole_numbers_to(t->c_type, c_limit);
     return true;
 }
 
-/* The rows of one A or the columns of one B: the lines whose dot products make C. */
-typedef struct lines {
-    float *first;
-    int64_t count, between, length, step;
-} lines;
-
-static float *element(const lines *of, int64_t line, int64_t place) {
-    return of->first + line * of->between + place * of->step;
-}
-
-static void scale_line(const lines *of, int64_t line, float factor) {
-    for (int64_t place = 0; place < of->length; place++) {
-        *element(of, line, place) *= factor;
+static void scale_line(const gemm_lines *in, int64_t line, double factor) {
+    for (int64_t place = 0; place < in->length; place++) {
+        gemm_set(in, line, place,
+                 factor * kb_element_get(in->of.type, in->of.values, gemm_index(in, line, place)));
     }
 }
 
-/* The last index half of the time, since tails are where kernels differ from their main loop. */
-static int64_t tail_or_any(kb_random *random, int64_t length) {
-    return kb_random_next(random) & 1 ? length - 1 : kb_random_below(random, length);
-}
-
 /* Whole lines are scaled, which leaves their terms zero-mean and alike, as the error bound assumes. */
-static void plant_extremes(const operands *o, const lines *large, const lines *small, kb_random *random) {
+static void plant_extremes(const gemm_operands *o, const gemm_lines *large, const gemm_lines *small,
+                           kb_random *random) {
     double alpha = fabs(o->t.alpha);
     if (alpha < 0x1p-10 || alpha > 0x1p10) {
         return;
     }
-    scale_line(small, tail_or_any(random, small->count), 0x1p-80F);
-    int64_t huge = tail_or_any(random, large->count), other = kb_random_below(random, large->count);
-    scale_line(large, huge, 0x1p80F);
+    scale_line(small, kb_random_tail_or_any(random, small->count), 0x1p-80);
+    int64_t huge = kb_random_tail_or_any(random, large->count), other = kb_random_below(random, large->count);
+    scale_line(large, huge, 0x1p80);
     if (other != huge) {
-        /* Zeros of both signs, around one denormal or one value near the largest. */
+        /* Zeros of both signs, around one tiny value or one near the largest. A bf16 denormal may be
+         * flushed, which would make NaN of an infinity that it meets. */
+        const double tiny = large->of.type == KB_BF16 ? FLT_MIN : FLT_MIN / 4;
         scale_line(large, other, 0);
-        bool denormal = alpha > 1 || kb_random_next(random) & 1;
-        *element(large, other, tail_or_any(random, large->length)) = denormal ? FLT_MIN / 4 : FLT_MAX / 2;
+        const double lone = alpha > 1 || kb_random_next(random) & 1 ? tiny : FLT_MAX / 2;
+        gemm_set(large, other, kb_random_tail_or_any(random, large->length), lone);
     }
 }
 
 /* A line that holds a special makes a whole line of C special, so most lines get none. */
-static void plant_non_finite(const lines *in, const lines *other, kb_random *random) {
-    static const float specials[] = {NAN, INFINITY, -INFINITY};
+static void plant_non_finite(const gemm_lines *in, const gemm_lines *other, kb_random *random) {
+    static const double specials[] = {NAN, INFINITY, -INFINITY};
     int64_t first_kind = kb_random_below(random, 3), planted = in->count < 12 ? 1 : 3;
     for (int64_t i = 0; i < planted; i++) {
-        int64_t place = tail_or_any(random, in->length);
-        *element(in, tail_or_any(random, in->count), place) = specials[(first_kind + i) % 3];
+        int64_t place = kb_random_tail_or_any(random, in->length);
+        gemm_set(in, kb_random_tail_or_any(random, in->count), place, specials[(first_kind + i) % 3]);
         /* A kernel that skips zeros loses the NaN of this product. */
-        *element(other, tail_or_any(random, other->count), place) = i % 2 ? -0.0F : 0.0F;
+        gemm_set(other, kb_random_tail_or_any(random, other->count), place, i % 2 ? -0.0 : 0.0);
     }
 }
 
-static void fill_nan(float *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        values[i] = NAN;
+static void fill_nan(gemm_array array) {
+    for (int64_t i = 0; i < array.count; i++) {
+        kb_element_set(array.type, array.values, i, NAN);
     }
 }
 
 /* Round 0 puts the specials in A and round 1 in B; mixed, NaN would hide most of a small C. */
-static void fill_special(const operands *o, int round, kb_random *random) {
-    const gemm_terms t = o->t;
-    fill_random(o, random);
-    if (t.alpha == 0) {
-        fill_nan(o->a, o->a_count);
-        fill_nan(o->b, o->b_count);
-    } else if (o->a_count > 0 && o->b_count > 0) {
-        int64_t item = tail_or_any(random, t.batch);
-        const lines sides[2] = {{o->a + item * t.m * t.k, t.m, t.k, t.k, 1},
-                                {o->b + item * t.k * t.n, t.n, 1, t.k, t.n}};
+static double fill_special(const gemm_operands *o, int round, kb_random *random) {
+    const double size = fill_random(o, random);
+    if (o->t.alpha == 0) {
+        fill_nan(o->a);
+        fill_nan(o->b);
+    } else if (o->a.count > 0 && o->b.count > 0) {
+        int64_t item = kb_random_tail_or_any(random, o->t.batch);
+        const gemm_lines sides[2] = {gemm_rows_of_a(o, item), gemm_columns_of_b(o, item)};
         plant_extremes(o, &sides[1 - round], &sides[round], random);
         plant_non_finite(&sides[round], &sides[1 - round], random);
     }
-    if (o->c_count > 1) {
-        o->c[tail_or_any(random, o->c_count)] = round ? -INFINITY : NAN;
-        o->c[kb_random_below(random, o->c_count)] = -0.0F;
+    if (o->c.count > 1) {
+        kb_element_set(o->c.type, o->c.values, kb_random_tail_or_any(random, o->c.count),
+                       round ? -INFINITY : NAN);
+        kb_element_set(o->c.type, o->c.values, kb_random_below(random, o->c.count), -0.0);
     }
+    return size;
+}
+
+/* False if the case has no inputs of this kind. *size is that of the sums. */
+static bool fill_matrices(const gemm_operands *o, kb_fill kind, int round, kb_random *random, double *size) {
+    const bool floats = o->t.sum_type == KB_F32;
+    if (kind == KB_FILL_SPECIAL) {
+        *size = floats ? fill_special(o, round, random) : kb_gemm_fill_extremes(o, round, random);
+        return true;
+    }
+    if (floats && kind == KB_FILL_RANDOM) {
+        *size = fill_random(o, random);
+        return true;
+    }
+    /* Without an epilogue, random integers are exact already. */
+    gemm_ranges ranges = kb_gemm_integer_ranges(&o->t);
+    if (floats ? !find_exact_ranges(&o->t, &ranges) : kind == KB_FILL_EXACT && !o->t.has_epilogue) {
+        return false;
+    }
+    *size = kb_gemm_fill_whole(o, ranges, random);
+    return true;
 }
 
 bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const gemm_terms t = gemm_terms_of(values);
-    const operands o = {
+    const gemm_terms t = kb_gemm_terms(values);
+    const gemm_operands o = {
         .t = t,
-        .a = dense[GEMM_A],
-        .b = dense[GEMM_B],
-        .c = dense[GEMM_C],
-        .a_count = t.batch * t.m * t.k,
-        .b_count = t.batch * t.k * t.n,
-        .c_count = t.beta == 0 ? 0 : t.batch * t.m * t.n,
+        .a = {t.a_type, dense[GEMM_A], t.batch * t.m * t.k},
+        .b = {t.b_type, dense[GEMM_B], t.batch * t.k * t.n},
+        .c = {t.c_type, dense[GEMM_C], t.beta == 0 ? 0 : t.batch * t.m * t.n},
+        .best_sum = t.has_epilogue ? kb_post_best_sum(t.post, kind, t.c_type) : INFINITY,
     };
-    if (kind == KB_FILL_INVALID || round >= (kind == KB_FILL_SPECIAL ? 2 : 1)) {
+    double size = 0;
+    if (kind == KB_FILL_INVALID || round >= (kind == KB_FILL_SPECIAL ? 2 : 1) ||
+        !fill_matrices(&o, kind, round, random, &size)) {
         return false;
     }
-    if (kind == KB_FILL_EXACT) {
-        return fill_exact(&o, random);
-    }
-    if (kind == KB_FILL_SPECIAL) {
-        fill_special(&o, round, random);
-    } else {
-        fill_random(&o, random);
-    }
+    kb_post_fill(t.post, kind, t.n, size, t.c_type, random, dense + GEMM_MATRIX_COUNT);
     return true;
 }

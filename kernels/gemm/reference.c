@@ -1,12 +1,17 @@
-/* gemm by its definition, in f64, and its error bound. docs/checks.md derives the constants. */
+/* gemm by its definition, in f64, and its error bound. docs/checks.md derives the constants, and
+ * docs/gemm-types.md what other types change. Sums of 8-bit products are exact in f64 up to k = 2^38. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "definition.h"
 
-/* Columns are taken in strips, so that B's strip stays in cache from one row of A to the next. */
+/* C is computed in tiles of ROWS x WIDTH, DEPTH terms at a time, so that each piece of B is widened once for
+ * many rows and stays in L1. */
 enum {
-    STRIP = 256
+    ROWS = 64,
+    WIDTH = 128,
+    DEPTH = 8,
 };
 
 static const double UNIT_ROUNDOFF = 0x1p-24;
@@ -15,63 +20,56 @@ static const double ZERO_MEAN_ROUNDINGS = 18;
 /* The same for the k additions onto beta * C, in units of sqrt(k). */
 static const double CARRIED_ROUNDINGS = 5;
 
-typedef struct roundings {
-    double of_products, of_old_c;
-} roundings;
+/* The most that rounding can cost, as shares of the products' magnitudes and of what they are added onto. */
+typedef struct error_rates {
+    double of_products, of_start;
+} error_rates;
 
-static roundings roundings_for(kb_fill kind, double k) {
+typedef struct job {
+    gemm_terms t; /* with k = 0 where A and B are not read */
+    kb_fill kind;
+    error_rates rates;
+    const void *a, *b, *c;
+    kb_post_ops post_ops;
+    kb_expected expected;
+    bool is_rounded;    /* else the sums are exact, and need no magnitudes */
+    bool scaling_loses; /* only given values are so extreme that it matters */
+} job;
+
+static error_rates rates_for(kb_fill kind, gemm_terms t) {
+    /* Arm's bf16 instructions round to odd, which errs by up to a whole unit in the last place. */
+    const double unit = t.a_type == KB_BF16 ? 2 * UNIT_ROUNDOFF : UNIT_ROUNDOFF, k = (double)t.k;
     /* The 2 are the scaling by alpha or beta, and the addition of the two parts. */
     if (kind == KB_FILL_GIVEN) {
-        double worst = expm1((k + 2) * UNIT_ROUNDOFF) / UNIT_ROUNDOFF;
-        return (roundings){worst, worst};
+        return (error_rates){expm1((k + 2) * unit), expm1((k + 2) * unit)};
     }
-    return (roundings){fmin(k, ZERO_MEAN_ROUNDINGS) + 2, fmin(k, CARRIED_ROUNDINGS * sqrt(k)) + 2};
+    return (error_rates){(fmin(k, ZERO_MEAN_ROUNDINGS) + 2) * unit,
+                         (fmin(k, CARRIED_ROUNDINGS * sqrt(k)) + 2) * unit};
 }
 
-/* One row of A times `width` columns of B: the sums of the products and of their magnitudes. */
-static void sum_products(const float *a_row, const float *b, int64_t k, int64_t n, int64_t width,
-                         double *restrict sums, double *restrict magnitudes) {
-    for (int64_t p = 0; p < k; p++) {
-#pragma omp simd
-        for (int64_t j = 0; j < width; j++) {
-            double product = (double)a_row[p] * b[p * n + j];
-            sums[j] += product;
-            magnitudes[j] += fabs(product);
-        }
-    }
-}
-
-/* The same for one column, without the terms that are infinite. */
-static double finite_magnitude(const float *a_row, const float *b, int64_t k, int64_t n) {
-    double magnitude = 0;
-    for (int64_t p = 0; p < k; p++) {
-        double product = (double)a_row[p] * b[p * n];
-        magnitude += isfinite(product) ? fabs(product) : 0;
-    }
-    return magnitude;
-}
-
-/* `magnitude` is the sum of the products' magnitudes, and `old` is beta * C. */
-static double bound_for(roundings count, double k, double alpha, double magnitude, double old) {
-    const double scaled = fabs(alpha) * magnitude, carried = isfinite(old) ? fabs(old) : 0;
+/* `magnitude` sums those of the finite products, and `start` is that of what they may be added onto. */
+static double bound_for(const job *self, double magnitude, double start) {
+    const double alpha = fabs(self->t.alpha), scaled = alpha * magnitude;
     /* Every product and every partial sum may be flushed to zero. */
-    const double flushed = FLT_MIN * (1 + 2 * k * fmax(1, fabs(alpha)));
-    const double bound = UNIT_ROUNDOFF * (count.of_products * scaled + count.of_old_c * carried) + flushed;
+    const double flushed = FLT_MIN * (1 + 2 * (double)self->t.k * fmax(1, alpha));
+    const double bound = self->rates.of_products * scaled + self->rates.of_start * start + flushed;
     /* Given values may overflow in one order of summation and not in another. */
-    return fmax(magnitude, scaled + carried) + bound > FLT_MAX ? INFINITY : bound;
+    return fmax(magnitude, scaled + start) + bound > FLT_MAX ? INFINITY : bound;
 }
 
-static bool overflows(double alpha, float x) {
-    return isfinite(x) && fabs(alpha * x) > FLT_MAX;
+static bool overflows(const gemm_terms *t, double x) {
+    return isfinite(x) && fabs(t->alpha * x) > FLT_MAX;
 }
 
-static bool underflows(double alpha, float x) {
-    return x != 0 && fabs(alpha * x) < FLT_MIN;
+/* The bf16 instructions flush their inputs, whatever alpha is. */
+static bool underflows(const gemm_terms *t, double x) {
+    return x != 0 && (fabs(t->alpha * x) < FLT_MIN || (t->a_type == KB_BF16 && fabs(x) < FLT_MIN));
 }
 
-static bool any_leaves_range(double alpha, const float *values, int64_t count) {
+static bool any_leaves_range(const gemm_terms *t, const void *values, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        if (overflows(alpha, values[i]) || underflows(alpha, values[i])) {
+        const double x = kb_element_get(t->a_type, values, i);
+        if (overflows(t, x) || underflows(t, x)) {
             return true;
         }
     }
@@ -79,83 +77,193 @@ static bool any_leaves_range(double alpha, const float *values, int64_t count) {
 }
 
 /* A kernel may scale A or B by alpha before it multiplies them, as Netlib does. A factor can then overflow,
- * or be flushed and take its whole term with it. This adds what that can cost each of `width` columns. */
-static void sum_scaling_losses(const float *a_row, const float *b, gemm_terms t, int64_t width,
+ * or be flushed and take its whole term with it. This adds what that can cost each column. */
+static void add_scaling_losses(const gemm_terms *t, const double *a, double b[DEPTH][WIDTH], int width,
                                double *losses) {
-    for (int64_t p = 0; p < t.k; p++) {
-        for (int64_t j = 0; j < width; j++) {
-            const float x = a_row[p], y = b[p * t.n + j];
-            if (overflows(t.alpha, x) || overflows(t.alpha, y)) {
+    for (int p = 0; p < DEPTH; p++) {
+        for (int j = 0; j < width; j++) {
+            const double x = a[p], y = b[p][j];
+            if (overflows(t, x) || overflows(t, y)) {
                 losses[j] = INFINITY;
-            } else if (underflows(t.alpha, x) || underflows(t.alpha, y)) {
-                losses[j] += fabs(t.alpha * x * y);
+            } else if (underflows(t, x) || underflows(t, y)) {
+                losses[j] += fabs(t->alpha * x * y);
             }
         }
     }
 }
 
-typedef struct job {
-    gemm_terms t; /* with k = 0 where A and B are not read */
-    kb_fill kind;
-    roundings count;
-    const float *a, *b, *c;
-    kb_expected expected;
-    bool scaling_loses; /* only given values are so extreme that it matters */
-} job;
-
-/* Up to STRIP elements of one row of C, from column `first` on. */
-static void solve_strip(const job *self, int64_t item, int64_t i, int64_t first) {
-    const gemm_terms t = self->t;
-    const int64_t row = item * t.m + i, width = t.n - first < STRIP ? t.n - first : STRIP;
-    const float *a_row = self->a + row * t.k, *b = self->b + (t.k ? item * t.k * t.n + first : 0);
-    double sums[STRIP] = {0}, magnitudes[STRIP] = {0}, losses[STRIP] = {0};
-    sum_products(a_row, b, t.k, t.n, width, sums, magnitudes);
-    if (self->scaling_loses) {
-        sum_scaling_losses(a_row, b, t, width, losses);
-    }
-
-    for (int64_t j = 0; j < width; j++) {
-        const int64_t at = row * t.n + first + j;
-        const double old = t.beta == 0 ? 0 : t.beta * self->c[at], value = t.alpha * sums[j] + old;
-        double bound = 0;
-        if (self->kind != KB_FILL_EXACT && isfinite(value)) {
-            bound = bound_for(self->count, (double)t.k, t.alpha, magnitudes[j], old) + losses[j];
-        } else if (self->kind == KB_FILL_GIVEN && isinf(value)) {
-            /* An overflow of the other sign would turn it into NaN. */
-            const double rest = t.k ? finite_magnitude(a_row, b + j, t.k, t.n) : 0;
-            bound = isinf(bound_for(self->count, (double)t.k, t.alpha, rest, old) + losses[j]) ? INFINITY : 0;
+static void add_products(const double *restrict a, double b[restrict DEPTH][WIDTH], int width,
+                         double *restrict sums) {
+#pragma omp simd
+    for (int j = 0; j < width; j++) {
+        double sum = sums[j];
+#pragma GCC unroll 8
+        for (int p = 0; p < DEPTH; p++) {
+            sum += a[p] * b[p][j];
         }
-        self->expected.value[at] = value;
-        self->expected.bound[at] = bound;
+        sums[j] = sum;
+    }
+}
+
+static float bf16_value(uint16_t half) {
+    const union {
+        uint32_t bits;
+        float value;
+    } wide = {(uint32_t)half << 16};
+    return wide.value;
+}
+
+/* kb_element_get for `count` elements in a row, with a loop for each type, so that it is vectorised. */
+static void widen(kb_dtype type, const void *array, int64_t first, int count, double *restrict wide) {
+    if (type == KB_F32) {
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            wide[i] = ((const float *)array)[first + i];
+        }
+    } else if (type == KB_BF16) {
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            wide[i] = bf16_value(((const uint16_t *)array)[first + i]);
+        }
+    } else {
+        /* A signed byte is its unsigned value, less 256 from 128 up. */
+        const int sign_bit = type == KB_S8 ? 128 : 0;
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            wide[i] = (((const uint8_t *)array)[first + i] ^ sign_bit) - sign_bit;
+        }
+    }
+}
+
+static void finite_magnitudes(const double *restrict values, int count, double *restrict magnitudes) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        magnitudes[i] = fabs(values[i]) <= FLT_MAX ? fabs(values[i]) : 0;
+    }
+}
+
+typedef struct tile {
+    int64_t item, row, col; /* of its first element */
+    int rows, width;
+    /* For each element, the sums of its products, of the finite ones' magnitudes, and of scaling's losses. */
+    double sums[ROWS][WIDTH], magnitudes[ROWS][WIDTH], losses[ROWS][WIDTH];
+} tile;
+
+static int at_most(int64_t length, int limit) {
+    return length < limit ? (int)length : limit;
+}
+
+/* Adds the terms from `first` to first + DEPTH. Past k, A and B count as 0. */
+static void add_terms(const job *self, int64_t first, tile *of) {
+    const gemm_terms *t = &self->t;
+    const int depth = at_most(t->k - first, DEPTH);
+    double b[DEPTH][WIDTH], b_magnitudes[DEPTH][WIDTH];
+    for (int p = 0; p < DEPTH; p++) {
+        if (p < depth) {
+            widen(t->b_type, self->b, (of->item * t->k + first + p) * t->n + of->col, of->width, b[p]);
+        } else {
+            memset(b[p], 0, (size_t)of->width * sizeof(double));
+        }
+        finite_magnitudes(b[p], self->is_rounded ? of->width : 0, b_magnitudes[p]);
+    }
+    for (int i = 0; i < of->rows; i++) {
+        double a[DEPTH] = {0}, a_magnitudes[DEPTH];
+        widen(t->a_type, self->a, (of->item * t->m + of->row + i) * t->k + first, depth, a);
+        add_products(a, b, of->width, of->sums[i]);
+        if (self->is_rounded) {
+            finite_magnitudes(a, DEPTH, a_magnitudes);
+            add_products(a_magnitudes, b_magnitudes, of->width, of->magnitudes[i]);
+        }
+        if (self->scaling_loses) {
+            add_scaling_losses(t, a, b, of->width, of->losses[i]);
+        }
+    }
+}
+
+/* alpha * sum + beta * c, modulo 2^16 or 2^32. */
+static kb_bounded integer_result(const gemm_terms *t, double sum, double c) {
+    const uint64_t modulus = UINT64_C(1) << (8 * kb_dtype_size(t->sum_type)), half = modulus / 2;
+    const uint64_t total = (uint64_t)(int64_t)t->alpha * (uint64_t)(int64_t)sum +
+                           (uint64_t)(int64_t)t->beta * (uint64_t)(int64_t)c;
+    return (kb_bounded){(double)((total + half) & (modulus - 1)) - (double)half, 0};
+}
+
+static kb_bounded float_result(const job *self, const tile *of, int i, int j, double c) {
+    const double old = self->t.beta * c, value = self->t.alpha * of->sums[i][j] + old;
+    if (!self->is_rounded || isnan(value)) {
+        return (kb_bounded){value, 0};
+    }
+    const double start = (isfinite(old) ? fabs(old) : 0) + kb_post_leading_bias(&self->post_ops, of->col + j);
+    const double bound = bound_for(self, of->magnitudes[i][j], start) + of->losses[i][j];
+    if (isinf(value)) {
+        /* An overflow of the other sign would turn it into NaN. */
+        return (kb_bounded){value, self->kind == KB_FILL_GIVEN && !isfinite(bound) ? INFINITY : 0};
+    }
+    return (kb_bounded){value, bound};
+}
+
+static void solve_tile(const job *self, int64_t item, int64_t row, int64_t col, const atomic_int *stop) {
+    const gemm_terms *t = &self->t;
+    /* Not initialised whole: it takes 192 KiB, and most tiles of a sweep use little of it. */
+    tile of;
+    of.item = item;
+    of.row = row;
+    of.col = col;
+    of.rows = at_most(t->m - row, ROWS);
+    of.width = at_most(t->n - col, WIDTH);
+    for (int i = 0; i < of.rows; i++) {
+        for (int j = 0; j < of.width; j++) {
+            of.sums[i][j] = of.magnitudes[i][j] = of.losses[i][j] = 0;
+        }
+    }
+    for (int64_t first = 0; first < t->k && !*stop; first += DEPTH) {
+        add_terms(self, first, &of);
+    }
+    for (int i = 0; i < of.rows; i++) {
+        for (int j = 0; j < of.width; j++) {
+            const int64_t at = (item * t->m + row + i) * t->n + col + j;
+            const double c = t->beta == 0 ? 0 : kb_element_get(t->c_type, self->c, at);
+            kb_bounded result = t->sum_type == KB_F32 ? float_result(self, &of, i, j, c)
+                                                      : integer_result(t, of.sums[i][j], c);
+            if (t->has_epilogue) {
+                result = kb_post_reference(&self->post_ops, col + j, result, t->c_type);
+            }
+            self->expected.value[at] = result.value;
+            self->expected.bound[at] = result.bound;
+        }
     }
 }
 
 void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
                        const kb_expected *expected, const atomic_int *stop) {
-    gemm_terms t = gemm_terms_of(values);
+    gemm_terms t = kb_gemm_terms(values);
     t.k = t.alpha == 0 ? 0 : t.k;
     /* The other axes of an empty C may be too long to count through. */
     if (t.batch == 0 || t.m == 0 || t.n == 0) {
         return;
     }
-    const bool scaling_loses =
-        kind == KB_FILL_GIVEN && (any_leaves_range(t.alpha, dense[GEMM_A], t.batch * t.m * t.k) ||
-                                  any_leaves_range(t.alpha, dense[GEMM_B], t.batch * t.k * t.n));
-    const job self = {t,
-                      kind,
-                      roundings_for(kind, (double)t.k),
-                      dense[GEMM_A],
-                      dense[GEMM_B],
-                      dense[GEMM_C],
-                      expected[GEMM_C],
-                      scaling_loses};
-    const bool large = (double)t.batch * (double)t.m * (double)t.n * ((double)t.k + 1) > 3e7;
+    const bool is_rounded = t.sum_type == KB_F32 && kind != KB_FILL_EXACT;
+    const job self = {
+        .t = t,
+        .kind = kind,
+        .rates = rates_for(kind, t),
+        .a = dense[GEMM_A],
+        .b = dense[GEMM_B],
+        .c = dense[GEMM_C],
+        .post_ops = kb_post_bind(t.post, dense + GEMM_MATRIX_COUNT),
+        .expected = expected[GEMM_C],
+        .is_rounded = is_rounded,
+        .scaling_loses = is_rounded && kind == KB_FILL_GIVEN &&
+                         (any_leaves_range(&t, dense[GEMM_A], t.batch * t.m * t.k) ||
+                          any_leaves_range(&t, dense[GEMM_B], t.batch * t.k * t.n)),
+    };
+    const bool large = (double)t.batch * (double)t.m * (double)t.n * ((double)t.k + 1) > 1.5e7;
 #pragma omp parallel for collapse(3) if (large)
     for (int64_t item = 0; item < t.batch; item++) {
-        for (int64_t first = 0; first < t.n; first += STRIP) {
-            for (int64_t i = 0; i < t.m; i++) {
+        for (int64_t col = 0; col < t.n; col += WIDTH) {
+            for (int64_t row = 0; row < t.m; row += ROWS) {
                 if (!*stop) {
-                    solve_strip(&self, item, i, first);
+                    solve_tile(&self, item, row, col, stop);
                 }
             }
         }

@@ -40,6 +40,8 @@ int kb_post_uses(const kb_value *post, kb_post_op op);
 /* The magnitude of sums that shows the chain and the store best: not all clipped or saturated, on GELU's
  * bend, and for exact fills, often at a tie. INFINITY if any will do, as where `scale` makes up for it. */
 double kb_post_best_sum(const kb_value *post, kb_fill kind, kb_dtype out);
+/* An exact fill's biases are multiples of this. */
+#define KB_POST_EXACT_UNIT 0.25
 /* Fills `bias` and `scale` so that sums of about `typical` in magnitude end within the range of `out`. */
 void kb_post_fill(const kb_value *post, kb_fill kind, int64_t channels, double typical, kb_dtype out,
                   kb_random *random, void *const *dense);

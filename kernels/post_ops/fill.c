@@ -111,7 +111,7 @@ static double draw_bias(const chain *self, kb_fill kind, double typical, double 
         running = op == KB_POST_CLIP ? fmin(running, self->clip_size) : running;
     }
     size = fmin(fmax(size, 0x1p-100), 0x1p100);
-    const double bias = uniform(random, -size, size), unit = fmin(0.5, power_of_2_near(size / 8));
+    const double bias = uniform(random, -size, size), unit = size < 8 ? KB_POST_EXACT_UNIT : 0.5;
     return kind == KB_FILL_EXACT ? rint(bias / unit) * unit : bias;
 }
 

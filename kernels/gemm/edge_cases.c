@@ -1,0 +1,301 @@
+/* The edge sweep of gemm's other types and of post-ops. The table of fields gives that of plain f32. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "definition.h"
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define ANY_OF(self, choices) (choices)[kb_random_below((self)->random, COUNT(choices))]
+
+/* Operands that may each have kernels of their own. The first of `outs` is the type of the sums. */
+typedef struct operands {
+    const char *fields;
+    int out_count;
+    kb_dtype outs[4];
+    int64_t wrapping_k; /* the least at which a sum of extremes wraps s32 */
+} operands;
+
+static const operands all_operands[] = {
+    {"dtype=f32", 1, {KB_F32}, 0},
+    {"dtype=bf16", 2, {KB_F32, KB_BF16}, 0},
+    {"dtype=u8s8s32", 4, {KB_S32, KB_S8, KB_U8, KB_F32}, INT32_MAX / (255 * 127) + 1},
+    {"dtype=s8s8s32", 4, {KB_S32, KB_S8, KB_U8, KB_F32}, INT32_MAX / (128 * 128) + 1},
+    {"dtype=u8s8s32,b_bits=7", 4, {KB_S32, KB_S8, KB_U8, KB_F32}, INT32_MAX / (255 * 63) + 1},
+    {"dtype=s8s8s32,b_bits=7", 4, {KB_S32, KB_S8, KB_U8, KB_F32}, INT32_MAX / (64 * 128) + 1},
+    {"dtype=u8s8s16", 4, {KB_S16, KB_S8, KB_U8, KB_F32}, 0},
+};
+
+typedef struct drawer {
+    const operands *operands;
+    kb_random *random;
+    kb_case_sink *sink;
+    int64_t stretch; /* multiplies the lengths that are drawn for long axes */
+} drawer;
+
+/* Bits of a draft's `storage`. */
+enum {
+    TRANSB = 1,
+    PACKED = 2,
+    TRANSA = 4,
+    COL_MAJOR = 8,
+    STORAGES = 16,
+};
+
+typedef struct draft {
+    int64_t m, n, k, batch;
+    int storage, threads;
+    int64_t padding[GEMM_MATRIX_COUNT], stride[GEMM_MATRIX_COUNT]; /* a stride of 0 is tight plus padding */
+    double alpha, beta;
+    kb_dtype out;
+    bool has_chain;
+    const char *post_fields; /* in place of a drawn chain, or NULL */
+} draft;
+
+static int64_t between(const drawer *self, int64_t least, int64_t most) {
+    return kb_random_between(self->random, least, most);
+}
+
+static bool one_in(const drawer *self, int64_t odds) {
+    return kb_random_below(self->random, odds) == 0;
+}
+
+static bool is_integer(const drawer *self) {
+    return kb_dtype_is_integer(self->operands->outs[0]);
+}
+
+static draft plain(const drawer *self, int64_t m, int64_t n, int64_t k) {
+    return (draft){m, n, k, .batch = 1, .threads = 1, .alpha = 1, .out = self->operands->outs[0]};
+}
+
+/* The large whole ones wrap s16 and s32, and f32 can't hold their products. */
+static double any_factor(const drawer *self) {
+    static const double reals[] = {1, 1, -1, 2, 0.75, -0.3}, wholes[] = {1, 1, -1, 2, -3, 70001};
+    return is_integer(self) ? ANY_OF(self, wholes) : ANY_OF(self, reals);
+}
+
+/* Each setting is at its default more often than not, since kernels keep fast paths for that. */
+static draft shuffled(const drawer *self, int64_t m, int64_t n, int64_t k) {
+    draft of = plain(self, m, n, k);
+    of.storage = (int)between(self, 0, one_in(self, 2) ? (TRANSB | PACKED) : STORAGES - 1);
+    of.batch = m * n * k < 20000 && one_in(self, 6) ? between(self, 2, 3) : 1;
+    of.threads = one_in(self, 6) ? (int)between(self, 2, 3) : 1;
+    for (int matrix = 0; matrix < GEMM_MATRIX_COUNT; matrix++) {
+        of.padding[matrix] = one_in(self, 3) ? between(self, 1, 17) : 0;
+    }
+    of.alpha = one_in(self, 2) ? any_factor(self) : 1;
+    of.beta = one_in(self, 2) ? any_factor(self) : 0;
+    of.out = self->operands->outs[one_in(self, 3) ? 0 : between(self, 0, self->operands->out_count - 1)];
+    of.has_chain = between(self, 0, 2) < (of.out == self->operands->outs[0] ? 1 : 2);
+    return of;
+}
+
+static int64_t leading_dimension(const draft *of, int matrix) {
+    const int64_t shapes[GEMM_MATRIX_COUNT][2] = {{of->m, of->k}, {of->k, of->n}, {of->m, of->n}};
+    const int transposed[GEMM_MATRIX_COUNT] = {TRANSA, TRANSB, 0};
+    const int64_t line = shapes[matrix][!(of->storage & COL_MAJOR) == !(of->storage & transposed[matrix])];
+    return of->stride[matrix] ? of->stride[matrix] : (line > 1 ? line : 1) + of->padding[matrix];
+}
+
+static void emit(const drawer *self, draft of) {
+    char drawn[160] = "";
+    /* Plain f32 has a sweep of its own. */
+    if (of.has_chain || self->operands == &all_operands[0]) {
+        kb_post_draw(of.out, self->random, drawn, sizeof drawn);
+    }
+    self->sink->add(self->sink,
+                    "%s,out=%s,m=%" PRId64 ",n=%" PRId64 ",k=%" PRId64 ",batch=%" PRId64
+                    ",layout=%s,transa=%d,transb=%d,packed=%d,lda=%" PRId64 ",ldb=%" PRId64 ",ldc=%" PRId64
+                    ",alpha=%g,beta=%g,threads=%d%s",
+                    self->operands->fields, kb_dtype_name(of.out), of.m, of.n, of.k, of.batch,
+                    of.storage & COL_MAJOR ? "col" : "row", (of.storage & TRANSA) != 0,
+                    (of.storage & TRANSB) != 0, (of.storage & PACKED) != 0, leading_dimension(&of, GEMM_A),
+                    leading_dimension(&of, GEMM_B), leading_dimension(&of, GEMM_C), of.alpha,
+                    is_integer(self) && of.out == KB_F32 ? 0 : of.beta, of.threads,
+                    of.post_fields ? of.post_fields : drawn);
+}
+
+/* Past one tile of any ISA in m and, but for the widest, in n. */
+static draft modest(const drawer *self, draft (*settings)(const drawer *, int64_t, int64_t, int64_t)) {
+    const int64_t m = between(self, 9, 19), n = between(self, 17, 39);
+    return settings(self, m, n, between(self, 9, 35));
+}
+
+/* Each output type with default settings: bare, then with steps whose exact inputs make ties. */
+static void draw_outputs(const drawer *self, kb_level level) {
+    for (int i = 0; i < self->operands->out_count; i++) {
+        draft of = modest(self, plain);
+        const kb_dtype out = of.out = self->operands->outs[i];
+        if (level != KB_LEVEL_QUICK) {
+            emit(self, of);
+        }
+        if (level != KB_LEVEL_QUICK && kb_dtype_size(out) == 1) {
+            of.post_fields = ",zero_point=5";
+            emit(self, of);
+        }
+        of.post_fields = out == KB_S8   ? ",post_ops=scale+bias,zero_point=-3"
+                         : out == KB_U8 ? ",post_ops=bias+scale,zero_point=127"
+                                        : ",post_ops=scale+bias";
+        emit(self, of);
+    }
+}
+
+static void draw_single_steps(const drawer *self) {
+    for (int op = 0; kb_post_op_words[op]; op++) {
+        char fields[32];
+        snprintf(fields, sizeof fields, ",post_ops=%s", kb_post_op_words[op]);
+        draft of = modest(self, plain);
+        of.out = KB_F32;
+        of.post_fields = fields;
+        emit(self, of);
+    }
+}
+
+/* At the quick level, only half: those with an even number of flags, among which any three take all values.
+ */
+static void draw_storages(const drawer *self, kb_level level) {
+    for (int storage = 0; storage < STORAGES; storage++) {
+        draft of = modest(self, shuffled);
+        of.storage = storage;
+        if (level != KB_LEVEL_QUICK || !__builtin_parity((unsigned)storage)) {
+            emit(self, of);
+        }
+    }
+}
+
+/* With no products, beta, the post-ops and the store still apply. */
+static void draw_degenerate(const drawer *self, int count) {
+    static const struct {
+        int64_t m, n, k, batch;
+        bool no_alpha, has_beta;
+    } shapes[] = {{7, 19, 0, 1, false, true}, {5, 21, 3, 1, true, false}, {9, 5, 0, 2, false, false},
+                  {3, 18, 7, 1, true, true},  {0, 5, 3, 1, false, false}, {5, 0, 3, 1, false, true},
+                  {2, 3, 4, 0, false, false}, {1, 1, 1, 1, false, true},  {1, 1, 2, 1, false, false}};
+    for (int i = 0; i < count && i < COUNT(shapes); i++) {
+        draft of = shuffled(self, shapes[i].m, shapes[i].n, shapes[i].k);
+        of.batch = shapes[i].batch;
+        of.alpha = shapes[i].no_alpha ? 0 : of.alpha;
+        of.beta = shapes[i].has_beta ? any_factor(self) : 0;
+        of.has_chain = of.has_chain || i < 2;
+        emit(self, of);
+    }
+}
+
+/* Every k and every n to past a 512-bit vector of bytes, and every m from 5 to past two tall tiles. */
+static void draw_tails(const drawer *self) {
+    /* A prime, so that any step visits each n once. */
+    const int64_t lengths = 67, step = between(self, 2, lengths - 2), m_start = between(self, 0, 28);
+    for (int64_t i = 0; i < lengths; i++) {
+        const int64_t m = 5 + (m_start + i) % 29, n = 1 + (i * step + m_start) % lengths;
+        emit(self, shuffled(self, m, n, i + 1));
+    }
+}
+
+/* Decoding: 1 to 4 rows or one column, with B packed or not and stored either way. Of each four, one is long
+ * in k and one in the other axis. */
+static void draw_thin(const drawer *self, kb_level level) {
+    const int64_t turn = between(self, 0, 3), shortening = level == KB_LEVEL_QUICK ? 16 : 1;
+    for (int i = 0; i < 20; i += level == KB_LEVEL_QUICK ? 5 : 1) {
+        const int64_t thin = i / 4 % 4 + 1, shape = (i + i / 4 + turn) % 4;
+        const int64_t long_length = between(self, 4097, 4400) * self->stretch / shortening;
+        const int64_t wide = shape == 1 ? long_length : between(self, 17, shape ? 150 : 70);
+        const int64_t k = shape == 0 ? long_length : between(self, 1, shape == 1 ? 37 : 140 / shortening + 9);
+        const bool one_column = i >= (level == KB_LEVEL_QUICK ? 15 : 16);
+        draft of = one_column ? shuffled(self, wide, 1, k) : shuffled(self, thin, wide, k);
+        of.storage = one_column ? (i % 2 * TRANSA) | (i & PACKED) : i % 4;
+        emit(self, of);
+    }
+}
+
+/* A kernel may transpose a thin C, or one stored by columns, and channels are then its rows. */
+static void draw_thin_with_channels(const drawer *self, int count) {
+    for (int i = 0; i < count; i++) {
+        const int64_t thin = between(self, 1, 4), wide = between(self, 17, count > 1 ? 300 : 40);
+        draft of = shuffled(self, i % 2 ? thin : wide, i % 2 ? wide : thin, between(self, 1, 70));
+        of.storage = (int)between(self, 0, COL_MAJOR - 1) | (i / 2 % 2 ? 0 : COL_MAJOR);
+        of.post_fields = i < 4 ? ",post_ops=bias+scale" : ",post_ops=scale+bias+relu";
+        emit(self, of);
+    }
+}
+
+/* Beta and the post-ops must apply once, whatever the depth of a block; and bias and scale follow the column.
+ */
+static void draw_past_blocks(const drawer *self, kb_level level) {
+    for (int64_t edge = 256; edge <= 8192; edge *= 2) {
+        if (level == KB_LEVEL_QUICK && edge != 2048) {
+            continue;
+        }
+        const int64_t m = between(self, 5, level == KB_LEVEL_QUICK ? 5 : 13),
+                      n = between(self, 5, edge < 2048 ? 35 : 17);
+        draft of = shuffled(self, m, n, edge * self->stretch + between(self, 1, 67));
+        of.beta = edge == 1024 ? 0 : any_factor(self);
+        of.has_chain = edge != 512;
+        emit(self, of);
+    }
+    for (int64_t edge = 256; edge <= 4096 && level != KB_LEVEL_QUICK; edge *= 4) {
+        const int64_t length = edge * self->stretch + between(self, 1, 67), width = between(self, 5, 13);
+        const int64_t k = between(self, 5, 19);
+        draft wide = shuffled(self, width, length, k);
+        wide.has_chain = true;
+        emit(self, wide);
+        emit(self, shuffled(self, length, width, k));
+    }
+}
+
+/* Enough work for threads to be worth waking, split by rows, by columns and by items. */
+static void draw_threaded(const drawer *self) {
+    static const struct {
+        int64_t m, n, k, batch;
+    } shapes[] = {{100, 70, 520, 1}, {17, 390, 520, 1}, {1, 700, 1500, 1}, {13, 33, 150, 37}};
+    for (int i = 0; i < COUNT(shapes); i++) {
+        const int64_t m = shapes[i].m + (shapes[i].m > 1 ? between(self, 0, 11) : 0);
+        const int64_t n = shapes[i].n * self->stretch + between(self, 0, 15);
+        draft of = shuffled(self, m, n, shapes[i].k + between(self, 0, 15));
+        of.batch = shapes[i].batch;
+        of.threads = (int)between(self, 2, 3);
+        of.has_chain = of.has_chain || i == 1;
+        emit(self, of);
+    }
+}
+
+/* A guard page after every line, and offsets past 2^32 elements. */
+static void draw_gaps(const drawer *self) {
+    for (int i = 0; i < 2 * GEMM_MATRIX_COUNT; i++) {
+        const int64_t length = i % 2 ? 19 : between(self, 5, 19);
+        draft of = shuffled(self, length, length, length);
+        of.batch = 1;
+        of.stride[i / 2] = i % 2 ? 1 << 28 : 1 << 14;
+        emit(self, of);
+    }
+}
+
+/* On the `special` inputs these sums pass 2^31, where an instruction that saturates differs. */
+static void draw_wrapping(const drawer *self) {
+    for (int i = 0; i < 2 && self->operands->wrapping_k; i++) {
+        draft of = plain(self, i ? 5 : 1, 2, self->operands->wrapping_k + between(self, 0, 67));
+        of.storage = i ? 0 : TRANSB;
+        emit(self, of);
+    }
+}
+
+void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
+    for (int pass = 0; pass < (level == KB_LEVEL_LONG ? 8 : 1); pass++) {
+        for (int i = 0; i < COUNT(all_operands); i++) {
+            const drawer self = {&all_operands[i], random, sink, 1 + pass % 4};
+            draw_outputs(&self, level);
+            draw_storages(&self, level);
+            draw_degenerate(&self, level == KB_LEVEL_QUICK ? 2 : INT32_MAX);
+            draw_thin(&self, level);
+            draw_thin_with_channels(&self, level == KB_LEVEL_QUICK ? 1 : 6);
+            draw_past_blocks(&self, level);
+            if (level != KB_LEVEL_QUICK || i == 0) {
+                draw_single_steps(&self);
+            }
+            if (level != KB_LEVEL_QUICK) {
+                draw_tails(&self);
+                draw_threaded(&self);
+                draw_gaps(&self);
+                draw_wrapping(&self);
+            }
+        }
+    }
+}
