@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "definition.h"
+#include "sum_rates.h"
 
 /* C is computed in tiles of ROWS x WIDTH, DEPTH terms at a time, so that each piece of B is widened once for
  * many rows and stays in L1. */
@@ -15,20 +16,11 @@ enum {
 };
 
 static const double UNIT_ROUNDOFF = 0x1p-24;
-/* Roundings that a sum of zero-mean terms exceeds with probability under 1e-15, for any k. */
-static const double ZERO_MEAN_ROUNDINGS = 18;
-/* The same for the k additions onto beta * C, in units of sqrt(k). */
-static const double CARRIED_ROUNDINGS = 5;
-
-/* The most that rounding can cost, as shares of the products' magnitudes and of what they are added onto. */
-typedef struct error_rates {
-    double of_products, of_start;
-} error_rates;
 
 typedef struct job {
     gemm_terms t; /* with k = 0 where A and B are not read */
     kb_fill kind;
-    error_rates rates;
+    kb_sum_rates rates;
     const void *a, *b, *c;
     kb_post_ops post_ops;
     kb_expected expected;
@@ -36,15 +28,9 @@ typedef struct job {
     bool scaling_loses; /* only given values are so extreme that it matters */
 } job;
 
-static error_rates rates_for(kb_fill kind, gemm_terms t) {
+static kb_sum_rates rates_for(kb_fill kind, gemm_terms t) {
     /* Arm's bf16 instructions round to odd, which errs by up to a whole unit in the last place. */
-    const double unit = t.a_type == KB_BF16 ? 2 * UNIT_ROUNDOFF : UNIT_ROUNDOFF, k = (double)t.k;
-    /* The 2 are the scaling by alpha or beta, and the addition of the two parts. */
-    if (kind == KB_FILL_GIVEN) {
-        return (error_rates){expm1((k + 2) * unit), expm1((k + 2) * unit)};
-    }
-    return (error_rates){(fmin(k, ZERO_MEAN_ROUNDINGS) + 2) * unit,
-                         (fmin(k, CARRIED_ROUNDINGS * sqrt(k)) + 2) * unit};
+    return kb_sum_rates_for(kind, (double)t.k, t.a_type == KB_BF16 ? 2 * UNIT_ROUNDOFF : UNIT_ROUNDOFF);
 }
 
 /* `magnitude` sums those of the finite products, and `start` is that of what they may be added onto. */
