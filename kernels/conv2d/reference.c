@@ -1,0 +1,218 @@
+/* conv2d by its definition, in f64, and its error bound, which docs/conv2d.md derives. Sums of 8-bit products
+ * are exact in f64 up to 2^39 terms. */
+#include <float.h>
+#include <math.h>
+
+#include "definition.h"
+#include "sum_rates.h"
+
+/* The result is computed in tiles of channels and pixels, so that each input is decoded once for many sums.
+ */
+enum {
+    CHANNELS = 32,
+    PIXELS = 64,
+    OUTSIDE = -1,
+};
+
+static const double UNIT_ROUNDOFF = 0x1p-24;
+static const double LEAST_NORMAL_F16 = 0x1p-14;
+
+typedef struct job {
+    kb_conv2d p;
+    kb_fill kind;
+    conv_side source, result;
+    int64_t sources, results; /* channels in a group */
+    const void *inputs, *weights;
+    kb_expected expected;
+    bool is_rounded; /* else the sums are exact, and need no magnitudes */
+    bool has_denormal_weights;
+    const atomic_int *stop;
+} job;
+
+typedef struct tile {
+    int64_t image, group, channel, pixel; /* of its first element; the channel counts within the group */
+    int channels, pixels;
+    double terms[PIXELS];
+    double sums[CHANNELS][PIXELS], magnitudes[CHANNELS][PIXELS];
+} tile;
+
+/* Along one axis, tap t joins y[o] and x[o * stride + t * dilation - pad]. `shift` is the last two terms. */
+static int64_t source_line(bool backward, int64_t line, int64_t stride, int64_t shift, int64_t length) {
+    if (backward && (line - shift) % stride != 0) {
+        return OUTSIDE;
+    }
+    const int64_t source = backward ? (line - shift) / stride : line * stride + shift;
+    return source >= 0 && source < length ? source : OUTSIDE;
+}
+
+static int64_t source_pixel(const job *self, int64_t pixel, int64_t r, int64_t s) {
+    const kb_conv2d *p = &self->p;
+    const int64_t row = source_line(p->backward, pixel / self->result.width, p->stride_h,
+                                    r * p->dilation_h - p->pad_top, self->source.height);
+    const int64_t col = source_line(p->backward, pixel % self->result.width, p->stride_w,
+                                    s * p->dilation_w - p->pad_left, self->source.width);
+    return row == OUTSIDE || col == OUTSIDE ? OUTSIDE : row * self->source.width + col;
+}
+
+static bool is_denormal(double value) {
+    return value != 0 && fabs(value) < FLT_MIN;
+}
+
+/* What a factor counts as in the bound. A denormal may be flushed, and take its whole term with it. */
+static double magnitude_of(double value) {
+    return !isfinite(value) ? 0 : is_denormal(value) ? fabs(value) / UNIT_ROUNDOFF : fabs(value);
+}
+
+static void add_multiple(double factor, const double *restrict values, int count, double *restrict sums) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        sums[i] += factor * values[i];
+    }
+}
+
+/* Weights are finite, so a tap outside the image may as well multiply a zero. */
+static void add_tap(const job *self, int64_t r, int64_t s, tile *to) {
+    const kb_conv2d *p = &self->p;
+    int64_t pixels[PIXELS];
+    for (int i = 0; i < to->pixels; i++) {
+        pixels[i] = source_pixel(self, to->pixel + i, r, s);
+        to->terms[i] += pixels[i] == OUTSIDE ? 0 : (double)self->sources;
+    }
+    for (int64_t source = 0; source < self->sources && !*self->stop; source++) {
+        const int64_t plane = to->image * self->source.channels + to->group * self->sources + source;
+        const int64_t first = plane * self->source.height * self->source.width;
+        double inputs[PIXELS], magnitudes[PIXELS];
+        for (int i = 0; i < to->pixels; i++) {
+            inputs[i] = pixels[i] == OUTSIDE ? 0 : kb_element_get(p->dtype, self->inputs, first + pixels[i]);
+            magnitudes[i] = magnitude_of(inputs[i]);
+        }
+        for (int j = 0; j < to->channels; j++) {
+            const int64_t filter = conv_filter_at(p, to->group, source, to->channel + j);
+            const double weight = kb_element_get(p->dtype, self->weights, filter + r * p->s + s);
+            add_multiple(weight, inputs, to->pixels, to->sums[j]);
+            if (self->is_rounded) {
+                add_multiple(magnitude_of(weight), magnitudes, to->pixels, to->magnitudes[j]);
+            }
+        }
+    }
+}
+
+/* `start` is the magnitude of a bias that the products may be added onto. */
+static kb_bounded float_sum(const job *self, double value, double magnitude, double terms, double start) {
+    if (!self->is_rounded || isnan(value)) {
+        return (kb_bounded){value, 0};
+    }
+    const kb_sum_rates rates = kb_sum_rates_for(self->kind, terms, UNIT_ROUNDOFF);
+    /* Every product and every partial sum may be flushed to zero. */
+    const double bound = rates.of_products * magnitude + rates.of_start * start + FLT_MIN * (1 + 2 * terms);
+    /* Given values may overflow in one order of summation and not in another. */
+    const bool may_overflow = magnitude + start + bound > FLT_MAX;
+    if (isinf(value)) {
+        /* An overflow of the other sign would turn it into NaN, and so would a flushed weight. */
+        return (kb_bounded){value, may_overflow || self->has_denormal_weights ? INFINITY : 0};
+    }
+    return (kb_bounded){value, may_overflow ? INFINITY : bound};
+}
+
+static kb_bounded wrapped_sum(double value) {
+    return (kb_bounded){value - 0x1p32 * floor(value / 0x1p32 + 0.5), 0};
+}
+
+static kb_bounded result_of(const job *self, const tile *of, int j, int i) {
+    const kb_conv2d *p = &self->p;
+    const int64_t channel = of->group * self->results + of->channel + j;
+    kb_bounded result = p->dtype == KB_S8
+                            ? wrapped_sum(of->sums[j][i])
+                            : float_sum(self, of->sums[j][i], of->magnitudes[j][i], of->terms[i],
+                                        kb_post_leading_bias(&p->post_ops, channel));
+    if (p->post_ops.count > 0 || p->out == KB_S8) {
+        result = kb_post_reference(&p->post_ops, channel, result, p->out);
+    }
+    /* A store may flush a denormal. */
+    if (p->out == KB_F16 && result.value != 0 && fabs(result.value) - result.bound < LEAST_NORMAL_F16) {
+        result.bound = fmax(result.bound, fabs(result.value));
+    }
+    return result;
+}
+
+static int at_most(int64_t length, int limit) {
+    return length < limit ? (int)length : limit;
+}
+
+static void solve_tile(const job *self, int64_t image, int64_t group, int64_t channel, int64_t pixel) {
+    const int64_t plane = self->result.height * self->result.width;
+    /* Not initialised whole: a depthwise tile uses one row of it. */
+    tile of;
+    of.image = image;
+    of.group = group;
+    of.channel = channel;
+    of.pixel = pixel;
+    of.channels = at_most(self->results - channel, CHANNELS);
+    of.pixels = at_most(plane - pixel, PIXELS);
+    for (int j = 0; j < of.channels; j++) {
+        for (int i = 0; i < of.pixels; i++) {
+            of.sums[j][i] = of.magnitudes[j][i] = of.terms[i] = 0;
+        }
+    }
+    for (int64_t tap = 0; self->sources > 0 && tap < self->p.r * self->p.s && !*self->stop; tap++) {
+        add_tap(self, tap / self->p.s, tap % self->p.s, &of);
+    }
+    for (int j = 0; j < of.channels; j++) {
+        const int64_t first =
+            (image * self->result.channels + group * self->results + channel + j) * plane + pixel;
+        for (int i = 0; i < of.pixels; i++) {
+            const kb_bounded result = result_of(self, &of, j, i);
+            self->expected.value[first + i] = result.value;
+            self->expected.bound[first + i] = result.bound;
+        }
+    }
+}
+
+static bool any_is_denormal(kb_dtype type, const void *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (is_denormal(kb_element_get(type, values, i))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void kb_conv2d_reference(const kb_value *values, kb_fill kind, const void *const *dense,
+                         const kb_expected *expected, const atomic_int *stop) {
+    kb_conv2d p = kb_conv2d_terms(values);
+    p.post_ops = kb_post_bind(values + CONV_POST, dense + CONV_POST_TENSORS);
+    const conv_side source = conv_source(&p), result = conv_result(&p);
+    const int64_t plane = result.height * result.width;
+    /* The other axes of an empty result may be too long to count through. */
+    if (p.n == 0 || result.channels == 0 || plane == 0) {
+        return;
+    }
+    const job self = {
+        .p = p,
+        .kind = kind,
+        .source = source,
+        .result = result,
+        .sources = source.channels / p.groups,
+        .results = result.channels / p.groups,
+        .inputs = dense[source.tensor],
+        .weights = dense[CONV_WEIGHTS],
+        .expected = expected[result.tensor],
+        .is_rounded = p.dtype != KB_S8 && kind != KB_FILL_EXACT,
+        .has_denormal_weights =
+            kind == KB_FILL_GIVEN && any_is_denormal(p.dtype, dense[CONV_WEIGHTS], conv_weight_count(&p)),
+        .stop = stop,
+    };
+    const bool large = (double)(p.n * plane) * (double)conv_weight_count(&p) > 1.5e7;
+#pragma omp parallel for collapse(4) if (large)
+    for (int64_t image = 0; image < p.n; image++) {
+        for (int64_t group = 0; group < p.groups; group++) {
+            for (int64_t channel = 0; channel < self.results; channel += CHANNELS) {
+                for (int64_t pixel = 0; pixel < plane; pixel += PIXELS) {
+                    if (!*stop) {
+                        solve_tile(&self, image, group, channel, pixel);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+/* conv2d's edge sweep. It has too many fields to try them in pairs, so each kind of shape is drawn many
+ * times: a third of them for plain f32 in NHWC, which is all that many kernels take, and the rest for each
+ * of the other modes in turn. */
+#include "sweep.h"
+#include "definition.h"
+
+typedef struct mode {
+    const char *fields;
+    kb_dtype out;
+    int post_ops_in_4; /* the chance of having them */
+} mode;
+
+static const mode plain = {"dir=fwd", KB_F32, 0};
+static const mode modes[] = {
+    {"dtype=f32", KB_F32, 4},
+    {"dir=bwd_data", KB_F32, 0},
+    {"dtype=s8", KB_S32, 1},
+    {"layout=nchw", KB_F32, 1},
+    {"dtype=f16", KB_F16, 2},
+    {"dtype=s8,out=s8,layout=nchw", KB_S8, 3},
+    {"dir=bwd_data,dtype=f16,layout=nchw", KB_F16, 0},
+    {"dtype=s8,out=s8", KB_S8, 3},
+    {"dir=bwd_data,layout=nchw", KB_F32, 0},
+    {"dtype=s8,layout=nchw", KB_S32, 1},
+    {"dtype=f16,layout=nchw", KB_F16, 2},
+    {"dir=bwd_data,dtype=f16", KB_F16, 0},
+    /* The last two are blocked. */
+    {"dtype=s8,layout=nchw4", KB_S32, 1},
+    {"dtype=s8,out=s8,layout=nchw4", KB_S8, 3},
+};
+
+enum {
+    MODES = sizeof modes / sizeof modes[0],
+    UNBLOCKED_MODES = MODES - 2,
+    LONG_REPEATS = 12,
+};
+
+/* Lengthens the image until the filter fits. */
+static conv_extent fitted(conv_extent e) {
+    const int least = (e.taps - 1) * e.dilation + 1 - e.before - e.after;
+    e.length = e.length > least ? e.length : least;
+    return e;
+}
+
+static void put_in_fours(conv_shape *shape) {
+    shape->c = (shape->c + 3) / 4 * 4;
+    while (shape->k * shape->groups % 4) {
+        shape->k++;
+    }
+}
+
+static void add_case(const mode *of, const conv_shape *shape, kb_random *random, kb_case_sink *sink) {
+    const conv_extent down = fitted(shape->down), across = fitted(shape->across);
+    char post[200] = "";
+    if (kb_random_below(random, 4) < of->post_ops_in_4) {
+        kb_post_draw(of->out, random, post, sizeof post);
+    }
+    sink->add(sink,
+              "%s,n=%d,c=%d,k=%d,groups=%d,h=%d,w=%d,r=%d,s=%d,%s=%d,stride_w=%d,%s=%d,dilation_w=%d,"
+              "pad=%d,pad_bottom=%d,pad_left=%d,pad_right=%d,packed=%s,threads=%d%s",
+              of->fields, shape->n, shape->c * shape->groups, shape->k * shape->groups, shape->groups,
+              down.length, across.length, down.taps, across.taps,
+              down.stride == across.stride ? "stride" : "stride_h", down.stride, across.stride,
+              down.dilation == across.dilation ? "dilation" : "dilation_h", down.dilation, across.dilation,
+              down.before, down.after, across.before, across.after,
+              kb_random_next(random) & 1 ? "true" : "false", shape->threads, post);
+}
+
+/* Inputs that random shapes would hardly meet. */
+static const char *const rare_cases[] = {
+    /* With all of -128, a sum passes 2^24, where f32 stops being exact; and 2^31, where s32 wraps. */
+    "dtype=s8,c=3,k=3,groups=3,h=34,w=35,r=33",
+    "dtype=s8,c=4,k=4,groups=4,h=33,w=32,r=32",
+    "dtype=s8,c=33000,k=2,h=2,r=2",
+    /* More of one axis than 16 bits can count. */
+    "c=1,k=2,h=1,w=66000,r=1,s=2",
+    "c=2,k=1,h=66000,w=1,r=2,s=1",
+    "n=33000,c=1,k=1,h=1,r=1",
+    "c=1,k=33000,h=1,r=1",
+    "dir=bwd_data,c=2,k=1,h=257,r=2",
+};
+
+void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
+    const bool tiny = level == KB_LEVEL_QUICK;
+    const int repeats = level == KB_LEVEL_LONG ? LONG_REPEATS : 1;
+    int turn = (int)kb_random_below(random, MODES);
+    for (const conv_shape_kind *kind = kb_conv2d_shape_kinds; kind->draw; kind++) {
+        const conv_quota quota = tiny ? kind->quick : kind->normal;
+        for (int i = 0; i < quota.plain * repeats; i++) {
+            const conv_shape shape = kind->draw(&(conv_draw){random, i, tiny});
+            add_case(&plain, &shape, random, sink);
+        }
+        for (int i = 0; i < quota.others * repeats; i++) {
+            const int which = turn++ % (kind->one_channel_a_group ? UNBLOCKED_MODES : MODES);
+            conv_shape shape = kind->draw(&(conv_draw){random, i, tiny});
+            if (which >= UNBLOCKED_MODES) {
+                put_in_fours(&shape);
+            }
+            add_case(&modes[which], &shape, random, sink);
+        }
+    }
+    for (size_t i = 0; !tiny && i < sizeof rare_cases / sizeof rare_cases[0]; i++) {
+        sink->add(sink, "%s", rare_cases[i]);
+    }
+}

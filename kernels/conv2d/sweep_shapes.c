@@ -1,0 +1,253 @@
+/* The kinds of shape in conv2d's edge sweep. They assume no tile size.
+ *
+ * Each draw is a statement of its own: C leaves the order within one open, and a seed must give the same
+ * cases with every compiler. */
+#include <stddef.h>
+
+#include "sweep.h"
+
+enum {
+    /* Past four vectors of 16 lanes. It is prime, so that any step goes through every length. */
+    LONGEST_TAIL = 71,
+    LONGEST_TINY_TAIL = 19,
+};
+
+static int between(const conv_draw *d, int least, int most) {
+    return (int)kb_random_between(d->random, least, most);
+}
+
+static int up_to(const conv_draw *d, int most, int most_if_tiny) {
+    return between(d, 1, d->tiny ? most_if_tiny : most);
+}
+
+static bool one_in(const conv_draw *d, int chances) {
+    return kb_random_below(d->random, chances) == 0;
+}
+
+/* Different steps pair the lengths of two axes differently. */
+static int each_tail(const conv_draw *d, int step) {
+    const int longest = d->tiny ? LONGEST_TINY_TAIL : LONGEST_TAIL;
+    return 1 + (d->index * step + d->index / longest * step * step) % longest;
+}
+
+/* Just over, at or just under a power of 2 or three times one, where blocks end. */
+static int near_block_edge(const conv_draw *d, int least_shift, int most_shift) {
+    const int factor = between(d, 2, 3), shift = between(d, least_shift, most_shift);
+    return (factor << (shift - 1)) + between(d, -1, 3);
+}
+
+/* As networks have it: centred, so that stride 1 keeps the length. */
+static conv_extent centred(int length, int taps, int stride) {
+    return (conv_extent){length, taps, stride, 1, (taps - 1) / 2, taps / 2};
+}
+
+/* Anything: a stride may pass the filter, and so may padding. */
+static conv_extent wild(const conv_draw *d, int length) {
+    conv_extent e = centred(length, 1, 1);
+    e.taps = one_in(d, 5) ? up_to(d, 9, 5) : up_to(d, 4, 3);
+    e.stride = one_in(d, 3) ? 1 : between(d, 1, e.taps + 2);
+    e.dilation = one_in(d, 2) ? 1 : between(d, 2, 4);
+    const int span = (e.taps - 1) * e.dilation + 1, most = one_in(d, 4) ? span + 2 : span - 1;
+    e.before = one_in(d, 4) ? 0 : between(d, 0, most);
+    e.after = one_in(d, 4) ? e.before : between(d, 0, most);
+    return e;
+}
+
+/* One pixel of one channel, at times in a batch or on threads. */
+static conv_shape start(const conv_draw *d) {
+    conv_shape s = {1, 1, 1, 1, centred(1, 1, 1), centred(1, 1, 1), 1};
+    s.n = one_in(d, 4) ? between(d, 2, d->tiny ? 2 : 3) : 1;
+    s.threads = one_in(d, 5) ? between(d, 2, 3) : 1;
+    return s;
+}
+
+static void set_square_filter(conv_shape *s, int height, int width, int taps, int stride) {
+    s->down = centred(height, taps, stride);
+    s->across = centred(width, taps, stride);
+}
+
+static void draw_wild_filter(const conv_draw *d, conv_shape *s, int width) {
+    s->down = wild(d, up_to(d, 9, 4));
+    s->across = wild(d, width);
+}
+
+/* The filters that kernels have paths of their own for, padded in the three usual ways. */
+static void draw_usual_filter(const conv_draw *d, conv_shape *s, int width) {
+    static const int sizes[] = {3, 3, 3, 3, 5, 5, 7, 2};
+    const int taps = sizes[between(d, 0, d->tiny ? 4 : 7)], stride = between(d, 1, 2);
+    set_square_filter(s, up_to(d, 9, 4), width, taps, stride);
+    if (one_in(d, 4)) {
+        s->down.before = s->across.before = 0;
+        s->down.after = s->across.after = between(d, 0, 1);
+    }
+}
+
+static void draw_any_filter(const conv_draw *d, conv_shape *s, int width) {
+    (one_in(d, 2) ? draw_usual_filter : draw_wild_filter)(d, s, width);
+}
+
+static void draw_channels(const conv_draw *d, conv_shape *s, int most, int most_if_tiny) {
+    s->c = up_to(d, most, most_if_tiny);
+    s->k = up_to(d, most, most_if_tiny);
+}
+
+static conv_shape tails(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.n = 1;
+    s.c = each_tail(d, 1);
+    s.k = each_tail(d, 30);
+    const int height = up_to(d, 2, 1), taps = up_to(d, 3, 2);
+    s.down = centred(height, up_to(d, 2, 1), 1);
+    s.across = centred(each_tail(d, 17), taps, 1);
+    return s;
+}
+
+static conv_shape any_geometry(const conv_draw *d) {
+    conv_shape s = start(d);
+    draw_channels(d, &s, 18, 5);
+    draw_wild_filter(d, &s, up_to(d, 26, 10));
+    return s;
+}
+
+static conv_shape pointwise(const conv_draw *d) {
+    conv_shape s = start(d);
+    draw_channels(d, &s, 50, 18);
+    const int height = up_to(d, 9, 3), width = up_to(d, 12, 5);
+    set_square_filter(&s, height, width, 1, up_to(d, 2, 2));
+    /* Padding ends the likeness to a GEMM. */
+    s.across.after = one_in(d, 6);
+    s.down.before = one_in(d, 6);
+    return s;
+}
+
+static conv_shape whole_vectors(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.c = 8 * up_to(d, 4, 2);
+    s.k = 8 * up_to(d, 4, 2);
+    draw_usual_filter(d, &s, up_to(d, 16, 4));
+    return s;
+}
+
+static conv_shape grouped(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.groups = 1 + up_to(d, 5, 2);
+    draw_channels(d, &s, one_in(d, 3) ? 18 : 8, 5);
+    draw_any_filter(d, &s, up_to(d, 12, 5));
+    return s;
+}
+
+static conv_shape depthwise(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.groups = each_tail(d, 30);
+    draw_any_filter(d, &s, d->tiny ? between(d, 1, 10) : each_tail(d, 17));
+    return s;
+}
+
+/* Too few channels to fill a vector, as in image filters. */
+static conv_shape thin_depthwise(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.groups = up_to(d, 4, 3);
+    draw_any_filter(d, &s, up_to(d, LONGEST_TAIL, 2 * LONGEST_TINY_TAIL));
+    s.across.stride = one_in(d, 2) ? 1 : s.across.stride;
+    return s;
+}
+
+static conv_shape channel_multiplier(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.groups = 1 + up_to(d, 18, 4);
+    s.k = 1 + up_to(d, 4, 2);
+    draw_any_filter(d, &s, up_to(d, 18, 6));
+    return s;
+}
+
+static conv_shape first_layer(const conv_draw *d) {
+    static const int filters[][2] = {{7, 2}, {3, 2}, {3, 1}, {4, 4}, {5, 1}, {11, 4}};
+    const int *filter = filters[between(d, 0, d->tiny ? 3 : 5)];
+    conv_shape s = start(d);
+    s.c = one_in(d, 2) ? 3 : up_to(d, 4, 4);
+    s.k = up_to(d, 40, 9);
+    const int height = up_to(d, 14, 4);
+    set_square_filter(&s, height, up_to(d, 40, 16), filter[0], filter[1]);
+    return s;
+}
+
+static conv_shape one_dimension(const conv_draw *d) {
+    conv_shape s = start(d);
+    draw_channels(d, &s, 7, 2);
+    if (one_in(d, 3)) {
+        s.groups = s.c;
+        s.c = s.k = 1;
+    }
+    conv_extent line = wild(d, near_block_edge(d, 6, d->tiny ? 6 : 10));
+    line.taps = !d->tiny && one_in(d, 4) ? between(d, 10, 33) : line.taps;
+    *(one_in(d, 4) ? &s.down : &s.across) = line;
+    return s;
+}
+
+/* The sum runs over c forward and over k backward, so both get to be deep. */
+static conv_shape deep(const conv_draw *d) {
+    conv_shape s = start(d);
+    s.n = 1;
+    draw_channels(d, &s, 18, 3);
+    const int taps = one_in(d, 2) ? 1 : 3, height = up_to(d, 3, 1);
+    set_square_filter(&s, height, up_to(d, 8, 2), taps, 1);
+    *(one_in(d, 3) ? &s.k : &s.c) = near_block_edge(d, 8, d->tiny ? 8 : 11 - taps / 2);
+    return s;
+}
+
+/* Enough work for threads to start, and more than a block holds of pixels, of channels, or of both. */
+static conv_shape large(const conv_draw *d) {
+    static const struct {
+        int n, c, k, side, taps;
+    } sizes[] = {
+        {1, 17, 33, 27, 3}, {1, 260, 200, 7, 1}, {5, 24, 24, 10, 3}, {1, 3, 8, 110, 3}, {1, 66, 130, 6, 3}};
+    const int which = d->index % (int)(sizeof sizes / sizeof sizes[0]), stride = one_in(d, 3) ? 2 : 1;
+    conv_shape s = start(d);
+    s.n = sizes[which].n;
+    s.c = sizes[which].c + between(d, 0, 3);
+    s.k = sizes[which].k + between(d, 0, 7);
+    s.threads = between(d, 1, 3);
+    const int side = sizes[which].side * (stride + 1) / 2;
+    set_square_filter(&s, side, side + between(d, 0, 3), sizes[which].taps, stride);
+    return s;
+}
+
+static conv_shape large_depthwise(const conv_draw *d) {
+    conv_shape s = start(d);
+    const int side = d->tiny ? 9 : between(d, 5, 60), taps = one_in(d, 3) ? 5 : 3;
+    s.groups = (d->tiny ? 2000 : 40000) / s.n / (side * side) + between(d, 0, 7);
+    s.threads = between(d, 1, 3);
+    set_square_filter(&s, side, side + 1, taps, one_in(d, 3) ? 2 : 1);
+    return s;
+}
+
+/* No images, no channels on one side, or nothing but padding. */
+static conv_shape empty(const conv_draw *d) {
+    conv_shape s = any_geometry(d);
+    s.groups = up_to(d, 2, 2);
+    int *const sizes[] = {&s.c, &s.k, &s.n, &s.down.length, &s.across.length};
+    *sizes[d->index % 5] = 0;
+    conv_extent *flat = s.down.length ? &s.across : &s.down;
+    if (flat->length == 0) {
+        flat->after = flat->taps * flat->dilation;
+    }
+    return s;
+}
+
+const conv_shape_kind kb_conv2d_shape_kinds[] = {
+    {tails, {6, 14}, {LONGEST_TAIL, 112}, false},
+    {any_geometry, {10, 28}, {72, 126}, false},
+    {pointwise, {3, 7}, {18, 42}, false},
+    {whole_vectors, {2, 7}, {18, 42}, false},
+    {grouped, {2, 7}, {22, 56}, false},
+    {depthwise, {4, 12}, {LONGEST_TAIL, 96}, true},
+    {thin_depthwise, {2, 12}, {8, 36}, true},
+    {channel_multiplier, {1, 3}, {8, 24}, true},
+    {first_layer, {2, 7}, {12, 28}, false},
+    {one_dimension, {1, 3}, {10, 14}, false},
+    {deep, {1, 7}, {10, 28}, false},
+    {large, {0, 0}, {5, 14}, false},
+    {large_depthwise, {1, 1}, {3, 12}, true},
+    {empty, {2, 5}, {5, 42}, false},
+    {NULL, {0, 0}, {0, 0}, false},
+};
