@@ -103,6 +103,56 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return kb_xmm_sum(_mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1)));
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return _mm256_and_ps(mask, v);
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return kb_vf_lt(_mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_ps((float)count));
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return kb_xmm_largest(_mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1)));
+}
+
+/* An integer instruction on a vector and a vector, or on a vector and a number. AVX has them only for halves.
+ */
+#ifdef __AVX2__
+#define KB_ON_BITS(op, a, b) _mm256_castsi256_ps(_mm256_##op(_mm256_castps_si256(a), _mm256_castps_si256(b)))
+#define KB_SHIFT_BITS(op, v, places) _mm256_castsi256_ps(_mm256_##op(_mm256_castps_si256(v), places))
+#else
+#define KB_HALF(v, which) _mm_castps_si128(_mm256_extractf128_ps(v, which))
+#define KB_HALVES(low, high) _mm256_castsi256_ps(_mm256_setr_m128i(low, high))
+#define KB_ON_BITS(op, a, b) \
+    KB_HALVES(_mm_##op(KB_HALF(a, 0), KB_HALF(b, 0)), _mm_##op(KB_HALF(a, 1), KB_HALF(b, 1)))
+#define KB_SHIFT_BITS(op, v, places) \
+    KB_HALVES(_mm_##op(KB_HALF(v, 0), places), _mm_##op(KB_HALF(v, 1), places))
+#endif
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return KB_ON_BITS(add_epi32, a, b);
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return KB_ON_BITS(sub_epi32, a, b);
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return KB_ON_BITS(min_epi32, a, b);
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return KB_ON_BITS(cmpgt_epi32, b, a);
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return KB_SHIFT_BITS(slli_epi32, v, places);
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return KB_SHIFT_BITS(srli_epi32, v, places);
+}
+
 KB_INLINE void kb_simd_leave(void) {
     _mm256_zeroupper();
 }

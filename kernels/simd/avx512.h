@@ -88,6 +88,42 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return _mm512_reduce_add_ps(v);
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return _mm512_maskz_mov_ps(mask, v);
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return kb_first_lanes(count);
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return _mm512_reduce_max_ps(v);
+}
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return _mm512_castsi512_ps(_mm512_add_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return _mm512_castsi512_ps(_mm512_sub_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return _mm512_castsi512_ps(_mm512_min_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return _mm512_cmplt_epi32_mask(_mm512_castps_si512(a), _mm512_castps_si512(b));
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(v), (uint8_t)places));
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return _mm512_castsi512_ps(_mm512_srli_epi32(_mm512_castps_si512(v), (uint8_t)places));
+}
+
 KB_INLINE void kb_simd_leave(void) {
     _mm256_zeroupper();
 }

@@ -98,6 +98,42 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return vaddvq_f32(v);
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return vreinterpretq_f32_u32(vandq_u32(mask, vreinterpretq_u32_f32(v)));
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return vcltq_u32((uint32x4_t){0, 1, 2, 3}, vdupq_n_u32((uint32_t)count));
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return vmaxvq_f32(v);
+}
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return vreinterpretq_f32_u32(vaddq_u32(vreinterpretq_u32_f32(a), vreinterpretq_u32_f32(b)));
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return vreinterpretq_f32_u32(vsubq_u32(vreinterpretq_u32_f32(a), vreinterpretq_u32_f32(b)));
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return vreinterpretq_f32_s32(vminq_s32(vreinterpretq_s32_f32(a), vreinterpretq_s32_f32(b)));
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return vcltq_s32(vreinterpretq_s32_f32(a), vreinterpretq_s32_f32(b));
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return vreinterpretq_f32_u32(vreinterpretq_u32_f32(v) << places);
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return vreinterpretq_f32_u32(vreinterpretq_u32_f32(v) >> places);
+}
+
 KB_INLINE void kb_simd_leave(void) {
 }
 

@@ -94,6 +94,48 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return v;
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return mask ? v : 0;
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return count > 0;
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return v;
+}
+
+typedef union kb_lane {
+    float value;
+    uint32_t bits;
+    int32_t whole;
+} kb_lane;
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return (kb_lane){.bits = (kb_lane){a}.bits + (kb_lane){b}.bits}.value;
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return (kb_lane){.bits = (kb_lane){a}.bits - (kb_lane){b}.bits}.value;
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return (kb_lane){a}.whole < (kb_lane){b}.whole ? a : b;
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return (kb_lane){a}.whole < (kb_lane){b}.whole;
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return (kb_lane){.bits = (kb_lane){v}.bits << places}.value;
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return (kb_lane){.bits = (kb_lane){v}.bits >> places}.value;
+}
+
 KB_INLINE void kb_simd_leave(void) {
 }
 

@@ -12,9 +12,13 @@
  *   kb_vf_min(a, b), _max(a, b)     NaN if b is NaN; if only a is, either b or NaN
  *   kb_vm                           a mask of lanes, as sizeless as kb_vf
  *   kb_vf_lt(a, b), _le, _eq        masks; false for NaN
+ *   kb_vm_first(count)              the mask of the first `count` lanes, 0 to all
  *   kb_vf_select(mask, yes, no)
+ *   kb_vf_keep(mask, v)             0 in the other lanes
  *   kb_vf_fma(a, b, c)              a * b + c, rounded once only where the ISA has the instruction
- *   kb_vf_sum(v)                    of all lanes
+ *   kb_vf_sum(v), kb_vf_largest(v)  of all lanes; with a NaN, the largest may be any of them
+ *   kb_bits_add(a, b), _sub, _min, _lt                 on the lanes' bits, as signed integers that wrap
+ *   kb_bits_shift_left(v, places), _shift_right        likewise; both shift in zeros
  *   kb_transpose_square(side, ...)  from memory to memory; `side` is KB_SQUARE, or 4 if that is less
  *   kb_simd_leave()                 call it before returning to baseline code
  */

@@ -92,6 +92,42 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return kb_xmm_sum(v);
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return _mm_and_ps(mask, v);
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return _mm_castsi128_ps(_mm_cmpgt_epi32(_mm_set1_epi32((int)count), _mm_setr_epi32(0, 1, 2, 3)));
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return kb_xmm_largest(v);
+}
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return _mm_castsi128_ps(_mm_add_epi32(_mm_castps_si128(a), _mm_castps_si128(b)));
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return _mm_castsi128_ps(_mm_sub_epi32(_mm_castps_si128(a), _mm_castps_si128(b)));
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return _mm_castsi128_ps(_mm_min_epi32(_mm_castps_si128(a), _mm_castps_si128(b)));
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return _mm_castsi128_ps(_mm_cmpgt_epi32(_mm_castps_si128(b), _mm_castps_si128(a)));
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(v), places));
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return _mm_castsi128_ps(_mm_srli_epi32(_mm_castps_si128(v), places));
+}
+
 KB_INLINE void kb_simd_leave(void) {
 }
 

@@ -86,6 +86,45 @@ KB_INLINE float kb_vf_sum(kb_vf v) {
     return svaddv_f32(svptrue_b32(), v);
 }
 
+KB_INLINE kb_vf kb_vf_keep(kb_vm mask, kb_vf v) {
+    return svsel_f32(mask, v, svdup_n_f32(0));
+}
+
+KB_INLINE kb_vm kb_vm_first(int64_t count) {
+    return svwhilelt_b32_s64(0, count);
+}
+
+KB_INLINE float kb_vf_largest(kb_vf v) {
+    return svmaxv_f32(svptrue_b32(), v);
+}
+
+KB_INLINE kb_vf kb_bits_add(kb_vf a, kb_vf b) {
+    return svreinterpret_f32_s32(
+        svadd_s32_x(svptrue_b32(), svreinterpret_s32_f32(a), svreinterpret_s32_f32(b)));
+}
+
+KB_INLINE kb_vf kb_bits_sub(kb_vf a, kb_vf b) {
+    return svreinterpret_f32_s32(
+        svsub_s32_x(svptrue_b32(), svreinterpret_s32_f32(a), svreinterpret_s32_f32(b)));
+}
+
+KB_INLINE kb_vf kb_bits_min(kb_vf a, kb_vf b) {
+    return svreinterpret_f32_s32(
+        svmin_s32_x(svptrue_b32(), svreinterpret_s32_f32(a), svreinterpret_s32_f32(b)));
+}
+
+KB_INLINE kb_vm kb_bits_lt(kb_vf a, kb_vf b) {
+    return svcmplt_s32(svptrue_b32(), svreinterpret_s32_f32(a), svreinterpret_s32_f32(b));
+}
+
+KB_INLINE kb_vf kb_bits_shift_left(kb_vf v, int places) {
+    return svreinterpret_f32_u32(svlsl_n_u32_x(svptrue_b32(), svreinterpret_u32_f32(v), (uint32_t)places));
+}
+
+KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
+    return svreinterpret_f32_u32(svlsr_n_u32_x(svptrue_b32(), svreinterpret_u32_f32(v), (uint32_t)places));
+}
+
 KB_INLINE void kb_simd_leave(void) {
 }
 

@@ -34,6 +34,11 @@ KB_INLINE float kb_xmm_sum(__m128 v) {
     return _mm_cvtss_f32(_mm_add_ss(pair, _mm_movehdup_ps(pair)));
 }
 
+KB_INLINE float kb_xmm_largest(__m128 v) {
+    __m128 pair = _mm_max_ps(v, _mm_movehl_ps(v, v));
+    return _mm_cvtss_f32(_mm_max_ss(pair, _mm_movehdup_ps(pair)));
+}
+
 KB_INLINE void kb_xmm_transpose(const float *from, int64_t from_step, float *to, int64_t to_step) {
     __m128 rows[4];
     KB_UNROLL
