@@ -33,6 +33,8 @@ static const pass ordinary_passes[] = {
  * would pass for an element that was never written. */
 static const uint32_t OLD_OUTPUT = 0x59595959;
 
+static const double SMALL_WORK = 4e6;
+
 typedef struct checker {
     kb_trial *trial;
     kb_dumper dumper;
@@ -325,11 +327,15 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
     if (!any_stands(trial) || !kb_trial_allocate(trial)) {
         return true;
     }
+    /* Larger cases have references that use every CPU. */
+    const kb_work work = trial->problem->family->work(trial->problem->values);
+    kb_pool_share_cpu(trial->pool, trial->threads == 1 && work.operations + work.bytes < SMALL_WORK);
     checker self = {.trial = trial, .dumper = {.trial = trial, .error = error}};
     check_ordinary_inputs(&self);
     check_generated_inputs(&self, KB_CHECK_EXACT, KB_FILL_EXACT);
     check_generated_inputs(&self, KB_CHECK_SPECIAL, KB_FILL_SPECIAL);
     check_invalid_inputs(&self);
+    kb_pool_share_cpu(trial->pool, false);
     for (size_t i = 0; i < trial->entry_count; i++) {
         kb_entry *entry = &trial->entries[i];
         if (kb_entry_stands(entry) && !entry->called) {

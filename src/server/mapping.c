@@ -10,6 +10,8 @@ enum {
     LEAST_GUARD = 64 << 10,
     /* Each stretch of pages takes two of a process's 65,530 mappings. Past this many, the rest is one. */
     MOST_EXTENTS = 1024,
+    /* The supervisor may replace a spare's pages. A few then fault in faster than they could be mapped. */
+    MOST_SPARE_BYTES = 256 << 10,
 };
 
 /* Wide enough that an index off by a whole tensor, or one that wrapped at 32 bits, still lands in it. */
@@ -65,11 +67,37 @@ static bool map_all(kb_mapping *mapping, bool writable) {
     return map_extents(mapping, writable || mapping->sets ? PROT_READ | PROT_WRITE : PROT_READ);
 }
 
-bool kb_mapping_open(kb_mapping *mapping, const kb_window *window, bool writable, kb_error *error) {
-    *mapping = (kb_mapping){.window = *window};
+static void unmap(kb_mapping *mapping) {
+    if (mapping->reserved) {
+        munmap(mapping->reserved, mapping->reserved_bytes);
+    }
+    if (mapping->sets) {
+        munmap(mapping->sets, sets_bytes(&mapping->window));
+    }
+    *mapping = (kb_mapping){0};
+}
+
+static bool same_window(const kb_window *first, const kb_window *second) {
+    const kb_runs *runs = &first->runs, *others = &second->runs;
+    return first->offset == second->offset && first->before == second->before &&
+           first->after == second->after && first->refresh_sets == second->refresh_sets &&
+           runs->count == others->count && runs->bytes == others->bytes &&
+           memcmp(runs->shape, others->shape, sizeof runs->shape) == 0 &&
+           memcmp(runs->strides, others->strides, sizeof runs->strides) == 0;
+}
+
+bool kb_mapping_open(kb_mapping *mapping, kb_mapping *spare, const kb_window *window, bool writable,
+                     kb_error *error) {
+    if (spare->reserved && spare->writable == writable && same_window(&spare->window, window)) {
+        *mapping = *spare;
+        *spare = (kb_mapping){0};
+        return true;
+    }
+    unmap(spare);
+    *mapping = (kb_mapping){.window = *window, .writable = writable};
     if (!map_all(mapping, writable)) {
         kb_error_set(error, KB_EXIT_MACHINE, "the worker can't map a tensor: %s", strerror(errno));
-        kb_mapping_close(mapping);
+        unmap(mapping);
         return false;
     }
     return true;
@@ -83,12 +111,11 @@ void kb_mapping_refresh(kb_mapping *mapping) {
     }
 }
 
-void kb_mapping_close(kb_mapping *mapping) {
-    if (mapping->reserved) {
-        munmap(mapping->reserved, mapping->reserved_bytes);
+void kb_mapping_close(kb_mapping *mapping, kb_mapping *spare) {
+    if (!mapping->sets && mapping->window.runs.span <= MOST_SPARE_BYTES) {
+        unmap(spare);
+        *spare = *mapping;
+        *mapping = (kb_mapping){0};
     }
-    if (mapping->sets) {
-        munmap(mapping->sets, sets_bytes(&mapping->window));
-    }
-    *mapping = (kb_mapping){0};
+    unmap(mapping);
 }

@@ -12,11 +12,15 @@ typedef struct kb_mapping {
     char *data; /* the first element */
     char *sets; /* the refresh sets, or NULL */
     int64_t next_set;
+    bool writable;
 } kb_mapping;
 
-bool kb_mapping_open(kb_mapping *mapping, const kb_window *window, bool writable, kb_error *error);
+/* Mapping costs more than most checked calls, and the next variant usually wants the same window. So a closed
+ * mapping may be left in `spare`, which starts zeroed, for the next opening to take. */
+bool kb_mapping_open(kb_mapping *mapping, kb_mapping *spare, const kb_window *window, bool writable,
+                     kb_error *error);
 /* Copies the next refresh set into the tensor, if it has any. */
 void kb_mapping_refresh(kb_mapping *mapping);
-void kb_mapping_close(kb_mapping *mapping);
+void kb_mapping_close(kb_mapping *mapping, kb_mapping *spare);
 
 #endif

@@ -24,6 +24,7 @@ typedef struct server {
     kb_stopwatch stopwatch;
     kb_slot *slots; /* a free one has no variant */
     size_t slot_count;
+    kb_mapping spare_mappings[KB_MAX_TENSORS];
 } server;
 
 typedef kb_answer handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
@@ -68,6 +69,7 @@ static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_er
         KB_APPEND(self->slots, self->slot_count, (kb_slot){0});
     }
     kb_slot *slot = &self->slots[index];
+    slot->spares = self->spare_mappings;
     kb_fault_watch(slot);
     kb_answer status = kb_slot_open(slot, &self->catalog, request, true, error);
     if (status == KB_ANSWER_OK) {

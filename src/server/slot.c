@@ -93,8 +93,8 @@ kb_answer kb_answer_for(const char *function, int code, kb_error *error) {
 
 static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
     for (int i = 0; i < work->tensor_count; i++) {
-        if (!kb_mapping_open(&slot->mappings[i], &work->windows[i], work->tensors[i].access & KB_WRITE,
-                             error)) {
+        if (!kb_mapping_open(&slot->mappings[i], &slot->spares[i], &work->windows[i],
+                             work->tensors[i].access & KB_WRITE, error)) {
             return KB_ANSWER_ERROR;
         }
         slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
@@ -128,7 +128,7 @@ void kb_slot_close(kb_slot *slot) {
         slot->variant->release(slot->state);
     }
     for (int i = 0; i < slot->tensor_count; i++) {
-        kb_mapping_close(&slot->mappings[i]);
+        kb_mapping_close(&slot->mappings[i], &slot->spares[i]);
     }
     free(slot->problem);
     *slot = (kb_slot){0};

@@ -14,6 +14,7 @@ typedef struct kb_slot {
     int tensor_count;
     const char *tensor_names[KB_MAX_TENSORS];
     kb_mapping mappings[KB_MAX_TENSORS];
+    kb_mapping *spares; /* the worker's, one for each place in `mappings`; set it before preparing */
 } kb_slot;
 
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.

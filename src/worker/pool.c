@@ -1,5 +1,7 @@
 #include "worker/pool.h"
 
+#include <omp.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -58,6 +60,27 @@ void kb_pool_close(kb_pool *pool) {
 kb_cpu_list kb_pool_cpus(const kb_pool *pool, int threads) {
     bool all = !pool->timed || threads > pool->host.cpu_count;
     return (kb_cpu_list){pool->host.cpus, all ? pool->host.cpu_count : threads};
+}
+
+void kb_pool_share_cpu(kb_pool *pool, bool on) {
+    /* Chosen anew each time, so that the scheduler can still move two runs apart. */
+    pool->shared_cpu = sched_getcpu();
+    on = on && !pool->timed && pool->shared_cpu >= 0;
+    if (on || pool->sharing_cpu) {
+        /* A thread that OpenMP started meanwhile would stay on that CPU for good. */
+        omp_set_max_active_levels(on ? 0 : 1);
+        kb_cpus_confine(0, on ? (kb_cpu_list){&pool->shared_cpu, 1} : kb_pool_cpus(pool, 1));
+    }
+    pool->sharing_cpu = on;
+}
+
+static void follow_supervisor(kb_pool *pool, kb_process *process) {
+    if (process->confined != pool->sharing_cpu || (process->confined && process->cpu != pool->shared_cpu)) {
+        process->confined = pool->sharing_cpu;
+        process->cpu = pool->shared_cpu;
+        kb_cpus_confine(process->pid,
+                        process->confined ? (kb_cpu_list){&process->cpu, 1} : kb_pool_cpus(pool, 1));
+    }
 }
 
 void kb_pool_rest(kb_pool *pool) {
@@ -154,6 +177,7 @@ kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *r
     kb_error error;
     kb_process *process = wake(pool, provider, threads, &error);
     if (process) {
+        follow_supervisor(pool, process);
         return kb_process_ask(process, request, timeout_seconds);
     }
     cJSON_Delete(request);

@@ -55,6 +55,8 @@ typedef struct kb_pool {
     kb_provider **providers;
     size_t provider_count;
     kb_process *running;
+    bool sharing_cpu;
+    int shared_cpu;
 } kb_pool;
 
 /* `worker_command` is --worker, or NULL. Workers that will be `timed` are pinned. Close it in any case. */
@@ -73,6 +75,9 @@ const kb_offer *kb_provider_find(const kb_provider *provider, const char *family
 
 /* The CPUs of a worker with that many threads. The list is the pool's. */
 kb_cpu_list kb_pool_cpus(const kb_pool *pool, int threads);
+/* While this is on, the supervisor and untimed one-thread workers keep to one CPU. They never run at once,
+ * and waking another CPU for each request takes longer than a small case's call. */
+void kb_pool_share_cpu(kb_pool *pool, bool on);
 /* Asks the provider's worker for that thread count, starting one if there is none. Frees `request`. */
 kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *request,
                      double timeout_seconds);

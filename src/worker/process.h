@@ -40,6 +40,8 @@ typedef struct kb_process {
     int lifeline_fd; /* when this closes, the system kills the group */
     size_t *echo_budget;
     bool paused;
+    bool confined; /* to `cpu` alone, since it started */
+    int cpu;
 } kb_process;
 
 bool kb_process_start(kb_process *process, const kb_launch *launch, kb_error *error);
