@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Usage: scripts/targets.sh KBENCH [GLOB]
+# Measures the avx2 kernels against oneDNN and against one another, and prints the table in docs/speed.md.
+# GLOB picks rows by their label. TIME and ROUNDS are as for ratio.sh.
+set -euo pipefail
+
+export KBENCH=${1:?usage: targets.sh KBENCH [GLOB]} ONEDNN_MAX_CPU_ISA=AVX2
+wanted=${2:-*} here=$(dirname "$0")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# shellcheck disable=SC2053 # a glob on purpose
+is_wanted() { [[ $1 == $wanted ]]; }
+
+# peer LABEL TARGET SPEC: one interleaved run. The ratio is of totals, through the paired speed-ups.
+peer() {
+    is_wanted "$1" || return 0
+    "$KBENCH" run "$3" --lib onednn --variant avx2,onednn --baseline avx2 --time "${TIME:-0.3}" \
+        --skip-check exact,special,bounds,state,repeat -o "$work/report.json" >"$work/log" 2>&1 ||
+        { cat "$work/log" >&2 && exit 1; }
+    jq -r --arg lead "| $1 | oneDNN | $2" 'def shown: . * 100 | round / 100;
+        .results | group_by(.case) | map({ours: (.[] | select(.variant == "avx2") | .time.median_ns * .count),
+            ratio: (.[] | select(.variant == "onednn") | 1 / (.speedup // error("oneDNN has no time on \(.case)")))})
+        | "\($lead) | \((map(.ours * .ratio) | add) / (map(.ours) | add) | shown)"
+          + (if length > 1 then " (lowest case \(map(.ratio) | min | shown))" else "" end) + " |"' "$work/report.json"
+}
+
+# across LABEL BASE_LABEL TARGET SPEC BASE_SPEC
+across() {
+    is_wanted "$1" || return 0
+    local ratio
+    ratio=$("$here/ratio.sh" "$4" "$5")
+    echo "| $1 | $2 | $3 | $ratio |"
+}
+
+# resnet FIELDS: the path of ResNet-50's spec with these defaults, given as a jq object's members.
+resnet() {
+    jq ".defaults += {$1}" "$here/../configs/resnet50.json" >"$work/resnet.json"
+    echo "$work/resnet.json"
+}
+
+echo '| Job | Against | Target | Times as fast |'
+echo '|---|---|--:|---|'
+
+cube=gemm:m=1024,n=1024,k=1024 decode=gemm:m=1,n=14336,k=4096,packed=true up=gemm:m=128,n=3072,k=768,packed=true
+for type in u8s8s32 s8s8s32; do
+    across "gemm $type, 1024³" 'our f32' 1.35 "$cube,dtype=$type" $cube
+    peer "gemm $type with 7-bit B, 1024³" 1.0 "$cube,dtype=$type,b_bits=7"
+done
+BASE_LIB=onednn BASE_VARIANT=onednn \
+    across 'gemm u8s8s16, 1024³' "oneDNN's u8s8s32" 1.0 $cube,dtype=u8s8s16 $cube,dtype=u8s8s32,b_bits=7
+across 'gemm bf16, 1024³' 'our f32' 0.95 $cube,dtype=bf16 $cube
+across 'gemm bf16, 1 × 14336 × 4096, packed' 'our f32' 1.7 $decode,dtype=bf16 $decode
+across 'gemm u8s8s32, 1 × 14336 × 4096, packed' 'our f32' 3 $decode,dtype=u8s8s32 $decode
+across 'gemm with bias+gelu_erf, 128 × 3072 × 768, packed' 'no post-ops' 0.943 $up,post_ops=bias+gelu_erf $up
+
+peer 'gelu tanh, 128 × 3072' 5 gelu:form=tanh,n=393216
+peer 'gelu erf, 128 × 3072' 1.0 gelu:n=393216
+peer 'softmax, 1536 × 128' 1.5 softmax:rows=1536,cols=128
+
+# Bytes a second. Each pair of shapes has the same footprint: 1.1 MiB for compare, 1.5 for minmax.
+rate() { MEASURE=bytes across "$1" 'our plain f32' 0.8 "$2" "$3"; }
+plain=compare:op=lt,shape=131072
+rate 'compare f16' compare:op=lt,dtype=f16,shape=235930 $plain
+rate 'compare with a row' compare:op=lt,shape=922x256,b_shape=256 $plain
+rate 'compare with a scalar' compare:op=lt,shape=235930,b_shape=1 $plain
+plain=minmax:op=max,shape=131072
+rate 'minmax f16' minmax:op=max,dtype=f16,shape=262144 $plain
+rate 'minmax with a row' minmax:op=max,shape=768x256,b_shape=256 $plain
+rate 'minmax with a scalar' minmax:op=max,shape=196608,b_shape=1 $plain
+
+peer 'conv2d ResNet-50' 1.0 resnet50
+peer 'conv2d MobileNetV2 depthwise' 1.0 mobilenetv2
+peer 'conv2d ResNet-50 backward-data' 0.9 "$(resnet 'dir: "bwd_data"')"
+export TIME=${TIME:-0.02}
+across 'conv2d ResNet-50 in NCHW' 'our f32 NHWC' 0.8 "$(resnet 'layout: "nchw"')" resnet50
+across 'conv2d ResNet-50 in f16' 'our f32 NHWC' 0.9 "$(resnet 'dtype: "f16"')" resnet50
+across 'conv2d ResNet-50 in s8' 'our f32 NHWC' 1.25 "$(resnet 'dtype: "s8"')" resnet50
+across 'conv2d ResNet-50 on two threads' 'one thread' 1.7 "$(resnet 'threads: 2')" resnet50
