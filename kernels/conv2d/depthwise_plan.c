@@ -1,0 +1,149 @@
+/* Which way a depthwise convolution goes, and how large its regions are. */
+#include "depthwise_plan.h"
+
+enum {
+    /* s8 is summed in f32, which is exact up to 2^24: this many times 128 * 128. */
+    MOST_S8_TAPS = 1 << 10,
+    /* Floats in a copy of what one output reads. A region's copies take at most about four times this. */
+    MOST_WINDOW = 1 << 21,
+    /* Floats in a region's copies, which should stay in L2; and in sums that wait in L1 for post-ops. */
+    COPIES_SIZE = 24 << 10,
+    WAITING_SIZE = 2 << 10,
+    /* Multiply-adds that repay waking a thread. */
+    THREAD_WORK = 1 << 17,
+};
+
+static kb_conv_axis down_of(const kb_conv2d *p) {
+    return kb_conv_axis_of(p->backward ? p->ho : p->h, p->backward ? p->h : p->ho, p->r, p->stride_h,
+                           p->dilation_h, p->pad_top, p->backward);
+}
+
+static kb_conv_axis across_of(const kb_conv2d *p) {
+    return kb_conv_axis_of(p->backward ? p->wo : p->w, p->backward ? p->w : p->wo, p->s, p->stride_w,
+                           p->dilation_w, p->pad_left, p->backward);
+}
+
+/* The pixels in a copy of what so many rows and columns of outputs read. */
+static int64_t window(const kb_conv_axis *down, int64_t rows, const kb_conv_axis *across, int64_t cols) {
+    return kb_conv_copy_length(down, rows, false) * kb_conv_copy_length(across, cols, false);
+}
+
+bool kb_depthwise_suits(const kb_conv2d *problem) {
+    const kb_conv2d *p = problem;
+    if (p->c != p->groups || p->k != p->groups || p->n == 0 || p->h == 0 || p->w == 0) {
+        return false;
+    }
+    const kb_conv_axis down = down_of(p), across = across_of(p);
+    const int64_t most_pixels = MOST_WINDOW / KB_DEPTHWISE_LARGEST_BLOCK;
+    return p->r * p->s <= (p->dtype == KB_S8 ? MOST_S8_TAPS : most_pixels) &&
+           window(&down, 1, &across, 1) <= most_pixels;
+}
+
+/* Along a row, vectors need neighbouring outputs to read neighbouring inputs, and tiles need several rows. */
+static bool prefers_planar(const kb_depthwise_plan *plan) {
+    const kb_conv2d *p = &plan->problem;
+    if (p->stride_w > 1 || (p->s - 1) * p->dilation_w > p->w) {
+        return false;
+    }
+    const int64_t width = plan->across.out;
+    return 2 * p->c <= plan->block ? width >= p->c : width > plan->block && plan->down.out >= 4;
+}
+
+static kb_depthwise_way way_for(const kb_depthwise_plan *plan) {
+    const kb_conv2d *p = &plan->problem;
+    /* With one channel, the layouts are the same. */
+    if ((p->layout == KB_NCHW || p->c == 1) && prefers_planar(plan)) {
+        return KB_DEPTHWISE_PLANAR;
+    }
+    if (p->layout == KB_NCHW) {
+        return KB_DEPTHWISE_TRANSPOSED;
+    }
+    return p->dtype == KB_F32 && p->c >= plan->block ? KB_DEPTHWISE_DIRECT : KB_DEPTHWISE_WIDENED;
+}
+
+static void count_parts(kb_depthwise_plan *plan) {
+    const int64_t c = plan->problem.c, whole = plan->way == KB_DEPTHWISE_PLANAR ? c : c - c % plan->block;
+    plan->channel_parts = whole ? kb_conv_steps(whole, plan->channels) : 1;
+    plan->row_parts = kb_conv_steps(plan->down.out, plan->rows);
+    plan->col_parts = kb_conv_steps(plan->across.out, plan->cols);
+}
+
+static void measure_scratch(kb_depthwise_plan *plan) {
+    const kb_conv2d *p = &plan->problem;
+    if (plan->way == KB_DEPTHWISE_PLANAR) {
+        const int64_t cols = kb_depthwise_at_least_a_block(plan, plan->cols);
+        plan->input_room = kb_conv_copy_length(&plan->down, plan->rows, false) *
+                           kb_depthwise_pitch(plan, cols + (p->s - 1) * p->dilation_w);
+        plan->sum_room = plan->rows * kb_depthwise_pitch(plan, cols);
+        plan->weight_room = p->r * p->s * plan->block;
+    } else if (plan->way != KB_DEPTHWISE_DIRECT) {
+        const int64_t pitch = plan->channels + (p->c > plan->block && p->c % plan->block ? plan->block : 0);
+        plan->input_room = window(&plan->down, plan->rows, &plan->across, plan->cols) * pitch;
+        plan->sum_room = plan->rows * plan->cols * pitch;
+    }
+}
+
+static int64_t halved(int64_t length, int64_t unit) {
+    return kb_conv_steps(length, 2 * unit) * unit;
+}
+
+/* A region copies the inputs that it shares with its neighbours again, so it stays a few times as long as
+ * those, unless `pressed`. Returns false if no length can fall. */
+static bool shrink_region(kb_depthwise_plan *plan, bool pressed) {
+    const kb_conv_axis *down = &plan->down, *across = &plan->across;
+    const int64_t least_rows = pressed ? 1 : 4 * (down->taps - 1) * down->dilation / down->in_step + 1;
+    const int64_t least_cols = pressed ? 1 : 4 * (across->taps - 1) * across->dilation / across->in_step + 64;
+    if (plan->rows > least_rows) {
+        plan->rows = halved(plan->rows, 1);
+    } else if (plan->channels > plan->block) {
+        plan->channels = halved(plan->channels, plan->block);
+    } else if (plan->cols > least_cols) {
+        plan->cols = halved(plan->cols, 1);
+    } else {
+        return false;
+    }
+    measure_scratch(plan);
+    return true;
+}
+
+static void size_regions(kb_depthwise_plan *plan) {
+    const kb_conv2d *p = &plan->problem;
+    const int64_t all_channels = kb_depthwise_at_least_a_block(plan, p->c - p->c % plan->block);
+    plan->channels = plan->way == KB_DEPTHWISE_PLANAR       ? 1
+                     : plan->way == KB_DEPTHWISE_TRANSPOSED ? plan->block
+                                                            : all_channels;
+    plan->rows = plan->down.out;
+    plan->cols = plan->across.out;
+    if (plan->way == KB_DEPTHWISE_DIRECT) {
+        plan->rows = 1;
+        plan->cols = p->post_ops.count ? kb_conv_steps(WAITING_SIZE, 7 * p->c) * 7 : plan->cols;
+    }
+    measure_scratch(plan);
+    while (plan->input_room + plan->sum_room > COPIES_SIZE && shrink_region(plan, false)) {
+    }
+    while (plan->input_room + plan->sum_room > 2 * MOST_WINDOW && shrink_region(plan, true)) {
+    }
+    count_parts(plan);
+}
+
+/* Cuts regions until they share out evenly, or nearly so. */
+static void share_out(kb_depthwise_plan *plan) {
+    const kb_conv2d *p = &plan->problem;
+    const double work = (double)(p->n * p->k * p->ho * p->wo) * (double)(p->r * p->s);
+    plan->threads = work >= (double)p->threads * THREAD_WORK ? p->threads : (int)(work / THREAD_WORK);
+    plan->threads = plan->threads > 1 ? plan->threads : 1;
+    for (;;) {
+        const int64_t regions = p->n * plan->channel_parts * plan->row_parts * plan->col_parts;
+        if (regions % plan->threads == 0 || regions >= 8 * plan->threads || !shrink_region(plan, true)) {
+            return;
+        }
+        count_parts(plan);
+    }
+}
+
+void kb_depthwise_make_plan(const kb_depthwise_isa *isa, const kb_conv2d *problem, kb_depthwise_plan *plan) {
+    *plan = (kb_depthwise_plan){isa, *problem, down_of(problem), across_of(problem), .block = isa->block()};
+    plan->way = way_for(plan);
+    size_regions(plan);
+    share_out(plan);
+}
