@@ -1,0 +1,171 @@
+/* The loops of compare and minmax, for every operator, type and vector ISA. */
+#include "vec.h"
+
+#ifndef ONLY_F32
+#include "halves.h"
+#endif
+
+/* Beyond the caches, how far ahead of the loads to prefetch. */
+enum {
+    LINE_BYTES = 64,
+    PREFETCH_BYTES = 1024,
+};
+
+KB_INLINE bool is_emulated(kb_dtype type) {
+    return type == KB_BF16 || (type == KB_F16 && !VEC_HAS_F16);
+}
+
+/* A complex type gives a lane for each part. */
+KB_INLINE mask test(kb_dtype type, kb_binary_op op, vec a, vec b) {
+    const bool mirrored = op == KB_OP_GT || op == KB_OP_GE;
+    const kb_binary_op base = op == KB_OP_GT ? KB_OP_LT : op == KB_OP_GE ? KB_OP_LE : op;
+    const vec left = mirrored ? b : a, right = mirrored ? a : b;
+#ifndef ONLY_F32
+    if (is_emulated(type)) {
+        return half_test(type, base, left, right);
+    }
+#endif
+    return vec_test(type == KB_C64 ? KB_F32 : type == KB_C128 ? KB_F64 : type, base, left, right);
+}
+
+KB_INLINE vec pick(kb_dtype type, kb_binary_op op, vec a, vec b) {
+#ifndef ONLY_F32
+    if (is_emulated(type)) {
+        return half_pick(type, op == KB_OP_MAX, a, b);
+    }
+#endif
+    return vec_pick(type, op == KB_OP_MAX, b, a);
+}
+
+KB_INLINE void store_truths(kb_dtype type, char *out, mask m0, mask m1, mask m2, mask m3, vec yes, vec no,
+                            bool stream) {
+#ifdef ONLY_F32
+    (void)type;
+    mask_store(out, mask_join4(4, m0, m1, m2, m3), 1, yes, no, stream);
+#else
+    const int size = kb_binary_size(type);
+    if (size == 1) {
+        mask_store(out, m0, 1, yes, no, stream);
+        mask_store(out + vec_bytes(), m1, 1, yes, no, stream);
+        mask_store(out + 2 * vec_bytes(), m2, 1, yes, no, stream);
+        mask_store(out + 3 * vec_bytes(), m3, 1, yes, no, stream);
+    } else if (size == 2) {
+        mask_store(out, mask_join2(m0, m1), 1, yes, no, stream);
+        mask_store(out + vec_bytes(), mask_join2(m2, m3), 1, yes, no, stream);
+    } else {
+        const bool is_complex = type >= KB_C64;
+        const mask joined = mask_join4(is_complex ? size / 2 : size, m0, m1, m2, m3);
+        mask_store(out, is_complex ? mask_pairs(joined) : joined, size / 4, yes, no, stream);
+    }
+#endif
+}
+
+KB_INLINE vec load_at(const char *block, int vector) {
+    return vec_load(block + vector * vec_bytes());
+}
+
+/* By an integer, since the address may lie outside the tensor. */
+KB_INLINE void prefetch_block(const char *block) {
+    for (int64_t at = 0; at < KB_BINARY_BLOCK_VECTORS * vec_bytes(); at += LINE_BYTES) {
+        __builtin_prefetch((const void *)((uintptr_t)block + (uintptr_t)at + PREFETCH_BYTES));
+    }
+}
+
+KB_INLINE void run_block(kb_dtype type, kb_binary_op op, const char *a, vec b0, vec b1, vec b2, vec b3,
+                         char *out, vec yes, vec no, bool stream) {
+    const vec a0 = load_at(a, 0), a1 = load_at(a, 1), a2 = load_at(a, 2), a3 = load_at(a, 3);
+    if (kb_binary_compares(op)) {
+        store_truths(type, out, test(type, op, a0, b0), test(type, op, a1, b1), test(type, op, a2, b2),
+                     test(type, op, a3, b3), yes, no, stream);
+    } else {
+        vec_store(out, pick(type, op, a0, b0), stream);
+        vec_store(out + vec_bytes(), pick(type, op, a1, b1), stream);
+        vec_store(out + 2 * vec_bytes(), pick(type, op, a2, b2), stream);
+        vec_store(out + 3 * vec_bytes(), pick(type, op, a3, b3), stream);
+    }
+}
+
+KB_INLINE void run_lines_as(kb_dtype type, kb_binary_op op, bool held, bool stream,
+                            const kb_binary_job *job) {
+    static const char truths[] = {1, 0, 1};
+    const int size = kb_binary_size(type), out_size = kb_binary_compares(op) ? 1 : size;
+    const int64_t end = job->end, stride = held ? job->stride : KB_BINARY_BLOCK_VECTORS * vec_bytes() / size;
+    const vec yes = vec_splat(1, truths + job->invert), no = vec_splat(1, truths + job->invert + 1);
+    for (int64_t line = 0; line < job->lines; line++) {
+        const char *a = job->a + line * job->a_step, *b = job->b + line * job->b_step;
+        char *out = job->out + line * job->out_step;
+        vec b0 = vec_splat(size, b), b1 = b0, b2 = b0, b3 = b0;
+        if (held && job->form == KB_BINARY_STRIPS) {
+            b0 = load_at(b, 0), b1 = load_at(b, 1), b2 = load_at(b, 2), b3 = load_at(b, 3);
+        }
+        int64_t i = 0;
+        do {
+            if (stream) {
+                prefetch_block(a + i * size);
+            }
+            if (!held) {
+                const char *at = b + i * size;
+                b0 = load_at(at, 0), b1 = load_at(at, 1), b2 = load_at(at, 2), b3 = load_at(at, 3);
+                if (stream) {
+                    prefetch_block(at);
+                }
+            }
+            run_block(type, op, a + i * size, b0, b1, b2, b3, out + i * out_size, yes, no, stream);
+            i += stride;
+        } while (i < end);
+    }
+}
+
+KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_binary_job *job) {
+    if (VEC_STREAMS && job->stream) {
+        run_lines_as(type, op, held, true, job);
+    } else {
+        run_lines_as(type, op, held, false, job);
+    }
+}
+
+#include "dispatch.h"
+
+/* In both ways of repeating, each store overwrites what the one before it wrote too far. */
+KB_INLINE void repeat_by_copies(const kb_binary_repeat *how, const char *from, const char *end, char *to) {
+    const int64_t unit = how->unit, group = unit * how->times;
+    for (; from < end; from += unit) {
+        for (const char *full = to + group; to < full; to += unit) {
+            for (int64_t at = 0; at < unit; at += vec_bytes()) {
+                vec_store(to + at, vec_load(from + at), false);
+            }
+        }
+    }
+}
+
+KB_INLINE void repeat_by_shuffles(const kb_binary_repeat *how, const char *from, const char *end, char *to) {
+    const int64_t taken = how->units_at_once * how->unit, given = taken * how->times, step = how->store_step;
+    const vec order = vec_load((const char *)how->order);
+    if (given <= step) {
+        for (; from < end; from += taken, to += given) {
+            vec_store(to, vec_lookup(from, order), false);
+        }
+        return;
+    }
+    for (; from < end; from += taken, to += given) {
+        const vec units = vec_lookup(from, order);
+        for (int64_t at = 0; at < given; at += step) {
+            vec_store(to + at, units, false);
+        }
+    }
+}
+
+static void repeat(const kb_binary_repeat *how, const char *from, int64_t bytes, char *to) {
+    if (how->units_at_once) {
+        repeat_by_shuffles(how, from, from + bytes, to);
+    } else {
+        repeat_by_copies(how, from, from + bytes, to);
+    }
+    kb_simd_leave();
+}
+
+static int64_t vector_bytes(void) {
+    return vec_bytes();
+}
+
+const kb_binary_isa KB_WITH_ISA(kb_binary_isa) = {{LOOPS}, vector_bytes, repeat, VEC_STREAMS};
