@@ -2,13 +2,17 @@
 
 #include <string.h>
 
+#include "compare/compare.h"
 #include "gemm/gemm.h"
+#include "minmax/minmax.h"
 
 static const struct {
     const kb_family *family;
     const kb_plugin *kernels;
 } builtins[] = {
     {&kb_gemm_family, &kb_gemm_kernels},
+    {&kb_compare_family, &kb_compare_kernels},
+    {&kb_minmax_family, &kb_minmax_kernels},
 };
 
 int kb_family_count(void) {

@@ -3,43 +3,27 @@
 #ifndef KB_BINARY_DISPATCH_H
 #define KB_BINARY_DISPATCH_H
 
-KB_INLINE void run_op(kb_dtype type, kb_binary_op op, const kb_binary_job *job) {
-    if (kb_binary_has_loop(type, op, false) && job->form == KB_BINARY_PAIRS) {
-        run_lines(type, op, false, job);
-    } else if (kb_binary_has_loop(type, op, true)) {
-        run_lines(type, op, true, job);
+#define RUN_IF_ASKED(lines, type, code)                                                                    \
+    if (job->op == (code) && kb_binary_has_loop(type, code, true)) {                                       \
+        const bool paired = job->form == KB_BINARY_PAIRS;                                                  \
+        paired &&kb_binary_has_loop(type, code, false) ? lines(code, false, job) : lines(code, true, job); \
     }
-}
 
-KB_INLINE void run_type(kb_dtype type, const kb_binary_job *job) {
-    switch (job->op) {
-    case KB_OP_LT:
-        run_op(type, KB_OP_LT, job);
-        break;
-    case KB_OP_LE:
-        run_op(type, KB_OP_LE, job);
-        break;
-    case KB_OP_GT:
-        run_op(type, KB_OP_GT, job);
-        break;
-    case KB_OP_GE:
-        run_op(type, KB_OP_GE, job);
-        break;
-    case KB_OP_MAX:
-        run_op(type, KB_OP_MAX, job);
-        break;
-    case KB_OP_MIN:
-        run_op(type, KB_OP_MIN, job);
-        break;
-    default:
-        run_op(type, KB_OP_EQ, job);
-    }
-    kb_simd_leave();
-}
-
-#define LOOP(name, type)                         \
-    static void name(const kb_binary_job *job) { \
-        run_type(type, job);                     \
+/* The type is fixed in a function of its own. gcc then drops the other types' code before it makes a copy
+ * for each operator, and takes a fraction of the time. */
+#define LOOP(name, type)                                                                \
+    KB_INLINE void name##_lines(kb_binary_op op, bool held, const kb_binary_job *job) { \
+        run_lines(type, op, held, job);                                                 \
+    }                                                                                   \
+    static void name(const kb_binary_job *job) {                                        \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_EQ)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_LT)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_LE)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_GT)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_GE)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_MAX)                                     \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_MIN)                                     \
+        kb_simd_leave();                                                                \
     }
 
 LOOP(loop_f32, KB_F32)
@@ -52,11 +36,17 @@ LOOP(loop_s8, KB_S8)
 LOOP(loop_s16, KB_S16)
 LOOP(loop_s32, KB_S32)
 LOOP(loop_s64, KB_S64)
-LOOP(loop_f16, KB_F16)
 LOOP(loop_bf16, KB_BF16)
 LOOP(loop_f64, KB_F64)
 LOOP(loop_c64, KB_C64)
 LOOP(loop_c128, KB_C128)
+
+/* As integers, f16 and bf16 differ only in their infinity, which is in the job. */
+#ifdef VEC_HAS_F16
+LOOP(loop_f16, KB_F16)
+#else
+#define loop_f16 loop_bf16
+#endif
 
 #define LOOPS                                                                                            \
     [KB_BOOL] = loop_u8, [KB_U8] = loop_u8, [KB_S8] = loop_s8, [KB_S16] = loop_s16, [KB_S32] = loop_s32, \

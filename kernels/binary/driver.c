@@ -42,6 +42,7 @@ static inline void run_columns(const kb_binary_plan *plan, const sheet *s, int64
         .end = width,
         .op = plan->job.op,
         .form = plan->job.form,
+        .infinity = plan->job.infinity,
         .invert = plan->job.invert,
         .stream = stream,
     };

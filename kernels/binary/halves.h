@@ -19,8 +19,7 @@ KB_INLINE mask half_equal(uint16_t infinity, vec a, vec b) {
     return mask_unless(same, vec_test(KB_S16, KB_OP_LT, vec_set16(infinity), size));
 }
 
-KB_INLINE mask half_test(kb_dtype type, kb_binary_op op, vec a, vec b) {
-    const uint16_t infinity = kb_binary_infinity(type);
+KB_INLINE mask half_test(uint16_t infinity, kb_binary_op op, vec a, vec b) {
     if (op == KB_OP_EQ) {
         return half_equal(infinity, a, b);
     }
@@ -38,10 +37,10 @@ KB_INLINE mask half_test(kb_dtype type, kb_binary_op op, vec a, vec b) {
 /* As unsigned numbers, the bits run +0 ... +inf, NaN, -0 ... -inf, NaN. So max is the lower of the two,
  * unless the higher is positive or in the last stretch of NaN: as a signed number, above -inf.
  * min is the mirror image, with signed and unsigned exchanged. */
-KB_INLINE vec half_pick(kb_dtype type, bool most, vec a, vec b) {
+KB_INLINE vec half_pick(uint16_t infinity, bool most, vec a, vec b) {
     const kb_dtype order = most ? VEC_U16 : KB_S16, other_order = most ? KB_S16 : VEC_U16;
     const vec higher = vec_pick(order, true, a, b), lower = vec_pick(order, false, a, b);
-    const vec limit = vec_set16(kb_binary_infinity(type) | (most ? HALF_SIGN : 0));
+    const vec limit = vec_set16(infinity | (most ? HALF_SIGN : 0));
     return vec_select16(vec_test(other_order, KB_OP_LT, limit, higher), higher, lower);
 }
 

@@ -26,8 +26,9 @@ typedef struct kb_binary_job {
     /* Never ne; le and ge only for floats; gt and ge not for pairs. The plan rewrites the others. */
     kb_binary_op op;
     kb_binary_form form;
-    bool invert; /* a comparison stores the opposite */
-    bool stream; /* stores bypass the caches; each line of out then starts a cache line */
+    uint16_t infinity; /* the bits of f16's or bf16's */
+    bool invert;       /* a comparison stores the opposite */
+    bool stream;       /* stores bypass the caches; each line of out then starts a cache line */
 } kb_binary_job;
 
 typedef void kb_binary_loop(const kb_binary_job *job);
@@ -71,11 +72,6 @@ static inline bool kb_binary_has_loop(kb_dtype type, kb_binary_op op, bool held)
     }
     const bool or_equal = op == KB_OP_LE || op == KB_OP_GE, greater = op == KB_OP_GT || op == KB_OP_GE;
     return op != KB_OP_NE && (!or_equal || type >= KB_F16) && (!greater || held);
-}
-
-/* The bits of f16's or bf16's infinity. */
-static inline uint16_t kb_binary_infinity(kb_dtype type) {
-    return type == KB_F16 ? 0x7c00 : 0x7f80;
 }
 
 #endif

@@ -115,6 +115,7 @@ static void choose_loop(kb_binary_plan *plan, const kb_binary *problem, double f
     const kb_binary_op op = problem->op;
     const bool is_whole = kb_dtype_is_integer(problem->dtype);
     kb_binary_job *job = &plan->job;
+    job->infinity = problem->dtype == KB_F16 ? 0x7c00 : 0x7f80;
     job->invert = op == KB_OP_NE || (is_whole && (op == KB_OP_LE || op == KB_OP_GE));
     job->op = !job->invert ? op : op == KB_OP_NE ? KB_OP_EQ : op == KB_OP_LE ? KB_OP_GT : KB_OP_LT;
     plan->loop = plan->isa->loops[job->op == KB_OP_EQ && problem->dtype == KB_S8 ? KB_U8 : problem->dtype];

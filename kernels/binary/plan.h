@@ -34,7 +34,7 @@ typedef struct kb_binary_expansion {
 typedef struct kb_binary_plan {
     const kb_binary_isa *isa;
     kb_binary_loop *loop;
-    kb_binary_job job; /* its op, form and invert */
+    kb_binary_job job; /* its op, form, infinity and invert */
     kb_binary_path path;
     bool swapped; /* the loops' a is the problem's b */
     bool streams;

@@ -23,7 +23,7 @@ KB_INLINE element load(kb_dtype type, const char *from) {
 
 /* An integer's value. For f16 and bf16, a number that orders as the value does. */
 KB_INLINE int64_t rank_of(kb_dtype type, element x) {
-    if (type == KB_F16 || type == KB_BF16) {
+    if (type == KB_BF16) {
         const int64_t sign = x.s16 < 0 ? -1 : 0;
         return ((x.s16 & INT16_MAX) ^ sign) - sign;
     }
@@ -34,9 +34,9 @@ KB_INLINE int64_t rank_of(kb_dtype type, element x) {
                             : x.s64;
 }
 
-KB_INLINE bool is_nan(kb_dtype type, element x) {
-    if (type == KB_F16 || type == KB_BF16) {
-        return (x.s16 & INT16_MAX) > kb_binary_infinity(type);
+KB_INLINE bool is_nan(kb_dtype type, uint16_t infinity, element x) {
+    if (type == KB_BF16) {
+        return (x.s16 & INT16_MAX) > infinity;
     }
     return type == KB_F32 ? isnan(x.f32[0]) : type == KB_F64 && isnan(x.f64[0]);
 }
@@ -44,7 +44,7 @@ KB_INLINE bool is_nan(kb_dtype type, element x) {
 #define TEST(op, a, b) ((op) == KB_OP_EQ ? (a) == (b) : (op) == KB_OP_LT ? (a) < (b) : (a) <= (b))
 
 /* `op` is eq, lt or le. The & keeps out branches, which these inputs would defeat. */
-KB_INLINE bool test(kb_dtype type, kb_binary_op op, element a, element b) {
+KB_INLINE bool test(kb_dtype type, kb_binary_op op, uint16_t infinity, element a, element b) {
     switch (type) {
     case KB_F32:
         return TEST(op, a.f32[0], b.f32[0]);
@@ -55,21 +55,22 @@ KB_INLINE bool test(kb_dtype type, kb_binary_op op, element a, element b) {
     case KB_C128:
         return (a.f64[0] == b.f64[0]) & (a.f64[1] == b.f64[1]);
     default:
-        return TEST(op, rank_of(type, a), rank_of(type, b)) & !is_nan(type, a) & !is_nan(type, b);
+        return TEST(op, rank_of(type, a), rank_of(type, b)) & !is_nan(type, infinity, a) &
+               !is_nan(type, infinity, b);
     }
 }
 
-KB_INLINE void run_element(kb_dtype type, kb_binary_op op, const char *a, const char *b, bool invert,
-                           char *out) {
+KB_INLINE void run_element(kb_dtype type, kb_binary_op op, const char *a, const char *b,
+                           const kb_binary_job *job, char *out) {
     const element x = load(type, a), y = load(type, b);
     const bool mirrored = op == KB_OP_GT || op == KB_OP_GE || op == KB_OP_MAX;
     const kb_binary_op base = op == KB_OP_EQ ? op : op == KB_OP_LE || op == KB_OP_GE ? KB_OP_LE : KB_OP_LT;
-    const bool holds = test(type, base, mirrored ? y : x, mirrored ? x : y);
+    const bool holds = test(type, base, job->infinity, mirrored ? y : x, mirrored ? x : y);
     if (kb_binary_compares(op)) {
-        *out = (char)(holds ^ invert);
+        *out = (char)(holds ^ job->invert);
     } else {
         /* Selecting bits, not values, gives a conditional move. */
-        const uint64_t take_x = -(uint64_t)(holds | is_nan(type, x));
+        const uint64_t take_x = -(uint64_t)(holds | is_nan(type, job->infinity, x));
         const element chosen = {.s64 = (int64_t)((uint64_t)y.s64 ^ ((uint64_t)(x.s64 ^ y.s64) & take_x))};
         memcpy(out, &chosen, (size_t)(type == KB_C128 ? 8 : kb_binary_size(type)));
     }
@@ -83,7 +84,7 @@ KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_bin
         const char *restrict a = j.a + line * j.a_step, *restrict b = j.b + line * j.b_step;
         char *restrict out = j.out + line * j.out_step;
         for (int64_t i = 0; i < j.end; i++) {
-            run_element(type, op, a + i * size, held ? b : b + i * size, j.invert, out + i * out_size);
+            run_element(type, op, a + i * size, held ? b : b + i * size, &j, out + i * out_size);
         }
     }
 }

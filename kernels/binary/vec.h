@@ -3,6 +3,7 @@
  *
  *   vec, mask                        untyped bytes; one truth a lane. On SVE they have no size
  *   vec_bytes()
+ *   VEC_STREAM_BYTES                 the same as a constant, or 0 where streaming stores are not used
  *   vec_load(p), vec_store(p, v, stream)   at any alignment, but a streaming store is aligned
  *   vec_splat(size, p)               the element at p in every lane
  *   vec_lookup(p, order)             byte i is p[order[i]], from 16 bytes at p

@@ -5,8 +5,7 @@
 #include <immintrin.h>
 
 typedef __m256i vec, mask;
-#define VEC_HAS_F16 false
-#define VEC_STREAMS true
+#define VEC_STREAM_BYTES 32
 
 KB_INLINE int64_t vec_bytes(void) {
     return sizeof(vec);

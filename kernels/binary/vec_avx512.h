@@ -6,8 +6,7 @@
 
 typedef __m512i vec;
 typedef __mmask64 mask; /* a bit a lane, from bit 0 */
-#define VEC_HAS_F16 false
-#define VEC_STREAMS true
+#define VEC_STREAM_BYTES 64
 
 KB_INLINE int64_t vec_bytes(void) {
     return sizeof(vec);

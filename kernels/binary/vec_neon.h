@@ -5,9 +5,8 @@
 #include <arm_neon.h>
 
 typedef uint8x16_t vec, mask;
-#define VEC_HAS_F16 false
 /* Arm cores notice a stream of whole-line stores by themselves. */
-#define VEC_STREAMS false
+#define VEC_STREAM_BYTES 0
 
 KB_INLINE int64_t vec_bytes(void) {
     return sizeof(vec);

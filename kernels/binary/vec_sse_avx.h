@@ -5,8 +5,7 @@
 #include <immintrin.h>
 
 #define ONLY_F32
-#define VEC_HAS_F16 false
-#define VEC_STREAMS true
+#define VEC_STREAM_BYTES ((int)sizeof(vec))
 
 KB_INLINE __m128 narrow(__m128 m0, __m128 m1, __m128 m2, __m128 m3) {
     return _mm_castsi128_ps(_mm_packs_epi16(_mm_packs_epi32(_mm_castps_si128(m0), _mm_castps_si128(m1)),

@@ -6,9 +6,9 @@
 
 typedef svuint8_t vec;
 typedef svbool_t mask; /* a bit a byte; a lane's truth is that of its first byte */
-#define VEC_HAS_F16 true
+#define VEC_HAS_F16
 /* Arm cores notice a stream of whole-line stores by themselves. */
-#define VEC_STREAMS false
+#define VEC_STREAM_BYTES 0
 
 #define ALL svptrue_b8()
 

@@ -11,27 +11,27 @@ enum {
     PREFETCH_BYTES = 1024,
 };
 
-KB_INLINE bool is_emulated(kb_dtype type) {
-    return type == KB_BF16 || (type == KB_F16 && !VEC_HAS_F16);
-}
-
 /* A complex type gives a lane for each part. */
-KB_INLINE mask test(kb_dtype type, kb_binary_op op, vec a, vec b) {
+KB_INLINE mask test(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, vec b) {
     const bool mirrored = op == KB_OP_GT || op == KB_OP_GE;
     const kb_binary_op base = op == KB_OP_GT ? KB_OP_LT : op == KB_OP_GE ? KB_OP_LE : op;
     const vec left = mirrored ? b : a, right = mirrored ? a : b;
-#ifndef ONLY_F32
-    if (is_emulated(type)) {
-        return half_test(type, base, left, right);
+#ifdef ONLY_F32
+    (void)infinity;
+#else
+    if (type == KB_BF16) {
+        return half_test(infinity, base, left, right);
     }
 #endif
     return vec_test(type == KB_C64 ? KB_F32 : type == KB_C128 ? KB_F64 : type, base, left, right);
 }
 
-KB_INLINE vec pick(kb_dtype type, kb_binary_op op, vec a, vec b) {
-#ifndef ONLY_F32
-    if (is_emulated(type)) {
-        return half_pick(type, op == KB_OP_MAX, a, b);
+KB_INLINE vec pick(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, vec b) {
+#ifdef ONLY_F32
+    (void)infinity;
+#else
+    if (type == KB_BF16) {
+        return half_pick(infinity, op == KB_OP_MAX, a, b);
     }
 #endif
     return vec_pick(type, op == KB_OP_MAX, b, a);
@@ -60,67 +60,81 @@ KB_INLINE void store_truths(kb_dtype type, char *out, mask m0, mask m1, mask m2,
 #endif
 }
 
+KB_INLINE void store_values(char *out, vec v0, vec v1, vec v2, vec v3, bool stream) {
+    vec_store(out, v0, stream);
+    vec_store(out + vec_bytes(), v1, stream);
+    vec_store(out + 2 * vec_bytes(), v2, stream);
+    vec_store(out + 3 * vec_bytes(), v3, stream);
+}
+
 KB_INLINE vec load_at(const char *block, int vector) {
     return vec_load(block + vector * vec_bytes());
 }
 
 /* By an integer, since the address may lie outside the tensor. */
 KB_INLINE void prefetch_block(const char *block) {
-    for (int64_t at = 0; at < KB_BINARY_BLOCK_VECTORS * vec_bytes(); at += LINE_BYTES) {
+    KB_UNROLL
+    for (int at = 0; at < KB_BINARY_BLOCK_VECTORS * VEC_STREAM_BYTES; at += LINE_BYTES) {
         __builtin_prefetch((const void *)((uintptr_t)block + (uintptr_t)at + PREFETCH_BYTES));
     }
 }
 
-KB_INLINE void run_block(kb_dtype type, kb_binary_op op, const char *a, vec b0, vec b1, vec b2, vec b3,
-                         char *out, vec yes, vec no, bool stream) {
+/* Streaming is a branch in every block: separate loops for it would double the time to compile. */
+KB_INLINE void run_block(kb_dtype type, kb_binary_op op, uint16_t infinity, const char *a, vec b0, vec b1,
+                         vec b2, vec b3, char *out, vec yes, vec no, bool stream) {
     const vec a0 = load_at(a, 0), a1 = load_at(a, 1), a2 = load_at(a, 2), a3 = load_at(a, 3);
     if (kb_binary_compares(op)) {
-        store_truths(type, out, test(type, op, a0, b0), test(type, op, a1, b1), test(type, op, a2, b2),
-                     test(type, op, a3, b3), yes, no, stream);
+        const mask m0 = test(type, op, infinity, a0, b0), m1 = test(type, op, infinity, a1, b1);
+        const mask m2 = test(type, op, infinity, a2, b2), m3 = test(type, op, infinity, a3, b3);
+        if (__builtin_expect(stream, false)) {
+            store_truths(type, out, m0, m1, m2, m3, yes, no, true);
+        } else {
+            store_truths(type, out, m0, m1, m2, m3, yes, no, false);
+        }
+        return;
+    }
+    const vec v0 = pick(type, op, infinity, a0, b0), v1 = pick(type, op, infinity, a1, b1);
+    const vec v2 = pick(type, op, infinity, a2, b2), v3 = pick(type, op, infinity, a3, b3);
+    if (__builtin_expect(stream, false)) {
+        store_values(out, v0, v1, v2, v3, true);
     } else {
-        vec_store(out, pick(type, op, a0, b0), stream);
-        vec_store(out + vec_bytes(), pick(type, op, a1, b1), stream);
-        vec_store(out + 2 * vec_bytes(), pick(type, op, a2, b2), stream);
-        vec_store(out + 3 * vec_bytes(), pick(type, op, a3, b3), stream);
+        store_values(out, v0, v1, v2, v3, false);
     }
 }
 
-KB_INLINE void run_lines_as(kb_dtype type, kb_binary_op op, bool held, bool stream,
-                            const kb_binary_job *job) {
+KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_binary_job *job) {
     static const char truths[] = {1, 0, 1};
     const int size = kb_binary_size(type), out_size = kb_binary_compares(op) ? 1 : size;
     const int64_t end = job->end, stride = held ? job->stride : KB_BINARY_BLOCK_VECTORS * vec_bytes() / size;
     const vec yes = vec_splat(1, truths + job->invert), no = vec_splat(1, truths + job->invert + 1);
-    for (int64_t line = 0; line < job->lines; line++) {
-        const char *a = job->a + line * job->a_step, *b = job->b + line * job->b_step;
-        char *out = job->out + line * job->out_step;
+    const uint16_t infinity = job->infinity;
+    const bool stream = VEC_STREAM_BYTES && job->stream;
+    const char *a = job->a, *b = job->b;
+    char *out = job->out;
+    for (int64_t lines = job->lines;; a += job->a_step, b += job->b_step, out += job->out_step) {
         vec b0 = vec_splat(size, b), b1 = b0, b2 = b0, b3 = b0;
         if (held && job->form == KB_BINARY_STRIPS) {
             b0 = load_at(b, 0), b1 = load_at(b, 1), b2 = load_at(b, 2), b3 = load_at(b, 3);
         }
         int64_t i = 0;
         do {
-            if (stream) {
-                prefetch_block(a + i * size);
-            }
+            const char *a_at = a + i * size, *b_at = b + i * size;
+            char *out_at = out + i * out_size;
             if (!held) {
-                const char *at = b + i * size;
-                b0 = load_at(at, 0), b1 = load_at(at, 1), b2 = load_at(at, 2), b3 = load_at(at, 3);
-                if (stream) {
-                    prefetch_block(at);
+                b0 = load_at(b_at, 0), b1 = load_at(b_at, 1), b2 = load_at(b_at, 2), b3 = load_at(b_at, 3);
+            }
+            run_block(type, op, infinity, a_at, b0, b1, b2, b3, out_at, yes, no, stream);
+            if (__builtin_expect(stream, false)) {
+                prefetch_block(a_at);
+                if (!held) {
+                    prefetch_block(b_at);
                 }
             }
-            run_block(type, op, a + i * size, b0, b1, b2, b3, out + i * out_size, yes, no, stream);
             i += stride;
         } while (i < end);
-    }
-}
-
-KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_binary_job *job) {
-    if (VEC_STREAMS && job->stream) {
-        run_lines_as(type, op, held, true, job);
-    } else {
-        run_lines_as(type, op, held, false, job);
+        if (--lines == 0) {
+            return;
+        }
     }
 }
 
@@ -168,4 +182,4 @@ static int64_t vector_bytes(void) {
     return vec_bytes();
 }
 
-const kb_binary_isa KB_WITH_ISA(kb_binary_isa) = {{LOOPS}, vector_bytes, repeat, VEC_STREAMS};
+const kb_binary_isa KB_WITH_ISA(kb_binary_isa) = {{LOOPS}, vector_bytes, repeat, VEC_STREAM_BYTES > 0};
