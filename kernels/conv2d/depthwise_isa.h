@@ -23,14 +23,20 @@ typedef struct kb_depthwise_line {
     int64_t weight_row_step, weight_tap_step, weight_block_step;
     float *out;
     int64_t out_step;
+    /* The commonest post-ops: sums start from bias[v] if there is one, and may end within two limits. */
+    const float *bias;
+    bool clamps;
+    float least, most;
 } kb_depthwise_line;
+
+/* Copies a matrix of f32, f16 or s8. */
+typedef void kb_depthwise_widener(kb_dtype type, const void *from, int64_t from_step, int64_t rows,
+                                  int64_t cols, float *to, int64_t to_step);
 
 struct kb_depthwise_isa {
     int64_t (*block)(void); /* how many values */
     void (*line)(const kb_depthwise_line *line);
-    /* From f32, f16 or s8. */
-    void (*widen)(kb_dtype type, const void *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
-                  int64_t to_step);
+    kb_depthwise_widener *widen;
     /* `from` is rows x cols, and `to` is cols x rows. */
     void (*transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
                       int64_t to_step);

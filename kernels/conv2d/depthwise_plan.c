@@ -1,14 +1,19 @@
 /* Which way a depthwise convolution goes, and how large its regions are. */
 #include "depthwise_plan.h"
 
+#include <math.h>
+
 enum {
     /* s8 is summed in f32, which is exact up to 2^24: this many times 128 * 128. */
     MOST_S8_TAPS = 1 << 10,
     /* Floats in a copy of what one output reads. A region's copies take at most about four times this. */
     MOST_WINDOW = 1 << 21,
     /* Floats in a region's copies, which should stay in L2; and in sums that wait in L1 for post-ops. */
-    COPIES_SIZE = 24 << 10,
+    COPIES_SIZE = 32 << 10,
     WAITING_SIZE = 2 << 10,
+    /* Neighbouring elements that make a copy efficient. */
+    LONG_RUN = 192,
+    TILE_PIXELS = 6,
     /* Multiply-adds that repay waking a thread. */
     THREAD_WORK = 1 << 17,
 };
@@ -87,23 +92,47 @@ static int64_t halved(int64_t length, int64_t unit) {
     return kb_conv_steps(length, 2 * unit) * unit;
 }
 
-/* A region copies the inputs that it shares with its neighbours again, so it stays a few times as long as
- * those, unless `pressed`. Returns false if no length can fall. */
+/* A region copies the inputs that it shares with its neighbours again, so it stays a few times that long. */
+static int64_t least_length(const kb_conv_axis *axis) {
+    return 4 * (axis->taps - 1) * axis->dilation / axis->in_step + 1;
+}
+
+/* Copies are fast in long runs: of a pixel's channels in NHWC, and of a row in NCHW. Returns false if no
+ * length can fall, or unless `pressed`, if none should. */
 static bool shrink_region(kb_depthwise_plan *plan, bool pressed) {
-    const kb_conv_axis *down = &plan->down, *across = &plan->across;
-    const int64_t least_rows = pressed ? 1 : 4 * (down->taps - 1) * down->dilation / down->in_step + 1;
-    const int64_t least_cols = pressed ? 1 : 4 * (across->taps - 1) * across->dilation / across->in_step + 64;
-    if (plan->rows > least_rows) {
+    const bool is_nhwc = plan->way == KB_DEPTHWISE_WIDENED;
+    const int64_t least_cols = least_length(&plan->across) + (is_nhwc ? 4 * TILE_PIXELS : LONG_RUN);
+    if (plan->rows > (pressed ? 1 : least_length(&plan->down))) {
         plan->rows = halved(plan->rows, 1);
-    } else if (plan->channels > plan->block) {
-        plan->channels = halved(plan->channels, plan->block);
     } else if (plan->cols > least_cols) {
+        plan->cols = halved(plan->cols, TILE_PIXELS);
+    } else if (plan->channels > plan->block && (pressed || plan->channels > LONG_RUN)) {
+        plan->channels = halved(plan->channels, plan->block);
+    } else if (plan->cols > 1 && pressed) {
         plan->cols = halved(plan->cols, 1);
     } else {
         return false;
     }
     measure_scratch(plan);
     return true;
+}
+
+/* The microkernel applies a bias, then relu or clip, if that is the whole chain. It needs a channel's bias
+ * in each lane; and an s8 sum must be whole until it is complete. */
+static void fuse_post_ops(kb_depthwise_plan *plan) {
+    kb_post_ops *post = &plan->problem.post_ops;
+    const int biases = post->count > 0 && post->ops[0] == KB_POST_BIAS;
+    const int last = post->count > biases ? post->ops[biases] : 0;
+    const bool clips = last == KB_POST_CLIP, clamps = clips || last == KB_POST_RELU;
+    if (post->count != biases + clamps || plan->way == KB_DEPTHWISE_PLANAR || plan->problem.dtype == KB_S8 ||
+        plan->problem.c < plan->block) {
+        return;
+    }
+    plan->fused = (kb_depthwise_line){.bias = biases ? post->bias : NULL,
+                                      .clamps = clamps,
+                                      .least = clips ? post->clip_min : 0,
+                                      .most = clips ? post->clip_max : INFINITY};
+    post->count = 0;
 }
 
 static void size_regions(kb_depthwise_plan *plan) {
@@ -116,7 +145,8 @@ static void size_regions(kb_depthwise_plan *plan) {
     plan->cols = plan->across.out;
     if (plan->way == KB_DEPTHWISE_DIRECT) {
         plan->rows = 1;
-        plan->cols = p->post_ops.count ? kb_conv_steps(WAITING_SIZE, 7 * p->c) * 7 : plan->cols;
+        plan->cols =
+            p->post_ops.count ? kb_conv_steps(WAITING_SIZE, TILE_PIXELS * p->c) * TILE_PIXELS : plan->cols;
     }
     measure_scratch(plan);
     while (plan->input_room + plan->sum_room > COPIES_SIZE && shrink_region(plan, false)) {
@@ -144,6 +174,7 @@ static void share_out(kb_depthwise_plan *plan) {
 void kb_depthwise_make_plan(const kb_depthwise_isa *isa, const kb_conv2d *problem, kb_depthwise_plan *plan) {
     *plan = (kb_depthwise_plan){isa, *problem, down_of(problem), across_of(problem), .block = isa->block()};
     plan->way = way_for(plan);
+    fuse_post_ops(plan);
     size_regions(plan);
     share_out(plan);
 }

@@ -20,6 +20,7 @@ typedef struct kb_depthwise_plan {
     kb_conv_axis down, across;
     kb_depthwise_way way;
     int64_t block;
+    kb_depthwise_line fused; /* only its post-ops are set, which are then gone from `problem` */
 
     /* A region is this much of one image's result. The last along channels also takes any partial block. */
     int64_t channels, rows, cols;
