@@ -49,6 +49,13 @@ typedef enum kb_field_role {
     KB_FIXED,   /* stays at its default, except in the family's own cases */
 } kb_field_role;
 
+/* The files that a case is given as `inputs`. */
+typedef struct kb_input_files kb_input_files;
+struct kb_input_files {
+    /* The length of one axis of a tensor's file, or -1 if it has no file. */
+    int64_t (*length)(kb_input_files *files, const char *tensor, int axis);
+};
+
 typedef struct kb_field {
     const char *name;
     kb_field_type type;
@@ -63,6 +70,10 @@ typedef struct kb_field {
     kb_field_role role;
     const char *edge_values; /* numeric settings: values to try, separated by spaces */
     int64_t longest_edge;
+
+    /* KB_FIELD_INT, where it is left out: its value by the files and the earlier fields, or -1 to fall back
+     * on the default. The id of a case with files always spells such a field out. */
+    int64_t (*infer)(const kb_value *values, kb_input_files *files);
 } kb_field;
 
 typedef enum kb_access {

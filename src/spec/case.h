@@ -37,7 +37,7 @@ bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb
 
 /* The family's own rules, and that no tensor's size overflows. Files are not opened. */
 bool kb_case_validate(const kb_case *problem, kb_error *error);
-/* Reads exactly one inline case, such as an id. Files are not opened. */
+/* Reads exactly one inline case, such as an id. A file is opened only to infer a field that is left out. */
 bool kb_case_parse(const char *text, kb_case *problem, kb_error *error);
 
 /* The canonical inline form, allocated: fixed field order, defaults left out. */

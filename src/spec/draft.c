@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "spec/field.h"
+#include "spec/file_shapes.h"
 #include "spec/words.h"
 #include "tensor/layout.h"
 
@@ -57,13 +58,14 @@ typedef struct resolver {
     bool known[KB_VALUE_KEYS];
 } resolver;
 
-/* A key that `key` still waits for, or -1. A derived default may read any field before it. */
+/* A key that `key` still waits for, or -1. A derived or inferred default may read any field before it. */
 static int awaited_key(const resolver *state, int key) {
     const kb_choice *choice = &state->draft->choices[key];
     if (choice->kind == KB_CHOICE_COPY) {
         return state->known[choice->source] ? -1 : choice->source;
     }
-    if (choice->kind == KB_CHOICE_DEFAULT && kb_key_field(state->draft->family, key)->derive) {
+    const kb_field *field = kb_key_field(state->draft->family, key);
+    if (choice->kind == KB_CHOICE_DEFAULT && (field->derive || (field->infer && state->draft->file_count))) {
         for (int earlier = 0; earlier < key; earlier++) {
             if (!state->known[earlier]) {
                 return earlier;
@@ -87,18 +89,35 @@ static bool copy_value(resolver *state, int key, int source, kb_error *error) {
     return false;
 }
 
-static kb_outcome resolve_key(resolver *state, int key, kb_error *error) {
+static bool default_value(resolver *state, int key, kb_error *error) {
     const kb_family *family = state->draft->family;
     const kb_field *field = kb_key_field(family, key);
+    int64_t inferred = -1;
+    if (!kb_infer_from_files(state->draft, field, state->values, &inferred, error)) {
+        return false;
+    }
+    if (inferred >= 0) {
+        /* Later defaults rely on its range. */
+        state->values[key].whole = inferred;
+        const bool in_range = kb_field_check_range(field, inferred, error);
+        if (!in_range) {
+            kb_error_prefix(error, "%s, by the input files", field->name);
+        }
+        return in_range;
+    }
+    return kb_field_default(field, state->values, &state->values[key]) ||
+           KB_FAIL(error, KB_EXIT_USAGE, "missing field \"%s\" (%s), which %s requires", field->name,
+                   field->help, family->name);
+}
+
+static kb_outcome resolve_key(resolver *state, int key, kb_error *error) {
     const kb_choice *choice = &state->draft->choices[key];
     state->known[key] = true;
     state->values[key] = choice->value;
     if (choice->kind == KB_CHOICE_COPY && !copy_value(state, key, choice->source, error)) {
         return KB_OUTCOME_SENSELESS;
     }
-    if (choice->kind == KB_CHOICE_DEFAULT && !kb_field_default(field, state->values, &state->values[key])) {
-        kb_error_set(error, KB_EXIT_USAGE, "missing field \"%s\" (%s), which %s requires", field->name,
-                     field->help, family->name);
+    if (choice->kind == KB_CHOICE_DEFAULT && !default_value(state, key, error)) {
         return KB_OUTCOME_BROKEN;
     }
     return KB_OUTCOME_CASE;

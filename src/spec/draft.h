@@ -22,7 +22,7 @@ typedef struct kb_draft {
 typedef enum kb_outcome {
     KB_OUTCOME_CASE,
     KB_OUTCOME_SENSELESS, /* these values don't go together; a sweep drops them */
-    KB_OUTCOME_BROKEN,    /* a field is missing, or copies form a cycle */
+    KB_OUTCOME_BROKEN,    /* a field is missing, its file is unreadable, or copies form a cycle */
 } kb_outcome;
 
 /* Copies a name without its padding, as valid UTF-8. An empty one gives NULL. */

@@ -73,7 +73,9 @@ char *kb_case_id(const kb_case *problem) {
     for (int i = 0; i < family->field_count; i++) {
         const kb_field *field = &family->fields[i];
         kb_digits digits;
-        if (!is_default(field, problem->values, problem->values[i])) {
+        /* Left out, a field that can be inferred might not come back as its default. */
+        if (!is_default(field, problem->values, problem->values[i]) ||
+            (field->infer && kb_case_has_files(problem))) {
             fprintf(out, ",%s=%s", field->name, kb_field_text(field, problem->values[i], &digits));
         }
     }

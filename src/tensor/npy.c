@@ -165,32 +165,61 @@ static bool read_data(FILE *file, const kb_npy_header *header, const kb_tensor *
     return true;
 }
 
-static bool read_file(FILE *file, const kb_tensor *tensor, void *dense, kb_error *error) {
-    struct stat status;
-    if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode)) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "not a regular file");
-    }
-    kb_npy_header header;
-    return kb_npy_header_read(file, &header, error) && check_type(&header, tensor, error) &&
-           check_shape(&header, tensor, error) &&
-           check_length(&header, status.st_size - ftello(file), tensor, error) &&
-           (!dense || read_data(file, &header, tensor, dense, error));
-}
-
-bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error) {
+/* Leaves the file at its first element, with *present bytes to go. */
+static FILE *open_array(const char *path, kb_npy_header *header, int64_t *present, kb_error *error) {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", path, strerror(errno));
+        kb_error_set(error, KB_EXIT_USAGE, "can't be read: %s", strerror(errno));
+        return NULL;
     }
     FILE *file = kb_must(fdopen(descriptor, "rb"));
-    const kb_tensor seen = kb_tensor_as_seen(tensor);
-    bool ok = read_file(file, &seen, dense, error);
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+        kb_error_set(error, KB_EXIT_USAGE, "not a regular file");
+    } else if (kb_npy_header_read(file, header, error)) {
+        *present = status.st_size - ftello(file);
+        return file;
+    }
+    fclose(file);
+    return NULL;
+}
+
+/* Passes `ok` on. */
+static bool close_array(FILE *file, const char *path, bool ok, kb_error *error) {
     if (!ok) {
         kb_error_prefix(error, "%s", path);
     }
-    fclose(file);
+    if (file) {
+        fclose(file);
+    }
     return ok;
+}
+
+bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error) {
+    const kb_tensor seen = kb_tensor_as_seen(tensor);
+    kb_npy_header header;
+    int64_t present = 0;
+    FILE *file = open_array(path, &header, &present, error);
+    const bool ok = file && check_type(&header, &seen, error) && check_shape(&header, &seen, error) &&
+                    check_length(&header, present, &seen, error) &&
+                    (!dense || read_data(file, &header, &seen, dense, error));
+    return close_array(file, path, ok, error);
+}
+
+bool kb_npy_length(const char *path, int axis, int64_t *length, kb_error *error) {
+    kb_npy_header header;
+    int64_t present = 0;
+    FILE *file = open_array(path, &header, &present, error);
+    const bool ok = file && axis < header.rank;
+    if (ok) {
+        *length = header.shape[axis];
+    } else if (file) {
+        char *shape = kb_npy_shape_text(&header);
+        kb_error_set(error, KB_EXIT_USAGE, "has shape %s, which has too few axes", shape);
+        free(shape);
+    }
+    return close_array(file, path, ok, error);
 }
 
 bool kb_npy_write(const char *path, const kb_tensor *tensor, const void *dense, kb_error *error) {
