@@ -97,6 +97,13 @@ def test_sets_rotate_from_call_to_call_and_across_requests(worker):
     assert list(worker.at(C, 7)) == [5, 10, 20, 30, 10, 20, 0]
 
 
+def test_the_supervisor_may_choose_the_first_set(worker):
+    worker.at(SETS, 3)[:] = 10, 20, 30
+    slot = worker.ask("prepare", **job("tracing", refresh_offset=SETS, refresh_sets=3))["slot"]
+    assert worker.ask("time", slot=slot, calls=2, first_set=8)["status"] == "ok"
+    assert list(worker.at(C, 4)) == [2, 30, 10, 0]
+
+
 def share_on_the_clock(worker, slot, **members):
     """The least of several tries, since being preempted inside the clock can only raise it."""
     shares = []

@@ -37,6 +37,7 @@ typedef struct kb_trial {
     kb_stage stage;
     kb_dataset data;
     bool inputs_staged; /* the stage holds the dataset's present inputs */
+    int64_t sets_used;  /* by timed calls, where they rotate through sets of inputs */
     bool bad_inputs;    /* the case's files can't be used */
 
     kb_entry *entries;

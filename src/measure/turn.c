@@ -36,8 +36,8 @@ static void keep_refresh_sets(kb_trial *trial) {
             kb_dataset_draw_set(&trial->data, set);
         }
         for (int i = 0; i < stage->count; i++) {
-            const int sets = trial->data.kind == KB_FILL_GIVEN ? stage->tensors[i].access == KB_READ_WRITE
-                                                               : kb_refresh_sets(&stage->tensors[i]);
+            const int sets = trial->problem->inputs[i] ? stage->tensors[i].access == KB_READ_WRITE
+                                                       : kb_refresh_sets(&stage->tensors[i]);
             if (set < sets) {
                 kb_stage_write(stage, i, trial->data.inputs[i]);
                 kb_stage_keep_set(stage, i, set);
@@ -92,10 +92,23 @@ static int64_t evict_bytes(const kb_host *host) {
     return bytes > least ? bytes : least;
 }
 
+/* All contenders walk through the sets together. On its own count, each would repeat the sets that the one
+ * before it had just brought into the cache. */
+static void assign_sets(kb_trial *trial, const kb_pace *pace, cJSON *request) {
+    for (int i = 0; i < trial->stage.count; i++) {
+        if (trial->stage.windows[i].refresh_sets > 1) {
+            kb_json_add_whole(request, "first_set", trial->sets_used);
+            trial->sets_used += pace->untimed_calls + pace->calls;
+            return;
+        }
+    }
+}
+
 bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_per_call) {
     cJSON *request = kb_trial_request(entry, "time");
     kb_json_add_whole(request, "untimed_calls", pace->untimed_calls);
     kb_json_add_whole(request, "calls", pace->calls);
+    assign_sets(trial, pace, request);
     double timeout = 2 * trial->timeout + 10 * trial->settings->slice;
     if (trial->problem->cold) {
         kb_json_add_whole(request, "evict_bytes", evict_bytes(&trial->pool->host));

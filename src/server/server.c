@@ -108,6 +108,11 @@ static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_
     if (!slot) {
         return KB_ANSWER_ERROR;
     }
+    const int64_t first_set = kb_json_whole(request, "first_set", -1);
+    for (int i = 0; i < slot->tensor_count && first_set >= 0; i++) {
+        kb_mapping *mapping = &slot->mappings[i];
+        mapping->next_set = mapping->sets ? first_set % mapping->window.refresh_sets : 0;
+    }
     kb_lap lap = {.untimed_calls = kb_json_whole(request, "untimed_calls", 0),
                   .calls = kb_json_whole(request, "calls", 1),
                   .evict_bytes = kb_json_whole(request, "evict_bytes", 0)};
@@ -137,7 +142,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"supports", supports, " op variant case threads tensors "},
         {"prepare", prepare, " op variant case threads tensors "},
         {"call", call, " op slot hostile "},
-        {"time", time_slot, " op slot untimed_calls calls evict_bytes "},
+        {"time", time_slot, " op slot untimed_calls calls evict_bytes first_set "},
         {"release", release, " op slot "},
     };
     const char *op = kb_json_string(request, "op", "");
