@@ -150,8 +150,8 @@ typedef struct kb_embedding_bag {
     int64_t total;      /* the number of indices: offsets[bags] */
     int64_t row_stride; /* in the table's elements */
     const void *table;  /* keeps its values from `prepare` on */
-    /* A u8 row stands for scale * q + bias. The two are here, rows x 2; or with `fused`, they follow the
-     * row's `dim` bytes, at any alignment. */
+    /* A u8 row stands for scale * q + bias. The two are here, rows x 2, and keep their values like the table;
+     * or with `fused`, they follow the row's `dim` bytes, at any alignment. */
     const float *scale_bias;
     const void *indices, *offsets;
     const float *weights;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compare/compare.h"
+#include "embedding_bag/embedding_bag.h"
 #include "gemm/gemm.h"
 #include "minmax/minmax.h"
 
@@ -11,6 +12,7 @@ static const struct {
     const kb_plugin *kernels;
 } builtins[] = {
     {&kb_gemm_family, &kb_gemm_kernels},
+    {&kb_embedding_bag_family, &kb_embedding_bag_kernels},
     {&kb_compare_family, &kb_compare_kernels},
     {&kb_minmax_family, &kb_minmax_kernels},
 };

@@ -1,0 +1,248 @@
+/* embedding_bag's fields, tensors and work counts. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "definition.h"
+#include "embedding_bag.h"
+
+static const char *const type_words[] = {"f32", "f16", "bf16", "u8", "u8_fused", NULL};
+static const char *const index_words[] = {"s64", "s32", NULL};
+static const char *const length_words[] = {"fixed", "random", NULL};
+static const char *const distribution_words[] = {"uniform", "zipf", NULL};
+static const char *const weight_words[] = {"none", "per_index", "positional", NULL}; /* as kb_bag_weights */
+static const char *const mode_words[] = {"sum", "mean", NULL};
+
+/* No tensor may be larger, and it leaves room to add to a length. */
+#define MOST_LENGTH (INT64_C(1) << 62)
+
+static int64_t pair_width(const kb_value *values) {
+    return values[BAG_DTYPE].whole == BAG_U8_FUSED ? BAG_PAIR_BYTES : 0;
+}
+
+bag_terms kb_bag_terms_of(const kb_value *values) {
+    static const kb_dtype types[BAG_TYPE_COUNT] = {KB_F32, KB_F16, KB_BF16, KB_U8, KB_U8};
+    const kb_bag_weights weighting = (kb_bag_weights)values[BAG_WEIGHTING].whole;
+    const bool weighted = weighting != KB_WEIGHTS_NONE;
+    return (bag_terms){
+        .rows = values[BAG_ROWS].whole,
+        .dim = values[BAG_DIM].whole,
+        .bags = values[BAG_BAGS].whole,
+        .total = values[BAG_TOTAL].whole,
+        .longest = values[BAG_LONGEST].whole,
+        .width = values[BAG_DIM].whole + pair_width(values),
+        .weight_count =
+            weighted ? values[weighting == KB_WEIGHTS_PER_INDEX ? BAG_TOTAL : BAG_LONGEST].whole : 0,
+        .type = types[values[BAG_DTYPE].whole],
+        .index_type = values[BAG_INDEX].whole ? KB_S32 : KB_S64,
+        .weighting = weighting,
+        .scale_bias = values[BAG_DTYPE].whole == BAG_U8 ? BAG_WEIGHTS + weighted : -1,
+        .fused = values[BAG_DTYPE].whole == BAG_U8_FUSED,
+        .mean = values[BAG_MODE].whole,
+        .random_lengths = values[BAG_LENGTHS].whole,
+        .zipf = values[BAG_DISTRIBUTION].whole,
+    };
+}
+
+/* Too large a product is then refused as a tensor's size. */
+static kb_value saturated_product(int64_t first, int64_t second) {
+    int64_t product = 0;
+    const bool fits = !__builtin_mul_overflow(first, second, &product) && product < MOST_LENGTH;
+    return (kb_value){.whole = fits ? product : MOST_LENGTH};
+}
+
+static int64_t mean_rounded_up(int64_t total, int64_t bags) {
+    return bags ? total / bags + (total % bags != 0) : 0;
+}
+
+static kb_value usual_total(const kb_value *values) {
+    return saturated_product(values[BAG_BAGS].whole, values[BAG_SIZE].whole);
+}
+
+static kb_value usual_longest(const kb_value *values) {
+    return saturated_product(mean_rounded_up(values[BAG_TOTAL].whole, values[BAG_BAGS].whole),
+                             values[BAG_LENGTHS].whole ? 2 : 1);
+}
+
+static kb_value tight_stride(const kb_value *values) {
+    const int64_t width = values[BAG_DIM].whole + pair_width(values);
+    return (kb_value){.whole = width ? width : 1};
+}
+
+/* A file that is too short to hold the `extra` is then refused for its shape. */
+static int64_t less_extra(int64_t length, int64_t extra) {
+    return length < 0 ? length : length > extra ? length - extra : 0;
+}
+
+static int64_t rows_of_files(const kb_value *values, kb_input_files *files) {
+    (void)values;
+    return files->length(files, "table", 0);
+}
+
+static int64_t dim_of_files(const kb_value *values, kb_input_files *files) {
+    return less_extra(files->length(files, "table", 1), pair_width(values));
+}
+
+static int64_t bags_of_files(const kb_value *values, kb_input_files *files) {
+    (void)values;
+    return less_extra(files->length(files, "offsets", 0), 1);
+}
+
+static int64_t size_of_files(const kb_value *values, kb_input_files *files) {
+    const int64_t total = files->length(files, "indices", 0);
+    return total < 0 ? total : mean_rounded_up(total, values[BAG_BAGS].whole);
+}
+
+/* Indices alone must fill the bags that the fields describe. */
+static int64_t total_of_files(const kb_value *values, kb_input_files *files) {
+    (void)values;
+    return files->length(files, "offsets", 0) < 0 ? -1 : files->length(files, "indices", 0);
+}
+
+/* Given offsets may put every index in one bag, unless given weights say otherwise. */
+static int64_t longest_of_files(const kb_value *values, kb_input_files *files) {
+    const bool positional = values[BAG_WEIGHTING].whole == KB_WEIGHTS_POSITIONAL;
+    const int64_t weights = positional ? files->length(files, "weights", 0) : -1;
+    return weights < 0 && files->length(files, "offsets", 0) >= 0 ? values[BAG_TOTAL].whole : weights;
+}
+
+#define LENGTH .type = KB_FIELD_INT, .min = 0, .max = MOST_LENGTH, .role = KB_FIXED
+
+/* No field is an axis: the table's own sweep would be five times the size of the one in sweep.c. */
+static const kb_field fields[BAG_FIELD_COUNT] = {
+    [BAG_DTYPE] = {"dtype", KB_FIELD_WORD, "f32", .words = type_words,
+                   .help = "the table's type; a u8 row has a scale and a bias, apart or fused to its end"},
+    [BAG_INDEX] = {"index", KB_FIELD_WORD, "s64", .words = index_words,
+                   .help = "the type of indices and offsets"},
+    [BAG_ROWS] = {"rows", LENGTH, .infer = rows_of_files, .help = "rows of the table"},
+    [BAG_DIM] = {"dim", LENGTH, .infer = dim_of_files, .help = "values in a row"},
+    [BAG_BAGS] = {"bags", LENGTH, .infer = bags_of_files, .help = "sums of rows to make"},
+    [BAG_SIZE] = {"bag_size", LENGTH, .infer = size_of_files,
+                  .help = "the mean number of rows in a bag; not needed with indices and offsets files"},
+    [BAG_LENGTHS] = {"lengths", KB_FIELD_WORD, "fixed", .words = length_words,
+                     .help = "bags are all alike, or from 0 to twice the mean"},
+    [BAG_DISTRIBUTION] = {"distribution", KB_FIELD_WORD, "uniform", .words = distribution_words,
+                          .help = "of the indices; with zipf, the k-th commonest row has weight 1/k"},
+    [BAG_WEIGHTING] = {"weights", KB_FIELD_WORD, "none", .words = weight_words,
+                       .help = "a factor for each index, or for each place in a bag"},
+    [BAG_MODE] = {"mode", KB_FIELD_WORD, "sum", .words = mode_words,
+                  .help = "mean divides each sum by its bag's length"},
+    [BAG_TOTAL] = {"total", LENGTH, .fallback = "bags*bag_size", .derive = usual_total,
+                   .infer = total_of_files, .help = "indices in all bags together; it overrides bag_size"},
+    [BAG_LONGEST] = {"longest_bag", LENGTH, .fallback = "auto", .derive = usual_longest,
+                     .infer = longest_of_files,
+                     .help = "no bag is longer, and there are this many positional weights"},
+    [BAG_ROW_STRIDE] = {"row_stride", KB_FIELD_INT, "tight", .derive = tight_stride, .min = 1,
+                        .max = INT64_MAX, .role = KB_STRIDE, .help = "elements between rows of the table"},
+};
+
+static bool validate(const kb_value *values, char *why, size_t why_size) {
+    const bag_terms t = kb_bag_terms_of(values);
+    if (values[BAG_ROW_STRIDE].whole < t.width) {
+        snprintf(why, why_size, "row_stride is %" PRId64 ", but each row has %" PRId64 " elements%s",
+                 values[BAG_ROW_STRIDE].whole, t.width, t.fused ? ", with its scale and bias" : "");
+    } else if (t.rows == 0 && t.total > 0) {
+        snprintf(why, why_size, "rows is 0, so none of the %" PRId64 " indices can be valid", t.total);
+    } else if (t.total > saturated_product(t.bags, t.longest).whole) {
+        snprintf(why, why_size, "%" PRId64 " indices don't fit in %" PRId64 " bags of at most %" PRId64 "%s",
+                 t.total, t.bags, t.longest,
+                 t.weighting == KB_WEIGHTS_POSITIONAL ? ", the number of positional weights" : "");
+    } else if (t.index_type == KB_S32 && (t.rows > INT32_MAX || t.total > INT32_MAX)) {
+        snprintf(why, why_size, "%" PRId64 " %s are too many for index=s32, which ends at %d",
+                 t.rows > INT32_MAX ? t.rows : t.total, t.rows > INT32_MAX ? "rows" : "indices", INT32_MAX);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* Timing rotates through enough sets of indices to fetch the table twice over, or else 1 GiB of rows, which
+ * is twice the largest L3. A cache then hits as often as it would on indices that never repeat. */
+static int index_sets(const bag_terms *t) {
+    const double most_fetched = 0x1p30, most_sets = 0x1p19, most_set_bytes = 0x1p27, line = 64;
+    const double row_bytes = (double)t->width * (double)kb_dtype_size(t->type), total = (double)t->total;
+    if (total == 0) {
+        return 0;
+    }
+    /* Most of zipf's draws repeat a row. */
+    const double fetched = fmin(2 * (double)t->rows * row_bytes, most_fetched) * (t->zipf ? 4 : 1);
+    const double set_bytes = (total + (double)t->bags) * (double)kb_dtype_size(t->index_type);
+    return (int)ceil(
+        fmin(fetched / (total * fmax(row_bytes, line)), fmin(most_sets, most_set_bytes / set_bytes)));
+}
+
+static kb_tensor list_of(const char *name, kb_dtype type, int64_t length, int timing_sets) {
+    return (kb_tensor){name, type, KB_READ, 1, {length}, {1}, .timing_sets = timing_sets};
+}
+
+static int describe(const kb_value *values, kb_tensor *tensors) {
+    const bag_terms t = kb_bag_terms_of(values);
+    const int sets = index_sets(&t);
+    int count = 0;
+    tensors[count++] = (kb_tensor){
+        "table", t.type, KB_READ, 2, {t.rows, t.width}, {values[BAG_ROW_STRIDE].whole, 1}, .constant = true};
+    tensors[count++] = list_of("indices", t.index_type, t.total, sets);
+    /* Or the branch predictor would learn the lengths. */
+    tensors[count++] = list_of("offsets", t.index_type, t.bags + 1, t.random_lengths ? sets : 0);
+    tensors[count++] =
+        (kb_tensor){"out", KB_F32, KB_WRITE, 2, {t.bags, t.dim}, .strides = {t.dim ? t.dim : 1, 1}};
+    if (t.weighting != KB_WEIGHTS_NONE) {
+        tensors[count++] = list_of("weights", KB_F32, t.weight_count, 0);
+    }
+    if (t.scale_bias >= 0) {
+        tensors[count++] =
+            (kb_tensor){"scale_bias", KB_F32, KB_READ, 2, {t.rows, 2}, {2, 1}, .constant = true};
+    }
+    return count;
+}
+
+/* A row counts each time that it is named. */
+static kb_work work(const kb_value *values) {
+    const bag_terms t = kb_bag_terms_of(values);
+    const double total = (double)t.total, dim = (double)t.dim, bags = (double)t.bags;
+    const double row = dim * (double)kb_dtype_size(t.type) + (t.type == KB_U8 ? BAG_PAIR_BYTES : 0);
+    const double lists = (total + bags + 1) * (double)kb_dtype_size(t.index_type);
+    const bool multiplies = t.type == KB_U8 || t.weighting != KB_WEIGHTS_NONE;
+    return (kb_work){.operations = (total * (multiplies ? 2 : 1) + (t.mean ? bags : 0)) * dim,
+                     .bytes = total * row + lists + ((double)t.weight_count + bags * dim) * sizeof(float)};
+}
+
+static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
+                 void *problem) {
+    const bag_terms t = kb_bag_terms_of(values);
+    *(kb_embedding_bag *)problem = (kb_embedding_bag){
+        .rows = t.rows,
+        .dim = t.dim,
+        .bags = t.bags,
+        .total = t.total,
+        .row_stride = tensors[BAG_TABLE].strides[0],
+        .table = data[BAG_TABLE],
+        .scale_bias = t.scale_bias >= 0 ? data[t.scale_bias] : NULL,
+        .indices = data[BAG_INDICES],
+        .offsets = data[BAG_OFFSETS],
+        .weights = t.weighting != KB_WEIGHTS_NONE ? data[BAG_WEIGHTS] : NULL,
+        .out = data[BAG_OUT],
+        .dtype = t.type,
+        .index_type = t.index_type,
+        .weighting = t.weighting,
+        .threads = threads,
+        .fused = t.fused,
+        .mean = t.mean,
+    };
+}
+
+const kb_family kb_embedding_bag_family = {
+    .name = "embedding_bag",
+    .summary = "sums or means of the table rows that each bag of indices names",
+    .fields = fields,
+    .field_count = BAG_FIELD_COUNT,
+    .draw_cases = kb_bag_draw_cases,
+    .validate = validate,
+    .describe = describe,
+    .work = work,
+    .fill = kb_bag_fill,
+    .accepts = kb_bag_accepts,
+    .reference = kb_bag_reference,
+    .problem_size = sizeof(kb_embedding_bag),
+    .bind = bind,
+};

@@ -1,0 +1,42 @@
+/* Between embedding_bag's driver and its vector code. */
+#ifndef KB_EMBEDDING_BAG_SUMS_H
+#define KB_EMBEDDING_BAG_SUMS_H
+
+#include "kbench.h"
+
+enum {
+    KB_BAG_LINE = 64 /* bytes in a cache line */
+};
+
+/* One thread's share of a problem. */
+typedef struct kb_bag_task {
+    const kb_embedding_bag *problem;
+    int64_t first_bag, end_bag;
+    int64_t row_bytes;  /* between rows */
+    const char *pairs;  /* row 0's scale and bias, for u8 */
+    int64_t pair_bytes; /* between those */
+    /* While the index at a place before `prefetch_end` is summed, the row `ahead` places on is fetched. */
+    int64_t ahead, prefetch_end;
+} kb_bag_task;
+
+/* False for an index outside the table. `dim` is at least 1. */
+typedef bool kb_bag_sums(const kb_bag_task *task);
+
+kb_bag_sums kb_bag_sums_scalar, kb_bag_sums_sse42, kb_bag_sums_avx, kb_bag_sums_avx2, kb_bag_sums_avx512,
+    kb_bag_sums_neon, kb_bag_sums_sve;
+
+/* An element of `indices` or `offsets`. */
+static inline int64_t kb_bag_element(const void *list, bool narrow, int64_t at) {
+    return narrow ? ((const int32_t *)list)[at] : ((const int64_t *)list)[at];
+}
+
+static inline int64_t kb_bag_start(const kb_embedding_bag *p, int64_t bag) {
+    return kb_bag_element(p->offsets, p->index_type == KB_S32, bag);
+}
+
+/* An integer, since a row is prefetched before its index is checked. */
+static inline uintptr_t kb_bag_address(const void *first, int64_t row, int64_t step) {
+    return (uintptr_t)first + (uintptr_t)row * (uintptr_t)step;
+}
+
+#endif
