@@ -53,11 +53,13 @@ KB_INLINE kb_vf kb_vf_exp(kb_vf x) {
  *   erf:   tail = 2^(a * slope) / 2          slope = log2(erfc(a / sqrt(2))) / a, fitted
  *   tanh:  tail = 1 / (1 + 2^(-a * slope))   slope = -log2(e) * sqrt(8 / pi) * (1 + 0.044715 a^2)
  *
- * It comes in three steps, so that a loop can overlap those of different vectors: one vector's chain of
- * dependent operations is longer than a CPU looks ahead. No floating-point operation meets a denormal,
- * which would cost some CPUs over 100 cycles. */
+ * It is within 4 ULP for x >= -1, and within a relative 5e-5 wherever the result is a normal number. No
+ * floating-point operation meets a denormal, which would cost some CPUs over 100 cycles.
+ *
+ * It comes in steps: magnitude, slope, tail, finish. One vector's whole chain of dependent operations is
+ * longer than a CPU looks ahead, so they are faster in separate loops. */
 
-/* Under this, GELU rounds to x / 2. */
+/* Up to this, GELU rounds to x / 2. */
 #define KB_GELU_TINY 0x1p-26F
 
 /* |x|, or 0 where it is tiny, NaN, or so large that |x| * tail is under FLT_MIN. */
@@ -72,38 +74,36 @@ KB_INLINE kb_vf kb_gelu_slope(kb_vf a, bool tanh_form) {
     if (tanh_form) {
         return kb_horner(kb_vf_mul(a, a), kb_vf_set(-0.10294324F), -2.3022082F);
     }
-    /* The quotient is the smallest term, so its roundings count least. */
+    /* The quotient is the smallest term, so its roundings count least. The fit leans up by 1.5e-5 at the far
+     * end, so that the last normal results don't fall under FLT_MIN. */
     const kb_vf above = kb_horner(kb_horner(kb_vf_set(1.0929341F), a, 7.3421373F), a, 20.949257F);
     const kb_vf below = kb_horner(kb_horner(kb_vf_add(a, kb_vf_set(10.917102F)), a, 44.11166F), a, 80.09172F);
     return kb_horner(kb_vf_add(kb_vf_div(above, below), kb_vf_set(-0.72079974F)), a, -1.151103F);
 }
 
-/* base - a * tail. The tail alone can be a denormal, so `a` takes its power of 2 first. */
-KB_INLINE kb_vf kb_gelu_less_tail(kb_vf base, kb_vf a, kb_vf slope, bool tanh_form) {
+/* a * tail, as a product of two parts, or for the tanh form their quotient. The tail alone can be a denormal,
+ * so `a` takes its power of 2. Returns the first part. */
+KB_INLINE kb_vf kb_gelu_tail(kb_vf a, kb_vf slope, bool tanh_form, kb_vf *second) {
     kb_vf power;
     if (tanh_form) {
-        /* Both sides of the quotient are scaled by 2^(n + 8). */
+        /* Both parts are scaled by 2^(n + 8). */
         const kb_vf f = kb_split_product(a, slope, KB_F32_EXPONENT_BIAS + 8, &power);
-        const kb_vf below = kb_vf_add(kb_exp2_fraction(f, -1, 0x1p8F), power);
-        return kb_vf_sub(base, kb_vf_div(kb_vf_mul(a, power), below));
+        *second = kb_vf_add(kb_exp2_fraction(f, -1, 0x1p8F), power);
+        return kb_vf_mul(a, power);
     }
-    const kb_vf f = kb_split_product(a, slope, 0, &power);
-    return kb_vf_fma(kb_bits_add(a, power), kb_exp2_fraction(f, 1, -0.5F), base);
+    /* The product is negated, so that an FMA can take it off. */
+    *second = kb_exp2_fraction(kb_split_product(a, slope, 0, &power), 1, -0.5F);
+    return kb_bits_add(a, power);
 }
 
-KB_INLINE kb_vf kb_gelu_finish(kb_vf x, kb_vf a, kb_vf slope, bool tanh_form) {
+KB_INLINE kb_vf kb_gelu_finish(kb_vf x, kb_vf first, kb_vf second, bool tanh_form) {
     const kb_vf size = kb_vf_abs(x);
-    const kb_vm not_tiny = kb_bits_lt(kb_bits_sub(kb_vf_set(KB_GELU_TINY), kb_vf_set(0x1p-149F)), size);
+    const kb_vm not_tiny = kb_bits_lt(kb_vf_set(KB_GELU_TINY), size);
     /* Takes 1 off the exponent, or where that leaves none, half off the bits. */
     const kb_vf half_x = kb_bits_sub(x, kb_bits_min(kb_bits_shift_right(size, 1), kb_vf_set(0x1p-126F)));
     const kb_vf base = kb_vf_max(kb_vf_set(0), kb_vf_keep(not_tiny, x));
-    return kb_vf_select(not_tiny, kb_gelu_less_tail(base, a, slope, tanh_form), half_x);
-}
-
-/* Within 4 ULP for x >= -1, and within a relative 5e-5 wherever the result is a normal number. */
-KB_INLINE kb_vf kb_vf_gelu(kb_vf x, bool tanh_form) {
-    const kb_vf a = kb_gelu_magnitude(x, tanh_form);
-    return kb_gelu_finish(x, a, kb_gelu_slope(a, tanh_form), tanh_form);
+    const kb_vf y = tanh_form ? kb_vf_sub(base, kb_vf_div(first, second)) : kb_vf_fma(first, second, base);
+    return kb_vf_select(not_tiny, y, half_x);
 }
 
 #endif
