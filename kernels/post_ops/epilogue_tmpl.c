@@ -8,123 +8,153 @@
 
 #include "gelu/span.h"
 #include "simd/convert.h"
+#include "simd/math.h"
 
 enum {
-    BUFFER_FLOATS = 1024
+    BAND_ROWS = 6, /* a pass down the columns keeps a line of each in L1, and they may all share a set */
+    NARROW_BAND_ROWS = 32, /* for so few columns that starting a band would cost more */
+    PART_COLS = 192,
+    BUFFER_FLOATS = BAND_ROWS * PART_COLS,
 };
 
-/* The post-ops of one pass: clamp(x * scale + bias). Either array may be NULL. */
+/* The post-ops of one pass: clamp((x + bias) * scale + late_bias). Any array may be NULL. */
 typedef struct linear {
-    const float *scale, *bias; /* from the block's first channel on */
+    const float *bias, *scale, *late_bias; /* from the block's first channel on */
     float least, most;
     int32_t zero_point;
 } linear;
 
-/* What one row needs of it. */
-typedef struct row_job {
-    const char *from;
-    char *to;
-    const float *scales, *biases; /* by column, or NULL */
-    kb_dtype from_type, to_type;
-    bool multiplies;
-} row_job;
+KB_INLINE int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+KB_INLINE bool take(const kb_post_ops *post_ops, int *next, kb_post_op op) {
+    const bool is_next = *next < post_ops->count && post_ops->ops[*next] == op;
+    *next += is_next;
+    return is_next;
+}
 
 /* Takes as many post-ops as make one pass, from `*next` on. There may be none. */
 KB_INLINE linear take_linear(const kb_post_ops *post_ops, int64_t first_channel, int *next) {
     linear steps = {.least = -INFINITY, .most = INFINITY};
-    int at = *next;
-    if (at < post_ops->count && post_ops->ops[at] == KB_POST_SCALE) {
-        steps.scale = post_ops->scale + first_channel;
-        at++;
-    }
-    if (at < post_ops->count && post_ops->ops[at] == KB_POST_BIAS) {
+    if (take(post_ops, next, KB_POST_BIAS)) {
         steps.bias = post_ops->bias + first_channel;
-        at++;
     }
-    if (at < post_ops->count && post_ops->ops[at] == KB_POST_RELU) {
+    if (take(post_ops, next, KB_POST_SCALE)) {
+        steps.scale = post_ops->scale + first_channel;
+        steps.late_bias = take(post_ops, next, KB_POST_BIAS) ? post_ops->bias + first_channel : NULL;
+    }
+    if (take(post_ops, next, KB_POST_RELU)) {
         steps.least = 0;
-        at++;
-    } else if (at < post_ops->count && post_ops->ops[at] == KB_POST_CLIP) {
+    } else if (take(post_ops, next, KB_POST_CLIP)) {
         steps.least = post_ops->clip_min;
         steps.most = post_ops->clip_max;
-        at++;
     }
-    *next = at;
     return steps;
 }
 
-/* A `count` of 0 is a whole vector. */
-KB_INLINE kb_vf load(kb_dtype type, const void *row, int64_t col, int64_t count) {
-    const char *from = (const char *)row + col * kb_type_bytes(type);
-    return count ? kb_vf_load_first_as(type, from, count) : kb_vf_load_as(type, from);
+/* A pass goes along lines whose vectors all have the same channels, so that their scale and bias stay in
+ * registers: rows, or columns that are a vector wide. Distances are in bytes. */
+typedef struct lines {
+    const char *from;
+    char *to;
+    int64_t count, from_between, to_between;
+    int64_t length, from_step, to_step;
+    int64_t first_channel;
+    bool are_rows;
+} lines;
+
+/* Here and below, `lanes` is how many of a vector's are used, or 0 for all. */
+KB_INLINE kb_vf line_parameter(const float *values, float neutral, const lines *of, int64_t line,
+                               int64_t lanes) {
+    if (!values) {
+        return kb_vf_set(neutral);
+    }
+    if (of->are_rows) {
+        return kb_vf_set(values[of->first_channel + line]);
+    }
+    const float *first = values + of->first_channel + line * kb_vf_lanes();
+    return lanes ? kb_vf_load_first(first, lanes) : kb_vf_load(first);
 }
 
-KB_INLINE void pass_vector(const row_job *job, const linear *steps, kb_vf scale, kb_vf bias, int64_t col,
-                           int64_t count) {
-    kb_vf v = load(job->from_type, job->from, col, count);
-    if (job->multiplies) {
-        v = kb_vf_mul(v, job->scales ? load(KB_F32, job->scales, col, count) : scale);
+KB_INLINE void pass_lines(lines of, const linear *steps, kb_dtype from_type, kb_dtype to_type,
+                          bool multiplies, int64_t lanes) {
+    const float *scales = steps->scale, *biases = steps->bias, *late_biases = steps->late_bias;
+    const kb_vf least = kb_vf_set(steps->least), most = kb_vf_set(steps->most);
+    const kb_vf less_zero_point = kb_vf_set(KB_ROUNDER - (float)steps->zero_point);
+    for (int64_t line = 0; line < of.count; line++) {
+        const kb_vf scale = line_parameter(multiplies ? scales : NULL, 1, &of, line, lanes);
+        const kb_vf bias = line_parameter(biases, -0.0F, &of, line, lanes);
+        const kb_vf late_bias = line_parameter(multiplies ? late_biases : NULL, -0.0F, &of, line, lanes);
+        for (int64_t i = 0; i < of.length; i++) {
+            const char *from = of.from + line * of.from_between + i * of.from_step;
+            char *to = of.to + line * of.to_between + i * of.to_step;
+            kb_vf v = lanes ? kb_vf_load_first_as(from_type, from, lanes) : kb_vf_load_as(from_type, from);
+            v = kb_vf_add(v, bias);
+            v = multiplies ? kb_vf_add(kb_vf_mul(v, scale), late_bias) : v;
+            v = kb_vf_min(most, kb_vf_max(least, v));
+            if (kb_type_bytes(to_type) == 1) {
+                /* Ties go to even before the zero point is added. What this misrounds saturates. */
+                v = kb_vf_sub(kb_vf_add(v, kb_vf_set(KB_ROUNDER)), less_zero_point);
+            }
+            if (lanes) {
+                kb_vf_store_first_as(to_type, to, v, lanes);
+            } else {
+                kb_vf_store_as(to_type, to, v);
+            }
+        }
     }
-    v = kb_vf_add(v, job->biases ? load(KB_F32, job->biases, col, count) : bias);
-    v = kb_vf_min(kb_vf_set(steps->most), kb_vf_max(kb_vf_set(steps->least), v));
-    if (kb_type_bytes(job->to_type) == 1) {
-        /* Ties go to even before the zero point is added. Past 2^22 this is inexact, but saturates anyway. */
-        const float rounder = 0x1.8p23F;
-        v = kb_vf_sub(kb_vf_add(v, kb_vf_set(rounder)), kb_vf_set(rounder - (float)steps->zero_point));
-    }
-    char *to = job->to + col * kb_type_bytes(job->to_type);
-    if (count) {
-        kb_vf_store_first_as(job->to_type, to, v, count);
+}
+
+/* The common pairs of types have loops of their own. The rest test the types for each vector. */
+KB_INLINE void pass_whole_vectors(lines of, const linear *steps, kb_dtype from, kb_dtype to) {
+    if (from == KB_F32 && to == KB_F32 && !steps->scale) {
+        pass_lines(of, steps, KB_F32, KB_F32, false, 0);
+    } else if (from == KB_F32 && to == KB_F16) {
+        pass_lines(of, steps, KB_F32, KB_F16, true, 0);
+    } else if (from == KB_F32 && to == KB_BF16) {
+        pass_lines(of, steps, KB_F32, KB_BF16, true, 0);
+    } else if (from == KB_S32 && to == KB_F32) {
+        pass_lines(of, steps, KB_S32, KB_F32, true, 0);
+    } else if (from == KB_S32 && to == KB_S8) {
+        pass_lines(of, steps, KB_S32, KB_S8, true, 0);
+    } else if (from == KB_S32 && to == KB_U8) {
+        pass_lines(of, steps, KB_S32, KB_U8, true, 0);
     } else {
-        kb_vf_store_as(job->to_type, to, v);
+        pass_lines(of, steps, from, to, true, 0);
     }
 }
 
-/* Takes copies, since a store might otherwise change them for all that the compiler knows. */
-KB_INLINE void pass_rows(kb_sums block, linear steps, kb_dtype from_type, kb_dtype to_type, bool multiplies) {
-    const bool by_row = block.channels_are_rows;
-    const int64_t lanes = kb_vf_lanes(), rest = (int64_t)((uint64_t)block.cols % (uint64_t)lanes);
-    row_job job = {.scales = by_row ? NULL : steps.scale,
-                   .biases = by_row ? NULL : steps.bias,
-                   .from_type = from_type,
-                   .to_type = to_type,
-                   .multiplies = multiplies};
-    for (int64_t row = 0; row < block.rows; row++) {
-        job.from = (const char *)block.at + row * block.step * kb_type_bytes(from_type);
-        job.to = (char *)block.out + row * block.out_step * kb_type_bytes(to_type);
-        const kb_vf scale = kb_vf_set(by_row && steps.scale ? steps.scale[row] : 1);
-        const kb_vf bias = kb_vf_set(by_row && steps.bias ? steps.bias[row] : -0.0F);
-        for (int64_t col = 0; col < block.cols - rest; col += lanes) {
-            pass_vector(&job, &steps, scale, bias, col, 0);
-        }
-        if (rest) {
-            pass_vector(&job, &steps, scale, bias, block.cols - rest, rest);
-        }
-    }
+/* The lines of a rectangle, which is given as its rows. */
+KB_INLINE lines turned_unless(bool by_rows, lines rows, int64_t first_col) {
+    return by_rows ? rows
+                   : (lines){rows.from,  rows.to,           rows.length,     rows.from_step, rows.to_step,
+                             rows.count, rows.from_between, rows.to_between, first_col,      false};
 }
 
-/* One of the block's two types is f32. */
 static void pass(const kb_sums *block, const linear *steps) {
-    if (block->type == KB_S32) {
-        pass_rows(*block, *steps, KB_S32, KB_F32, true);
-    } else if (block->type == KB_S16) {
-        pass_rows(*block, *steps, KB_S16, KB_F32, true);
-    } else if (block->out_type == KB_F32 && !steps->scale) {
-        pass_rows(*block, *steps, KB_F32, KB_F32, false);
-    } else if (block->out_type == KB_F32) {
-        pass_rows(*block, *steps, KB_F32, KB_F32, true);
-    } else if (block->out_type == KB_F16) {
-        pass_rows(*block, *steps, KB_F32, KB_F16, true);
-    } else if (block->out_type == KB_BF16) {
-        pass_rows(*block, *steps, KB_F32, KB_BF16, true);
-    } else if (block->out_type == KB_S8) {
-        pass_rows(*block, *steps, KB_F32, KB_S8, true);
-    } else if (block->out_type == KB_U8) {
-        pass_rows(*block, *steps, KB_F32, KB_U8, true);
-    } else if (block->out_type == KB_S16) {
-        pass_rows(*block, *steps, KB_F32, KB_S16, true);
-    } else {
-        pass_rows(*block, *steps, KB_F32, KB_S32, true);
+    const kb_dtype from = block->type, to = block->out_type;
+    const int64_t lanes = kb_vf_lanes(), from_size = kb_type_bytes(from), to_size = kb_type_bytes(to);
+    const int64_t vectors = (int64_t)((uint64_t)block->cols / (uint64_t)lanes), whole = vectors * lanes;
+    const bool by_rows = steps->scale || steps->bias ? block->channels_are_rows : vectors >= BAND_ROWS;
+    const int64_t band = by_rows ? block->rows : vectors <= 4 ? NARROW_BAND_ROWS : BAND_ROWS;
+    for (int64_t row = 0; row < block->rows; row += band) {
+        lines rows = {.from = (const char *)block->at + row * block->step * from_size,
+                      .to = (char *)block->out + row * block->out_step * to_size,
+                      .count = smaller(band, block->rows - row),
+                      .from_between = block->step * from_size,
+                      .to_between = block->out_step * to_size,
+                      .length = vectors,
+                      .from_step = lanes * from_size,
+                      .to_step = lanes * to_size,
+                      .are_rows = true};
+        pass_whole_vectors(turned_unless(by_rows, rows, 0), steps, from, to);
+        if (whole < block->cols) {
+            rows.from += whole * from_size;
+            rows.to += whole * to_size;
+            rows.length = 1;
+            pass_lines(turned_unless(by_rows, rows, whole), steps, from, to, true, block->cols - whole);
+        }
     }
 }
 
@@ -158,43 +188,39 @@ static int apply_curves(const kb_post_ops *post_ops, int next, float *values, in
     return next;
 }
 
-KB_INLINE bool one_pass_converts(const kb_sums *block) {
-    return block->type == KB_F32 || block->out_type == KB_F32;
-}
-
-/* The block fits the buffer. */
-static void finish_buffered(const kb_post_ops *post_ops, kb_sums block) {
+/* The block's rectangle from `row` and `col` on, which fits the buffer. */
+static void finish_part(const kb_post_ops *post_ops, const kb_sums *block, int64_t row, int64_t col,
+                        int64_t rows, int64_t cols) {
     _Alignas(64) float buffer[BUFFER_FLOATS];
+    const int64_t first_channel = block->first_channel + (block->channels_are_rows ? row : col);
+    const char *at = (const char *)block->at + (row * block->step + col) * kb_type_bytes(block->type);
+    kb_sums part = {rows,   cols, at,     block->step,   block->type,
+                    buffer, cols, KB_F32, first_channel, block->channels_are_rows};
     int next = 0;
-    linear steps = take_linear(post_ops, block.first_channel, &next);
+    linear steps = take_linear(post_ops, first_channel, &next);
     do {
-        kb_sums to_buffer = block;
-        to_buffer.out = buffer;
-        to_buffer.out_step = block.cols;
-        to_buffer.out_type = KB_F32;
-        pass(&to_buffer, &steps);
-        next = apply_curves(post_ops, next, buffer, block.rows * block.cols);
-        block.at = buffer;
-        block.step = block.cols;
-        block.type = KB_F32;
-        steps = take_linear(post_ops, block.first_channel, &next);
+        pass(&part, &steps);
+        next = apply_curves(post_ops, next, buffer, rows * cols);
+        part.at = buffer;
+        part.step = cols;
+        part.type = KB_F32;
+        steps = take_linear(post_ops, first_channel, &next);
     } while (next < post_ops->count);
     steps.zero_point = post_ops->zero_point;
-    pass(&block, &steps);
+    part.out = (char *)block->out + (row * block->out_step + col) * kb_type_bytes(block->out_type);
+    part.out_step = block->out_step;
+    part.out_type = block->out_type;
+    pass(&part, &steps);
 }
 
-static void finish_in_parts(const kb_post_ops *post_ops, const kb_sums *sums) {
-    const int64_t cols = sums->cols < BUFFER_FLOATS ? sums->cols : BUFFER_FLOATS;
-    const int64_t rows = sums->rows * cols <= BUFFER_FLOATS ? sums->rows : BUFFER_FLOATS / cols;
-    for (int64_t row = 0; row < sums->rows; row += rows) {
-        for (int64_t col = 0; col < sums->cols; col += cols) {
-            kb_sums part = *sums;
-            part.rows = sums->rows - row < rows ? sums->rows - row : rows;
-            part.cols = sums->cols - col < cols ? sums->cols - col : cols;
-            part.at = (const char *)sums->at + (row * sums->step + col) * kb_type_bytes(sums->type);
-            part.out = (char *)sums->out + (row * sums->out_step + col) * kb_type_bytes(sums->out_type);
-            part.first_channel += sums->channels_are_rows ? row : col;
-            finish_buffered(post_ops, part);
+/* Parts are a band high, unless the block is too narrow or too low to fill them. */
+static void finish_in_parts(const kb_post_ops *post_ops, const kb_sums *block) {
+    const int64_t cols = smaller(block->cols, block->rows > 1 ? PART_COLS : BUFFER_FLOATS);
+    const int64_t rows = block->rows * cols <= BUFFER_FLOATS ? block->rows : BUFFER_FLOATS / cols;
+    for (int64_t row = 0; row < block->rows; row += rows) {
+        for (int64_t col = 0; col < block->cols; col += cols) {
+            finish_part(post_ops, block, row, col, smaller(rows, block->rows - row),
+                        smaller(cols, block->cols - col));
         }
     }
 }
@@ -213,7 +239,7 @@ void KB_WITH_ISA(kb_epilogue)(const kb_post_ops *post_ops, const kb_sums *sums) 
     steps.zero_point = post_ops->zero_point;
     if (post_ops->count == 0 && sums->type == sums->out_type) {
         copy(sums);
-    } else if (next == post_ops->count && one_pass_converts(sums)) {
+    } else if (next == post_ops->count) {
         pass(sums, &steps);
     } else {
         finish_in_parts(post_ops, sums);
