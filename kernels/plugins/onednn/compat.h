@@ -3,6 +3,7 @@
 #define KB_ONEDNN_COMPAT_H
 
 #include <dnnl.h>
+#include <stdbool.h>
 
 /* Returns from the calling function unless a oneDNN call succeeds. */
 #define TRY(call)                           \
@@ -68,6 +69,10 @@ static inline dnnl_status_t append_sum(dnnl_post_ops_t post_ops, float scale) {
 static inline dnnl_status_t append_eltwise(dnnl_post_ops_t post_ops, dnnl_alg_kind_t function, float alpha,
                                            float beta) {
     return dnnl_post_ops_append_eltwise(post_ops, function, alpha, beta);
+}
+
+static inline bool next_implementation(dnnl_primitive_desc_t description) {
+    return dnnl_primitive_desc_next_impl(description) == dnnl_success;
 }
 
 static inline dnnl_status_t describe_matmul(dnnl_primitive_desc_t *made, const blueprint *from) {
@@ -136,6 +141,11 @@ static inline dnnl_status_t append_sum(dnnl_post_ops_t post_ops, float scale) {
 static inline dnnl_status_t append_eltwise(dnnl_post_ops_t post_ops, dnnl_alg_kind_t function, float alpha,
                                            float beta) {
     return dnnl_post_ops_append_eltwise(post_ops, 1, function, alpha, beta);
+}
+
+static inline bool next_implementation(dnnl_primitive_desc_t description) {
+    (void)description;
+    return false;
 }
 
 static inline dnnl_status_t describe_matmul(dnnl_primitive_desc_t *made, const blueprint *from) {

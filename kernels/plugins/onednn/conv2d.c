@@ -3,12 +3,12 @@
 #include "variants.h"
 
 enum {
-    /* Direct kernels, on x and y where they lie. */
-    IN_PLACE,
-    /* Direct kernels, on copies in oneDNN's own layouts, which each call makes. */
+    /* On x and y where they lie, in the implementation that is known to be fastest. */
+    PREFERRED,
+    /* On copies in oneDNN's own layouts, which each call makes. */
     REORDERED,
-    /* Whatever takes x and y where they lie: im2col and GEMM. */
-    UNFOLDED,
+    /* On x and y where they lie, in any implementation. */
+    IN_PLACE,
     WAY_COUNT
 };
 
@@ -65,19 +65,39 @@ static dnnl_status_t describe(kb_job *job, const kb_conv2d *p) {
     return describe_forward(&job->work.description, &job->parts, &filter);
 }
 
+/* On NCHW, oneDNN unfolds x for a GEMM. That beats reordering for its direct kernels only if there is nothing
+ * to unfold, or less of it than of weights that each call would reorder. */
+static bool is_worth_reordering(const kb_conv2d *p) {
+    const bool weights_cost_more = !p->packed && p->k / p->groups > p->n * p->ho * p->wo;
+    return p->layout == KB_NCHW4 || (p->layout == KB_NCHW && p->r * p->s > 1 && !weights_cost_more);
+}
+
+/* On AVX2, 3.x first offers its batch-reduce GEMM kernels, whose names start with "br". They beat its older
+ * ones only where the filter has several taps and a vector of channels. Elsewhere they are up to 1.6 times
+ * slower. */
+static dnnl_status_t pass_over_slower_kernels(kb_job *job, const kb_conv2d *p) {
+    if (p->dtype != KB_F32 || !kb_job_uses(job, ":avx2") || (p->r * p->s > 1 && p->c / p->groups >= 8)) {
+        return dnnl_success;
+    }
+    while (kb_job_uses(job, "br")) {
+        if (!next_implementation(job->work.description)) {
+            return dnnl_unimplemented;
+        }
+    }
+    return dnnl_success;
+}
+
 static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     const kb_conv2d *p = problem;
     const operand x = image(p, true, way), weights = filters(p), y = image(p, false, way);
-    if (weights.tag == dnnl_format_tag_undef) {
+    if (weights.tag == dnnl_format_tag_undef || (way == PREFERRED && is_worth_reordering(p))) {
         return dnnl_unimplemented;
     }
     TRY(kb_job_add(job, &x, &job->parts.source));
     TRY(kb_job_add(job, &weights, &job->parts.weights));
     TRY(kb_job_add(job, &y, &job->parts.result));
     TRY(describe(job, p));
-    /* "brgemm" names direct kernels, and ends in an ISA. */
-    const bool unfolds = kb_job_uses(job, "gemm:") && !kb_job_uses(job, "brgemm:");
-    return unfolds && way == IN_PLACE ? dnnl_unimplemented : dnnl_success;
+    return way == IN_PLACE ? dnnl_success : pass_over_slower_kernels(job, p);
 }
 
 int kb_onednn_conv2d_prepare(const void *problem, void **state) {

@@ -106,14 +106,21 @@ static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     return adds_nothing && has_blas_function(p) ? dnnl_unimplemented : dnnl_success;
 }
 
-/* A primitive's call costs about 1 us more than a BLAS-like function's, which also has a path for vectors. */
+/* A primitive's call costs about 1 us more than a BLAS-like function's. dnnl_sgemm is also the faster on
+ * vectors, and where there are too few rows or columns to repay the packing that matmul does in each call. */
 static bool suits_matmul(const kb_gemm *p) {
     const double products = p->alpha == 0 ? 0 : (double)p->m * (double)p->n * (double)p->k;
+    const int64_t side = p->m < p->n ? p->m : p->n;
     if (products == 0 || p->batch == 0 || (is_integer(p) && p->beta != 0)) {
         return false;
     }
-    return !has_blas_function(p) || p->batch > 1 ||
-           (products > 32 * 32 * 32 && (p->packed || (p->m > 1 && p->n > 1)));
+    if (!has_blas_function(p) || p->batch > 1) {
+        return true;
+    }
+    if (is_integer(p)) {
+        return products > 32 * 32 * 32 && (p->packed || side > 1);
+    }
+    return products > 128 * 128 * 128 && side > (p->packed ? 1 : p->k >= 2048 ? 16 : 128);
 }
 
 /* Leaves the state NULL for a BLAS-like function. */
