@@ -67,66 +67,84 @@ KB_INLINE void add_tap(int pixels, tile_sums sums, bytes row, bytes at, bytes st
     }
 }
 
-/* Three neighbouring taps, where pixels lie `stride` taps apart, so that each input is loaded once. Only
- * the first and the last input may be padding. */
-typedef struct triple {
+/* A window is up to three neighbouring taps, where pixels lie `stride` taps apart. Each of its inputs is
+ * loaded once, for all the sums that need it. These are constants after inlining. */
+typedef struct window_shape {
+    int pixels, stride, taps;
+} window_shape;
+
+/* Only the first and the last input may be padding. */
+typedef struct window {
     bytes step, weight_step;
     bool has_first, has_last;
-} triple;
+} window;
 
-KB_INLINE void add_input(int pixels, int stride, tile_sums sums, int input, int v, kb_vf x, kb_vf w0,
-                         kb_vf w1, kb_vf w2) {
-    KB_EACH (tap, 3, 3) {
-        const int p = (input - tap) / stride;
-        if (input >= tap && (input - tap) % stride == 0 && p < pixels) {
+KB_INLINE int last_input(window_shape shape) {
+    return (shape.pixels - 1) * shape.stride + shape.taps - 1;
+}
+
+/* Whether the taps from `at` on can be a window. */
+KB_INLINE bool window_fits(window_shape shape, const kb_depthwise_line *line, bytes at) {
+    const bytes step = in_bytes(line->tap_step), length = in_bytes(line->end);
+    return line->pixel_step == shape.stride * line->tap_step && at + step < length &&
+           at + (last_input(shape) - 1) * step < length;
+}
+
+KB_INLINE window window_at(window_shape shape, const kb_depthwise_line *line, bytes at) {
+    const bytes step = in_bytes(line->tap_step), length = in_bytes(line->end);
+    return (window){step, in_bytes(line->weight_tap_step), at < length,
+                    at + last_input(shape) * step < length};
+}
+
+KB_INLINE void add_input(window_shape shape, tile_sums sums, int input, int v, kb_vf x, kb_vf w0, kb_vf w1,
+                         kb_vf w2) {
+    KB_EACH (tap, shape.taps, 3) {
+        const int p = (input - tap) / shape.stride;
+        if (input >= tap && (input - tap) % shape.stride == 0 && p < shape.pixels) {
             SUM(sums, p, v) = kb_vf_fma(x, tap == 0 ? w0 : tap == 1 ? w1 : w2, SUM(sums, p, v));
         }
     }
 }
 
-KB_INLINE void add_triple(int pixels, int stride, tile_sums sums, bytes first, bytes weights, triple t) {
-    const int last = (pixels - 1) * stride + 2;
-    KB_EACH (v, VECTORS, VECTORS) {
-        const kb_vf w0 = load(weights, v), w1 = load(weights + t.weight_step, v),
-                    w2 = load(weights + 2 * t.weight_step, v);
-        bytes pair = first;
-        KB_EACH (i, last + 1, 2 * PIXELS + 1) {
-            pair = i % 2 ? pair : opaque(i ? pair + 2 * t.step : pair);
-            if (__builtin_expect(i == 0 ? t.has_first : i < last || t.has_last, 1)) {
-                const kb_vf x = in_register(load(i % 2 ? pair + t.step : pair, v));
-                add_input(pixels, stride, sums, i, v, x, w0, w1, w2);
-            }
+KB_INLINE void add_window_row(window_shape shape, window w, tile_sums sums, int v, bytes first,
+                              bytes weights) {
+    const int last = last_input(shape);
+    const kb_vf w0 = load(weights, v), w1 = shape.taps > 1 ? load(weights + w.weight_step, v) : w0,
+                w2 = shape.taps > 2 ? load(weights + 2 * w.weight_step, v) : w0;
+    bytes pair = first;
+    KB_EACH (i, last + 1, 2 * PIXELS + 1) {
+        pair = i % 2 ? pair : opaque(i ? pair + 2 * w.step : pair);
+        if (__builtin_expect(i == 0 ? w.has_first : i < last || w.has_last, 1)) {
+            add_input(shape, sums, i, v, in_register(load(i % 2 ? pair + w.step : pair, v)), w0, w1, w2);
         }
     }
 }
 
-/* Whether three taps from `at` on can be a triple. */
-KB_INLINE bool starts_triple(int pixels, const kb_depthwise_line *line, bytes at) {
-    const bytes second = at + in_bytes(line->tap_step), length = in_bytes(line->end);
-    return second < length && second + in_bytes((pixels - 1) * line->pixel_step) < length;
+KB_INLINE void add_window(window_shape shape, window w, tile_sums sums, const kb_depthwise_line *line,
+                          bytes first, bytes weights) {
+    for (int64_t i = line->rows; i > 0; i--) {
+        KB_EACH (v, VECTORS, VECTORS) {
+            add_window_row(shape, w, sums, v, first, weights);
+        }
+        first += in_bytes(line->row_step);
+        weights += in_bytes(line->weight_row_step);
+    }
 }
 
-KB_INLINE triple triple_at(int pixels, const kb_depthwise_line *line, bytes at) {
-    const bytes step = in_bytes(line->tap_step), length = in_bytes(line->end);
-    return (triple){step, in_bytes(line->weight_tap_step), at < length,
-                    at + in_bytes((pixels - 1) * line->pixel_step) + 2 * step < length};
-}
-
-/* A `stride` of 0 takes taps one by one. */
-KB_INLINE void add_any_taps(int pixels, int stride, tile_sums sums, const kb_depthwise_line *line,
-                            bytes source, bytes at, bytes weights) {
-    const bytes row_step = in_bytes(line->row_step), weight_row_step = in_bytes(line->weight_row_step);
+/* Takes taps in threes where it can, and else one by one. */
+KB_INLINE void add_any_taps(int pixels, tile_sums sums, const kb_depthwise_line *line, bytes source, bytes at,
+                            bytes weights) {
+    const window_shape three = {pixels, 1, 3};
     for (int64_t left = line->taps; left > 0;) {
-        const int taken = stride && left >= 3 && starts_triple(pixels, line, at) ? 3 : 1;
-        bytes row = source, w = weights;
+        const int taken = pixels > 1 && left >= 3 && window_fits(three, line, at) ? 3 : 1;
         if (taken == 3) {
-            const triple t = triple_at(pixels, line, at);
-            for (int64_t i = line->rows; i > 0; i--, row += row_step, w += weight_row_step) {
-                add_triple(pixels, stride, sums, row + at, w, t);
-            }
+            add_window(three, window_at(three, line, at), sums, line, source + at, weights);
         } else {
-            for (int64_t i = line->rows; i > 0; i--, row += row_step, w += weight_row_step) {
-                add_tap(pixels, sums, row, at, in_bytes(line->pixel_step), in_bytes(line->end), w);
+            bytes row = source, tap = weights;
+            for (int64_t i = line->rows; i > 0; i--) {
+                add_tap(pixels, sums, row, at, in_bytes(line->pixel_step), in_bytes(line->end), tap);
+                row += in_bytes(line->row_step);
+                tap += in_bytes(line->weight_row_step);
             }
         }
         left -= taken;
@@ -156,12 +174,10 @@ KB_INLINE void store_tile(int pixels, tile_sums sums, const kb_depthwise_line *l
     }
 }
 
-/* With `one_triple`, that is all of a row's taps, and nothing is left to decide for each block. */
-KB_INLINE void sum_tile(int pixels, int stride, bool one_triple, const kb_depthwise_line *line,
-                        int64_t pixel) {
-    const bytes at = in_bytes(line->first + pixel * line->pixel_step);
+/* A shape with taps is one window that has all of a row's, so nothing is left to decide for each block. */
+KB_INLINE void sum_tile(window_shape shape, const kb_depthwise_line *line, int64_t pixel, bytes at) {
     const bytes out = (bytes)(line->out + pixel * line->out_step);
-    const triple t = triple_at(pixels, line, at);
+    const window whole = window_at(shape, line, at);
     const int64_t last_block = line->values - BLOCK;
     bytes weights = (bytes)line->weights;
     for (int64_t next = 0; next < line->values; next += BLOCK, weights += in_bytes(line->weight_block_step)) {
@@ -170,38 +186,35 @@ KB_INLINE void sum_tile(int pixels, int stride, bool one_triple, const kb_depthw
         DECLARE_SUMS(sums);
         KB_EACH (v, VECTORS, VECTORS) {
             const kb_vf start = line->bias ? load((bytes)(line->bias + value), v) : kb_vf_set(0);
-            KB_EACH (p, pixels, PIXELS) {
+            KB_EACH (p, shape.pixels, PIXELS) {
                 SUM(sums, p, v) = start;
             }
         }
-        if (one_triple) {
-            bytes first = source + at, w = weights;
-            for (int64_t i = line->rows; i > 0; i--) {
-                add_triple(pixels, stride, sums, first, w, t);
-                first += in_bytes(line->row_step);
-                w += in_bytes(line->weight_row_step);
-            }
+        if (shape.taps) {
+            add_window(shape, whole, sums, line, source + at, weights);
         } else {
-            add_any_taps(pixels, stride, sums, line, source, at, weights);
+            add_any_taps(shape.pixels, sums, line, source, at, weights);
         }
-        store_tile(pixels, sums, line, value, out);
+        store_tile(shape.pixels, sums, line, value, out);
     }
 }
 
-KB_INLINE void sum_tile_of(int pixels, const kb_depthwise_line *line, int64_t pixel) {
-    const bool one_triple =
-        line->taps == 3 && starts_triple(pixels, line, in_bytes(line->first + pixel * line->pixel_step));
-    const bool slides = pixels > 1 && line->taps >= 3;
-    if (slides && line->pixel_step == line->tap_step) {
-        if (one_triple) {
-            sum_tile(pixels, 1, true, line, pixel);
-        } else {
-            sum_tile(pixels, 1, false, line, pixel);
-        }
-    } else if (slides && one_triple && line->pixel_step == 2 * line->tap_step) {
-        sum_tile(pixels, 2, true, line, pixel);
-    } else {
-        sum_tile(pixels, 0, false, line, pixel);
+KB_INLINE bool sum_if_one_window(window_shape shape, const kb_depthwise_line *line, int64_t pixel, bytes at) {
+    if (shape.pixels == 1 || line->taps != shape.taps || !window_fits(shape, line, at)) {
+        return false;
+    }
+    sum_tile(shape, line, pixel, at);
+    return true;
+}
+
+/* Windows of one and two taps are the phases of a strided backward pass. */
+KB_INLINE void sum_pixels(int pixels, const kb_depthwise_line *line, int64_t pixel) {
+    const bytes at = in_bytes(line->first + pixel * line->pixel_step);
+    if (!sum_if_one_window((window_shape){pixels, 1, 3}, line, pixel, at) &&
+        !sum_if_one_window((window_shape){pixels, 2, 3}, line, pixel, at) &&
+        !sum_if_one_window((window_shape){pixels, 1, 2}, line, pixel, at) &&
+        !sum_if_one_window((window_shape){pixels, 1, 1}, line, pixel, at)) {
+        sum_tile((window_shape){.pixels = pixels}, line, pixel, at);
     }
 }
 
@@ -210,16 +223,16 @@ static void sum_line(const kb_depthwise_line *line) {
     for (int64_t pixel = 0; pixel < line->pixels;) {
         const int64_t left = line->pixels - pixel;
         if (left == 6 || (left >= 9 && left != 11)) {
-            sum_tile_of(6, line, pixel);
+            sum_pixels(6, line, pixel);
             pixel += 6;
         } else if (left >= 4) {
-            sum_tile_of(4, line, pixel);
+            sum_pixels(4, line, pixel);
             pixel += 4;
         } else if (left == 3) {
-            sum_tile_of(3, line, pixel);
+            sum_pixels(3, line, pixel);
             pixel += 3;
         } else {
-            sum_tile_of(1, line, pixel++);
+            sum_pixels(1, line, pixel++);
         }
     }
     kb_simd_leave();

@@ -50,6 +50,10 @@ static conv_extent wild(const conv_draw *d, int length) {
     const int span = (e.taps - 1) * e.dilation + 1, most = one_in(d, 4) ? span + 2 : span - 1;
     e.before = one_in(d, 4) ? 0 : between(d, 0, most);
     e.after = one_in(d, 4) ? e.before : between(d, 0, most);
+    /* A whole output on nothing but padding. */
+    if (one_in(d, 6)) {
+        *(one_in(d, 2) ? &e.before : &e.after) = span + e.stride - 1;
+    }
     return e;
 }
 
