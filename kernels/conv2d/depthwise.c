@@ -1,9 +1,9 @@
 /* The depthwise kernels' memory and threads. All ISAs share this baseline code. */
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "depthwise_plan.h"
+#include "shares.h"
 
 enum {
     LINE_FLOATS = 16
@@ -43,8 +43,7 @@ kb_depthwise *kb_depthwise_prepare(const kb_depthwise_isa *isa, const kb_conv2d 
     kb_depthwise_make_plan(isa, problem, plan);
     self->scratch_step = in_whole_lines(plan->input_room + plan->sum_room + plan->weight_room);
     self->scratch = allocate(self->scratch_step * plan->threads);
-    /* One more block, since the microkernel steps past the last. */
-    self->weights = allocate((kb_depthwise_pitch(plan, problem->c) + plan->block) * problem->r * problem->s);
+    self->weights = allocate(kb_depthwise_pitch(plan, problem->c) * problem->r * problem->s);
     if (!self->scratch || !self->weights) {
         kb_depthwise_release(self);
         return NULL;
@@ -61,11 +60,13 @@ static kb_conv_range channels_of(const kb_depthwise_plan *plan, int64_t part) {
 }
 
 /* Regions are numbered in the order of the result's memory. */
-static void run_regions(const kb_depthwise *self, int64_t first, int64_t end, float *scratch) {
+static void run_regions(const void *context, kb_share share) {
+    const kb_depthwise *self = context;
+    float *scratch = self->scratch + share.index * self->scratch_step;
     const kb_depthwise_plan *plan = &self->plan;
     const bool channels_first = plan->problem.layout == KB_NCHW;
     const int64_t places = plan->row_parts * plan->col_parts, parts = plan->channel_parts;
-    for (int64_t index = first; index < end; index++) {
+    for (int64_t index = share.first; index < share.end; index++) {
         const int64_t image = index / (places * parts), within = index % (places * parts);
         const int64_t part = channels_first ? within / places : within % parts;
         const int64_t place = channels_first ? within % places : within / parts;
@@ -85,14 +86,5 @@ void kb_depthwise_run(const kb_depthwise *self) {
     if (!plan->problem.packed) {
         kb_depthwise_pack(plan, self->weights);
     }
-    if (plan->threads == 1) {
-        run_regions(self, 0, regions, self->scratch);
-        return;
-    }
-#pragma omp parallel num_threads(plan->threads)
-    {
-        const int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
-        run_regions(self, regions * thread / team, regions * (thread + 1) / team,
-                    self->scratch + thread * self->scratch_step);
-    }
+    kb_share_out(regions, plan->threads, run_regions, self);
 }

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "shares.h"
+
 enum {
     /* s8 is summed in f32, which is exact up to 2^24: this many times 128 * 128. */
     MOST_S8_TAPS = 1 << 10,
@@ -159,9 +161,7 @@ static void size_regions(kb_depthwise_plan *plan) {
 /* Cuts regions until they share out evenly, or nearly so. */
 static void share_out(kb_depthwise_plan *plan) {
     const kb_conv2d *p = &plan->problem;
-    const double work = (double)(p->n * p->k * p->ho * p->wo) * (double)(p->r * p->s);
-    plan->threads = work >= (double)p->threads * THREAD_WORK ? p->threads : (int)(work / THREAD_WORK);
-    plan->threads = plan->threads > 1 ? plan->threads : 1;
+    plan->threads = kb_threads_for(p->threads, p->n * p->k * p->ho * p->wo * p->r * p->s, THREAD_WORK);
     for (;;) {
         const int64_t regions = p->n * plan->channel_parts * plan->row_parts * plan->col_parts;
         if (regions % plan->threads == 0 || regions >= 8 * plan->threads || !shrink_region(plan, true)) {
