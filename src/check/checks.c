@@ -80,6 +80,7 @@ static void judge_output(checker *self, kb_entry *entry, int index) {
     const bool ordinary = kb_dataset_is_ordinary(&trial->data);
     const kb_standard standard = {.expected = &trial->data.expected[index],
                                   .finite_is_enough = ordinary && is_skipped(trial, KB_CHECK_RANDOM),
+                                  .verdict_only = self->pass->check != KB_CHECK_RANDOM,
                                   .prefill =
                                       tensor->access == KB_WRITE ? trial->stage.placement.output_pattern : 0};
     kb_stage_read(&trial->stage, index, trial->data.outputs[index]);

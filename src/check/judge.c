@@ -90,10 +90,24 @@ static void account(const subject *self, int64_t index, kb_accuracy *accuracy) {
     }
 }
 
+/* Most outputs need no closer look than this. */
+static bool is_plainly_right(const subject *self, int64_t count) {
+    const kb_expected *expected = self->standard.expected;
+    if (self->exact) {
+        return memcmp(self->got, expected->exact, (size_t)count * kb_dtype_size(self->type)) == 0;
+    }
+    int64_t index = 0;
+    while (self->standard.verdict_only && index < count &&
+           (fabs(got_at(self, index) - expected->value[index]) <= expected->bound[index] ||
+            is_right(self, index))) {
+        index++;
+    }
+    return index == count;
+}
+
 static kb_accuracy measure(const subject *self, int64_t count) {
     kb_accuracy accuracy = {.measured = true};
-    const size_t bytes = (size_t)count * kb_dtype_size(self->type);
-    if (!self->exact || memcmp(self->got, self->standard.expected->exact, bytes) != 0) {
+    if (!is_plainly_right(self, count)) {
         for (int64_t i = 0; i < count; i++) {
             account(self, i, &accuracy);
         }

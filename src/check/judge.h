@@ -16,6 +16,7 @@ typedef struct kb_judgement {
 typedef struct kb_standard {
     const kb_expected *expected;
     bool finite_is_enough; /* accuracy is not being judged, only whether poison got in */
+    bool verdict_only;     /* the sizes of errors that pass are not wanted */
     uint32_t prefill;      /* the bits that the output held before the call, or 0 */
 } kb_standard;
 
