@@ -137,3 +137,20 @@ def test_idle_workers_are_stopped(start):
     states = session_states(process.pid)
     del states[process.pid]
     assert len(states) == 3 and list(states.values()).count("T") == 2
+
+
+def test_families_swept_side_by_side_give_the_results_of_one_after_the_other(kbench):
+    def results(*families):
+        report = kbench.json("check", *families, "--level", "quick", "--variant", "scalar")
+        return [(result["case"], result["status"], result["accuracy"]) for result in report["results"]]
+
+    assert results("minmax", "compare") == results("minmax") + results("compare")
+
+
+def test_a_library_that_ran_in_any_lane_has_run(kbench):
+    for families in (("gemm", "minmax"), ("minmax", "gemm")):
+        report = kbench.json("check", *families, "--level", "quick", "--match", "*:m=1,n=1,*",
+                             "--lib", "example", "--variant", "example")
+        assert "pass" in {result["status"] for result in report["results"]}
+        paths = [library["path"] for library in report["libraries"] if library["path"].endswith("example.so")]
+        assert len(paths) == 1

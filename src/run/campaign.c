@@ -1,5 +1,7 @@
 #include "run/campaign.h"
 
+#include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,15 +12,24 @@
 #include "check/dump.h"
 #include "check/shrink.h"
 #include "measure/race.h"
+#include "registry.h"
 #include "report/output.h"
 #include "report/progress.h"
+#include "run/lane.h"
 #include "spec/words.h"
+
+typedef struct case_results {
+    kb_result *items;
+    size_t count;
+} case_results;
 
 typedef struct campaign {
     kb_plan *plan;
     kb_cases cases;
-    kb_pool pool;
-    kb_lineup lineup;
+    kb_lane lane; /* the first, and mostly the only one */
+    atomic_int families_taken;
+    kb_progress progress;
+    case_results *results; /* for each case, until they join the report in order */
     kb_report report;
     bool chose_outputs; /* the user named none, and has to be told where they are */
     kb_exit exit;
@@ -48,13 +59,13 @@ double kb_check_cost(const kb_case *problem) {
 }
 
 static double cost_of(const campaign *self, const kb_case *problem) {
-    return kb_check_cost(problem) + self->plan->settings.time * (double)self->lineup.count;
+    return kb_check_cost(problem) + self->plan->settings.time * (double)self->lane.lineup.count;
 }
 
 static bool check_baseline(const campaign *self, kb_error *error) {
     kb_strings names = {0};
-    for (size_t i = 0; i < self->lineup.count; i++) {
-        kb_strings_add_once(&names, self->lineup.members[i].offer->name);
+    for (size_t i = 0; i < self->lane.lineup.count; i++) {
+        kb_strings_add_once(&names, self->lane.lineup.members[i].offer->name);
     }
     if (self->plan->baseline && !kb_strings_contain(&names, self->plan->baseline)) {
         kb_fail_unknown(error, "variant", self->plan->baseline, &names);
@@ -66,21 +77,15 @@ static bool check_baseline(const campaign *self, kb_error *error) {
 }
 
 static bool load_providers(campaign *self, kb_error *error) {
-    const kb_plan *plan = self->plan;
-    if (!kb_pool_add_binary(&self->pool, NULL, error)) {
+    kb_lane *lane = &self->lane;
+    if (!kb_lane_open(lane, self->plan, error)) {
         return false;
     }
-    for (size_t i = 0; i < plan->libraries.count; i++) {
-        if (!kb_pool_add_library(&self->pool, plan->libraries.items[i], error)) {
-            return false;
-        }
+    for (size_t i = 0; i < lane->pool.provider_count; i++) {
+        kb_lineup_note_left_out(&lane->lineup, lane->pool.providers[i]);
     }
-    self->lineup = (kb_lineup){.patterns = &plan->variants, .gives_up = plan->sweeps};
-    for (size_t i = 0; i < self->pool.provider_count; i++) {
-        kb_lineup_add(&self->lineup, self->pool.providers[i]);
-    }
-    return kb_lineup_validate_patterns(&self->lineup, &self->pool, error) &&
-           kb_lineup_validate_libraries(&self->lineup, &self->pool, error) && check_baseline(self, error);
+    return kb_lineup_validate_patterns(&lane->lineup, &lane->pool, error) &&
+           kb_lineup_validate_libraries(&lane->lineup, &lane->pool, error) && check_baseline(self, error);
 }
 
 static bool prepare_outputs(campaign *self, kb_error *error) {
@@ -107,13 +112,25 @@ static void complain(campaign *self, const kb_error *error) {
     self->exit = kb_exit_worst(self->exit, error->exit);
 }
 
-static void run_case(campaign *self, size_t index, kb_progress *progress) {
+static void keep_results(campaign *self, kb_trial *trial) {
+    case_results *kept = &self->results[trial->index];
+    self->exit = kb_exit_worst(self->exit, trial->bad_inputs ? KB_EXIT_USAGE : KB_EXIT_OK);
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        self->exit = kb_exit_worst(self->exit, exit_for(&trial->entries[i].result, self->plan->strict));
+        KB_APPEND(kept->items, kept->count, trial->entries[i].result);
+        trial->entries[i].result = kb_result_empty();
+    }
+    kb_progress_advance(&self->progress, cost_of(self, trial->problem));
+}
+
+static void run_case(campaign *self, kb_lane *lane, size_t index) {
     kb_plan *plan = self->plan;
     kb_trial trial;
     kb_error error;
-    kb_trial_open(&trial, &self->pool, &plan->settings, &self->cases.items[index], index);
-    kb_progress_show(progress, trial.id);
-    kb_lineup_enter(&self->lineup, &trial);
+    kb_trial_open(&trial, &lane->pool, &plan->settings, &self->cases.items[index], index);
+#pragma omp critical(campaign)
+    kb_progress_show(&self->progress, trial.id);
+    kb_lineup_enter(&lane->lineup, &trial);
     if (!kb_check_trial(&trial, &error)) {
         complain(self, &error);
         plan->settings.dump = NULL;
@@ -123,15 +140,53 @@ static void run_case(campaign *self, size_t index, kb_progress *progress) {
     }
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
-        kb_conclude_trial(plan, &self->lineup, &trial);
-        self->exit = kb_exit_worst(self->exit, trial.bad_inputs ? KB_EXIT_USAGE : KB_EXIT_OK);
-        for (size_t i = 0; i < trial.entry_count; i++) {
-            self->exit = kb_exit_worst(self->exit, exit_for(&trial.entries[i].result, plan->strict));
-            KB_APPEND(self->report.results, self->report.result_count, trial.entries[i].result);
-            trial.entries[i].result = kb_result_empty();
-        }
+        kb_conclude_trial(plan, &lane->lineup, &trial);
+#pragma omp critical(campaign)
+        keep_results(self, &trial);
     }
     kb_trial_close(&trial);
+}
+
+/* A family stays in one lane and in order, so what is shrunk or given up doesn't depend on the lanes. */
+static void run_families(campaign *self, kb_lane *lane) {
+    for (int taken = self->families_taken++; taken < kb_family_count(); taken = self->families_taken++) {
+        for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+            if (self->cases.items[i].family == kb_family_at(taken)) {
+                run_case(self, lane, i);
+            }
+        }
+    }
+}
+
+/* Runs on every thread of a team. A lane that can't be opened leaves its share to the others. */
+static void run_lane(campaign *self) {
+    const bool extra = omp_get_thread_num() > 0;
+    kb_lane own;
+    kb_error ignored;
+    const bool open = !extra || kb_lane_open(&own, self->plan, &ignored);
+    if (open) {
+        run_families(self, extra ? &own : &self->lane);
+    }
+#pragma omp barrier
+    if (extra && open) {
+#pragma omp critical(campaign)
+        {
+            kb_lineup_absorb(&self->lane.lineup, &own.lineup);
+            kb_lane_add_libraries(&own, self->report.libraries);
+        }
+    }
+    if (extra) {
+        kb_lane_close(&own);
+    }
+}
+
+/* Only sweeps are sure to be small enough to share the memory; a --worker may be a debugger. */
+static int lane_count(const campaign *self) {
+    const kb_plan *plan = self->plan;
+    const int cores = self->lane.pool.host.all_threads;
+    return plan->only_sweeps && !plan->worker && !plan->settings.dump
+               ? (int)fmin(cores, (double)plan->specs.count)
+               : 1;
 }
 
 static void run_cases(campaign *self) {
@@ -139,26 +194,37 @@ static void run_cases(campaign *self) {
     for (size_t i = 0; i < self->cases.count; i++) {
         total += cost_of(self, &self->cases.items[i]);
     }
-    kb_progress progress = kb_progress_start(self->cases.count, total);
-    for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
-        run_case(self, i, &progress);
-        kb_progress_advance(&progress, cost_of(self, &self->cases.items[i]));
+    self->progress = kb_progress_start(self->cases.count, total);
+    self->results = kb_alloc(self->cases.count, sizeof *self->results);
+    self->report.libraries = cJSON_CreateArray();
+    if (lane_count(self) > 1) {
+        kb_lane_add_libraries(&self->lane, self->report.libraries);
+#pragma omp parallel num_threads(lane_count(self))
+        run_lane(self);
+    } else {
+        for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+            run_case(self, &self->lane, i);
+        }
     }
-    kb_progress_end(&progress);
+    kb_progress_end(&self->progress);
+    for (size_t i = 0; i < self->cases.count; i++) {
+        for (size_t variant = 0; variant < self->results[i].count; variant++) {
+            KB_APPEND(self->report.results, self->report.result_count, self->results[i].items[variant]);
+        }
+        free(self->results[i].items);
+    }
+    free(self->results);
 }
 
 static void finish(campaign *self) {
     const kb_plan *plan = self->plan;
-    const kb_provider *builtin = self->pool.providers[0];
+    const kb_provider *builtin = self->lane.pool.providers[0];
     kb_error error;
     self->report.complete = !kb_interrupted();
-    self->report.machine = kb_plan_machine(plan, &self->pool, builtin);
+    self->report.machine = kb_plan_machine(plan, &self->lane.pool, builtin);
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
-    self->report.libraries = cJSON_CreateArray();
-    for (size_t i = 0; i < self->pool.provider_count; i++) {
-        kb_pool_add_libraries(&self->pool, self->pool.providers[i], self->report.libraries);
-    }
+    kb_lane_add_libraries(&self->lane, self->report.libraries);
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
         complain(self, &error);
     } else {
@@ -166,7 +232,7 @@ static void finish(campaign *self) {
             kb_note("wrote %s", plan->outputs.items[i]);
         }
     }
-    if (self->report.complete && !kb_lineup_audit(&self->lineup, &error)) {
+    if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &error)) {
         complain(self, &error);
     }
     if (kb_interrupted()) {
@@ -182,16 +248,14 @@ kb_exit kb_campaign(kb_plan *plan, kb_error *error) {
         return error->exit;
     }
     kb_signals_catch();
-    if (kb_pool_open(&self.pool, plan->worker, plan->mode == KB_MODE_RUN, error) &&
-        load_providers(&self, error) && prepare_outputs(&self, error)) {
+    if (load_providers(&self, error) && prepare_outputs(&self, error)) {
         run_cases(&self);
         finish(&self);
     } else {
         self.exit = error->exit;
     }
     kb_report_free(&self.report);
-    kb_lineup_free(&self.lineup);
-    kb_pool_close(&self.pool);
+    kb_lane_close(&self.lane);
     kb_cases_free(&self.cases);
     return self.exit;
 }

@@ -285,6 +285,8 @@ static bool load_sides(gate *self, kb_error *error) {
     }
     kb_lineup_add(&self->lineup, self->sides.before);
     kb_lineup_add(&self->lineup, self->sides.after);
+    kb_lineup_note_left_out(&self->lineup, self->sides.before);
+    kb_lineup_note_left_out(&self->lineup, self->sides.after);
     return kb_lineup_validate_patterns(&self->lineup, &self->pool, error);
 }
 

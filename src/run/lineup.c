@@ -25,21 +25,45 @@ static bool chooses(const char *pattern, const kb_offer *offer) {
     return is_best(pattern) || fnmatch(pattern, offer->name, FNM_CASEFOLD) == 0;
 }
 
+static bool is_chosen(const kb_lineup *lineup, const kb_offer *offer) {
+    for (size_t i = 0; i < lineup->patterns->count; i++) {
+        if (chooses(lineup->patterns->items[i], offer)) {
+            return true;
+        }
+    }
+    return lineup->patterns->count == 0;
+}
+
 void kb_lineup_add(kb_lineup *lineup, const kb_provider *provider) {
     for (size_t i = 0; i < provider->offer_count; i++) {
         const kb_offer *offer = &provider->offers[i];
-        bool chosen = lineup->patterns->count == 0, always = chosen;
+        bool always = lineup->patterns->count == 0;
         for (size_t p = 0; p < lineup->patterns->count; p++) {
             const char *pattern = lineup->patterns->items[p];
-            chosen = chosen || chooses(pattern, offer);
             always = always || (chooses(pattern, offer) && !(is_best(pattern) && is_builtin(offer)));
         }
-        if (chosen && !offer->unusable) {
+        if (is_chosen(lineup, offer) && !offer->unusable) {
             KB_APPEND(lineup->members, lineup->count, (kb_member){.offer = offer, .always = always});
-        } else if (chosen && !is_builtin(offer)) {
+        }
+    }
+}
+
+void kb_lineup_note_left_out(const kb_lineup *lineup, const kb_provider *provider) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        const kb_offer *offer = &provider->offers[i];
+        if (offer->unusable && !is_builtin(offer) && is_chosen(lineup, offer)) {
             kb_note("%s of %s is left out: it needs %s, and %s", offer->name, offer->family, offer->isa,
                     offer->unusable);
         }
+    }
+}
+
+void kb_lineup_absorb(kb_lineup *lineup, const kb_lineup *other) {
+    for (size_t i = 0; i < lineup->count && i < other->count; i++) {
+        kb_member *member = &lineup->members[i];
+        member->ran = member->ran || other->members[i].ran;
+        member->skip_reason =
+            member->skip_reason ? member->skip_reason : kb_copy(other->members[i].skip_reason);
     }
 }
 

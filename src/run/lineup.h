@@ -22,6 +22,10 @@ typedef struct kb_lineup {
 
 /* Adds the provider's usable variants that the patterns choose. */
 void kb_lineup_add(kb_lineup *lineup, const kb_provider *provider);
+/* Tells the user of a library's variants that were chosen, but can't run here. */
+void kb_lineup_note_left_out(const kb_lineup *lineup, const kb_provider *provider);
+/* Takes note of what ran in a line-up of the same members. */
+void kb_lineup_absorb(kb_lineup *lineup, const kb_lineup *other);
 void kb_lineup_free(kb_lineup *lineup);
 
 /* Before a run: every pattern has chosen something. */

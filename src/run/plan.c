@@ -29,6 +29,7 @@ static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_er
             return kb_sweep(kb_family_at(i), plan->level, plan->settings.seed, cases, error);
         }
     }
+    plan->only_sweeps = false;
     kb_strings notes = {0};
     const bool loaded = kb_spec_load(argument, cases, &notes, error);
     for (size_t i = 0; i < notes.count; i++) {
@@ -46,6 +47,7 @@ bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
             kb_strings_add(&plan->specs, kb_family_at(i)->name);
         }
     }
+    plan->only_sweeps = true;
     for (size_t i = 0; i < plan->specs.count; i++) {
         if (!add_spec(plan, plan->specs.items[i], cases, error)) {
             return false;

@@ -25,7 +25,8 @@ typedef struct kb_plan {
     kb_level level;
     double threshold_percent;
     bool strict;
-    bool sweeps; /* some of the cases are an edge sweep's */
+    bool sweeps;      /* some of the cases are an edge sweep's */
+    bool only_sweeps; /* every one is */
 } kb_plan;
 
 void kb_plan_free(kb_plan *plan);

@@ -20,7 +20,9 @@ kb_value kb_shape_value(const kb_shape *shape) {
     kb_shape *copy = kb_alloc(1, sizeof *copy);
     copy->rank = shape->rank;
     memcpy(copy->lengths, shape->lengths, (size_t)shape->rank * sizeof shape->lengths[0]);
-    const kb_shape *kept = *(const kb_shape **)kb_must(tsearch(copy, &registry, compare_shapes));
+    const kb_shape *kept = NULL;
+#pragma omp critical(shapes)
+    kept = *(const kb_shape **)kb_must(tsearch(copy, &registry, compare_shapes));
     if (kept != copy) {
         free(copy);
     }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "family.h"
 
-/* Equal shapes give the same value. Call it from one thread only. */
+/* Equal shapes give the same value. */
 kb_value kb_shape_value(const kb_shape *shape);
 
 bool kb_shape_parse(const char *text, kb_value *value, kb_error *error);
