@@ -1,8 +1,19 @@
-GEMM_TEMPLATES := $(addprefix kernels/gemm/,tiles_tmpl.c dots_tmpl.c streams_tmpl.c pack_tmpl.c)
-TEMPLATES += $(GEMM_TEMPLATES)
-$(foreach file,$(GEMM_TEMPLATES),$(eval ISAS_$(file) := scalar sse42 avx avx2 avx512 neon sve))
+# $(call gemm_template,FILE,ISAS)
+gemm_template = $(eval TEMPLATES += kernels/gemm/$(1)_tmpl.c)$(eval ISAS_kernels/gemm/$(1)_tmpl.c := $(2))
+GEMM_ISAS := scalar avx2 avx512 neon sve
+
+$(call gemm_template,pack,$(GEMM_ISAS) sse42 avx)
+$(call gemm_template,steps/tiles_f32,$(GEMM_ISAS) sse42 avx)
+$(call gemm_template,steps/tiles_bf16,$(GEMM_ISAS) avx512_bf16 neon_bf16)
+$(call gemm_template,steps/tiles_int8,$(GEMM_ISAS) avx_vnni avx512_vnni neon_dot neon_i8mm)
+$(call gemm_template,steps/tiles_int8_narrow,avx2 avx512)
+$(call gemm_template,steps/tiles_int7,avx2 avx512)
+$(call gemm_template,steps/tiles_int7_s16,avx2 avx512)
+$(call gemm_template,steps/thin_f32,$(GEMM_ISAS) sse42 avx)
+$(call gemm_template,steps/thin_bf16,$(GEMM_ISAS))
+$(call gemm_template,steps/thin_int8,$(GEMM_ISAS))
 
 # On AArch64, gcc's scheduler hoists loads before registers are allocated, and so spills a tile's sums.
 ifeq ($(findstring clang,$(COMPILER_VERSION)),)
-$(BUILD)/obj/kernels/gemm/%.neon.o $(BUILD)/obj/kernels/gemm/%.sve.o: private KB_CFLAGS += -fno-schedule-insns
+$(foreach isa,$(ISAS_aarch64),$(BUILD)/obj/kernels/gemm/%.$(isa).o): private KB_CFLAGS += -fno-schedule-insns
 endif

@@ -2,27 +2,23 @@
 #ifndef KB_GEMM_MICROKERNELS_H
 #define KB_GEMM_MICROKERNELS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "post_ops/epilogue.h"
+#include "view.h"
 
 enum {
-    KB_GEMM_LINE = 16, /* elements in a cache line */
+    KB_GEMM_WORD = 4,  /* bytes in a sum: an f32, or an integer that wraps */
+    KB_GEMM_LINE = 16, /* words in a cache line */
+    KB_GEMM_LINE_BYTES = KB_GEMM_LINE * KB_GEMM_WORD,
     KB_GEMM_STREAM_ROWS = 4,
 };
 
-/* A matrix whose element (i, j) is at[i * row_step + j * col_step]. One of the steps is 1. */
-typedef struct kb_gemm_view {
-    const float *at;
-    int64_t row_step, col_step;
-} kb_gemm_view;
-
-/* C = alpha * A * B + beta * C. Microkernels get no size of 0. */
+/* C = alpha * A * B + beta * C, where C holds sums. Microkernels get no size of 0. */
 typedef struct kb_gemm_product {
     int64_t m, n, k;
     kb_gemm_view a, b;
-    float *c;
+    void *c;
     int64_t c_row_step, c_col_step;
-    float alpha, beta;
+    double alpha, beta; /* each holds a float, or for integers a uint32_t */
 } kb_gemm_product;
 
 /* Rows that will be needed soon. A tile prefetches one of them, a little at each step along k, so that
@@ -33,43 +29,75 @@ typedef struct kb_gemm_preview {
     int64_t step, pace; /* in bytes: between rows; for each step along k */
 } kb_gemm_preview;
 
-/* A few rows of C = alpha * A * B + beta * C, computed tile by tile from left to right. */
+/* A few rows of C = alpha * A * B + beta * C, computed tile by tile from left to right. A and B are of the
+ * types that the tiles read, and padded to whole groups. */
 typedef struct kb_gemm_strip {
-    int64_t rows, cols, depth; /* rows is at most tile_rows; none is 0 */
-    kb_gemm_view a;
-    /* B comes in panels as wide as a tile. They may be packed, or columns of a row-major matrix. */
-    const float *b;
+    int64_t rows, cols, steps; /* rows is at most tile_rows; steps are groups along k; none is 0 */
+    kb_gemm_view a;            /* only f32 tiles take rows that are not contiguous */
+    /* B comes in panels as wide as a tile. They may be packed, or with groups of 1, columns of a row-major
+     * matrix. */
+    const void *b;
     int64_t b_step, panel_step;
-    const float *b_tail; /* the last panel, if it is narrower; it is read in whole vectors */
+    const void *b_tail; /* the last panel, if it is narrower; it is read in whole vectors */
     int64_t tail_step;
-    float *c;
+    const uint32_t *unshift; /* NULL, or for each column, what undoes the shift of A */
+    void *c;
     int64_t c_step;
-    float alpha, beta;
-    int64_t b_ahead; /* how far from each load of B to prefetch */
+    double alpha, beta;
+    int64_t b_ahead; /* how many bytes from each load of B to prefetch */
     bool prefetch_c;
     kb_gemm_preview next_a, next_b;
 } kb_gemm_strip;
 
-typedef struct kb_gemm_isa {
+/* The register tiles of one step from simd/dot.h. simd/dot_tile.h describes the packers. */
+typedef struct kb_gemm_tiles {
     int64_t (*lanes)(void);
-    int64_t tile_rows, tile_vectors;
+    int64_t tile_rows, tile_vectors, group;
+    kb_dtype a_type, b_type;
     int64_t block_depth; /* a strip of A this deep stays in L1 */
     int64_t block_size;  /* a block of B with this many elements stays in L2 */
 
     /* Uses up the previews. */
     void (*strip)(kb_gemm_strip *strip);
-    /* For m up to KB_GEMM_STREAM_ROWS. Rows of B and C are contiguous. */
+    void (*pack_a)(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to, int64_t to_step);
+    void (*pack_b)(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels, int64_t panel_step);
+    /* For tiles that read A as bytes: computes a strip's `unshift`, in whole vectors. */
+    void (*find_unshift)(const void *panels, int64_t panel_step, int64_t steps, int64_t cols,
+                         uint32_t *unshift);
+} kb_gemm_tiles;
+
+/* The microkernels for products with a very short side. They read the large operand where it lies, and
+ * take integers of either sign on either side. */
+typedef struct kb_gemm_thin {
+    /* For m up to stream_rows. Rows of B and C are contiguous. */
     void (*streams)(const kb_gemm_product *product);
-    /* For a small n. Rows of A and columns of B are contiguous. */
+    int64_t stream_rows;
+    /* For a small n. Rows of A and columns of B are contiguous. B is of dots_b_type, and if that is KB_S16,
+     * readable to the end of each cache line. */
     void (*dots)(const kb_gemm_product *product);
-    /* Panels follow one another, each `depth` rows of a tile's width. The last is padded with zeros. */
-    void (*pack)(const kb_gemm_view *b, int64_t depth, int64_t cols, float *panels);
-    /* `from` is rows x cols, and `to` is cols x rows. */
-    void (*transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
-                      int64_t to_step);
+    kb_dtype dots_b_type;
+    int64_t dots_group; /* elements along k in each lane */
+} kb_gemm_thin;
+
+typedef struct kb_gemm_method {
+    const kb_gemm_tiles *tiles;
+    const kb_gemm_tiles *narrow_tiles; /* NULL, or slower tiles that read B without widening it in memory */
+    const kb_gemm_thin *thin;
+} kb_gemm_method;
+
+/* Of 32-bit words. `from` is rows x cols, and `to` is cols x rows. */
+typedef void kb_gemm_transposer(const void *from, int64_t from_step, int64_t rows, int64_t cols, void *to,
+                                int64_t to_step);
+
+/* One variant. A method without tiles is not supported, except that the last two fall back on int8. */
+typedef struct kb_gemm_isa {
+    kb_gemm_method f32, bf16, int8, int7, int7_s16;
+    kb_gemm_transposer *transpose;
+    kb_epilogue *epilogue;
 } kb_gemm_isa;
 
-extern const kb_gemm_isa kb_gemm_isa_scalar, kb_gemm_isa_sse42, kb_gemm_isa_avx, kb_gemm_isa_avx2,
-    kb_gemm_isa_avx512, kb_gemm_isa_neon, kb_gemm_isa_sve;
+static inline void *kb_gemm_word_at(void *base, int64_t index) {
+    return (char *)base + index * KB_GEMM_WORD;
+}
 
 #endif

@@ -1,89 +1,146 @@
 /* What one thread runs for one task, on each path but the tiled one. */
 #include "plan.h"
 
-static void scale(const kb_gemm_product *p) {
-    for (int64_t i = 0; p->beta != 1 && i < p->m; i++) {
-        float *row = p->c + i * p->c_row_step;
-        for (int64_t j = 0; j < p->n; j++) {
-            row[j] = p->beta == 0 ? 0 : p->beta * row[j];
+void kb_gemm_narrow_task(const kb_gemm_plan *plan, kb_gemm_task *task, int64_t row, int64_t col, int64_t m,
+                         int64_t n) {
+    kb_gemm_product *p = &task->product;
+    const int64_t offset = row * plan->whole.c_row_step + col * plan->whole.c_col_step;
+    p->m = m;
+    p->n = n;
+    p->c = task->out = (char *)task->out + offset * kb_gemm_size_of(plan->out_type);
+    task->channel += plan->flipped ? row : col;
+    if (plan->path != KB_GEMM_SCALE) {
+        p->a = kb_gemm_view_from(p->a, row, 0);
+        p->b = kb_gemm_view_from(p->b, 0, col);
+    }
+    if (task->panels) {
+        task->panels += col * plan->packed_depth * kb_gemm_size_of(plan->tiles->b_type);
+    }
+    if (task->unshift) {
+        task->unshift += col;
+    }
+}
+
+static void scale_floats(float *row, int64_t length, float beta) {
+    for (int64_t j = 0; j < length; j++) {
+        row[j] = beta == 0 ? 0 : beta * row[j];
+    }
+}
+
+static void scale_integers(uint32_t *row, int64_t length, uint32_t beta) {
+    for (int64_t j = 0; j < length; j++) {
+        row[j] = beta == 0 ? 0 : beta * row[j];
+    }
+}
+
+static void scale(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+    const kb_gemm_product *p = &task->product;
+    for (int64_t i = 0; i < p->m; i++) {
+        void *row = kb_gemm_word_at(p->c, i * p->c_row_step);
+        if (p->beta != 1 && plan->sum_type == KB_F32) {
+            scale_floats(row, p->n, (float)p->beta);
+        } else if (p->beta != 1) {
+            scale_integers(row, p->n, (uint32_t)p->beta);
+        }
+        if (kb_gemm_must_finish(plan)) {
+            kb_gemm_finish(plan, task, i, 0, 1, p->n);
         }
     }
 }
 
-void kb_gemm_gather_columns(const kb_gemm_isa *isa, kb_gemm_product *product, float *scratch) {
-    if (product->b.row_step != 1) {
-        const int64_t step = kb_gemm_padded(product->k);
-        isa->transpose(product->b.at, product->b.row_step, product->k, product->n, scratch, step);
-        product->b = (kb_gemm_view){scratch, 1, step};
+void kb_gemm_gather_columns(const kb_gemm_plan *plan, kb_gemm_product *product, void *scratch) {
+    const kb_dtype type = plan->method->thin->dots_b_type;
+    const kb_gemm_view b = product->b;
+    if (b.row_step == 1 && b.type == type) {
+        return;
     }
+    const int64_t step = kb_gemm_padded(product->k, type);
+    if (b.type == KB_F32) {
+        plan->isa->transpose(b.at, b.row_step, product->k, product->n, scratch, step);
+    } else {
+        const kb_gemm_view columns = kb_gemm_transposed(b);
+        kb_gemm_widen(&columns, product->n, product->k, type, scratch, step);
+    }
+    product->b = (kb_gemm_view){scratch, 1, step, type};
 }
 
-static void multiply_by_dots(const kb_gemm_plan *plan, const kb_gemm_product *p, float *scratch) {
+static void multiply_by_dots(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+    const kb_gemm_product *p = &task->product;
     for (int64_t k = 0; k < p->k; k += plan->block_k) {
         kb_gemm_product block = *p;
         block.k = kb_gemm_min(plan->block_k, p->k - k);
         block.a = kb_gemm_view_from(p->a, 0, k);
         block.b = kb_gemm_view_from(p->b, k, 0);
         block.beta = k == 0 ? p->beta : 1;
-        if (p->a.col_step != 1) {
-            const int64_t step = kb_gemm_padded(block.k);
-            plan->isa->transpose(block.a.at, block.a.col_step, block.k, block.m, scratch, step);
-            block.a = (kb_gemm_view){scratch, step, 1};
+        if (p->a.col_step != 1) { /* only f32 comes here so */
+            const int64_t step = kb_gemm_padded(block.k, KB_F32);
+            plan->isa->transpose(block.a.at, block.a.col_step, block.k, block.m, task->scratch, step);
+            block.a = (kb_gemm_view){task->scratch, step, 1, KB_F32};
         }
-        kb_gemm_gather_columns(plan->isa, &block, scratch + plan->scratch_a);
-        plan->isa->dots(&block);
+        kb_gemm_gather_columns(plan, &block, task->scratch + plan->scratch_dots);
+        plan->method->thin->dots(&block);
+    }
+    if (kb_gemm_must_finish(plan)) {
+        kb_gemm_finish(plan, task, 0, 0, p->m, p->n);
     }
 }
 
-static void multiply_by_streams(const kb_gemm_plan *plan, const kb_gemm_product *p) {
+static void multiply_by_streams(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+    const kb_gemm_product *p = &task->product;
     for (int64_t col = 0; col < p->n; col += plan->block_n) {
         kb_gemm_product block = *p;
         block.n = kb_gemm_min(plan->block_n, p->n - col);
-        block.b.at += col;
-        block.c += col;
-        plan->isa->streams(&block);
-    }
-}
-
-/* The paths whose vectors lie along rows of C. */
-static void multiply_along_rows(const kb_gemm_plan *plan, const kb_gemm_product *p, const float *panels,
-                                float *scratch) {
-    if (plan->path == KB_GEMM_STREAMS) {
-        multiply_by_streams(plan, p);
-    } else {
-        kb_gemm_multiply_by_tiles(plan, p, panels, scratch);
-    }
-}
-
-/* C's columns are contiguous here, and short, so the work is done on a transposed copy. */
-static void multiply_through_copy(const kb_gemm_plan *plan, const kb_gemm_product *p, const float *panels,
-                                  float *scratch) {
-    const int64_t width = plan->block_c;
-    kb_gemm_product block = *p;
-    block.c = scratch + plan->scratch_a + plan->scratch_b + plan->scratch_dots;
-    block.c_row_step = kb_gemm_padded(width);
-    block.c_col_step = 1;
-    for (int64_t col = 0; col < p->n; col += width) {
-        float *c = p->c + col * p->c_col_step;
-        block.n = kb_gemm_min(width, p->n - col);
         block.b = kb_gemm_view_from(p->b, 0, col);
-        if (p->beta != 0) {
-            plan->isa->transpose(c, p->c_col_step, block.n, block.m, block.c, block.c_row_step);
+        block.c = kb_gemm_word_at(p->c, col);
+        plan->method->thin->streams(&block);
+        if (kb_gemm_must_finish(plan)) {
+            kb_gemm_finish(plan, task, 0, col, p->m, block.n);
         }
-        multiply_along_rows(plan, &block, panels ? panels + col * p->k : NULL, scratch);
-        plan->isa->transpose(block.c, block.c_row_step, block.m, block.n, c, p->c_col_step);
     }
 }
 
-void kb_gemm_multiply(const kb_gemm_plan *plan, const kb_gemm_product *part, const float *panels,
-                      float *scratch) {
-    if (plan->path == KB_GEMM_SCALE) {
-        scale(part);
+static void follow_path(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+    if (plan->path == KB_GEMM_TILES) {
+        kb_gemm_multiply_by_tiles(plan, task);
     } else if (plan->path == KB_GEMM_DOTS) {
-        multiply_by_dots(plan, part, scratch);
-    } else if (part->c_col_step == 1) {
-        multiply_along_rows(plan, part, panels, scratch);
+        multiply_by_dots(plan, task);
+    } else if (plan->path == KB_GEMM_STREAMS) {
+        multiply_by_streams(plan, task);
     } else {
-        multiply_through_copy(plan, part, panels, scratch);
+        scale(plan, task);
+    }
+}
+
+static void multiply_in_scratch(const kb_gemm_plan *plan, kb_gemm_task *task) {
+    kb_gemm_product *p = &task->product;
+    p->c = task->scratch + plan->scratch_sums;
+    if (plan->path != KB_GEMM_DOTS) {
+        p->c_row_step = kb_gemm_padded(p->n, KB_F32);
+        p->c_col_step = 1;
+    } else if (plan->whole.c_col_step == 1 && p->n > 1) { /* dot products write in any order, so in C's */
+        p->c_row_step = p->n;
+    } else {
+        p->c_row_step = 1;
+        p->c_col_step = p->n > 1 ? p->m : 1;
+    }
+    if (p->beta != 0) {
+        kb_gemm_load_sums(plan, task);
+    }
+    follow_path(plan, task);
+}
+
+void kb_gemm_multiply(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+    if (plan->sums_m == 0) {
+        follow_path(plan, task);
+        return;
+    }
+    const int64_t m = task->product.m, n = task->product.n;
+    for (int64_t row = 0; row < m; row += plan->sums_m) {
+        for (int64_t col = 0; col < n; col += plan->sums_n) {
+            kb_gemm_task piece = *task;
+            kb_gemm_narrow_task(plan, &piece, row, col, kb_gemm_min(plan->sums_m, m - row),
+                                kb_gemm_min(plan->sums_n, n - col));
+            multiply_in_scratch(plan, &piece);
+        }
     }
 }

@@ -1,6 +1,8 @@
 /* Chooses a problem's orientation, path, threads and cache blocks. docs/gemm.md gives the reasons. */
 #include "plan.h"
 
+#include <math.h>
+
 enum {
     TINY_SIDES = 6, /* m + n */
     TINY_DEPTH = 64,
@@ -10,12 +12,8 @@ enum {
     THREAD_WORK = 40000,   /* vector FMAs, about 6 microseconds: several times the cost of waking a thread */
 };
 
-static kb_gemm_view view_of(const float *at, int64_t ld, bool by_columns) {
-    return by_columns ? (kb_gemm_view){at, 1, ld} : (kb_gemm_view){at, ld, 1};
-}
-
-static kb_gemm_view transposed(kb_gemm_view view) {
-    return (kb_gemm_view){view.at, view.col_step, view.row_step};
+static kb_gemm_view view_of(const void *at, kb_dtype type, int64_t ld, bool by_columns) {
+    return by_columns ? (kb_gemm_view){at, 1, ld, type} : (kb_gemm_view){at, ld, 1, type};
 }
 
 /* Turns C = A * B into C' = B' * A'. */
@@ -23,12 +21,13 @@ static void flip(kb_gemm_plan *plan) {
     const kb_gemm_plan old = *plan;
     plan->whole.m = old.whole.n;
     plan->whole.n = old.whole.m;
-    plan->whole.a = transposed(old.whole.b);
-    plan->whole.b = transposed(old.whole.a);
+    plan->whole.a = kb_gemm_transposed(old.whole.b);
+    plan->whole.b = kb_gemm_transposed(old.whole.a);
     plan->whole.c_row_step = old.whole.c_col_step;
     plan->whole.c_col_step = old.whole.c_row_step;
     plan->batch_step_a = old.batch_step_b;
     plan->batch_step_b = old.batch_step_a;
+    plan->flipped = !old.flipped;
     plan->a_is_constant = old.b_is_constant;
     plan->b_is_constant = old.a_is_constant;
 }
@@ -36,17 +35,22 @@ static void flip(kb_gemm_plan *plan) {
 /* Streams read memory faster than tiles do, but need more loads for each FMA. */
 static bool streams_are_faster(const kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
+    if (plan->b_is_constant && p->b.type != KB_F32) {
+        return false; /* tiles spend fewer instructions on widening packed panels */
+    }
     const double b_size = (double)p->k * (double)p->n;
-    const bool collides = !plan->b_is_constant && kb_gemm_rows_collide(p->b.row_step, KB_GEMM_L1_WAY / 2);
+    const bool collides = !plan->b_is_constant && kb_gemm_rows_collide(&p->b, KB_GEMM_L1_WAY / 2);
     const bool from_memory = b_size * (double)plan->batch > (double)p->m * STREAM_SIZE;
-    return p->b.col_step == 1 && p->m <= KB_GEMM_STREAM_ROWS &&
+    return p->b.col_step == 1 && p->m <= plan->method->thin->stream_rows &&
            (p->m == 1 || from_memory || (collides && p->m < KB_GEMM_STREAM_ROWS));
 }
 
 /* Costs are in vector FMAs for each element along the long side of C. */
 static void choose_path(kb_gemm_plan *plan) {
     const kb_gemm_product p = plan->whole;
-    const double m = (double)p.m, n = (double)p.n, k = (double)p.k;
+    const double m = (double)p.m, n = (double)p.n, k = (double)kb_gemm_count_of(p.k, plan->tiles->group);
+    const bool is_f32 = p.a.type == KB_F32;
+    const int64_t most_dots = !plan->b_is_constant ? MOST_DOTS : is_f32 ? KB_GEMM_STREAM_ROWS : 0;
     const bool a_by_rows = p.a.col_step == 1, b_by_columns = p.b.row_step == 1;
     /* Tiles waste the lanes beyond n, and wait for their FMAs when one vector wide. */
     const double narrow_tiles =
@@ -57,10 +61,10 @@ static void choose_path(kb_gemm_plan *plan) {
     plan->path = KB_GEMM_TILES;
     const bool narrow = a_by_rows && p.n <= plan->tile_cols && (p.n <= p.m || !b_by_columns);
     /* A tile this small only waits for its FMAs, so even gathering both operands is quicker. */
-    const bool tiny_and_deep = p.m + p.n <= TINY_SIDES && p.k >= TINY_DEPTH;
+    const bool tiny_and_deep = p.m + p.n <= TINY_SIDES && p.k >= TINY_DEPTH && (is_f32 || a_by_rows);
     if (tiny_and_deep || (narrow && n * kb_gemm_dot_cost(plan, p.k, p.m, !b_by_columns) < narrow_tiles)) {
         plan->path = KB_GEMM_DOTS;
-    } else if (b_by_columns && p.m <= (plan->b_is_constant ? KB_GEMM_STREAM_ROWS : MOST_DOTS) &&
+    } else if (b_by_columns && p.m <= most_dots &&
                m * kb_gemm_dot_cost(plan, p.k, p.n, !a_by_rows) < low_tiles) {
         plan->path = KB_GEMM_DOTS;
         flip(plan);
@@ -70,6 +74,11 @@ static void choose_path(kb_gemm_plan *plan) {
     }
     if (plan->path == KB_GEMM_TILES && streams_are_faster(plan)) {
         plan->path = KB_GEMM_STREAMS;
+    }
+    /* Integer tiles need the signed operand to be B, and only B stays narrow when it is packed. */
+    if (plan->path == KB_GEMM_TILES && plan->flipped && !is_f32 &&
+        (plan->sum_type != KB_F32 || plan->a_is_constant)) {
+        flip(plan);
     }
 }
 
@@ -91,17 +100,17 @@ static double part_cost(double m, double n) {
 static void choose_threads(kb_gemm_plan *plan, int allowed) {
     const kb_gemm_product *p = &plan->whole;
     const double work = (double)plan->batch * ((double)p->k + 4) * part_cost((double)p->m, (double)p->n);
-    const double worthwhile = work / (double)plan->lanes / THREAD_WORK;
+    const double worthwhile = work / (double)(plan->lanes * plan->tiles->group) / THREAD_WORK;
     const int64_t threads = worthwhile >= allowed ? allowed : worthwhile >= 1 ? (int64_t)worthwhile : 1;
     /* A long batch is shared out evenly enough as it is. */
     const int64_t parts = plan->batch >= 8 * threads ? 1 : threads / common_divisor(plan->batch, threads);
-    const int64_t strips = kb_gemm_count_of(p->m, plan->isa->tile_rows);
+    const int64_t strips = kb_gemm_count_of(p->m, plan->tiles->tile_rows);
     const int64_t panels = kb_gemm_count_of(p->n, plan->tile_cols);
 
     double least = 0;
     for (int64_t down = 1; down <= kb_gemm_min(parts, strips); down++) {
         const int64_t across = kb_gemm_min(parts / down, panels);
-        const int64_t m = kb_gemm_largest_part(p->m, plan->isa->tile_rows, down);
+        const int64_t m = kb_gemm_largest_part(p->m, plan->tiles->tile_rows, down);
         const int64_t n = kb_gemm_largest_part(p->n, plan->tile_cols, across);
         const double cost = part_cost((double)m, (double)n);
         if (down == 1 || cost < least) {
@@ -113,22 +122,63 @@ static void choose_threads(kb_gemm_plan *plan, int allowed) {
     plan->threads = (int)kb_gemm_min(threads, plan->batch * plan->parts_m * plan->parts_n);
 }
 
+const kb_gemm_method *kb_gemm_method_for(const kb_gemm_isa *isa, const kb_gemm *problem) {
+    const kb_gemm_method *method = &isa->int8;
+    if (problem->dtype == KB_GEMM_F32) {
+        method = &isa->f32;
+    } else if (problem->dtype == KB_GEMM_BF16) {
+        method = &isa->bf16;
+    } else if (problem->dtype == KB_GEMM_U8S8S16 && isa->int7_s16.tiles) {
+        method = &isa->int7_s16;
+    } else if (problem->b_fits_7_bits && isa->int7.tiles) {
+        method = &isa->int7;
+    }
+    return method->tiles ? method : NULL;
+}
+
+/* Integers wrap, so only the low bits of a whole factor count. */
+static double factor_for(kb_dtype sum_type, float value) {
+    return sum_type == KB_F32 ? (double)value : (double)(uint32_t)(int64_t)fmod(value, 0x1p32);
+}
+
 void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_plan *plan) {
+    static const struct {
+        kb_dtype a, b, sum;
+    } types_of[] = {
+        [KB_GEMM_F32] = {KB_F32, KB_F32, KB_F32},   [KB_GEMM_BF16] = {KB_BF16, KB_BF16, KB_F32},
+        [KB_GEMM_U8S8S32] = {KB_U8, KB_S8, KB_S32}, [KB_GEMM_S8S8S32] = {KB_S8, KB_S8, KB_S32},
+        [KB_GEMM_U8S8S16] = {KB_U8, KB_S8, KB_S16},
+    };
+    static const kb_dtype outs[] = {[KB_GEMM_OUT_BF16] = KB_BF16,
+                                    [KB_GEMM_OUT_S8] = KB_S8,
+                                    [KB_GEMM_OUT_U8] = KB_U8,
+                                    [KB_GEMM_OUT_F32] = KB_F32};
+    const kb_dtype sum_type = types_of[problem->dtype].sum;
+    const kb_dtype out_type = problem->out == KB_GEMM_OUT_SUM ? sum_type : outs[problem->out];
+    const kb_gemm_method *method = kb_gemm_method_for(isa, problem);
     const bool by_columns = problem->col_major;
     *plan = (kb_gemm_plan){
         .isa = isa,
-        .lanes = isa->lanes(),
-        .tile_cols = isa->tile_vectors * isa->lanes(),
+        .method = method,
+        .tiles = method->tiles,
+        .lanes = method->tiles->lanes(),
+        .tile_cols = method->tiles->tile_vectors * method->tiles->lanes(),
         .whole = {.m = problem->m,
                   .n = problem->n,
                   .k = problem->alpha == 0 ? 0 : problem->k,
-                  .a = view_of(problem->a, problem->lda, by_columns != problem->transa),
-                  .b = view_of(problem->b, problem->ldb, by_columns != problem->transb),
-                  .c = problem->c,
+                  .a = view_of(problem->a_data, types_of[problem->dtype].a, problem->lda,
+                               by_columns != problem->transa),
+                  .b = view_of(problem->b_data, types_of[problem->dtype].b, problem->ldb,
+                               by_columns != problem->transb),
+                  .c = problem->c_data,
                   .c_row_step = by_columns ? 1 : problem->ldc,
                   .c_col_step = by_columns ? problem->ldc : 1,
-                  .alpha = problem->alpha,
-                  .beta = problem->beta},
+                  .alpha = factor_for(sum_type, problem->alpha),
+                  .beta = factor_for(sum_type, problem->beta)},
+        .sum_type = sum_type,
+        .out_type = out_type,
+        .post_ops = problem->post_ops,
+        .has_epilogue = problem->post_ops.count > 0 || out_type != sum_type || sum_type == KB_S16,
         .batch = problem->batch,
         .batch_step_a = problem->batch_stride_a,
         .batch_step_b = problem->batch_stride_b,

@@ -20,22 +20,38 @@ typedef enum kb_gemm_prepack {
     KB_GEMM_PREPACK_B, /* into panels */
 } kb_gemm_prepack;
 
+/* When A is copied into contiguous rows of the tiles' type, which don't collide in L1. */
+typedef enum kb_gemm_copy {
+    KB_GEMM_COPY_NEVER,
+    KB_GEMM_COPY_BLOCKS,
+    KB_GEMM_COPY_STRIPS, /* anew for each block of B, but without leaving L1 */
+} kb_gemm_copy;
+
 typedef struct kb_gemm_plan {
     const kb_gemm_isa *isa;
+    const kb_gemm_method *method;
+    const kb_gemm_tiles *tiles;
     int64_t lanes, tile_cols;
 
-    /* The batch's first. Since C' = B' * A', its A may be the problem's B. */
+    /* The batch's first, with the problem's own C. Since C' = B' * A', its A may be the problem's B. */
     kb_gemm_product whole;
     int64_t batch, batch_step_a, batch_step_b, batch_step_c;
-    bool a_is_constant, b_is_constant;
+    bool flipped, a_is_constant, b_is_constant;
+
+    kb_dtype sum_type, out_type; /* sums of KB_S16 are held in words too */
+    kb_post_ops post_ops;
+    bool has_epilogue;
+    /* Where C can't hold the sums, this many rows and columns at a time are kept in scratch. Else 0. */
+    int64_t sums_m, sums_n;
 
     kb_gemm_path path;
     kb_gemm_prepack prepack;
     int64_t block_m, block_n, block_k;
-    int64_t block_c; /* columns of C that are transposed at a time, if its rows are not contiguous */
+    int64_t packed_depth; /* k, in whole groups */
 
     /* For KB_GEMM_TILES only. */
-    bool copy_a;     /* into contiguous rows that don't collide in L1, a block at a time */
+    kb_gemm_copy copy_a;
+    bool shifts_a;   /* the tiles take the other sign of byte */
     bool b_in_place; /* tiles read B where it lies */
     bool prefetch_c, preview_a, preview_b;
     int64_t b_ahead;
@@ -44,22 +60,54 @@ typedef struct kb_gemm_plan {
     /* Each C is cut into parts_m x parts_n tasks, which share nothing that is written. */
     int threads;
     int64_t parts_m, parts_n;
-    int64_t scratch_a, scratch_b, scratch_dots, scratch_c; /* elements for each thread, in whole lines */
+    /* Where each buffer starts in a thread's scratch, in bytes of whole lines. A's copy comes first. */
+    int64_t scratch_b, scratch_unshift, scratch_dots, scratch_sums, scratch_size;
 } kb_gemm_plan;
 
+/* A rectangle of one C, for one thread. */
+typedef struct kb_gemm_task {
+    kb_gemm_product product; /* its C is where the sums are kept */
+    void *out;               /* in the problem's C, with the steps of the plan's `whole` */
+    int64_t channel;         /* of its first element */
+    /* NULL, or B as `prepare` packed it, from this task's first column. */
+    const char *panels;
+    const uint32_t *unshift;
+    char *scratch;
+} kb_gemm_task;
+
+/* NULL if the ISA has no kernels for the problem's type. */
+const kb_gemm_method *kb_gemm_method_for(const kb_gemm_isa *isa, const kb_gemm *problem);
 void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_plan *plan);
 
 /* The part of making a plan that fits its path to the caches. */
 void kb_gemm_choose_blocks(kb_gemm_plan *plan);
 
-/* One task, on one thread. `panels` is NULL, or B as `prepare` packed it, from this part's first column. */
-void kb_gemm_multiply(const kb_gemm_plan *plan, const kb_gemm_product *part, const float *panels,
-                      float *scratch);
-/* The same for KB_GEMM_TILES, where rows of C are contiguous. */
-void kb_gemm_multiply_by_tiles(const kb_gemm_plan *plan, const kb_gemm_product *part, const float *panels,
-                               float *scratch);
-/* Makes the columns of B contiguous, by a copy in `scratch` unless they are. */
-void kb_gemm_gather_columns(const kb_gemm_isa *isa, kb_gemm_product *product, float *scratch);
+/* A variant's functions. Its context is a kb_gemm_isa. */
+int kb_gemm_prepare(const void *problem, void **state);
+int kb_gemm_run(const void *problem, void *state);
+void kb_gemm_release(void *state);
+
+/* Cuts a task down to the m x n rectangle at (row, col), where `col` starts a panel. Sums go to its C. */
+void kb_gemm_narrow_task(const kb_gemm_plan *plan, kb_gemm_task *task, int64_t row, int64_t col, int64_t m,
+                         int64_t n);
+void kb_gemm_multiply(const kb_gemm_plan *plan, const kb_gemm_task *task);
+/* The same for KB_GEMM_TILES, where rows of the sums are contiguous. */
+void kb_gemm_multiply_by_tiles(const kb_gemm_plan *plan, const kb_gemm_task *task);
+/* Gives the product the B that dot products take, by a copy in `scratch` unless it has. */
+void kb_gemm_gather_columns(const kb_gemm_plan *plan, kb_gemm_product *product, void *scratch);
+
+/* Copies a matrix into contiguous rows of a wider type: f32 for floats, and s16 or s32 for integers. */
+void kb_gemm_widen(const kb_gemm_view *from, int64_t rows, int64_t cols, kb_dtype type, void *to,
+                   int64_t to_step);
+/* For sums in scratch: starts them from the old C. */
+void kb_gemm_load_sums(const kb_gemm_plan *plan, const kb_gemm_task *task);
+/* Takes a rectangle of complete sums through the post-ops and into C. */
+void kb_gemm_finish(const kb_gemm_plan *plan, const kb_gemm_task *task, int64_t row, int64_t col, int64_t m,
+                    int64_t n);
+
+static inline bool kb_gemm_must_finish(const kb_gemm_plan *plan) {
+    return plan->has_epilogue || plan->sums_m > 0;
+}
 
 static inline int64_t kb_gemm_min(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -82,28 +130,26 @@ static inline int64_t kb_gemm_largest_part(int64_t length, int64_t unit, int64_t
  * add up their lanes, and `rows` rows share the work of gathering B's column, unless it is contiguous. */
 static inline double kb_gemm_dot_cost(const kb_gemm_plan *plan, int64_t depth, int64_t rows, bool gathers) {
     const double gathering = gathers ? 2 * (double)depth / (double)rows : 0;
-    return 1.15 * (double)kb_gemm_count_of(depth, plan->lanes) + 9 + gathering;
+    return 1.15 * (double)kb_gemm_count_of(depth, plan->lanes * plan->method->thin->dots_group) + 9 +
+           gathering;
 }
 
-/* Addresses this many elements apart compete for one set of L1. */
+/* Addresses this many words apart compete for one set of L1. */
 enum {
     KB_GEMM_L1_WAY = 1 << 10
 };
 
-/* Whether neighbouring rows start at almost the same place within `period`. */
-static inline bool kb_gemm_rows_collide(int64_t step, int64_t period) {
-    const int64_t slack = KB_GEMM_LINE / 4;
+/* Whether neighbouring rows start at almost the same place within `period` words. */
+static inline bool kb_gemm_rows_collide(const kb_gemm_view *view, int64_t period) {
+    const int64_t slack = KB_GEMM_LINE / 4,
+                  step = view->row_step / (KB_GEMM_WORD / kb_gemm_size_of(view->type));
     return step > slack && (step % period + slack) % period <= 2 * slack;
 }
 
 /* A step between copied rows: an odd number of cache lines, which spreads the rows over all cache sets. */
-static inline int64_t kb_gemm_padded(int64_t length) {
-    return kb_gemm_round_up(length, KB_GEMM_LINE) | KB_GEMM_LINE;
-}
-
-static inline kb_gemm_view kb_gemm_view_from(kb_gemm_view view, int64_t row, int64_t col) {
-    view.at += row * view.row_step + col * view.col_step;
-    return view;
+static inline int64_t kb_gemm_padded(int64_t length, kb_dtype type) {
+    const int64_t size = kb_gemm_size_of(type), line = size == 4 ? 16 : size == 2 ? 32 : 64;
+    return ((length + line - 1) & -line) | line;
 }
 
 #endif

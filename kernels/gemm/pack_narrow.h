@@ -1,0 +1,244 @@
+/* Packs operands of one or two bytes an element, converting them to what the step of simd/dot.h reads. */
+#ifndef KB_GEMM_PACK_NARROW_H
+#define KB_GEMM_PACK_NARROW_H
+
+#include "chunks.h"
+#include "simd/convert_one.h"
+#include "template.h"
+
+/* Rows of B copied together: few enough streams for the hardware prefetcher to follow. */
+#define ROW_GROUP 8
+
+#ifdef KB_DOT_FLOATS
+typedef uint16_t raw_element;
+#else
+typedef int8_t raw_element;
+#endif
+
+KB_INLINE int64_t round_up(int64_t length, int64_t unit) {
+    return (length + unit - 1) / unit * unit;
+}
+
+KB_INLINE void convert_one(kb_dtype from_type, const raw_element *from, kb_dtype to_type, void *to) {
+    if (to_type == KB_F32) {
+        *(float *)to = kb_load_one_as(from_type == KB_F16 ? KB_F16 : KB_BF16, from);
+    } else if (to_type == KB_BF16) {
+        *(uint16_t *)to = (uint16_t)*from;
+    } else if (to_type == KB_S16) {
+        *(int16_t *)to = (int16_t)(from_type == KB_U8 ? (uint8_t)*from : *from);
+    } else {
+        *(uint8_t *)to = (uint8_t)(from_type == to_type ? *from : *from ^ 0x80);
+    }
+}
+
+KB_INLINE void pack_a_by_element(const kb_gemm_view *a, int64_t rows, int64_t depth, kb_dot_a *to,
+                                 int64_t to_step) {
+    const raw_element *from = a->at;
+    for (int64_t i = 0; i < rows; i++) {
+        memset(to + i * to_step + round_up(depth, KB_DOT_GROUP) - KB_DOT_GROUP, 0, KB_DOT_GROUP * sizeof *to);
+        for (int64_t k = 0; k < depth; k++) {
+            convert_one(a->type, from + i * a->row_step + k * a->col_step, KB_DOT_A_TYPE,
+                        to + i * to_step + k);
+        }
+    }
+}
+
+/* sse42 and avx multiply only f32. */
+#if defined(KB_ISA_scalar) || defined(KB_ISA_sse42) || defined(KB_ISA_avx)
+#define pack_narrow_a pack_a_by_element
+
+KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols, kb_dot_b *panels,
+                             int64_t panel_step) {
+    const raw_element *from = b->at, zero = 0;
+    for (int64_t j = 0; j < round_up(cols, kb_vf_lanes()); j++) {
+        kb_dot_b *to = panels + j / KB_TILE_COLS * panel_step + j % KB_TILE_COLS;
+        for (int64_t k = 0; k < depth; k++) {
+            const raw_element *element = j < cols ? from + k * b->row_step + j * b->col_step : &zero;
+            convert_one(b->type, element, KB_DOT_B_TYPE, to + k * KB_TILE_COLS);
+        }
+    }
+}
+
+#else
+enum {
+    RAW_BYTES = sizeof(raw_element),
+    CHUNK_LENGTH = CHUNK_BYTES / RAW_BYTES,
+};
+
+KB_INLINE void store_f16_as_f32(void *to, chunk halves) {
+#ifdef __x86_64__
+    _mm256_storeu_ps(to, _mm256_cvtph_ps((__m128i)halves));
+#else
+    vst1q_f32(to, vcvt_f32_f16(vget_low_f16((float16x8_t)halves)));
+    vst1q_f32((float *)to + 4, vcvt_high_f32_f16((float16x8_t)halves));
+#endif
+}
+
+KB_INLINE void convert_chunk(kb_dtype from_type, chunk from, kb_dtype to_type, void *to) {
+    const chunk zero = {0};
+    if (to_type == KB_F32 && from_type == KB_F16) {
+        store_f16_as_f32(to, from);
+    } else if (to_type == KB_F32) {
+        store_chunk(to, zip(2, false, zero, from));
+        store_chunk((char *)to + CHUNK_BYTES, zip(2, true, zero, from));
+    } else if (to_type == KB_S16) {
+        const chunk sign = (chunk)(from < (int8_t)(from_type == KB_U8 ? INT8_MIN : 0));
+        store_chunk(to, zip(1, false, from, sign));
+        store_chunk((char *)to + CHUNK_BYTES, zip(1, true, from, sign));
+    } else {
+        store_chunk(to, from ^ (int8_t)(to_type == KB_BF16 || from_type == to_type ? 0 : INT8_MIN));
+    }
+}
+
+/* Loads `count` chunks, `step` elements apart, of which only `lines` x `length` elements exist. */
+KB_INLINE void load_chunks(int count, const raw_element *from, int64_t step, int64_t lines, int64_t length,
+                           chunk *chunks) {
+    if (lines >= count && length >= CHUNK_LENGTH) {
+        KB_EACH (i, count, CHUNK_BYTES) {
+            chunks[i] = load_chunk(from + i * step);
+        }
+        return;
+    }
+    chunk edge[CHUNK_BYTES];
+    for (int i = 0; i < count; i++) {
+        edge[i] = i < lines ? load_chunk_first(from + i * step, smaller(length, CHUNK_LENGTH) * RAW_BYTES)
+                            : (chunk){0};
+    }
+    KB_EACH (i, count, CHUNK_BYTES) {
+        chunks[i] = edge[i];
+    }
+}
+
+/* Lines of `length` contiguous elements, `step` apart. */
+typedef struct source {
+    const raw_element *at;
+    kb_dtype type;
+    int64_t step, lines, length;
+} source;
+
+/* Row i of the result holds unit i of each line in turn, where a unit is `unit` elements. Rows get `lines`
+ * units: zeros, once the source has no more. */
+KB_INLINE void transpose_units(int unit, source from, int64_t lines, kb_dtype to_type, void *to,
+                               int64_t to_step) {
+    const int side = CHUNK_LENGTH / unit;
+    const int64_t size = kb_type_bytes(to_type), row_bytes = to_step * size;
+    for (int64_t line = 0; line < lines; line += side) {
+        const raw_element *first = from.at + smaller(line, from.lines - 1) * from.step;
+        char *corner = (char *)to + line * unit * size;
+        for (int64_t i = 0; i < from.length; i += CHUNK_LENGTH) {
+            chunk chunks[CHUNK_BYTES];
+            load_chunks(side, first + i, from.step, from.lines - line, from.length - i, chunks);
+            interleave(unit * RAW_BYTES, side, chunks);
+            const bool whole = line + side <= lines && i + CHUNK_LENGTH <= from.length;
+            char edge[CHUNK_BYTES][2 * CHUNK_BYTES], *rows = corner + i / unit * row_bytes;
+            KB_EACH (row, side, CHUNK_BYTES) {
+                convert_chunk(from.type, chunks[row], to_type, whole ? rows + row * row_bytes : edge[row]);
+            }
+            for (int row = 0; !whole && row < side && i + row * unit < from.length; row++) {
+                memcpy(rows + row * row_bytes, edge[row],
+                       (size_t)(smaller(lines - line, side) * unit * size));
+            }
+        }
+    }
+}
+
+KB_INLINE void pack_narrow_a(const kb_gemm_view *a, int64_t rows, int64_t depth, kb_dot_a *to,
+                             int64_t to_step) {
+    const kb_dtype type = a->type;
+    const int64_t padded = round_up(depth, KB_DOT_GROUP);
+    if (a->col_step != 1 && rows >= CHUNK_LENGTH / 4) {
+        transpose_units(1, (source){a->at, type, a->col_step, depth, rows}, padded, KB_DOT_A_TYPE, to,
+                        to_step);
+        return;
+    }
+    if (a->col_step != 1 || depth < CHUNK_LENGTH) {
+        pack_a_by_element(a, rows, depth, to, to_step);
+        return;
+    }
+    for (int64_t i = 0; i < rows; i++) {
+        const raw_element *from = (const raw_element *)a->at + i * a->row_step;
+        kb_dot_a *row = to + i * to_step;
+        memset(row + padded - KB_DOT_GROUP, 0, KB_DOT_GROUP * sizeof *row);
+        /* The last chunk overlaps the one before it. */
+        const int64_t last = depth - CHUNK_LENGTH;
+        for (int64_t k = 0; k < last; k += CHUNK_LENGTH) {
+            convert_chunk(type, load_chunk(from + k), KB_DOT_A_TYPE, row + k);
+        }
+        convert_chunk(type, load_chunk(from + last), KB_DOT_A_TYPE, row + last);
+    }
+}
+
+/* Up to ROW_GROUP rows of B, a chunk wide. */
+KB_INLINE void interleave_rows(source from, kb_dot_b *to) {
+    for (int64_t k = 0; k < from.lines; k += KB_DOT_GROUP) {
+        chunk chunks[CHUNK_BYTES];
+        load_chunks(KB_DOT_GROUP, from.at + k * from.step, from.step, from.length > 0 ? from.lines - k : 0,
+                    from.length, chunks);
+        interleave(RAW_BYTES, KB_DOT_GROUP, chunks);
+        KB_EACH (i, KB_DOT_GROUP, CHUNK_BYTES) {
+            convert_chunk(from.type, chunks[i], KB_DOT_B_TYPE, to + k * KB_TILE_COLS + i * CHUNK_LENGTH);
+        }
+    }
+}
+
+/* Every ISA's tile is a whole number of chunks wide. */
+KB_INLINE void pack_narrow_rows(source b, kb_dot_b *panels, int64_t panel_step) {
+    const int64_t padded = round_up(b.length, kb_vf_lanes());
+    for (int64_t k = 0; k < b.lines; k += ROW_GROUP) {
+        const raw_element *rows = b.at + k * b.step;
+        const int64_t lines = smaller(b.lines - k, ROW_GROUP);
+        int64_t panel = k * KB_TILE_COLS, within = 0;
+        for (int64_t col = 0; col < padded; col += CHUNK_LENGTH) {
+            kb_dot_b *to = panels + panel + within * KB_DOT_GROUP;
+            if (lines == ROW_GROUP && col + CHUNK_LENGTH <= b.length) {
+                interleave_rows((source){rows + col, b.type, b.step, ROW_GROUP, CHUNK_LENGTH}, to);
+            } else {
+                interleave_rows(
+                    (source){rows + smaller(col, b.length - 1), b.type, b.step, lines, b.length - col}, to);
+            }
+            if (col * RAW_BYTES % KB_GEMM_LINE_BYTES == 0) {
+                KB_EACH (i, ROW_GROUP, ROW_GROUP) {
+                    prefetch(rows + smaller(col, b.length - 1), (ROW_GROUP + i) * b.step * RAW_BYTES);
+                }
+            }
+            within += CHUNK_LENGTH;
+            if (within == KB_TILE_COLS) {
+                within = 0;
+                panel += panel_step;
+            }
+        }
+    }
+}
+
+KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols, kb_dot_b *panels,
+                             int64_t panel_step) {
+    if (b->col_step == 1) {
+        pack_narrow_rows((source){b->at, b->type, b->row_step, depth, cols}, panels, panel_step);
+        return;
+    }
+    for (int64_t col = 0; col < cols; col += KB_TILE_COLS) {
+        const int64_t width = smaller(cols - col, KB_TILE_COLS);
+        const source columns = {(const raw_element *)b->at + col * b->col_step, b->type, b->col_step, width,
+                                depth};
+        const int64_t padded = round_up(round_up(width, kb_vf_lanes()), CHUNK_LENGTH / KB_DOT_GROUP);
+        transpose_units(KB_DOT_GROUP, columns, padded, KB_DOT_B_TYPE,
+                        panels + col / KB_TILE_COLS * panel_step, KB_TILE_COLS * KB_DOT_GROUP);
+    }
+}
+#endif
+
+#ifndef KB_DOT_F32
+void KB_WITH_DOT(kb_gemm_pack_a)(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to,
+                                 int64_t to_step) {
+    pack_narrow_a(a, rows, depth, to, to_step);
+    kb_simd_leave();
+}
+
+void KB_WITH_DOT(kb_gemm_pack_b)(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels,
+                                 int64_t panel_step) {
+    pack_narrow_b(b, depth, cols, panels, panel_step);
+    kb_simd_leave();
+}
+#endif
+
+#endif

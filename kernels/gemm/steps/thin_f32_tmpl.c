@@ -1,0 +1,2 @@
+/* Streams and dot products for f32. */
+#include "gemm/thin_kernels.h"
