@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints the inner loop of a full GEMM tile, and llvm-mca's estimate for it, for an ISA that can't be timed here.
-# Usage: scripts/gemm-mca.sh OBJECT CPU...    OBJECT is BUILD/obj/kernels/gemm/tiles_tmpl.ISA.o
+# Usage: scripts/gemm-mca.sh OBJECT CPU...    OBJECT is BUILD/obj/kernels/gemm/steps/tiles_TYPE_tmpl.ISA.o
 set -eu
 
 if [ $# -lt 2 ]; then
@@ -10,11 +10,11 @@ fi
 object=$1
 shift
 case $object in
-*.neon.o | *.sve.o) triple=aarch64-linux-gnu ;;
+*.neon*.o | *.sve.o) triple=aarch64-linux-gnu ;;
 *) triple=x86_64-linux-gnu ;;
 esac
 
-# Of the loops with the most FMAs, the longest: the one that also prefetches for later tiles.
+# Of the loops with the most multiplications, the longest: the one that also prefetches for later tiles.
 loop=$("$triple-objdump" --disassemble=strip_of_6 --no-show-raw-insn "$object" | awk -F '\t' '
     $1 ~ /:$/ && NF > 1 {
         address = $1
@@ -26,7 +26,7 @@ loop=$("$triple-objdump" --disassemble=strip_of_6 --no-show-raw-insn "$object" |
         first = line_at[word[words]]
         if (first > last_branch) {
             fmas = 0
-            for (i = first; i < lines; i++) fmas += text[i] ~ /^(vfmadd|fmla|fmad)/
+            for (i = first; i < lines; i++) fmas += text[i] ~ /^(vfmadd|vpmadd|([{]vex[}] )?vpdp|vdpbf|fmla|fmad|smlal|sdot|smmla|bfdot)/
             if (fmas > most || (fmas == most && lines - first > to - from)) { most = fmas; from = first; to = lines }
         }
         last_branch = lines

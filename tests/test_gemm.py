@@ -28,6 +28,24 @@ SHAPES = {
     "threads over a batch": {"m": 61, "n": 67, "k": 71, "batch": 3, "threads": 4, **SCALED},
 }
 
+# Between them, these reach every set of tiles, every kind of store, and both shifts of A.
+TYPES = {
+    "f32 with post-ops": {"post_ops": "bias+relu+scale"},
+    "bf16": {"dtype": "bf16", "out": "bf16", "post_ops": "bias"},
+    "full-range bytes": {"dtype": "u8s8s32"},
+    "7 bits, quantised": {"dtype": "s8s8s32", "b_bits": 7, "out": "u8", "post_ops": "scale+bias"},
+    "16-bit sums": {"dtype": "u8s8s16"},
+}
+EVERY_ORDER = {"layout": ["row", "col"], "transb": BOTH}
+TYPED_SHAPES = [
+    {"m": 55, "n": 211, "k": 1043, "transa": BOTH, "packed": BOTH},  # several blocks along n and k
+    {"m": 70, "n": 37, "k": 43, "transa": BOTH, **EVERY_ORDER},  # ragged packing, and a transposed C
+    {"m": [1, 2, 7], "n": 1101, "k": 71, "packed": BOTH},  # streams, wide tiles and narrow panels
+    {"m": 3, "n": 29, "k": 4201, **EVERY_ORDER},  # dot products in several blocks
+    {"m": 4203, "n": [1, 19], "k": 33, "layout": ["row", "col"]},  # sums in scratch, in several pieces
+    {"m": 29, "n": 1301, "k": 131, "batch": 2, "threads": 3, "packed": True, "layout": ["row", "col"]},
+]
+
 
 def assert_all_pass(report):
     assert any(result["variant"] == "scalar" for result in report["results"])
@@ -38,6 +56,23 @@ def assert_all_pass(report):
 def test_shape(kbench, name):
     spec = {"family": "gemm", "transa": BOTH, "transb": BOTH, "packed": BOTH, **SHAPES[name]}
     assert_all_pass(kbench.json("check", "-", stdin=json.dumps(spec)))
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_type(kbench, name):
+    cases = [{"family": "gemm", "alpha": -2, "beta": 1, **TYPES[name], **shape} for shape in TYPED_SHAPES]
+    assert_all_pass(kbench.json("check", "-", "--skip-check", "special,state,repeat", stdin=json.dumps(cases)))
+
+
+@pytest.mark.parametrize("dtype, left_out", [
+    ("f32", {"avx_vnni", "avx512_vnni", "avx512_bf16", "neon_dot", "neon_i8mm", "neon_bf16"}),
+    ("bf16", {"sse42", "avx", "avx_vnni", "avx512_vnni", "neon_dot", "neon_i8mm"}),
+    ("s8s8s32", {"sse42", "avx", "avx512_bf16", "neon_bf16"}),
+])
+def test_a_variant_takes_only_the_types_that_it_has_code_for(kbench, dtype, left_out):
+    usable = {isa["name"] for isa in kbench.json("info")["isas"] if isa["state"] == "usable"}
+    results = kbench.json("check", f"gemm:dtype={dtype},m=2,n=3,k=4")["results"]
+    assert {result["variant"] for result in results if result["status"] == "pass"} == usable - left_out - {"amx", "sve2"}
 
 
 def test_four_rows_stream_a_large_b(kbench):

@@ -68,14 +68,15 @@ static block block_in_place(const kb_gemm_plan *plan, int64_t m) {
 static block block_packed(const kb_gemm_plan *plan, int64_t m) {
     const kb_gemm_tiles *tiles = plan->tiles;
     const kb_gemm_product *p = &plan->whole;
-    const int64_t strips = kb_gemm_count_of(m, tiles->tile_rows),
-                  preview_width = 16 * plan->tile_cols * (KB_GEMM_WORD / kb_gemm_size_of(tiles->b_type));
+    const int64_t strips = kb_gemm_count_of(m, tiles->tile_rows);
+    const int64_t tiles_across = 16 * KB_GEMM_WORD / kb_gemm_size_of(tiles->b_type);
+    const int64_t preview_width = tiles_across * plan->tile_cols;
     if (plan->prepack == KB_GEMM_PREPACK_B && strips <= 6) {
         /* Whole panels, in the order that they lie in. */
         return (block){8 * tiles->block_depth, (m <= 2 ? 4 : 1) * plan->tile_cols};
     }
     if (plan->prepack != KB_GEMM_PREPACK_B && p->b.col_step == 1 && strips <= 12 && p->n >= preview_width) {
-        return (block){kb_gemm_min(16 * strips, tiles->block_size / preview_width), preview_width};
+        return (block){kb_gemm_min(tiles_across * strips, tiles->block_size / preview_width), preview_width};
     }
     /* A narrow block can be deeper, which makes the reads of A longer. */
     const int64_t fits = kb_gemm_min(tiles->block_size / kb_gemm_round_up(p->n, plan->tile_cols), MOST_DEPTH);

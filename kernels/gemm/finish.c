@@ -56,7 +56,22 @@ static void wrap_to_16_bits(const kb_sums *s) {
     }
 }
 
+static void store_low_16_bits(const kb_sums *s) {
+    for (int64_t i = 0; i < s->rows; i++) {
+        const uint32_t *from = (const uint32_t *)s->at + i * s->step;
+        uint16_t *to = (uint16_t *)s->out + i * s->out_step;
+#pragma omp simd
+        for (int64_t j = 0; j < s->cols; j++) {
+            to[j] = (uint16_t)from[j];
+        }
+    }
+}
+
 static void run_epilogue(const kb_gemm_plan *plan, const kb_sums *sums) {
+    if (plan->out_type == KB_S16 && plan->post_ops.count == 0) {
+        store_low_16_bits(sums);
+        return;
+    }
     if (plan->sum_type == KB_S16) {
         wrap_to_16_bits(sums);
     }

@@ -26,12 +26,42 @@ static int64_t lanes_64(void) {
 }
 
 /* Shaped like scalar, avx2, and SVE at 384 and 2048 bits. Planning calls no microkernel. */
-static const kb_gemm_isa isas[] = {
-    {.lanes = lanes_1, .tile_rows = 6, .tile_vectors = 2, .block_depth = 256, .block_size = 48 << 10},
-    {.lanes = lanes_8, .tile_rows = 6, .tile_vectors = 2, .block_depth = 256, .block_size = 48 << 10},
-    {.lanes = lanes_12, .tile_rows = 6, .tile_vectors = 4, .block_depth = 256, .block_size = 96 << 10},
-    {.lanes = lanes_64, .tile_rows = 6, .tile_vectors = 4, .block_depth = 256, .block_size = 96 << 10},
-};
+static const struct {
+    int64_t (*lanes)(void);
+    int64_t tile_vectors, block_bytes;
+} shapes[] = {
+    {lanes_1, 2, 192 << 10}, {lanes_8, 2, 192 << 10}, {lanes_12, 4, 384 << 10}, {lanes_64, 4, 384 << 10}};
+
+typedef struct machine {
+    kb_gemm_tiles f32, bf16, int8, int8_narrow, int7;
+    kb_gemm_isa isa;
+} machine;
+
+static kb_gemm_tiles tiles_of(int shape, int64_t group, kb_dtype a_type, kb_dtype b_type) {
+    return (kb_gemm_tiles){.lanes = shapes[shape].lanes,
+                           .tile_rows = 6,
+                           .tile_vectors = shapes[shape].tile_vectors,
+                           .group = group,
+                           .a_type = a_type,
+                           .b_type = b_type,
+                           .block_depth = 1024 / kb_gemm_size_of(a_type),
+                           .block_size = shapes[shape].block_bytes / kb_gemm_size_of(b_type)};
+}
+
+/* With the steps of x86 without VNNI, which has the most. */
+static void build_machine(int shape, machine *m) {
+    static const kb_gemm_thin floats = {.stream_rows = 4, .dots_b_type = KB_F32, .dots_group = 1};
+    static const kb_gemm_thin bytes = {.stream_rows = 1, .dots_b_type = KB_S16, .dots_group = 2};
+    m->f32 = tiles_of(shape, 1, KB_F32, KB_F32);
+    m->bf16 = tiles_of(shape, 1, KB_F32, KB_BF16);
+    m->int8 = tiles_of(shape, 2, KB_S16, KB_S16);
+    m->int8_narrow = tiles_of(shape, 2, KB_S16, KB_S8);
+    m->int7 = tiles_of(shape, 4, KB_U8, KB_S8);
+    m->isa = (kb_gemm_isa){.f32 = {&m->f32, NULL, &floats},
+                           .bf16 = {&m->f32, &m->bf16, &floats},
+                           .int8 = {&m->int8, &m->int8_narrow, &bytes},
+                           .int7 = {&m->int7, NULL, &bytes}};
+}
 
 static kb_gemm_plan plan_for(const kb_gemm_isa *isa, kb_gemm problem) {
     problem.alpha = 1;
@@ -47,10 +77,36 @@ static int64_t any_length(kb_random *random, int64_t most_bits) {
     return 1 + kb_random_below(random, (int64_t)1 << kb_random_below(random, most_bits + 1));
 }
 
+static void draw_types(kb_random *random, kb_gemm *problem) {
+    problem->dtype = (kb_gemm_type)kb_random_below(random, KB_GEMM_U8S8S16 + 1);
+    problem->post_ops.count = (int32_t)kb_random_below(random, 2);
+    if (problem->dtype == KB_GEMM_BF16) {
+        problem->out = kb_random_below(random, 2) ? KB_GEMM_OUT_BF16 : KB_GEMM_OUT_SUM;
+    } else if (problem->dtype != KB_GEMM_F32) {
+        problem->out = kb_random_below(random, 2) ? KB_GEMM_OUT_U8 : KB_GEMM_OUT_SUM;
+        problem->b_fits_7_bits = problem->dtype == KB_GEMM_U8S8S16 || kb_random_below(random, 2);
+    }
+}
+
+static void assert_types_suit_the_plan(const kb_gemm_plan *plan) {
+    /* Partial sums never pass through a narrow C. */
+    assert_true(kb_gemm_size_of(plan->out_type) == KB_GEMM_WORD || plan->sums_m > 0);
+    if (plan->path == KB_GEMM_TILES) {
+        assert_true(plan->sum_type == KB_F32 || !plan->flipped);
+        assert_int_equal(plan->block_k % plan->tiles->group, 0);
+    }
+    if (plan->whole.a.type != KB_F32) {
+        assert_true(plan->path != KB_GEMM_DOTS || plan->whole.a.col_step == 1);
+        assert_int_not_equal(plan->prepack, KB_GEMM_PREPACK_A);
+    }
+}
+
 static void workspace_and_threads_stay_within_their_limits(void **state) {
     (void)state;
     kb_random random = {.seed = 1};
-    for (int round = 0; round < 40000; round++) {
+    for (int round = 0; round < 100000; round++) {
+        machine m;
+        build_machine(round & 3, &m);
         kb_gemm problem = {
             .col_major = round & 4, .transa = round & 8, .transb = round & 16, .packed = round & 32};
         problem.m = any_length(&random, 26);
@@ -58,19 +114,22 @@ static void workspace_and_threads_stay_within_their_limits(void **state) {
         problem.k = any_length(&random, 26);
         problem.batch = any_length(&random, 6);
         problem.threads = (int32_t)any_length(&random, 10);
-        const kb_gemm_plan plan = plan_for(&isas[round & 3], problem);
-        const int64_t scratch = plan.scratch_a + plan.scratch_b + plan.scratch_dots + plan.scratch_c;
-        assert_in_range(scratch * (int64_t)sizeof(float), 0, 16 << 20);
-        assert_int_equal(scratch % KB_GEMM_LINE, 0);
+        draw_types(&random, &problem);
+        const kb_gemm_plan plan = plan_for(&m.isa, problem);
+        assert_in_range(plan.scratch_size, 0, 16 << 20);
+        assert_int_equal(plan.scratch_size % KB_GEMM_LINE_BYTES, 0);
+        assert_types_suit_the_plan(&plan);
         assert_in_range(plan.threads, 1, problem.threads);
         /* Otherwise a task would be empty. */
-        assert_in_range(plan.parts_m, 1, kb_gemm_count_of(plan.whole.m, plan.isa->tile_rows));
+        assert_in_range(plan.parts_m, 1, kb_gemm_count_of(plan.whole.m, plan.tiles->tile_rows));
         assert_in_range(plan.parts_n, 1, kb_gemm_count_of(plan.whole.n, plan.tile_cols));
     }
 }
 
 static int threads_used(int64_t m, int64_t n, int64_t k, int64_t batch) {
-    return plan_for(&isas[1], (kb_gemm){.m = m, .n = n, .k = k, .batch = batch, .threads = 4}).threads;
+    machine avx2;
+    build_machine(1, &avx2);
+    return plan_for(&avx2.isa, (kb_gemm){.m = m, .n = n, .k = k, .batch = batch, .threads = 4}).threads;
 }
 
 static void threads_serve_skinny_and_batched_products_but_not_tiny_ones(void **state) {
@@ -82,10 +141,46 @@ static void threads_serve_skinny_and_batched_products_but_not_tiny_ones(void **s
     assert_int_equal(threads_used(256, 256, 256, 3), 4);
 }
 
+static kb_dtype packed_type(kb_gemm_type dtype, int64_t m, bool b_fits_7_bits) {
+    machine avx2;
+    build_machine(1, &avx2);
+    const kb_gemm_plan plan = plan_for(&avx2.isa, (kb_gemm){.m = m,
+                                                            .n = 14336,
+                                                            .k = 4096,
+                                                            .batch = 1,
+                                                            .threads = 1,
+                                                            .packed = true,
+                                                            .dtype = dtype,
+                                                            .b_fits_7_bits = b_fits_7_bits});
+    assert_int_equal(plan.prepack, KB_GEMM_PREPACK_B);
+    return plan.tiles->b_type;
+}
+
+static void weights_for_few_rows_stay_narrow(void **state) {
+    (void)state;
+    for (int64_t m = 1; m <= 16; m++) {
+        assert_int_equal(packed_type(KB_GEMM_BF16, m, false), KB_BF16);
+        assert_int_equal(packed_type(KB_GEMM_U8S8S32, m, false), KB_S8);
+        assert_int_equal(packed_type(KB_GEMM_S8S8S32, m, true), KB_S8);
+    }
+}
+
+static void tiles_that_saturate_need_the_promise(void **state) {
+    (void)state;
+    machine avx2;
+    build_machine(1, &avx2);
+    kb_gemm problem = {.dtype = KB_GEMM_U8S8S32};
+    assert_ptr_equal(kb_gemm_method_for(&avx2.isa, &problem), &avx2.isa.int8);
+    problem.b_fits_7_bits = true;
+    assert_ptr_equal(kb_gemm_method_for(&avx2.isa, &problem), &avx2.isa.int7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(workspace_and_threads_stay_within_their_limits),
         cmocka_unit_test(threads_serve_skinny_and_batched_products_but_not_tiny_ones),
+        cmocka_unit_test(weights_for_few_rows_stay_narrow),
+        cmocka_unit_test(tiles_that_saturate_need_the_promise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
