@@ -4,8 +4,8 @@
 
 #include "thin.h"
 
-/* Beside the sums, 16 registers must hold the shorter side, and for integers a product and a mask. */
-#if KB_VF_REGISTERS == 16 && !defined(KB_DOT_FLOATS)
+/* Beside the sums, 16 registers must hold the shorter side, and what narrow types need for widening. */
+#if KB_VF_REGISTERS == 16 && !defined(KB_DOT_F32)
 #define MOST_ROWS 4
 #define MOST_COLS 3
 #else

@@ -14,6 +14,8 @@ $(call gemm_template,steps/thin_bf16,$(GEMM_ISAS))
 $(call gemm_template,steps/thin_int8,$(GEMM_ISAS))
 
 # On AArch64, gcc's scheduler hoists loads before registers are allocated, and so spills a tile's sums.
+# With -g, it also spends much of its time tracking the variables of unrolled loops.
 ifeq ($(findstring clang,$(COMPILER_VERSION)),)
+$(BUILD)/obj/kernels/gemm/steps/%.o: private KB_CFLAGS += -fno-var-tracking -fno-var-tracking-assignments
 $(foreach isa,$(ISAS_aarch64),$(BUILD)/obj/kernels/gemm/%.$(isa).o): private KB_CFLAGS += -fno-schedule-insns
 endif

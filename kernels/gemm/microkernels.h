@@ -38,7 +38,7 @@ typedef struct kb_gemm_strip {
      * matrix. */
     const void *b;
     int64_t b_step, panel_step;
-    const void *b_tail; /* the last panel, if it is narrower; it is read in whole vectors */
+    const void *b_tail; /* the last panel, if it is narrower; f32 reads whole vectors, others all of it */
     int64_t tail_step;
     const uint32_t *unshift; /* NULL, or for each column, what undoes the shift of A */
     void *c;

@@ -1,4 +1,5 @@
-/* Packs operands of one or two bytes an element, converting them to what the step of simd/dot.h reads. */
+/* Packs operands of one or two bytes an element, converting them to what the step of simd/dot.h reads.
+ * The last panel of B is padded to its full width. */
 #ifndef KB_GEMM_PACK_NARROW_H
 #define KB_GEMM_PACK_NARROW_H
 
@@ -50,7 +51,7 @@ KB_INLINE void pack_a_by_element(const kb_gemm_view *a, int64_t rows, int64_t de
 KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols, kb_dot_b *panels,
                              int64_t panel_step) {
     const raw_element *from = b->at, zero = 0;
-    for (int64_t j = 0; j < round_up(cols, kb_vf_lanes()); j++) {
+    for (int64_t j = 0; j < round_up(cols, KB_TILE_COLS); j++) {
         kb_dot_b *to = panels + j / KB_TILE_COLS * panel_step + j % KB_TILE_COLS;
         for (int64_t k = 0; k < depth; k++) {
             const raw_element *element = j < cols ? from + k * b->row_step + j * b->col_step : &zero;
@@ -183,7 +184,7 @@ KB_INLINE void interleave_rows(source from, kb_dot_b *to) {
 
 /* Every ISA's tile is a whole number of chunks wide. */
 KB_INLINE void pack_narrow_rows(source b, kb_dot_b *panels, int64_t panel_step) {
-    const int64_t padded = round_up(b.length, kb_vf_lanes());
+    const int64_t padded = round_up(b.length, KB_TILE_COLS);
     for (int64_t k = 0; k < b.lines; k += ROW_GROUP) {
         const raw_element *rows = b.at + k * b.step;
         const int64_t lines = smaller(b.lines - k, ROW_GROUP);
@@ -220,8 +221,7 @@ KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols,
         const int64_t width = smaller(cols - col, KB_TILE_COLS);
         const source columns = {(const raw_element *)b->at + col * b->col_step, b->type, b->col_step, width,
                                 depth};
-        const int64_t padded = round_up(round_up(width, kb_vf_lanes()), CHUNK_LENGTH / KB_DOT_GROUP);
-        transpose_units(KB_DOT_GROUP, columns, padded, KB_DOT_B_TYPE,
+        transpose_units(KB_DOT_GROUP, columns, KB_TILE_COLS, KB_DOT_B_TYPE,
                         panels + col / KB_TILE_COLS * panel_step, KB_TILE_COLS * KB_DOT_GROUP);
     }
 }

@@ -9,9 +9,11 @@
 #define STREAMS 8
 #define AHEAD 192 /* bytes */
 
-/* Integer tiles do several products in a lane, and so overtake streams sooner. */
-#ifdef KB_DOT_FLOATS
+/* The narrower B is, the sooner arithmetic limits streams, and tiles overtake them. */
+#if defined(KB_DOT_F32)
 #define STREAM_ROWS KB_GEMM_STREAM_ROWS
+#elif defined(KB_DOT_BF16)
+#define STREAM_ROWS 2
 #else
 #define STREAM_ROWS 1
 #endif

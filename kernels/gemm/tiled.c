@@ -30,7 +30,9 @@ static kb_gemm_view copy_rows(const job *j, const kb_gemm_view *a, int64_t rows)
 static bool tail_is_readable(const job *j, int64_t tail_cols) {
     const kb_gemm_plan *plan = j->plan;
     const int64_t step = j->product->b.row_step, rows_after = j->product->k - j->k - j->depth;
-    return (step == plan->whole.n && rows_after * step >= plan->lanes) || tail_cols % plan->lanes == 0;
+    const bool by_vectors = j->product->b.type == KB_F32; /* other tiles read whole panels */
+    return by_vectors &&
+           ((step == plan->whole.n && rows_after * step >= plan->lanes) || tail_cols % plan->lanes == 0);
 }
 
 static void point_at_b(job *j) {
