@@ -141,7 +141,7 @@ static void choose_prefetches(kb_gemm_plan *plan, int64_t m, int64_t n) {
     /* In place: the next block's columns. Packed: further down the panel. */
     plan->b_ahead = plan->b_in_place ? kb_gemm_min(plan->block_n, 4 * plan->tile_cols) *
                                            kb_gemm_size_of(plan->tiles->b_type)
-                                     : 1024;
+                                     : KB_GEMM_PANEL_AHEAD;
 }
 
 /* The bytes of `rows` copied rows. */

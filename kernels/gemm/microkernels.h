@@ -10,6 +10,7 @@ enum {
     KB_GEMM_LINE = 16, /* words in a cache line */
     KB_GEMM_LINE_BYTES = KB_GEMM_LINE * KB_GEMM_WORD,
     KB_GEMM_STREAM_ROWS = 4,
+    KB_GEMM_PANEL_AHEAD = 1024, /* bytes: how far down a packed panel to prefetch */
 };
 
 /* C = alpha * A * B + beta * C, where C holds sums. Microkernels get no size of 0. */

@@ -39,7 +39,7 @@ KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b,
     uintptr_t previewed = preview ? preview->row : 0;
     KB_TILE_UNROLL
     for (int64_t left = s->steps, p = 0; left > 0; left--, p += s->a.col_step, b += b_step) {
-        add_products(tile, sums, s, a_rows, p, b);
+        add_panels(tile, sums, s, a_rows, p, b);
         if (preview) {
             __builtin_prefetch((const void *)previewed, 0, 2);
             previewed += (uintptr_t)preview->pace;

@@ -54,6 +54,36 @@ KB_INLINE void store_from_registers(const kb_tile_row *sums, const kb_gemm_strip
     }
 }
 
+#if defined(KB_DOT_INT7) && defined(KB_ISA_avx2) && defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+/* The sums, two vectors of B, the ones and two products would be 17 registers, and compilers spill sums.
+ * This reads the second vector of B from memory for each row instead. */
+KB_INLINE void add_products(shape tile, const kb_tile_row *sums, const kb_gemm_strip *s,
+                            const kb_dot_a *const *a_rows, int64_t p, const kb_dot_b *b) {
+    if (tile.rows * tile.vectors < KB_TILE_ROWS * KB_TILE_VECTORS) {
+        add_panels(tile, sums, s, a_rows, p, b);
+        return;
+    }
+    const __m256i left = kb_dot_load_b(b), ones = _mm256_set1_epi16(1);
+    KB_EACH (i, KB_TILE_ROWS, KB_TILE_ROWS) {
+        __m256i first, second;
+        __asm__(
+            "vpbroadcastd %[a], %[second]\n\t"
+            "vpmaddubsw %[left], %[second], %[first]\n\t"
+            "vpmaddubsw %[right], %[second], %[second]\n\t"
+            "vpmaddwd %[ones], %[first], %[first]\n\t"
+            "vpmaddwd %[ones], %[second], %[second]\n\t"
+            "vpaddd %[first], %[sum0], %[sum0]\n\t"
+            "vpaddd %[second], %[sum1], %[sum1]"
+            : [sum0] "+x"(*sums[i][0]), [sum1] "+x"(*sums[i][1]), [first] "=&x"(first), [second] "=&x"(second)
+            : [a] "m"(*(const kb_dot_a(*)[KB_DOT_GROUP])(a_rows[i] + p)), [left] "x"(left),
+              [right] "m"(*(const kb_dot_b(*)[sizeof left])(b + sizeof left)), [ones] "x"(ones));
+    }
+    prefetch(b, b_ahead(s));
+}
+#else
+#define add_products add_panels
+#endif
+
 KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const kb_dot_b *b, int64_t b_step,
                              int64_t col, kb_gemm_preview preview) {
     KB_TILE_DECLARE(sums);
@@ -66,8 +96,10 @@ KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const kb_dot_b 
         KB_EACH (step, UNROLLED, UNROLLED) {
             add_products(tile, sums, s, a_rows, p + step * KB_DOT_GROUP, b);
             b += b_next;
-            __builtin_prefetch((const void *)preview.row, 0, 2);
-            preview.row += (uintptr_t)preview.pace;
+            if (step % 2 == 0) {
+                __builtin_prefetch((const void *)preview.row, 0, 2);
+                preview.row += 2 * (uintptr_t)preview.pace;
+            }
         }
     }
     for (; p < depth; p += KB_DOT_GROUP, b += b_next) {

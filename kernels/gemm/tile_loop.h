@@ -33,14 +33,19 @@ KB_INLINE int rows_of_sums(int rows) {
 #endif
 }
 
-KB_INLINE void add_products(shape tile, const kb_tile_row *sums, const kb_gemm_strip *s,
-                            const kb_dot_a *const *a_rows, int64_t p, const kb_dot_b *b) {
+/* With groups, B is always packed, and a constant saves registers. */
+KB_INLINE int64_t b_ahead(const kb_gemm_strip *s) {
+    return KB_DOT_GROUP == 1 ? s->b_ahead : KB_GEMM_PANEL_AHEAD;
+}
+
+KB_INLINE void add_panels(shape tile, const kb_tile_row *sums, const kb_gemm_strip *s,
+                          const kb_dot_a *const *a_rows, int64_t p, const kb_dot_b *b) {
     KB_EACH (panel, tile.panels, MOST_PANELS) {
         const kb_dot_b *from = b + panel * s->panel_step;
         kb_tile_step(tile.rows, tile.vectors, sums + panel * rows_of_sums(tile.rows), a_rows, p, from);
         KB_UNROLL
         for (int64_t line = 0; line < PANEL_LINES; line++) {
-            prefetch(from, s->b_ahead + line * KB_GEMM_LINE_BYTES);
+            prefetch(from, b_ahead(s) + line * KB_GEMM_LINE_BYTES);
         }
     }
 }
