@@ -49,6 +49,12 @@ static bool merge_axes(const kb_binary *p, const int64_t *first_strides, const i
         whole->dims[last] *= p->shape[axis];
         part->dims[last] *= kept ? p->shape[axis] : 1;
     }
+    /* Its kernels take a scalar only as a broadcast of that kind, so it gets an axis 1 of length 1. */
+    if (last == 0) {
+        last = 2;
+        whole->dims[last] = whole->dims[0];
+        whole->dims[0] = whole->dims[1] = part->dims[1] = part->dims[last] = 1;
+    }
     whole->rank = part->rank = last + 1;
     return true;
 }

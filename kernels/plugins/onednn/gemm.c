@@ -15,13 +15,20 @@ typedef struct product {
     bool exchanged; /* the result is C's transpose, so channels are its rows */
 } product;
 
+/* With the matrices where they lie, but for a packed B; or with copies that each call makes. */
+enum {
+    IN_PLACE,
+    REORDERED,
+    WAY_COUNT
+};
+
 static bool is_integer(const kb_gemm *p) {
     return p->dtype != KB_GEMM_F32 && p->dtype != KB_GEMM_BF16;
 }
 
 /* oneDNN is row-major, and a column-major C is the row-major B' * A'. Integers keep their roles, since only
  * the source may be unsigned, and only the weights' range keeps pairs of products within 16 bits. */
-static product product_of(const kb_gemm *p) {
+static product product_of(const kb_gemm *p, int way) {
     static const struct {
         dnnl_data_type_t a, b, sum;
     } types[] = {[KB_GEMM_F32] = {dnnl_f32, dnnl_f32, dnnl_f32},
@@ -33,7 +40,8 @@ static product product_of(const kb_gemm *p) {
                                             [KB_GEMM_OUT_U8] = dnnl_u8,
                                             [KB_GEMM_OUT_F32] = dnnl_f32};
     const dnnl_data_type_t out = p->out == KB_GEMM_OUT_SUM ? types[p->dtype].sum : outs[p->out];
-    const bool exchanged = p->col_major && !is_integer(p), flipped = p->col_major && !exchanged;
+    const bool exchanged = p->col_major && !is_integer(p) && way == IN_PLACE,
+               flipped = p->col_major && !exchanged;
     const int64_t rows = exchanged ? p->n : p->m, cols = exchanged ? p->m : p->n;
     const matrix a = {p->a_data,         types[p->dtype].a,    p->k, p->k, p->lda,
                       p->batch_stride_a, p->transa != flipped, false};
@@ -61,13 +69,6 @@ bool kb_onednn_gemm_supports(const void *problem) {
     return p->k > 0 && p->dtype != KB_GEMM_U8S8S16 && (!is_integer(p) || stays_whole);
 }
 
-/* With the matrices where they lie, but for a packed B; or with copies that each call makes. */
-enum {
-    IN_PLACE,
-    REORDERED,
-    WAY_COUNT
-};
-
 static dnnl_status_t add_matrix(kb_job *job, int name, const matrix *of, const kb_gemm *p, int way,
                                 layout_view *view) {
     const int64_t dims[] = {p->batch, of->rows, of->cols};
@@ -89,7 +90,7 @@ static dnnl_status_t add_matrix(kb_job *job, int name, const matrix *of, const k
 
 static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     const kb_gemm *p = problem;
-    const product roles = product_of(p);
+    const product roles = product_of(p, way);
     const int rank = p->batch == 1 ? 2 : 3;
     const channels along = {.count = p->n,
                             .rank = rank,
@@ -101,8 +102,9 @@ static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     TRY(add_matrix(job, DNNL_ARG_DST, &roles.result, p, way, &job->parts.result));
     TRY(kb_job_add_post_ops(job, &p->alpha, p->beta, &p->post_ops, &along));
     TRY(describe_matmul(&job->work.description, &job->parts));
-    /* This implementation calls the BLAS-like code, and adds only a reorder or threads over a batch. */
-    const bool adds_nothing = kb_job_uses(job, "gemm:") && p->batch == 1 && !p->packed;
+    /* This implementation calls the BLAS-like code, and adds only a reorder or threads over a batch. In 3.x
+     * it also takes integer sums through f32. */
+    const bool adds_nothing = kb_job_uses(job, "gemm:") && (is_integer(p) || (p->batch == 1 && !p->packed));
     return adds_nothing && has_blas_function(p) ? dnnl_unimplemented : dnnl_success;
 }
 
@@ -160,7 +162,7 @@ int kb_onednn_gemm_run(const void *problem, void *state) {
         return kb_job_run(problem, state);
     }
     const kb_gemm *p = problem;
-    const product roles = product_of(p);
+    const product roles = product_of(p, IN_PLACE);
     dnnl_status_t status = dnnl_success;
     for (int64_t i = 0; i < p->batch && status == dnnl_success; i++) {
         status = call_blas_function(p, &roles, i);
