@@ -27,7 +27,7 @@ SUITE = Suite("embedding_bag", "faults_embedding_bag", {
     "column_tail": mismatch("never written", "rows=1,dim=107,bags=1,bag_size=1"),
     "long_bag_cut": mismatch(shrunk=600),
     "last_thread_idle": mismatch("never written", re.compile(".*threads=2")),
-    "positions_run_on": mismatch(shrunk=4),
+    "assumes_equal_bags": mismatch(shrunk=12),
     "skips_zero_weights": mismatch("expected nan", 4),
     "pads_with_row_0": mismatch("got -?nan", 12),
     "bf16_rows": mismatch(shrunk=1),

@@ -1,26 +1,25 @@
-/* embedding_bag's variants: their threads, and how far they prefetch. All ISAs share this baseline code. */
+/* embedding_bag's variants: their threads and statuses. All ISAs share this baseline code. */
 #include "dtype.h"
 #include "embedding_bag.h"
+#include "f32_isas.h"
+#include "shares.h"
 #include "sums.h"
 
 enum {
-    /* A smaller table stays in L2, whose latency out-of-order execution hides. */
-    PREFETCH_FROM_BYTES = 256 << 10,
-    /* About what is read in the time of one miss to main memory and its page walk. */
-    AHEAD_BYTES = 4096,
-    LEAST_AHEAD = 8,
-    MOST_AHEAD = 32,
     /* A thread must have a few microseconds of work to repay waking it. */
     ELEMENTS_PER_THREAD = 1 << 15,
 };
 
-static int64_t clamped(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : value > most ? most : value;
-}
-
 static kb_bag_task task_of(const kb_embedding_bag *p, int64_t first_bag, int64_t end_bag) {
-    const int64_t size = (int64_t)kb_dtype_size(p->dtype), row_bytes = p->row_stride * size;
-    const int64_t ahead = clamped(AHEAD_BYTES / (p->dim * size), LEAST_AHEAD, MOST_AHEAD);
+    static const float one = 1;
+    const int64_t row_bytes = p->row_stride * (int64_t)kb_dtype_size(p->dtype);
+    const bool weighted = p->weighting != KB_WEIGHTS_NONE;
+    const int64_t prefetch_end = kb_bag_start(p, end_bag) - KB_BAG_AHEAD;
+    const bool on_lines = ((uintptr_t)p->table | (uintptr_t)row_bytes) % KB_BAG_LINE == 0;
+    int64_t plain_end = !weighted && (p->dtype == KB_U8 ? p->fused : on_lines) ? end_bag : first_bag;
+    while (plain_end > first_bag && kb_bag_start(p, plain_end) > prefetch_end) {
+        plain_end--;
+    }
     return (kb_bag_task){
         .problem = p,
         .first_bag = first_bag,
@@ -28,8 +27,10 @@ static kb_bag_task task_of(const kb_embedding_bag *p, int64_t first_bag, int64_t
         .row_bytes = row_bytes,
         .pairs = p->fused ? (const char *)p->table + p->dim : (const char *)p->scale_bias,
         .pair_bytes = p->fused ? row_bytes : 2 * (int64_t)sizeof(float),
-        .ahead = ahead,
-        .prefetch_end = p->rows * row_bytes > PREFETCH_FROM_BYTES ? kb_bag_start(p, end_bag) - ahead : 0,
+        .weights = weighted ? p->weights : &one,
+        .weight_step = weighted,
+        .prefetch_end = prefetch_end,
+        .plain_end = plain_end,
     };
 }
 
@@ -58,8 +59,9 @@ static bool indices_are_valid(const kb_embedding_bag *p) {
 }
 
 static bool sum_bags(const kb_embedding_bag *p, kb_bag_sums *sums) {
-    const double worth = (double)(p->total + p->bags) * (double)p->dim / ELEMENTS_PER_THREAD;
-    const int parts = worth < p->threads ? (int)worth : p->threads;
+    const int parts = p->threads == 1
+                          ? 1
+                          : kb_threads_for(p->threads, p->total + p->bags, ELEMENTS_PER_THREAD / p->dim + 1);
     if (parts <= 1) {
         const kb_bag_task task = task_of(p, 0, p->bags);
         return sums(&task);
@@ -73,9 +75,8 @@ static bool sum_bags(const kb_embedding_bag *p, kb_bag_sums *sums) {
     return valid;
 }
 
-/* A function's address can't be held in a void pointer. */
 typedef struct context {
-    kb_bag_sums *sums;
+    kb_bag_sums *sums; /* ISO C lets no void pointer hold it */
 } context;
 
 static int run(const void *problem, void *state) {
@@ -90,35 +91,18 @@ static bool is_f32(const void *problem) {
 }
 #endif
 
-#define VARIANT(isa_name, function, cases)                                         \
-    {                                                                              \
-        .family = "embedding_bag", .name = (isa_name), .isa = (isa_name),          \
-        .problem_size = sizeof(kb_embedding_bag), .run = run, .supports = (cases), \
-        .context = (void *)&(const context) {                                      \
-            function                                                               \
-        }                                                                          \
-    }
+#define VARIANT(isa_name, cases)               \
+    {.family = "embedding_bag",                \
+     .name = #isa_name,                        \
+     .isa = #isa_name,                         \
+     .problem_size = sizeof(kb_embedding_bag), \
+     .run = run,                               \
+     .supports = (cases),                      \
+     .context = (void *)&(const context){kb_bag_sums_##isa_name}},
+#define ALL_TYPES(isa_name) VARIANT(isa_name, NULL)
+#define F32_ONLY(isa_name) VARIANT(isa_name, is_f32)
 
-static const kb_variant variants[] = {
-    VARIANT("scalar", kb_bag_sums_scalar, NULL),
-#ifdef KB_HAVE_sse42
-    VARIANT("sse42", kb_bag_sums_sse42, is_f32),
-#endif
-#ifdef KB_HAVE_avx
-    VARIANT("avx", kb_bag_sums_avx, is_f32),
-#endif
-#ifdef KB_HAVE_avx2
-    VARIANT("avx2", kb_bag_sums_avx2, NULL),
-#endif
-#ifdef KB_HAVE_avx512
-    VARIANT("avx512", kb_bag_sums_avx512, NULL),
-#endif
-#ifdef KB_HAVE_neon
-    VARIANT("neon", kb_bag_sums_neon, NULL),
-#endif
-#ifdef KB_HAVE_sve
-    VARIANT("sve", kb_bag_sums_sve, NULL),
-#endif
-};
+static const kb_variant variants[] = {ALL_TYPES(scalar) KB_IF_SSE42(F32_ONLY) KB_IF_AVX(F32_ONLY) KB_IF_AVX2(
+    ALL_TYPES) KB_IF_AVX512(ALL_TYPES) KB_IF_NEON(ALL_TYPES) KB_IF_SVE(ALL_TYPES)};
 
 const kb_plugin kb_embedding_bag_kernels = KB_PLUGIN_OF(variants);

@@ -5,7 +5,9 @@
 #include "kbench.h"
 
 enum {
-    KB_BAG_LINE = 64 /* bytes in a cache line */
+    KB_BAG_LINE = 64, /* bytes in a cache line */
+    /* Rows are prefetched at most this many indices ahead, which keeps a core's miss buffers full. */
+    KB_BAG_AHEAD = 16,
 };
 
 /* One thread's share of a problem. */
@@ -15,8 +17,13 @@ typedef struct kb_bag_task {
     int64_t row_bytes;  /* between rows */
     const char *pairs;  /* row 0's scale and bias, for u8 */
     int64_t pair_bytes; /* between those */
-    /* While the index at a place before `prefetch_end` is summed, the row `ahead` places on is fetched. */
-    int64_t ahead, prefetch_end;
+    /* Without weights, there is one of 1 and a step of 0. A multiply-add costs no more than an addition. */
+    const float *weights;
+    int64_t weight_step;
+    int64_t prefetch_end; /* the first index with too few after it */
+    /* The bags before this one have no weights and no index from `prefetch_end` on. Their rows are fused, or
+     * are floats and start on cache lines. */
+    int64_t plain_end;
 } kb_bag_task;
 
 /* False for an index outside the table. `dim` is at least 1. */

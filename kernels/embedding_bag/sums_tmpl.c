@@ -1,48 +1,56 @@
 /* Sums bags of rows, one block of columns at a time. A block's sums stay in registers for a whole bag.
- * Every type, weighting and number of vectors is one inlined copy of sum_block, with a constant `shape`. */
+ * Every type and number of vectors is one inlined copy of sum_block, with a constant `shape`. */
 #include "simd/convert.h"
 #include "sums.h"
 
 #define MOST_VECTORS 16
-/* Blocks have 1 to 8 vectors, or this many. */
-#define WIDE_VECTORS (KB_VF_REGISTERS / 2)
 
 enum {
     /* Rows that are wider than a block are read again for each. This many keep their pages in the TLB. */
-    GROUP_ROWS = 64
+    GROUP_ROWS = 32
 };
 
 typedef struct shape {
     kb_dtype type;
-    bool weighted;
     int vectors;
     bool partial; /* a row is shorter than one vector */
+    /* The commonest blocks get a shorter loop, with no overlap and a constant `narrow`. See `plain_end`. */
+    bool plain;
+    bool narrow; /* indices are s32 */
 } shape;
 
 /* A row's last vector ends with the row, and so may overlap the one before it. Both store the same values. */
 typedef struct block {
     int64_t first_bag, end_bag;
-    int64_t column, last_column; /* where the first vector starts, and the last */
+    int64_t column, last; /* where the first vector starts, and from there, the last */
     int vectors;
+    bool plain;
 } block;
 
-KB_INLINE int64_t column_of(shape s, const block *b, int vector) {
-    return vector == s.vectors - 1 ? b->last_column - b->column : vector * kb_vf_lanes();
+/* What the inner loop reads, copied to where no store to `out` can change it. */
+typedef struct source {
+    const char *columns; /* the block's part of row 0 */
+    const char *pairs;   /* row 0's scale and bias */
+    int64_t row_bytes, pair_bytes;
+    int64_t last, last_lanes;
+} source;
+
+KB_INLINE int64_t column_of(shape s, source from, int vector) {
+    return vector == s.vectors - 1 ? from.last : vector * kb_vf_lanes();
 }
 
-KB_INLINE void prefetch_row(shape s, const kb_bag_task *task, const block *b, const char *table,
-                            int64_t row) {
-    const int64_t size = kb_type_bytes(s.type), dim = task->problem->dim;
-    const uintptr_t first = kb_bag_address(table, row, task->row_bytes);
-    for (int64_t at = 0; at < s.vectors * kb_vf_lanes() * size; at += KB_BAG_LINE) {
-        __builtin_prefetch((const void *)(first + (uintptr_t)at));
+KB_INLINE void prefetch_row(shape s, source from, int64_t row) {
+    const int64_t size = kb_type_bytes(s.type);
+    const uintptr_t first = kb_bag_address(from.columns, row, from.row_bytes);
+    KB_EACH (line, (s.vectors * kb_vf_lanes() * size + KB_BAG_LINE - 1) / KB_BAG_LINE, MOST_VECTORS) {
+        __builtin_prefetch((const void *)(first + (uintptr_t)line * KB_BAG_LINE));
     }
     /* A block that starts within a line ends in one more. */
-    const int64_t end = s.partial ? dim : b->last_column - b->column + kb_vf_lanes();
-    __builtin_prefetch((const void *)(first + (uintptr_t)(end * size - 1)));
+    if (!s.plain || s.type == KB_U8) {
+        __builtin_prefetch((const void *)(first + (uintptr_t)((from.last + from.last_lanes) * size - 1)));
+    }
     if (s.type == KB_U8) {
-        __builtin_prefetch(
-            (const void *)(kb_bag_address(task->pairs, row, task->pair_bytes) + sizeof(float)));
+        __builtin_prefetch((const void *)(kb_bag_address(from.pairs, row, from.pair_bytes) + sizeof(float)));
     }
 }
 
@@ -53,103 +61,128 @@ KB_INLINE kb_vf broadcast(const char *from) {
 }
 
 /* A u8 row's bias is the same in every column, so one sum of biases serves them all. */
-KB_INLINE void add_row(shape s, const kb_bag_task *task, const block *b, const char *table, int64_t row,
-                       float weight, kb_vf *const *sums, kb_vf *biases) {
-    kb_vf factor = kb_vf_set(weight);
+KB_INLINE void add_row(shape s, source from, int64_t row, kb_vf weight, kb_vf *const *sums, kb_vf *biases) {
     if (s.type == KB_U8) {
-        const char *pair = task->pairs + row * task->pair_bytes;
+        const char *pair = from.pairs + row * from.pair_bytes;
         const kb_vf bias = broadcast(pair + sizeof(float));
-        *biases = s.weighted ? kb_vf_fma(bias, factor, *biases) : kb_vf_add(bias, *biases);
-        factor = s.weighted ? kb_vf_mul(broadcast(pair), factor) : broadcast(pair);
+        *biases = s.plain ? kb_vf_add(bias, *biases) : kb_vf_fma(bias, weight, *biases);
+        weight = s.plain ? broadcast(pair) : kb_vf_mul(broadcast(pair), weight);
     }
-    const char *first = table + row * task->row_bytes;
+    const char *first = from.columns + row * from.row_bytes;
+    if (s.partial) {
+        *sums[0] = kb_vf_fma(kb_vf_load_first_as(s.type, first, from.last_lanes), weight, *sums[0]);
+        return;
+    }
     KB_EACH (v, s.vectors, MOST_VECTORS) {
-        const char *from = first + column_of(s, b, v) * kb_type_bytes(s.type);
-        const kb_vf values =
-            s.partial ? kb_vf_load_first_as(s.type, from, task->problem->dim) : kb_vf_load_as(s.type, from);
+        const kb_vf values = kb_vf_load_as(s.type, first + column_of(s, from, v) * kb_type_bytes(s.type));
         *sums[v] =
-            s.weighted || s.type == KB_U8 ? kb_vf_fma(values, factor, *sums[v]) : kb_vf_add(values, *sums[v]);
+            s.plain && s.type != KB_U8 ? kb_vf_add(values, *sums[v]) : kb_vf_fma(values, weight, *sums[v]);
     }
 }
 
-KB_INLINE void store_sums(shape s, const kb_embedding_bag *p, const block *b, int64_t bag, int64_t length,
-                          kb_vf *const *sums, kb_vf biases) {
-    const kb_vf factor = kb_vf_set(p->mean && length > 1 ? 1 / (float)length : 1);
-    float *out = p->out + bag * p->dim + b->column;
+KB_INLINE void store_sums(shape s, source from, float *out, float factor, kb_vf *const *sums, kb_vf biases) {
     KB_EACH (v, s.vectors, MOST_VECTORS) {
-        const kb_vf result = kb_vf_mul(s.type == KB_U8 ? kb_vf_add(*sums[v], biases) : *sums[v], factor);
+        const kb_vf sum = s.type == KB_U8 ? kb_vf_add(*sums[v], biases) : *sums[v];
         if (s.partial) {
-            kb_vf_store_first(out, result, p->dim);
+            kb_vf_store_first(out, kb_vf_mul(sum, kb_vf_set(factor)), from.last_lanes);
         } else {
-            kb_vf_store(out + column_of(s, b, v), result);
+            kb_vf_store(out + column_of(s, from, v), kb_vf_mul(sum, kb_vf_set(factor)));
         }
     }
 }
 
-KB_INLINE bool sum_block(shape s, const kb_bag_task *shared, block b) {
-    /* Copies, which no store to `out` can change. */
-    const kb_embedding_bag p = *shared->problem;
-    kb_bag_task task = *shared;
-    task.problem = &p;
-    const bool narrow = p.index_type == KB_S32;
-    const char *table = (const char *)p.table + b.column * kb_type_bytes(s.type);
-    int64_t at = kb_bag_start(&p, b.first_bag);
-    for (int64_t bag = b.first_bag; bag < b.end_bag; bag++) {
+KB_INLINE bool sum_block(shape s, const kb_bag_task *task, const block *b) {
+    const kb_embedding_bag *p = task->problem;
+    const source from = {(const char *)p->table + b->column * kb_type_bytes(s.type),
+                         task->pairs,
+                         task->row_bytes,
+                         s.plain ? task->row_bytes : task->pair_bytes,
+                         s.plain ? (s.vectors - 1) * kb_vf_lanes() : b->last,
+                         s.partial ? p->dim : kb_vf_lanes()};
+    const void *indices = p->indices;
+    const int64_t rows = p->rows, prefetch_end = task->prefetch_end, weight_step = task->weight_step;
+    /* Long rows that are fetched too early push each other out of L1. */
+    const int64_t ahead =
+        s.vectors * kb_vf_lanes() * kb_type_bytes(s.type) > 256 ? KB_BAG_AHEAD / 2 : KB_BAG_AHEAD;
+    int64_t at = kb_bag_start(p, b->first_bag);
+    for (int64_t bag = b->first_bag; bag < b->end_bag; bag++) {
         /* SVE vectors can't be array elements. Once loops over `sums` are unrolled, only registers remain. */
         kb_vf s0 = kb_vf_set(0), s1 = s0, s2 = s0, s3 = s0, s4 = s0, s5 = s0, s6 = s0, s7 = s0, s8 = s0,
               s9 = s0, s10 = s0, s11 = s0, s12 = s0, s13 = s0, s14 = s0, s15 = s0, biases = s0;
         kb_vf *const sums[MOST_VECTORS] = {&s0, &s1, &s2,  &s3,  &s4,  &s5,  &s6,  &s7,
                                            &s8, &s9, &s10, &s11, &s12, &s13, &s14, &s15};
-        const int64_t start = at, end = kb_bag_start(&p, bag + 1);
-        const int64_t skipped_weights = p.weighting == KB_WEIGHTS_POSITIONAL ? start : 0;
-        for (; at < end; at++) {
-            if (at < task.prefetch_end) {
-                prefetch_row(s, &task, &b, table, kb_bag_element(p.indices, narrow, at + task.ahead));
-            }
-            const int64_t row = kb_bag_element(p.indices, narrow, at);
-            if ((uint64_t)row >= (uint64_t)p.rows) {
+        const int64_t end = kb_bag_start(p, bag + 1), length = end - at;
+        const float *weight = task->weights + (p->weighting == KB_WEIGHTS_PER_INDEX ? at : 0);
+        for (; at < end; at++, weight += weight_step) {
+            /* The last rows have nothing ahead, and fetch themselves. */
+            const int64_t later = s.plain || at < prefetch_end ? at + ahead : at;
+            const int64_t later_row = kb_bag_element(indices, s.narrow, later);
+            const int64_t row = kb_bag_element(indices, s.narrow, at);
+            prefetch_row(s, from, later_row);
+            if (__builtin_expect((uint64_t)row >= (uint64_t)rows, 0)) {
                 return false;
             }
-            add_row(s, &task, &b, table, row, s.weighted ? p.weights[at - skipped_weights] : 1, sums,
-                    &biases);
+            add_row(s, from, row, kb_vf_set(*weight), sums, &biases);
         }
-        store_sums(s, &p, &b, bag, end - start, sums, biases);
+        const float factor = p->mean && length > 1 ? 1 / (float)length : 1;
+        store_sums(s, from, p->out + bag * p->dim + b->column, factor, sums, biases);
     }
     return true;
 }
 
-KB_INLINE bool sum_any_width(kb_dtype type, bool weighted, const kb_bag_task *task, const block *b) {
-    if (task->problem->dim < kb_vf_lanes()) {
-        return sum_block((shape){type, weighted, 1, true}, task, *b);
-    }
-    KB_EACH (fewer, 8, 8) {
-        if (b->vectors == 8 - fewer) {
-            return sum_block((shape){type, weighted, 8 - fewer, false}, task, *b);
-        }
-    }
-    return WIDE_VECTORS > 8 && sum_block((shape){type, weighted, WIDE_VECTORS, false}, task, *b);
+/* With 16 registers, that takes an addition whose operand is in memory. */
+KB_INLINE bool holds_most_vectors(kb_dtype type) {
+    return KB_VF_REGISTERS > MOST_VECTORS || (type == KB_F32 && kb_vf_lanes() == 8);
 }
 
-KB_INLINE bool sum_any_weighting(kb_dtype type, const kb_bag_task *task, const block *b) {
-    return task->problem->weighting == KB_WEIGHTS_NONE ? sum_any_width(type, false, task, b)
-                                                       : sum_any_width(type, true, task, b);
+KB_INLINE bool sum_plain(kb_dtype type, int vectors, const kb_bag_task *task, const block *b) {
+    return task->problem->index_type == KB_S32
+               ? sum_block((shape){type, vectors, .plain = true, .narrow = true}, task, b)
+               : sum_block((shape){type, vectors, .plain = true}, task, b);
+}
+
+KB_INLINE bool sum_any_width(kb_dtype type, const kb_bag_task *task, const block *b) {
+    const bool narrow = task->problem->index_type == KB_S32;
+    if (holds_most_vectors(type) && b->vectors == MOST_VECTORS) {
+        return sum_plain(type, MOST_VECTORS, task, b);
+    }
+    if (b->plain) {
+        return b->vectors == 4 ? sum_plain(type, 4, task, b) : sum_plain(type, 8, task, b);
+    }
+    if (kb_vf_lanes() > 1 && task->problem->dim < kb_vf_lanes()) {
+        return sum_block((shape){type, 1, .partial = true, .narrow = narrow}, task, b);
+    }
+    switch (b->vectors) {
+    case 1:
+        return sum_block((shape){type, 1, .narrow = narrow}, task, b);
+    case 2:
+        return sum_block((shape){type, 2, .narrow = narrow}, task, b);
+    case 3:
+        return sum_block((shape){type, 3, .narrow = narrow}, task, b);
+    case 4:
+        return sum_block((shape){type, 4, .narrow = narrow}, task, b);
+    case 6:
+        return sum_block((shape){type, 6, .narrow = narrow}, task, b);
+    default:
+        return sum_block((shape){type, 8, .narrow = narrow}, task, b);
+    }
 }
 
 static bool sum_f32(const kb_bag_task *task, const block *b) {
-    return sum_any_weighting(KB_F32, task, b);
+    return sum_any_width(KB_F32, task, b);
 }
 
 #if !defined(KB_ISA_sse42) && !defined(KB_ISA_avx)
 static bool sum_f16(const kb_bag_task *task, const block *b) {
-    return sum_any_weighting(KB_F16, task, b);
+    return sum_any_width(KB_F16, task, b);
 }
 
 static bool sum_bf16(const kb_bag_task *task, const block *b) {
-    return sum_any_weighting(KB_BF16, task, b);
+    return sum_any_width(KB_BF16, task, b);
 }
 
 static bool sum_u8(const kb_bag_task *task, const block *b) {
-    return sum_any_weighting(KB_U8, task, b);
+    return sum_any_width(KB_U8, task, b);
 }
 #endif
 
@@ -162,34 +195,48 @@ static bool (*const sum_of_type[])(const kb_bag_task *, const block *) = {
 #endif
 };
 
-static int vectors_of_block(int64_t columns_left) {
-    const int64_t left = (columns_left + kb_vf_lanes() - 1) / kb_vf_lanes();
-    return left >= WIDE_VECTORS ? WIDE_VECTORS : left > 8 ? 8 : (int)left;
+static block block_at(const kb_bag_task *task, int64_t first_bag, int64_t end_bag, int64_t column) {
+    const int64_t dim = task->problem->dim, lanes = kb_vf_lanes(), whole = (dim - column) / lanes;
+    const bool plain = end_bag <= task->plain_end;
+    const int64_t left = (dim - column + lanes - 1) / lanes;
+    /* Blocks of 5 and 7 vectors are left out, to save code. */
+    int vectors = left >= 8 ? 8 : left == 5 || left == 7 ? (int)left - 3 : (int)left;
+    if (plain && whole >= MOST_VECTORS && holds_most_vectors(task->problem->dtype)) {
+        vectors = MOST_VECTORS;
+    }
+    const int64_t last = whole >= vectors || dim < lanes ? (vectors - 1) * lanes : dim - lanes - column;
+    return (block){first_bag, end_bag, column, last, vectors, plain && whole >= vectors && vectors % 4 == 0};
 }
 
 static bool sum_group(const kb_bag_task *task, int64_t first_bag, int64_t end_bag) {
-    const int64_t dim = task->problem->dim, lanes = kb_vf_lanes();
     bool valid = true;
-    for (block b = {.first_bag = first_bag, .end_bag = end_bag}; b.column < dim && valid;) {
-        b.vectors = vectors_of_block(dim - b.column);
-        const int64_t end = b.column + b.vectors * lanes;
-        b.last_column = (end <= dim || dim < lanes ? end : dim) - lanes;
+    for (int64_t column = 0; column < task->problem->dim && valid;) {
+        const block b = block_at(task, first_bag, end_bag, column);
         valid = sum_of_type[task->problem->dtype](task, &b);
-        b.column = end;
+        column += b.vectors * kb_vf_lanes();
     }
     return valid;
 }
 
-bool KB_WITH_ISA(kb_bag_sums)(const kb_bag_task *task) {
+/* Bags are summed in groups that are all plain or all not. */
+static int64_t end_of_group(const kb_bag_task *task, int64_t first) {
     const kb_embedding_bag *p = task->problem;
-    const bool one_block = vectors_of_block(p->dim) * kb_vf_lanes() >= p->dim;
+    const int64_t stop = first < task->plain_end ? task->plain_end : task->end_bag;
+    if (block_at(task, first, stop, 0).vectors * kb_vf_lanes() >= p->dim) {
+        return stop;
+    }
+    const int64_t limit = kb_bag_start(p, first) + first + GROUP_ROWS;
+    int64_t end = first + 1;
+    while (end < stop && kb_bag_start(p, end + 1) + end < limit) {
+        end++;
+    }
+    return end;
+}
+
+bool KB_WITH_ISA(kb_bag_sums)(const kb_bag_task *task) {
     bool valid = true;
     for (int64_t first = task->first_bag, end = 0; first < task->end_bag && valid; first = end) {
-        const int64_t limit = kb_bag_start(p, first) + first + GROUP_ROWS;
-        end = one_block ? task->end_bag : first + 1;
-        while (end < task->end_bag && kb_bag_start(p, end + 1) + end < limit) {
-            end++;
-        }
+        end = end_of_group(task, first);
         valid = sum_group(task, first, end);
     }
     kb_simd_leave();

@@ -103,8 +103,21 @@ static void sweep_dims(const sweeper *self) {
         }
     }
     for (int64_t i = 0; i < BAG_TYPE_COUNT * 6; i++) {
-        emit_dim(self, i < BAG_TYPE_COUNT * 2 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i),
-                 common[i / BAG_TYPE_COUNT]);
+        sketch s = i < BAG_TYPE_COUNT * 2 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i);
+        s.bag_size += 10;
+        emit_dim(self, s, common[i / BAG_TYPE_COUNT]);
+    }
+}
+
+/* Kernels keep fast paths for rows on cache lines, with no weights and enough indices to prefetch by. Each
+ * width is 16 + 8 + 4 vectors of one size, after whole blocks of 16. */
+static void sweep_aligned(const sweeper *self) {
+    static const int64_t dims[] = {448, 480, 496};
+    for (int i = 0; i < BAG_TYPE_COUNT * 3 * (self->effort->thorough ? 2 : 1); i++) {
+        const int64_t settings = i % BAG_TYPE_COUNT + BAG_TYPE_COUNT * 3 * ((i + i / 15 * 2) % 4);
+        emit(self, (sketch){settings + RANDOM_LENGTHS * (i % 3 == 0), .rows = 4,
+                            .dim = dims[i / BAG_TYPE_COUNT % 3], .bags = 5, .bag_size = 7, .stride = 512,
+                            .threads = 1});
     }
 }
 
@@ -152,7 +165,7 @@ static void sweep_gaps(const sweeper *self) {
     }
 }
 
-/* Enough work for threads, and a table that is large enough to prefetch from. */
+/* Enough work for threads, and a table that outgrows a small L2. */
 static void sweep_large(const sweeper *self) {
     for (int i = 0; i < (BAG_TYPE_COUNT + 3) * self->effort->draws; i++) {
         sketch s = i < 3 ? small(self, BAG_F32 + RANDOM_LENGTHS * (i % 2)) : shuffled(self, i);
@@ -175,20 +188,13 @@ static void sweep_quickly(const sweeper *self) {
         s.bags = between(self, 2, 4);
         emit_dim(self, s, dims[width]);
     }
-    /* Rows this far apart are prefetched. */
-    for (int64_t type = 0; type < BAG_TYPE_COUNT; type++) {
-        sketch s = shuffled(self, type);
-        s.rows = 5;
-        s.bag_size = 20;
-        s.stride = 1 << 18;
-        emit(self, s);
-    }
     emit(self, (sketch){RANDOM_LENGTHS, .rows = 9, .dim = 130, .bags = 21, .bag_size = 25, .threads = 2});
 }
 
 void kb_bag_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
     const sweeper self = {&efforts[level], random, sink};
     sweep_degenerate(&self);
+    sweep_aligned(&self);
     if (!self.effort->thorough) {
         sweep_quickly(&self);
         return;

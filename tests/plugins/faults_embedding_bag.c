@@ -27,7 +27,7 @@ typedef enum flaw {
     COLUMN_TAIL,
     LONG_BAG_CUT,
     LAST_THREAD_IDLE,
-    POSITIONS_RUN_ON,
+    ASSUMES_EQUAL_BAGS,
     SKIPS_ZERO_WEIGHTS,
     PADS_WITH_ROW_0,
     BF16_ROWS,
@@ -124,7 +124,7 @@ static float add_term(const job *j, float sum, int64_t start, int64_t at, int64_
     const kb_embedding_bag *p = j->p;
     const int64_t row = element(p, p->indices, at);
     int64_t weight_at = p->weighting == KB_WEIGHTS_POSITIONAL ? at - start : at;
-    weight_at = j->flaw == POSITIONS_RUN_ON ? at : weight_at;
+    weight_at = j->flaw == ASSUMES_EQUAL_BAGS ? at % (p->total / p->bags) : weight_at;
     const float weight = p->weighting == KB_WEIGHTS_NONE ? 1 : p->weights[weight_at];
     /* The kernels that let a bad index through still keep off its row, so that each has one symptom. */
     const bool outside = (row < 0 || row >= p->rows) && j->flaw != ALLOWS_ROWS;
@@ -239,7 +239,7 @@ static const kb_variant variants[] = {
     FAULT("column_tail", COLUMN_TAIL, wide),
     FAULT("long_bag_cut", LONG_BAG_CUT, long_bags),
     FAULT("last_thread_idle", LAST_THREAD_IDLE, threaded),
-    FAULT("positions_run_on", POSITIONS_RUN_ON, positional),
+    FAULT("assumes_equal_bags", ASSUMES_EQUAL_BAGS, positional),
     FAULT("skips_zero_weights", SKIPS_ZERO_WEIGHTS, positional),
     FAULT("pads_with_row_0", PADS_WITH_ROW_0, means),
     FAULT("bf16_rows", BF16_ROWS, plain),
