@@ -41,8 +41,7 @@ KB_INLINE void multiply_tile(shape tile, const kb_gemm_strip *s, const float *b,
     for (int64_t left = s->steps, p = 0; left > 0; left--, p += s->a.col_step, b += b_step) {
         add_panels(tile, sums, s, a_rows, p, b);
         if (preview) {
-            __builtin_prefetch((const void *)previewed, 0, 2);
-            previewed += (uintptr_t)preview->pace;
+            advance_preview(&previewed, preview->pace);
         }
     }
     if (s->alpha != 1) {

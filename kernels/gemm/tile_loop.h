@@ -50,6 +50,11 @@ KB_INLINE void add_panels(shape tile, const kb_tile_row *sums, const kb_gemm_str
     }
 }
 
+KB_INLINE void advance_preview(uintptr_t *address, int64_t pace) {
+    __builtin_prefetch((const void *)*address, 0, 2);
+    *address += (uintptr_t)pace;
+}
+
 KB_INLINE void find_rows(int rows, const kb_gemm_strip *s, const kb_dot_a **a_rows) {
     KB_EACH (i, rows, KB_TILE_ROWS) {
         a_rows[i] = kb_tile_opaque((const kb_dot_a *)s->a.at + i * s->a.row_step);
