@@ -115,7 +115,8 @@ static bool copies_a(const kb_gemm_plan *plan, int64_t m, int64_t n) {
 
 static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const kb_gemm_product *p = &plan->whole;
-    if (m <= NARROW_ROWS && plan->method->narrow_tiles) {
+    const bool b_is_small = (double)plan->batch * words_in(&p->b, p->k, n) <= L2_SIZE / 2.0;
+    if (m <= (b_is_small ? NARROW_ROWS / 4 : NARROW_ROWS) && plan->method->narrow_tiles) {
         plan->tiles = plan->method->narrow_tiles;
     }
     plan->packed_depth = kb_gemm_round_up(p->k, plan->tiles->group);

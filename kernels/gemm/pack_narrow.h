@@ -169,15 +169,40 @@ KB_INLINE void pack_narrow_a(const kb_gemm_view *a, int64_t rows, int64_t depth,
     }
 }
 
-/* Up to ROW_GROUP rows of B, a chunk wide. */
+/* A group of rows of B, a chunk wide. */
 KB_INLINE void interleave_rows(source from, kb_dot_b *to) {
-    for (int64_t k = 0; k < from.lines; k += KB_DOT_GROUP) {
-        chunk chunks[CHUNK_BYTES];
-        load_chunks(KB_DOT_GROUP, from.at + k * from.step, from.step, from.length > 0 ? from.lines - k : 0,
-                    from.length, chunks);
-        interleave(RAW_BYTES, KB_DOT_GROUP, chunks);
-        KB_EACH (i, KB_DOT_GROUP, CHUNK_BYTES) {
-            convert_chunk(from.type, chunks[i], KB_DOT_B_TYPE, to + k * KB_TILE_COLS + i * CHUNK_LENGTH);
+    chunk chunks[CHUNK_BYTES];
+    load_chunks(KB_DOT_GROUP, from.at, from.step, from.length > 0 ? from.lines : 0, from.length, chunks);
+    interleave(RAW_BYTES, KB_DOT_GROUP, chunks);
+    KB_EACH (i, KB_DOT_GROUP, KB_DOT_GROUP) {
+        convert_chunk(from.type, chunks[i], KB_DOT_B_TYPE, to + i * CHUNK_LENGTH);
+    }
+}
+
+/* Up to ROW_GROUP rows, a chunk wide from `col`. At the start of each cache line, it prefetches the rows
+ * below: only into L2, since in L1 they may all share a set with these. */
+KB_INLINE void pack_chunk_of_rows(source rows, int64_t col, kb_dot_b *to) {
+    if (rows.lines < ROW_GROUP || col + CHUNK_LENGTH > rows.length) {
+        const raw_element *from = rows.at + smaller(col, rows.length - 1);
+        for (int64_t k = 0; k < rows.lines; k += KB_DOT_GROUP) {
+            interleave_rows(
+                (source){from + k * rows.step, rows.type, rows.step, rows.lines - k, rows.length - col},
+                to + k * KB_TILE_COLS);
+        }
+        return;
+    }
+    KB_UNROLL
+    for (int64_t k = 0; k < ROW_GROUP; k += KB_DOT_GROUP) {
+        interleave_rows(
+            (source){rows.at + k * rows.step + col, rows.type, rows.step, KB_DOT_GROUP, CHUNK_LENGTH},
+            to + k * KB_TILE_COLS);
+    }
+    if (col * RAW_BYTES % KB_GEMM_LINE_BYTES == 0) {
+        KB_UNROLL
+        for (int64_t k = 0; k < ROW_GROUP; k++) {
+            const uintptr_t below =
+                (uintptr_t)(rows.at + col) + (uintptr_t)((ROW_GROUP + k) * rows.step * RAW_BYTES);
+            __builtin_prefetch((const void *)below, 0, 2);
         }
     }
 }
@@ -186,22 +211,10 @@ KB_INLINE void interleave_rows(source from, kb_dot_b *to) {
 KB_INLINE void pack_narrow_rows(source b, kb_dot_b *panels, int64_t panel_step) {
     const int64_t padded = round_up(b.length, KB_TILE_COLS);
     for (int64_t k = 0; k < b.lines; k += ROW_GROUP) {
-        const raw_element *rows = b.at + k * b.step;
-        const int64_t lines = smaller(b.lines - k, ROW_GROUP);
+        const source rows = {b.at + k * b.step, b.type, b.step, smaller(b.lines - k, ROW_GROUP), b.length};
         int64_t panel = k * KB_TILE_COLS, within = 0;
         for (int64_t col = 0; col < padded; col += CHUNK_LENGTH) {
-            kb_dot_b *to = panels + panel + within * KB_DOT_GROUP;
-            if (lines == ROW_GROUP && col + CHUNK_LENGTH <= b.length) {
-                interleave_rows((source){rows + col, b.type, b.step, ROW_GROUP, CHUNK_LENGTH}, to);
-            } else {
-                interleave_rows(
-                    (source){rows + smaller(col, b.length - 1), b.type, b.step, lines, b.length - col}, to);
-            }
-            if (col * RAW_BYTES % KB_GEMM_LINE_BYTES == 0) {
-                KB_EACH (i, ROW_GROUP, ROW_GROUP) {
-                    prefetch(rows + smaller(col, b.length - 1), (ROW_GROUP + i) * b.step * RAW_BYTES);
-                }
-            }
+            pack_chunk_of_rows(rows, col, panels + panel + within * KB_DOT_GROUP);
             within += CHUNK_LENGTH;
             if (within == KB_TILE_COLS) {
                 within = 0;
@@ -213,13 +226,14 @@ KB_INLINE void pack_narrow_rows(source b, kb_dot_b *panels, int64_t panel_step) 
 
 KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols, kb_dot_b *panels,
                              int64_t panel_step) {
+    const kb_dtype type = RAW_BYTES == 1 ? KB_S8 : b->type;
     if (b->col_step == 1) {
-        pack_narrow_rows((source){b->at, b->type, b->row_step, depth, cols}, panels, panel_step);
+        pack_narrow_rows((source){b->at, type, b->row_step, depth, cols}, panels, panel_step);
         return;
     }
     for (int64_t col = 0; col < cols; col += KB_TILE_COLS) {
         const int64_t width = smaller(cols - col, KB_TILE_COLS);
-        const source columns = {(const raw_element *)b->at + col * b->col_step, b->type, b->col_step, width,
+        const source columns = {(const raw_element *)b->at + col * b->col_step, type, b->col_step, width,
                                 depth};
         transpose_units(KB_DOT_GROUP, columns, KB_TILE_COLS, KB_DOT_B_TYPE,
                         panels + col / KB_TILE_COLS * panel_step, KB_TILE_COLS * KB_DOT_GROUP);

@@ -99,7 +99,7 @@ static void multiply_by_streams(const kb_gemm_plan *plan, const kb_gemm_task *ta
     }
 }
 
-static void follow_path(const kb_gemm_plan *plan, const kb_gemm_task *task) {
+static inline void follow_path(const kb_gemm_plan *plan, const kb_gemm_task *task) {
     if (plan->path == KB_GEMM_TILES) {
         kb_gemm_multiply_by_tiles(plan, task);
     } else if (plan->path == KB_GEMM_DOTS) {

@@ -40,9 +40,10 @@ static bool streams_are_faster(const kb_gemm_plan *plan) {
     }
     const double b_size = (double)p->k * (double)p->n;
     const bool collides = !plan->b_is_constant && kb_gemm_rows_collide(&p->b, KB_GEMM_L1_WAY / 2);
+    const bool tiles_must_pack = plan->tiles->group > 1;
     const bool from_memory = b_size * (double)plan->batch > (double)p->m * STREAM_SIZE;
     return p->b.col_step == 1 && p->m <= plan->method->thin->stream_rows &&
-           (p->m == 1 || from_memory || (collides && p->m < KB_GEMM_STREAM_ROWS));
+           (p->m == 1 || from_memory || tiles_must_pack || (collides && p->m < KB_GEMM_STREAM_ROWS));
 }
 
 /* Costs are in vector FMAs for each element along the long side of C. */

@@ -9,13 +9,11 @@
 #define STREAMS 8
 #define AHEAD 192 /* bytes */
 
-/* The narrower B is, the sooner arithmetic limits streams, and tiles overtake them. */
-#if defined(KB_DOT_F32)
+/* With a narrow B, arithmetic limits streams sooner, and tiles overtake them. */
+#ifdef KB_DOT_F32
 #define STREAM_ROWS KB_GEMM_STREAM_ROWS
-#elif defined(KB_DOT_BF16)
-#define STREAM_ROWS 2
 #else
-#define STREAM_ROWS 1
+#define STREAM_ROWS 2
 #endif
 
 /* One row from each of `count` bands, and the elements of A that multiply them. */

@@ -14,7 +14,9 @@ typedef struct kb_gemm_view {
 
 /* The bytes in an element, as a constant where the type is one. */
 static inline int64_t kb_gemm_size_of(kb_dtype type) {
-    return type == KB_F32 || type == KB_S32 ? 4 : type == KB_U8 || type == KB_S8 ? 1 : 2;
+    static const int8_t sizes[] = {
+        [KB_U8] = 1, [KB_S8] = 1, [KB_S16] = 2, [KB_S32] = 4, [KB_F16] = 2, [KB_BF16] = 2, [KB_F32] = 4};
+    return sizes[type];
 }
 
 static inline kb_gemm_view kb_gemm_view_from(kb_gemm_view view, int64_t row, int64_t col) {

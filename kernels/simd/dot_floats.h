@@ -69,7 +69,13 @@ KB_INLINE kb_dot_va kb_dot_load_a(const float *from) {
 }
 
 KB_INLINE kb_dot_vb kb_dot_load_b(const kb_dot_b *from) {
-#ifdef KB_DOT_BF16
+#if defined(KB_DOT_BF16) && defined(KB_ISA_avx2)
+    /* One shuffle, where extending and shifting are two instructions. A negative index gives 0. */
+    const __m256i to_upper_halves = _mm256_setr_epi16(-1, 0x100, -1, 0x302, -1, 0x504, -1, 0x706, -1, 0x908,
+                                                      -1, 0xb0a, -1, 0xd0c, -1, 0xf0e);
+    const __m256i twice = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)from));
+    return _mm256_castsi256_ps(_mm256_shuffle_epi8(twice, to_upper_halves));
+#elif defined(KB_DOT_BF16)
     return kb_vf_load_as(KB_BF16, from);
 #else
     return kb_vf_load(from);

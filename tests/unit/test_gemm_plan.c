@@ -51,7 +51,7 @@ static kb_gemm_tiles tiles_of(int shape, int64_t group, kb_dtype a_type, kb_dtyp
 /* With the steps of x86 without VNNI, which has the most. */
 static void build_machine(int shape, machine *m) {
     static const kb_gemm_thin floats = {.stream_rows = 4, .dots_b_type = KB_F32, .dots_group = 1};
-    static const kb_gemm_thin bytes = {.stream_rows = 1, .dots_b_type = KB_S16, .dots_group = 2};
+    static const kb_gemm_thin bytes = {.stream_rows = 2, .dots_b_type = KB_S16, .dots_group = 2};
     m->f32 = tiles_of(shape, 1, KB_F32, KB_F32);
     m->bf16 = tiles_of(shape, 1, KB_F32, KB_BF16);
     m->int8 = tiles_of(shape, 2, KB_S16, KB_S16);
