@@ -18,8 +18,8 @@ ISA_FLAGS_neon := -march=armv8-a
 ISA_FLAGS_neon_dot := -march=armv8.2-a+dotprod
 ISA_FLAGS_neon_i8mm := -march=armv8.2-a+dotprod+i8mm
 ISA_FLAGS_neon_bf16 := -march=armv8.2-a+bf16
-# gcc 12 crashes in value-range propagation on arithmetic with the vector length. clang has no such flag.
-ISA_FLAGS_sve := -march=armv8.2-a+sve $(if $(findstring clang,$(COMPILER_VERSION)),,-fno-tree-vrp)
+# gcc 12 crashes in these two passes on arithmetic with the vector length. clang has no such flags.
+ISA_FLAGS_sve := -march=armv8.2-a+sve $(if $(findstring clang,$(COMPILER_VERSION)),,-fno-tree-vrp -fno-thread-jumps)
 
 # gcc 8 and 9 take the flag for SVE, but have no intrinsics for it.
 ISA_PROBE_sve := -include arm_sve.h
