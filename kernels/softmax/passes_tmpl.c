@@ -23,13 +23,17 @@ KB_INLINE float largest_of(const float *x, int64_t count) {
     return kb_vf_largest(kb_vf_max(even, odd));
 }
 
-/* Stores exp(x - shift), and returns the sum. */
-KB_INLINE float store_terms(const float *x, float *y, int64_t count, float shift, int64_t ahead) {
+/* Stores exp(x - shift), and returns the sum. Prefetching y pays only for rows that outgrow the caches. */
+KB_INLINE float store_terms(const float *x, float *y, int64_t count, float shift, int64_t ahead,
+                            bool prefetches_y) {
     const int64_t lanes = kb_vf_lanes();
     kb_vf sum = kb_vf_set(0);
     int64_t at = 0;
     for (; at + lanes <= count; at += lanes) {
         __builtin_prefetch(x + at + ahead);
+        if (prefetches_y) {
+            __builtin_prefetch(y + at + ahead, 1);
+        }
         const kb_vf terms = kb_vf_exp(kb_vf_sub(kb_vf_load(x + at), kb_vf_set(shift)));
         kb_vf_store(y + at, terms);
         sum = kb_vf_add(sum, terms);
@@ -67,7 +71,7 @@ static void whole_rows(const kb_softmax_group *group) {
         largest[row] = largest_of(g.x + row * g.step, g.cols);
     }
     for (int64_t row = 0; row < g.rows; row++) {
-        sums[row] = store_terms(g.x + row * g.step, g.y + row * g.step, g.cols, largest[row], g.ahead);
+        sums[row] = store_terms(g.x + row * g.step, g.y + row * g.step, g.cols, largest[row], g.ahead, false);
     }
     for (int64_t row = 0; row < g.rows; row++) {
         scale_terms(g.y + row * g.step, g.cols, 1 / sums[row], FLT_MIN * sums[row]);
@@ -77,7 +81,7 @@ static void whole_rows(const kb_softmax_group *group) {
 
 static kb_softmax_piece exponentiate(const float *x, float *y, int64_t count, int64_t ahead) {
     const float largest = largest_of(x, count);
-    const float sum = store_terms(x, y, count, largest == -INFINITY ? 0 : largest, ahead);
+    const float sum = store_terms(x, y, count, largest == -INFINITY ? 0 : largest, ahead, true);
     kb_simd_leave();
     return (kb_softmax_piece){largest, sum};
 }
