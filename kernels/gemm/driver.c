@@ -1,14 +1,9 @@
 /* The memory, packed weights and threads of gemm's variants. All ISAs share this baseline code. */
 #include <omp.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "plan.h"
-
-enum {
-    HUGE_PAGE_BYTES = 2 << 20,
-    HUGE_FROM_BYTES = 128 << 10, /* smaller buffers aren't worth clearing a huge page for */
-};
+#include "workspace.h"
 
 typedef struct workspace {
     kb_gemm_plan plan;
@@ -16,21 +11,6 @@ typedef struct workspace {
     int64_t packed_step;    /* bytes between the items of a batch */
     int64_t unshift_offset; /* from an item's panels */
 } workspace;
-
-/* Within a huge page, a block of B spreads evenly over L2's sets. Small pages land anywhere, and collide. */
-static char *allocate(int64_t count, int64_t each) {
-    int64_t bytes = 0;
-    if (__builtin_mul_overflow(count, each, &bytes) || bytes > INT64_MAX / 8) {
-        return NULL;
-    }
-    const int64_t unit = bytes >= HUGE_FROM_BYTES ? HUGE_PAGE_BYTES : KB_GEMM_LINE_BYTES;
-    const size_t size = (size_t)kb_gemm_round_up(bytes ? bytes : 1, unit);
-    char *memory = aligned_alloc((size_t)unit, size);
-    if (memory && unit == HUGE_PAGE_BYTES) {
-        (void)madvise(memory, size, MADV_HUGEPAGE); /* only a hint */
-    }
-    return memory;
-}
 
 /* Item `item` of an operand whose first item is `first`. */
 static kb_gemm_view item_of(kb_gemm_view first, int64_t item, int64_t batch_step) {
@@ -43,7 +23,7 @@ static bool pack_constant_a(workspace *w) {
     kb_gemm_product *p = &plan->whole;
     const int64_t step = kb_gemm_padded(p->k, KB_F32);
     w->packed_step = p->m * step * KB_GEMM_WORD;
-    w->packed = allocate(plan->batch, w->packed_step);
+    w->packed = kb_allocate_workspace(plan->batch, w->packed_step);
     if (!w->packed) {
         return false;
     }
@@ -64,7 +44,7 @@ static bool pack_constant_b(workspace *w) {
                   panel_step = plan->packed_depth * plan->tile_cols;
     w->unshift_offset = cols * plan->packed_depth * kb_gemm_size_of(tiles->b_type);
     w->packed_step = w->unshift_offset + (plan->shifts_a ? cols * KB_GEMM_WORD : 0);
-    w->packed = allocate(plan->batch, w->packed_step);
+    w->packed = kb_allocate_workspace(plan->batch, w->packed_step);
     for (int64_t item = 0; w->packed && item < plan->batch; item++) {
         const kb_gemm_view b = item_of(p->b, item, plan->batch_step_b);
         char *panels = w->packed + item * w->packed_step;
@@ -90,7 +70,7 @@ int kb_gemm_prepare(const void *problem, void **state) {
         return KB_NO_MEMORY;
     }
     kb_gemm_make_plan(*state, problem, &w->plan);
-    w->scratch = allocate(w->plan.threads, w->plan.scratch_size);
+    w->scratch = kb_allocate_workspace(w->plan.threads, w->plan.scratch_size);
     if (!w->scratch || (w->plan.prepack == KB_GEMM_PREPACK_A && !pack_constant_a(w)) ||
         (w->plan.prepack == KB_GEMM_PREPACK_B && !pack_constant_b(w))) {
         kb_gemm_release(w);
