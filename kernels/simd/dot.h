@@ -6,6 +6,9 @@
  *   KB_DOT_INT7_S16     the same, but only the low 16 bits of each sum are right
  *   KB_DOT_BF16         B stays in bf16, and so does A where the ISA multiplies them
  *
+ * Define KB_DOT_IN_PLACE too if steps are unrolled by hand. gcc would otherwise move f32 sums between the
+ * registers of AVX2, and spill them.
+ *
  * A step takes a group of neighbours along k, from one row of A and from each of kb_vf_lanes() columns of B.
  *
  *   KB_DOT_GROUP                   elements in a group: 1, 2, 4 or 8

@@ -83,7 +83,12 @@ KB_INLINE kb_dot_vb kb_dot_load_b(const kb_dot_b *from) {
 }
 
 KB_INLINE kb_vsum kb_dot_step(kb_vsum sum, kb_dot_va a, kb_dot_vb b) {
+#if defined(KB_DOT_IN_PLACE) && defined(KB_ISA_avx2)
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+#else
     return kb_vf_fma(a, b, sum);
+#endif
 }
 #endif
 
