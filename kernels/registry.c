@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compare/compare.h"
+#include "conv2d/conv2d.h"
 #include "embedding_bag/embedding_bag.h"
 #include "gelu/gelu.h"
 #include "gemm/gemm.h"
@@ -19,6 +20,7 @@ static const struct {
     {&kb_embedding_bag_family, &kb_embedding_bag_kernels},
     {&kb_compare_family, &kb_compare_kernels},
     {&kb_minmax_family, &kb_minmax_kernels},
+    {&kb_conv2d_family, &kb_conv2d_kernels},
 };
 
 int kb_family_count(void) {

@@ -1,0 +1,82 @@
+/* What one ISA offers to conv2d's driver, for one type of sum. Steps are in bytes. Nothing here allocates. */
+#ifndef KB_CONV2D_MICROKERNELS_H
+#define KB_CONV2D_MICROKERNELS_H
+
+#include "gemm/view.h"
+
+enum {
+    KB_CONV_TILE_ROWS = 6,
+    KB_CONV_SUM_BYTES = 4,
+    KB_CONV_LINE_BYTES = 64,
+};
+
+/* A contiguous stretch of a pixel's inputs, and the rows of a panel that multiply it. */
+typedef struct kb_conv_segment {
+    int64_t input;   /* from the pixel's first, in elements */
+    int64_t weights; /* from the start of the panel */
+} kb_conv_segment;
+
+/* Memory that will be needed soon. Tiles prefetch it a little at a time, so that waiting for it overlaps
+ * arithmetic. */
+typedef struct kb_conv_preview {
+    uintptr_t at; /* an integer, since it may pass the end of a tensor */
+    int64_t pace; /* for each of the tiles' turns */
+} kb_conv_preview;
+
+/* An address for each pixel of a strip. */
+typedef struct kb_conv_addresses {
+    char *at[KB_CONV_TILE_ROWS];
+    int64_t advance; /* of them all, for each repeat */
+} kb_conv_addresses;
+
+/* The sums of a few pixels that use the same taps, computed tile by tile along the channels. */
+typedef struct kb_conv_strip {
+    int64_t rows, vectors; /* pixels, 1 to KB_CONV_TILE_ROWS; whole vectors of channels */
+    int64_t repeats;       /* at least 1 */
+    kb_conv_addresses inputs, sums;
+    kb_conv_addresses earlier; /* sums to add, if `adds` */
+    kb_conv_addresses outputs; /* where the sums will end, which tiles prefetch */
+    int64_t output_size;       /* of an element there */
+    bool adds;
+    bool stores_f16; /* to `outputs`, and nothing to `sums` */
+
+    const kb_conv_segment *segments;
+    int64_t segment_count, depth; /* the count may be 0; each has `depth` elements, in whole groups */
+    const char *panels;
+    int64_t panel_step;
+    kb_conv_preview next_weights, next_inputs;
+} kb_conv_strip;
+
+typedef struct kb_conv_tile_shape {
+    int64_t lanes, cols; /* output channels in a vector of sums; in a tile */
+    int64_t group;       /* elements that one step along the depth takes */
+} kb_conv_tile_shape;
+
+typedef struct kb_conv_tiles {
+    kb_conv_tile_shape (*shape)(void);
+    const struct kb_conv_tiles *narrow; /* NULL, or tiles for few output channels and whole groups */
+    int64_t turn;                       /* steps between prefetches */
+    int64_t block_bytes; /* this many weights stay in L2, beside the next ones and their pixels */
+    bool stores_f16;     /* whether a strip may ask for that */
+    kb_dtype input_type, weight_type; /* as tiles read them */
+
+    /* Uses up the previews. */
+    void (*strip)(kb_conv_strip *strip);
+    /* gemm's packers, which simd/dot_tile.h describes. */
+    void (*pack_inputs)(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to, int64_t to_step);
+    void (*pack_weights)(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels,
+                         int64_t panel_step);
+    /* NULL unless tiles read s8 inputs with 128 added. Then a panel ends with a row of sums that takes the
+     * excess away again, which this writes. It is right only if no tap is skipped. */
+    void (*add_corrections)(char *panel, int64_t depth, int64_t vectors);
+} kb_conv_tiles;
+
+extern const kb_conv_tiles kb_conv_tiles_f32_scalar, kb_conv_tiles_f32_sse42, kb_conv_tiles_f32_avx,
+    kb_conv_tiles_f32_avx2, kb_conv_tiles_f32_avx512, kb_conv_tiles_f32_neon, kb_conv_tiles_f32_sve;
+extern const kb_conv_tiles kb_conv_tiles_narrow_sse42, kb_conv_tiles_narrow_avx, kb_conv_tiles_narrow_avx2,
+    kb_conv_tiles_narrow_avx512, kb_conv_tiles_narrow_neon, kb_conv_tiles_narrow_sve;
+extern const kb_conv_tiles kb_conv_tiles_int8_scalar, kb_conv_tiles_int8_avx2, kb_conv_tiles_int8_avx_vnni,
+    kb_conv_tiles_int8_avx512, kb_conv_tiles_int8_avx512_vnni, kb_conv_tiles_int8_neon,
+    kb_conv_tiles_int8_neon_dot, kb_conv_tiles_int8_neon_i8mm, kb_conv_tiles_int8_sve;
+
+#endif

@@ -1,0 +1,203 @@
+/* The microkernel: gemm's register tile, run over the segments of a few pixels. A template includes this
+ * once, after choosing a step from simd/dot.h. Every tile shape is one inlined copy of multiply_tile. */
+#ifndef KB_CONV2D_TILES_H
+#define KB_CONV2D_TILES_H
+
+#define KB_DOT_IN_PLACE
+#include "microkernels.h"
+#include "simd/convert.h"
+#include "simd/dot_tile.h"
+
+_Static_assert(KB_TILE_ROWS == KB_CONV_TILE_ROWS, "a strip is as high as a tile");
+
+/* With 24 sums, the loop's own instructions don't matter. clang 14 spills when it unrolls. */
+#if KB_VF_REGISTERS == 16 && !defined(__clang__) && !defined(KB_ISA_scalar)
+#define TURN 4
+#else
+#define TURN 1
+#endif
+
+#define SHIFTS_INPUTS (KB_DOT_A_TYPE == KB_U8)
+#define TURN_DEPTH ((int64_t)TURN * KB_DOT_GROUP)
+#define STEP_WEIGHTS (KB_DOT_GROUP * KB_TILE_COLS)
+#define VECTOR_BYTES (kb_vf_lanes() * KB_CONV_SUM_BYTES)
+#define TILE_BYTES (KB_TILE_VECTORS * VECTOR_BYTES)
+
+#if defined(KB_DOT_F32) && !defined(KB_ISA_sse42) && !defined(KB_ISA_avx) && !defined(KB_ISA_scalar)
+#define STORES_F16 true
+#else
+#define STORES_F16 false
+#endif
+
+/* Where a tile is within its strip. */
+typedef struct place {
+    int64_t repeat, channel;
+    const char *panel;
+} place;
+
+KB_INLINE char *address(const kb_conv_addresses *pixels, int i, place tile, int64_t size) {
+    return pixels->at[i] + (tile.repeat * pixels->advance + tile.channel * size);
+}
+
+KB_INLINE void add_segments(int rows, int vectors, const kb_tile_row *sums, kb_conv_strip *s, place tile) {
+    const kb_dot_a *inputs[KB_TILE_ROWS] = {0};
+    KB_EACH (i, rows, KB_TILE_ROWS) {
+        inputs[i] = kb_tile_opaque((const kb_dot_a *)address(&s->inputs, i, tile, 0));
+    }
+    uintptr_t next_weights = s->next_weights.at, next_inputs = s->next_inputs.at;
+    for (const kb_conv_segment *at = s->segments; at < s->segments + s->segment_count; at++) {
+        const kb_dot_b *b = (const kb_dot_b *)(tile.panel + at->weights);
+        int64_t k = at->input;
+        const int64_t last_turn = k + s->depth - TURN_DEPTH;
+        while (k <= last_turn) {
+            KB_EACH (step, TURN, TURN) {
+                kb_tile_step(rows, vectors, sums, inputs, k + (int64_t)step * KB_DOT_GROUP,
+                             b + step * STEP_WEIGHTS);
+            }
+            __builtin_prefetch((const void *)next_weights, 0, 2);
+            __builtin_prefetch((const void *)next_inputs, 0, 2);
+            next_weights += (uintptr_t)s->next_weights.pace;
+            next_inputs += (uintptr_t)s->next_inputs.pace;
+            k += TURN_DEPTH;
+            b += TURN * STEP_WEIGHTS;
+            /* Or the compiler would work out the number of turns, for each segment. */
+            __asm__("" : "+r"(k));
+        }
+        for (; TURN > 1 && k < last_turn + TURN_DEPTH; k += KB_DOT_GROUP, b += STEP_WEIGHTS) {
+            kb_tile_step(rows, vectors, sums, inputs, k, b);
+        }
+    }
+    s->next_weights.at = next_weights;
+    s->next_inputs.at = next_inputs;
+}
+
+KB_INLINE void add_row(int vectors, kb_tile_row sums, const char *from) {
+    KB_EACH (v, vectors, KB_TILE_VECTORS) {
+        *sums[v] = kb_vsum_add(*sums[v], kb_vsum_load((const void *)(from + v * VECTOR_BYTES)));
+    }
+}
+
+/* Stores may alias the strip, for all that the compiler knows, so this reads the shared offset first. */
+KB_INLINE void store_sums(int rows, int vectors, const kb_tile_row *sums, const kb_conv_addresses *to,
+                          place tile, bool as_f16) {
+    const int64_t size = as_f16 ? 2 : KB_CONV_SUM_BYTES,
+                  offset = tile.repeat * to->advance + tile.channel * size;
+    KB_EACH (i, rows, KB_TILE_ROWS) {
+        char *const row = to->at[i] + offset;
+        KB_EACH (v, vectors, KB_TILE_VECTORS) {
+#if STORES_F16
+            kb_vf_store_as(as_f16 ? KB_F16 : KB_F32, row + v * kb_vf_lanes() * size, *sums[i][v]);
+#else
+            kb_vsum_store((void *)(row + v * VECTOR_BYTES), *sums[i][v]);
+#endif
+        }
+    }
+}
+
+KB_INLINE void multiply_tile(int rows, int vectors, kb_conv_strip *s, place tile) {
+    KB_EACH (i, rows, KB_TILE_ROWS) {
+        const uintptr_t output = (uintptr_t)address(&s->outputs, i, tile, s->output_size);
+        for (int64_t line = 0; line < vectors * VECTOR_BYTES; line += KB_CONV_LINE_BYTES) {
+            __builtin_prefetch((const void *)(output + (uintptr_t)line));
+        }
+    }
+    KB_TILE_DECLARE(sums);
+    add_segments(rows, vectors, sums, s, tile);
+    kb_tile_settle(rows, vectors, sums);
+    if (SHIFTS_INPUTS && s->segment_count > 0) {
+        KB_EACH (i, rows, KB_TILE_ROWS) {
+            add_row(vectors, sums[i], tile.panel + s->panel_step - TILE_BYTES);
+        }
+    }
+    if (s->adds) {
+        KB_EACH (i, rows, KB_TILE_ROWS) {
+            add_row(vectors, sums[i], address(&s->earlier, i, tile, KB_CONV_SUM_BYTES));
+        }
+    }
+    if (STORES_F16 && s->stores_f16) {
+        store_sums(rows, vectors, sums, &s->outputs, tile, true);
+    } else {
+        store_sums(rows, vectors, sums, &s->sums, tile, false);
+    }
+}
+
+KB_INLINE void multiply_strip(int rows, kb_conv_strip *s) {
+    const uintptr_t next_inputs = s->next_inputs.at;
+    for (int64_t repeat = 0; repeat < s->repeats; repeat++) {
+        s->next_inputs.at = next_inputs + (uintptr_t)(repeat * s->inputs.advance);
+        place tile = {repeat, 0, s->panels};
+        int64_t left = s->vectors;
+        for (; left >= KB_TILE_VECTORS; left -= KB_TILE_VECTORS) {
+            multiply_tile(rows, KB_TILE_VECTORS, s, tile);
+            tile.channel += KB_TILE_COLS;
+            tile.panel += s->panel_step;
+        }
+        KB_EACH (fewer, KB_TILE_VECTORS - 1, KB_TILE_VECTORS - 1) {
+            if (left == fewer + 1) {
+                multiply_tile(rows, fewer + 1, s, tile);
+            }
+        }
+    }
+    kb_simd_leave();
+}
+
+/* A function for each height, so that each gets its own register allocation and its name in a profile. */
+#define DEFINE_STRIP(name, rows)         \
+    static void name(kb_conv_strip *s) { \
+        multiply_strip(rows, s);         \
+    }
+DEFINE_STRIP(pixels_1, 1)
+DEFINE_STRIP(pixels_2, 2)
+DEFINE_STRIP(pixels_3, 3)
+DEFINE_STRIP(pixels_4, 4)
+DEFINE_STRIP(pixels_5, 5)
+DEFINE_STRIP(pixels_6, 6)
+
+static void any_strip(kb_conv_strip *s) {
+    static void (*const by_height[])(kb_conv_strip *) = {pixels_1, pixels_2, pixels_3,
+                                                         pixels_4, pixels_5, pixels_6};
+    by_height[s->rows - 1](s);
+}
+
+/* The excess is what a pixel of shifted zeros sums to. */
+static void add_corrections(char *panel, int64_t depth, int64_t vectors) {
+    kb_dot_a zeros[KB_DOT_GROUP];
+    memset(zeros, kb_dot_a_shift(KB_S8), sizeof zeros);
+    const kb_dot_a *const inputs[KB_TILE_ROWS] = {zeros};
+    for (int64_t v = 0; v < vectors; v++) {
+        const kb_dot_b *b = (const kb_dot_b *)panel + v * kb_vf_lanes() * KB_DOT_GROUP;
+        KB_TILE_DECLARE(sums);
+        for (int64_t k = 0; k < depth; k += KB_DOT_GROUP) {
+            kb_tile_step(1, 1, sums, inputs, 0, b + k * KB_TILE_COLS);
+        }
+        char *const to = panel + depth * KB_TILE_COLS * (int64_t)sizeof *b + v * VECTOR_BYTES;
+        kb_vsum_store((void *)to, kb_vsum_mul(*sums[0][0], kb_vsum_set((kb_dot_sum)-1)));
+    }
+    kb_simd_leave();
+}
+
+static kb_conv_tile_shape shape(void) {
+    return (kb_conv_tile_shape){kb_vf_lanes(), KB_TILE_COLS, KB_DOT_GROUP};
+}
+
+const kb_conv_tiles KB_WITH_DOT(kb_conv_tiles) = {
+    .shape = shape,
+#if defined(KB_DOT_F32) && !defined(KB_ISA_scalar)
+    .narrow = &KB_WITH_ISA(kb_conv_tiles_narrow),
+#endif
+    .turn = TURN,
+#if defined(__AVX512F__) || defined(KB_ISA_sve)
+    .block_bytes = 320 << 10,
+#else
+    .block_bytes = 160 << 10,
+#endif
+    .stores_f16 = STORES_F16,
+    .input_type = KB_DOT_A_TYPE,
+    .weight_type = KB_DOT_B_TYPE,
+    .strip = any_strip,
+    .pack_inputs = KB_WITH_DOT(kb_gemm_pack_a),
+    .pack_weights = KB_WITH_DOT(kb_gemm_pack_b),
+    .add_corrections = SHIFTS_INPUTS ? add_corrections : NULL,
+};
+
+#endif

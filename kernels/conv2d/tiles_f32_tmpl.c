@@ -1,0 +1,2 @@
+/* The tiles of f32 and f16 convolutions. */
+#include "tiles.h"
