@@ -13,5 +13,6 @@ static const kb_variant variants[] = {
     {VARIANT("softmax", kb_softmax), .prepare = kb_onednn_softmax_prepare, .run = kb_job_run},
     {VARIANT("compare", kb_compare), .prepare = kb_onednn_binary_prepare, .run = kb_job_run},
     {VARIANT("minmax", kb_minmax), .prepare = kb_onednn_binary_prepare, .run = kb_job_run},
+    {VARIANT("conv2d", kb_conv2d), .prepare = kb_onednn_conv2d_prepare, .run = kb_job_run},
 };
 KB_PLUGIN(variants)
