@@ -3,6 +3,7 @@
 #define KB_CONV2D_DEPTHWISE_ISA_H
 
 #include "depthwise.h"
+#include "gemm/microkernels.h"
 #include "post_ops/epilogue.h"
 
 /* A line of pixels, each a run of neighbouring values, which are usually its channels:
@@ -37,9 +38,7 @@ struct kb_depthwise_isa {
     int64_t (*block)(void); /* how many values */
     void (*line)(const kb_depthwise_line *line);
     kb_depthwise_widener *widen;
-    /* `from` is rows x cols, and `to` is cols x rows. */
-    void (*transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
-                      int64_t to_step);
+    kb_gemm_transposer *transpose;
     kb_epilogue *epilogue;
 };
 

@@ -17,7 +17,7 @@ enum {
     LONG_RUN = 192,
     TILE_PIXELS = 6,
     /* Multiply-adds that repay waking a thread. */
-    THREAD_WORK = 1 << 17,
+    THREAD_WORK = 1 << 16,
 };
 
 static kb_conv_axis down_of(const kb_conv2d *p) {
@@ -90,8 +90,9 @@ static void measure_scratch(kb_depthwise_plan *plan) {
     }
 }
 
+/* Rounded up to whole units. */
 static int64_t halved(int64_t length, int64_t unit) {
-    return kb_conv_steps(length, 2 * unit) * unit;
+    return ((length - 1) / (2 * unit) + 1) * unit;
 }
 
 /* A region copies the inputs that it shares with its neighbours again, so it stays a few times that long. */

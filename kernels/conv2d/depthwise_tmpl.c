@@ -19,7 +19,7 @@ typedef kb_vf *const *tile_sums;
 #define DECLARE_SUMS(name)                                                \
     kb_vf s0 = kb_vf_set(0), s1 = s0, s2 = s0, s3 = s0, s4 = s0, s5 = s0; \
     kb_vf *const name[PIXELS] = {&s0, &s1, &s2, &s3, &s4, &s5}
-#define SUM(sums, pixel, vector) (*(sums)[pixel])
+#define SUM(sums, pixel, vector) (*(sums)[(pixel)*VECTORS + (vector)])
 #else
 typedef kb_vf (*tile_sums)[VECTORS];
 #define DECLARE_SUMS(name) kb_vf name[PIXELS][VECTORS]
@@ -243,8 +243,7 @@ static int64_t block(void) {
 }
 
 kb_depthwise_widener KB_WITH_ISA(kb_depthwise_widen);
-void KB_WITH_ISA(kb_gemm_transpose)(const float *from, int64_t from_step, int64_t rows, int64_t cols,
-                                    float *to, int64_t to_step);
+kb_gemm_transposer KB_WITH_ISA(kb_gemm_transpose);
 
 const kb_depthwise_isa KB_WITH_ISA(kb_depthwise_isa) = {block, sum_line, KB_WITH_ISA(kb_depthwise_widen),
                                                         KB_WITH_ISA(kb_gemm_transpose),
