@@ -52,6 +52,14 @@ KB_INLINE kb_vf in_register(kb_vf v) {
     return v;
 }
 
+/* Stops clang from putting off a sum's arithmetic until after a branch, which spills its operands. */
+KB_INLINE kb_vf computed_here(kb_vf v) {
+#if defined(__clang__) && defined(__AVX__)
+    __asm__ volatile("" : "+v"(v));
+#endif
+    return v;
+}
+
 /* One tap for every pixel. `at` is the first pixel's offset in the row. */
 KB_INLINE void add_tap(int pixels, tile_sums sums, bytes row, bytes at, bytes step, bytes length,
                        bytes weights) {
@@ -101,7 +109,11 @@ KB_INLINE void add_input(window_shape shape, tile_sums sums, int input, int v, k
     KB_EACH (tap, shape.taps, 3) {
         const int p = (input - tap) / shape.stride;
         if (input >= tap && (input - tap) % shape.stride == 0 && p < shape.pixels) {
-            SUM(sums, p, v) = kb_vf_fma(x, tap == 0 ? w0 : tap == 1 ? w1 : w2, SUM(sums, p, v));
+            SUM(sums, p, v) = computed_here(kb_vf_fma(x,
+                                                      tap == 0   ? w0
+                                                      : tap == 1 ? w1
+                                                                 : w2,
+                                                      SUM(sums, p, v)));
         }
     }
 }
