@@ -1,9 +1,7 @@
-"""The built-in convolution variants, on shapes that reach each of their paths and cross each of their blocks."""
+"""The built-in convolution variants, on shapes that reach each path and cross each of their blocks."""
 import json
 
 import pytest
-
-from test_gemm import assert_all_pass
 
 FLOATS = {"dtype": ["f32", "f16"], "layout": ["nhwc", "nchw"], "dir": ["fwd", "bwd_data"]}
 BYTES = {"dtype": "s8", "layout": ["nhwc", "nchw", "nchw4"]}
@@ -14,20 +12,24 @@ SHAPES = {
     "slices of channels": {"c": 2100, "k": 20, "h": 2, "w": 3, "r": 1},
     "slices of channels, backward": {"c": 20, "k": 1100, "h": 2, "w": 3, "r": 1},
     "a slice for each tap": {"c": 1100, "k": 8, "h": 3, "r": 2, "pad": 1},
-    "slices of filter rows, in phases": {"c": 132, "k": 260, "h": 4, "r": 5, "s": 3, "pad": 2, "stride": 2},
+    "slices of filter rows, in phases": {"c": 132, "k": 176, "h": 3, "r": 5, "s": 3, "pad": 2, "stride": 2},
     "more taps than a slice holds": {"c": 4, "k": 4, "h": 4, "w": 140, "r": 2, "s": 131, "pad": 1},
     "blocks of rows": {"c": 4, "k": 8, "h": 151, "w": 31, "r": 3, "pad": 1, "stride_h": 2},
     "blocks of columns": {"c": 4, "k": 4, "h": 3, "w": 3001, "r": 2, "s": 3, "pad": 1, "stride_w": 2},
     "blocks of images": {"n": 151, "c": 4, "k": 12, "h": 3, "r": 3, "pad": 1},
     "copies by tap": {"c": 4, "k": 8, "h": 97, "r": 2, "pad": 9, "stride": 3, "dilation": 40},
-    "threads over channels": {"c": 64, "k": 392, "h": 3, "r": 3, "pad": 1, "threads": 3},
+    "threads over unequal blocks of channels": {"c": 64, "k": 392, "h": 3, "r": 3, "pad": 1, "threads": 3},
     "threads over groups": {"c": 96, "k": 60, "groups": 6, "h": 13, "r": 3, "pad": 1, "threads": 4},
 }
 
 
 def check(kbench, *specs, **options):
     for spec in specs:
-        assert_all_pass(kbench.json("check", "-", stdin=json.dumps({"family": "conv2d", **spec}), **options))
+        text = json.dumps({"family": "conv2d", **spec})
+        results = kbench.json("check", "-", stdin=text, **options)["results"]
+        assert {result["status"] for result in results if result["variant"] == "scalar"} == {"pass"}
+        # Some variants take only one type.
+        assert [each for each in results if each["status"] not in ("pass", "skip") or each["warnings"]] == []
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -10,7 +10,7 @@ enum {
     MOST_PIXELS = 1024,
     PIXEL_BYTES = 192 << 10,     /* the part of L2 for a block's inputs and sums */
     MOST_BUFFER_BYTES = 8 << 20, /* for a block's copied inputs and its sums */
-    STEPS_PER_THREAD = 3000,     /* steps of a full tile: about 6 microseconds */
+    STEPS_PER_THREAD = 3000,     /* plan->sums_steps of a full tile: about 6 microseconds */
     TASKS_THAT_EVEN_OUT = 24,    /* a thread's share of this many is fair, whatever the remainder */
 };
 
@@ -101,9 +101,12 @@ static int64_t larger(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-/* Also chooses how copies of the inputs are laid out. */
+/* Also chooses how the buffers of inputs and sums are laid out. */
 static void lay_out_scratch(kb_conv_plan *plan) {
-    const int64_t channels = kb_conv_largest_part(plan->channels), step = kb_conv_sums_step(plan, channels);
+    const int64_t channels = kb_conv_largest_part(plan->channels);
+    const int64_t sums = kb_conv_round_up(channels, plan->tile.lanes) * KB_CONV_SUM_BYTES;
+    /* An odd number of lines spreads the pixels over all cache sets. */
+    plan->sums_step = sums % (4 * KB_CONV_LINE_BYTES) == 0 ? sums + KB_CONV_LINE_BYTES : sums;
     int64_t copied = 0;
     if (plan->copies_inputs) {
         copied = kb_conv_largest_part(plan->images) * copy_length(&plan->h, plan->rows) *
@@ -111,12 +114,12 @@ static void lay_out_scratch(kb_conv_plan *plan) {
                  KB_CONV_LINE_BYTES; /* the last step of a folded row may pass its end */
     }
     const int64_t gathered_weights = plan->tile.cols * plan->slice_channels * plan->in.size;
-    const int64_t spare = larger(larger(KB_CONV_SPARE_BYTES, KB_CONV_TILE_ROWS * step),
+    const int64_t spare = larger(larger(KB_CONV_SPARE_BYTES, KB_CONV_TILE_ROWS * plan->sums_step),
                                  larger(gathered_weights, plan->w.fold > 1 ? copied : 0));
     kb_conv_scratch *s = &plan->scratch;
     s->size = 0;
     s->inputs = reserve(s, copied);
-    s->sums = reserve(s, plan->buffers_sums ? block_pixels(plan) * step : 0);
+    s->sums = reserve(s, plan->buffers_sums ? block_pixels(plan) * plan->sums_step : 0);
     s->panels = reserve(s, kb_conv_steps(channels, plan->tile.cols) * slice_panel_bytes(plan));
     s->spare = reserve(s, spare);
     s->runs = reserve(s, ((plan->h.by_tap ? plan->h.taps : 1) + (plan->w.by_tap ? plan->w.taps : 1)) *

@@ -143,7 +143,7 @@ void kb_conv_multiply(const kb_conv_job *job, const kb_conv_inputs *inputs) {
     p.outputs.at =
         kb_conv_pixel(&plan->out.pixels, block->images.first, block->rows.first, block->cols.first) +
         (block->group * plan->out.channels + block->channels.first) * plan->out.size;
-    const int64_t step = plan->buffers_sums ? kb_conv_sums_step(plan, block->channels.count) : 0;
+    const int64_t step = plan->buffers_sums ? plan->sums_step : 0;
     const kb_conv_pixels buffer =
         kb_conv_dense(job->scratch + plan->scratch.sums, block->rows.count, block->cols.count, step);
     p.sums = plan->sums_in_place ? p.outputs : buffer;

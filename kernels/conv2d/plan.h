@@ -82,6 +82,7 @@ typedef struct kb_conv_plan {
     int threads;
 
     int64_t input_step;  /* between the pixels of a copy */
+    int64_t sums_step;   /* between those of a buffer of sums */
     int64_t panel_bytes; /* for all slices of a tile's columns */
     int64_t packed_bytes;
     kb_conv_scratch scratch;
@@ -124,13 +125,6 @@ static inline int64_t kb_conv_correction_bytes(const kb_conv_plan *plan) {
 static inline int64_t kb_conv_panel_step(const kb_conv_plan *plan, const kb_conv_slice *slice) {
     return slice->rows.count * slice->cols.count * kb_conv_tap_bytes(plan, slice->channels.count) +
            kb_conv_correction_bytes(plan);
-}
-
-/* The step between pixels in a buffer of sums. */
-static inline int64_t kb_conv_sums_step(const kb_conv_plan *plan, int64_t channels) {
-    const int64_t bytes = kb_conv_round_up(channels, plan->tile.lanes) * KB_CONV_SUM_BYTES;
-    /* An odd number of lines spreads the pixels over all cache sets. */
-    return bytes % (4 * KB_CONV_LINE_BYTES) == 0 ? bytes + KB_CONV_LINE_BYTES : bytes;
 }
 
 static inline kb_conv_pixels kb_conv_dense(char *at, int64_t rows, int64_t cols, int64_t step) {

@@ -75,8 +75,7 @@ void kb_conv_multiply_box(const kb_conv_job *job, const kb_conv_box *box, kb_con
     strip->stores_f16 = box->stores && plan->tiles_store_f16;
     strip->output_size = box->stores ? plan->out.size : KB_CONV_SUM_BYTES;
     const bool needs_epilogue = box->stores && !strip->stores_f16;
-    const kb_conv_pixels spare = {.at = job->scratch + plan->scratch.spare,
-                                  .col_step = kb_conv_sums_step(plan, job->block.channels.count)};
+    const kb_conv_pixels spare = {.at = job->scratch + plan->scratch.spare, .col_step = plan->sums_step};
     const int64_t most =
         needs_epilogue ? kb_conv_steps(STORED_BYTES, KB_CONV_TILE_ROWS * spare.col_step) : strips;
 

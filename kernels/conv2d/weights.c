@@ -22,42 +22,39 @@ static filter filter_of(const kb_conv2d *p) {
     };
 }
 
-/* For weights that the packer can't read where they lie. */
-static void gather_tap(const kb_conv_job *job, const filter *f, const char *tap, int64_t depth, char *panels,
-                       int64_t panel_step) {
+/* Copies a tap's weights for one panel to the spare buffer, as a matrix that the packer can read. */
+static kb_gemm_view gather(const kb_conv_job *job, const filter *f, char *from, int64_t depth, int64_t cols) {
     const kb_conv_plan *plan = job->plan;
     const int64_t size = plan->in.size, channels = depth / plan->w.fold, unit = f->together * size;
     char *const spare = job->scratch + plan->scratch.spare;
-    for (int64_t col = 0; col < job->block.channels.count; col += plan->tile.cols, panels += panel_step) {
-        const int64_t cols = kb_conv_min(job->block.channels.count - col, plan->tile.cols);
-        if (plan->h.backward) {
-            /* Neighbouring columns are then the nearest weights. */
-            const kb_conv_units from = {(char *)tap + col * f->out * size, f->in * size, f->out * size};
-            kb_conv_move(size, depth, cols, from, (kb_conv_units){spare, cols * size, size});
-            plan->tiles->pack_weights(&(kb_gemm_view){spare, cols, 1, plan->in.type}, depth, cols, panels, 0);
-            continue;
-        }
-        for (int64_t folded = 0; folded < plan->w.fold; folded++) {
-            const kb_conv_units from = {(char *)tap + (col * f->out + folded * f->col) * size, f->out * size,
-                                        f->in * unit};
-            kb_conv_move(unit, cols, channels / f->together, from,
-                         (kb_conv_units){spare + folded * channels * size, depth * size, unit});
-        }
-        const kb_gemm_view view = {spare, 1, depth, plan->in.type};
-        plan->tiles->pack_weights(&view, depth, cols, panels, 0);
+    if (plan->h.backward) {
+        /* The nearest weights are then those of the next column. */
+        kb_conv_move(size, depth, cols, (kb_conv_units){from, f->in * size, f->out * size},
+                     (kb_conv_units){spare, cols * size, size});
+        return (kb_gemm_view){spare, cols, 1, plan->in.type};
     }
+    for (int64_t folded = 0; folded < plan->w.fold; folded++) {
+        kb_conv_move(unit, cols, channels / f->together,
+                     (kb_conv_units){from + folded * f->col * size, f->out * size, f->in * unit},
+                     (kb_conv_units){spare + folded * channels * size, depth * size, unit});
+    }
+    return (kb_gemm_view){spare, 1, depth, plan->in.type};
 }
 
 static void pack_tap(const kb_conv_job *job, const filter *f, const char *tap, int64_t depth, char *panels,
                      int64_t panel_step) {
     const kb_conv_plan *plan = job->plan;
-    if (plan->w.fold > 1 || (f->in != 1 && f->out != 1)) {
-        gather_tap(job, f, tap, depth, panels, panel_step);
+    if (plan->w.fold == 1 && (f->in == 1 || f->out == 1)) {
+        const kb_gemm_view view = {tap, f->in, f->out, plan->in.type};
+        plan->tiles->pack_weights(&view, depth, job->block.channels.count, panels,
+                                  panel_step / kb_gemm_size_of(plan->tiles->weight_type));
         return;
     }
-    const kb_gemm_view view = {tap, f->in, f->out, plan->in.type};
-    plan->tiles->pack_weights(&view, depth, job->block.channels.count, panels,
-                              panel_step / kb_gemm_size_of(plan->tiles->weight_type));
+    for (int64_t col = 0; col < job->block.channels.count; col += plan->tile.cols, panels += panel_step) {
+        const int64_t cols = kb_conv_min(job->block.channels.count - col, plan->tile.cols);
+        const kb_gemm_view view = gather(job, f, (char *)tap + col * f->out * plan->in.size, depth, cols);
+        plan->tiles->pack_weights(&view, depth, cols, panels, 0);
+    }
 }
 
 /* For whole KCRS filters, where a step takes one element. The packer transposes a few channels' taps as they

@@ -50,7 +50,7 @@ static void check_band(const kb_conv_axis *axis, kb_conv_range block, const kb_c
 /* So no padding is multiplied, and no zero that a stride would insert. */
 static void bands_hold_exactly_the_taps_inside_the_input(void **state) {
     (void)state;
-    kb_random random = {1};
+    kb_random random = {.seed = 1};
     for (int round = 0; round < 20000; round++) {
         const int64_t in = any_length(&random, 4), out = any_length(&random, 5);
         const int64_t taps = 1 + kb_random_below(&random, MOST_TAPS), stride = any_length(&random, 3);
@@ -162,7 +162,7 @@ static void a_huge_image_or_batch_needs_little_workspace(void **state) {
 
 static void no_geometry_needs_much_workspace(void **state) {
     (void)state;
-    kb_random random = {2};
+    kb_random random = {.seed = 2};
     for (int round = 0; round < 3000; round++) {
         kb_conv2d p = layer(any_length(&random, 8), 1, 1, 1, 1);
         p.groups = any_length(&random, 2);
