@@ -91,33 +91,44 @@ static void add_products(const double *restrict a, double b[restrict DEPTH][WIDT
     }
 }
 
+static void widen_f32(const float *values, int count, double *restrict wide) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        wide[i] = values[i];
+    }
+}
+
 static float bf16_value(uint16_t half) {
     const union {
         uint32_t bits;
         float value;
-    } wide = {(uint32_t)half << 16};
-    return wide.value;
+    } whole = {(uint32_t)half << 16};
+    return whole.value;
+}
+
+static void widen_bf16(const uint16_t *values, int count, double *restrict wide) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        wide[i] = bf16_value(values[i]);
+    }
+}
+
+/* A signed byte is its unsigned value, less 256 from 128 up. */
+static void widen_bytes(const uint8_t *values, int sign_bit, int count, double *restrict wide) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+        wide[i] = (values[i] ^ sign_bit) - sign_bit;
+    }
 }
 
 /* kb_element_get for `count` elements in a row, with a loop for each type, so that it is vectorised. */
-static void widen(kb_dtype type, const void *array, int64_t first, int count, double *restrict wide) {
+static void widen(kb_dtype type, const void *array, int64_t first, int count, double *wide) {
     if (type == KB_F32) {
-#pragma omp simd
-        for (int i = 0; i < count; i++) {
-            wide[i] = ((const float *)array)[first + i];
-        }
+        widen_f32((const float *)array + first, count, wide);
     } else if (type == KB_BF16) {
-#pragma omp simd
-        for (int i = 0; i < count; i++) {
-            wide[i] = bf16_value(((const uint16_t *)array)[first + i]);
-        }
+        widen_bf16((const uint16_t *)array + first, count, wide);
     } else {
-        /* A signed byte is its unsigned value, less 256 from 128 up. */
-        const int sign_bit = type == KB_S8 ? 128 : 0;
-#pragma omp simd
-        for (int i = 0; i < count; i++) {
-            wide[i] = (((const uint8_t *)array)[first + i] ^ sign_bit) - sign_bit;
-        }
+        widen_bytes((const uint8_t *)array + first, type == KB_S8 ? 128 : 0, count, wide);
     }
 }
 
