@@ -1,13 +1,18 @@
 #include "plan.h"
 
-/* In bytes of one full operand, unless they say otherwise. */
+/* Bytes are those of one full operand, unless they are of all tensors. */
 enum {
     PIECE_BYTES = 64 << 10,  /* a second pass, for the rows' tails, finds them in L2 */
     THREAD_BYTES = 32 << 10, /* less isn't worth waking a thread for */
     PERIOD_BYTES = 1 << 10,  /* shorter lines spend too long on starting */
     STRIPS_BYTES = 32 << 10, /* of all tensors: walking down columns pays only within L1 */
-    STREAM_BYTES = 24 << 20, /* of all tensors: beyond this, the output would not stay in L3 anyway */
     LONG_ROW_BLOCKS = 4,     /* a row's last block overlaps the one before, which here wastes under a fifth */
+
+    STREAM_BYTES = 16 << 20, /* of all tensors: beyond this, little of the output would stay in L3 */
+    READ_STREAMS = 4,        /* one core gets the most from main memory with about this many */
+    SLICE_BYTES = 256,       /* longer turns lose that gain */
+    PIECES_A_THREAD = 4,     /* streams need long pieces */
+    STAGGER_BYTES = 4 << 10, /* added to those, so that their quarters lie in different cache sets */
 };
 
 static int64_t at_least_one(int64_t count) {
@@ -74,24 +79,28 @@ static void cut_into_tiles(kb_binary_plan *plan) {
 static void cut_into_periods(kb_binary_plan *plan) {
     const int64_t row_bytes = plan->inner * plan->size;
     int64_t rows = kb_binary_min(rows_to_fill(plan, plan->inner), KB_BINARY_TILE_BYTES / row_bytes);
-    rows *= at_least_one(PERIOD_BYTES / (rows * row_bytes));
+    rows *= at_least_one((plan->streams ? KB_BINARY_TILE_BYTES : PERIOD_BYTES) / (rows * row_bytes));
     plan->period = rows * plan->inner;
-    cut_axis(plan, KB_BINARY_PERIODS, plan->rank - 2, PIECE_BYTES, rows);
+    cut_axis(plan, KB_BINARY_PERIODS, plan->rank - 2, plan->piece_bytes, rows * plan->ways);
 }
 
 static void choose_path(kb_binary_plan *plan) {
     const int last = plan->rank - 1;
     const int64_t length = plan->axes[last].length;
-    if (last == 0 || length > PIECE_BYTES / plan->size) {
+    if (last == 0 || length > plan->piece_bytes / plan->size) {
         plan->inner = 1;
-        cut_axis(plan, KB_BINARY_RUNS, last, PIECE_BYTES, rows_to_fill(plan, 1));
+        cut_axis(plan, KB_BINARY_RUNS, last, plan->piece_bytes, plan->unit);
         return;
     }
     plan->inner = length;
-    if (length % plan->block == 0 || length >= LONG_ROW_BLOCKS * plan->block) {
-        cut_axis(plan, KB_BINARY_ROWS, last - 1, PIECE_BYTES, 1);
-    } else if (is_dense(&plan->axes[last]) &&
-               plan->axes[last - 1].length > KB_BINARY_TILE_BYTES / plan->size / length) {
+    const bool repeats_one_row = is_dense(&plan->axes[last]) &&
+                                 plan->axes[last - 1].length > KB_BINARY_TILE_BYTES / plan->size / length;
+    const bool too_short_to_stream = plan->streams && length * plan->out_size < KB_BINARY_STREAMED_ROW_BYTES;
+    if (!(repeats_one_row && too_short_to_stream) &&
+        (length % plan->block == 0 || length >= LONG_ROW_BLOCKS * plan->block)) {
+        cut_axis(plan, KB_BINARY_ROWS, last - 1, too_short_to_stream ? PIECE_BYTES : plan->piece_bytes,
+                 plan->ways);
+    } else if (repeats_one_row) {
         cut_into_periods(plan);
     } else {
         cut_into_tiles(plan);
@@ -170,6 +179,17 @@ static int64_t operand_bytes(const kb_binary_plan *plan, int operand) {
     return bytes;
 }
 
+static void plan_streams(kb_binary_plan *plan, double footprint, int64_t count, int threads) {
+    const bool both_stream =
+        kb_binary_min(operand_bytes(plan, 0), operand_bytes(plan, 1)) == count * plan->size;
+    plan->streams = plan->isa->streams && footprint > STREAM_BYTES;
+    plan->piece_bytes =
+        plan->streams ? count * plan->size / PIECES_A_THREAD / threads + STAGGER_BYTES : PIECE_BYTES;
+    plan->ways = both_stream ? READ_STREAMS / 2 : READ_STREAMS;
+    plan->unit = rows_to_fill(plan, 1);
+    plan->slice = plan->unit * at_least_one(SLICE_BYTES / (plan->unit * plan->size));
+}
+
 static bool is_empty(const kb_binary *problem) {
     for (int i = 0; i < problem->rank; i++) {
         if (problem->shape[i] == 0) {
@@ -193,13 +213,13 @@ void kb_binary_make_plan(const kb_binary_isa *isa, const kb_binary *problem, kb_
     const int64_t count = merge_axes(problem, plan);
     const double footprint =
         (double)operand_bytes(plan, 0) + (double)operand_bytes(plan, 1) + (double)(count * plan->out_size);
+    plan_streams(plan, footprint, count, problem->threads);
     choose_path(plan);
     choose_loop(plan, problem, footprint);
     for (int operand = 0; operand < 2 && plan->path >= KB_BINARY_PERIODS; operand++) {
         plan_expansion(plan, operand);
         plan->expansions[operand].total_bytes = operand_bytes(plan, operand);
     }
-    plan->streams = isa->streams && footprint > STREAM_BYTES;
     plan->threads = (int)kb_binary_min(kb_binary_min(problem->threads, plan->pieces),
                                        at_least_one(count / (THREAD_BYTES / size)));
 }

@@ -8,6 +8,8 @@ enum {
     KB_BINARY_LINE_BYTES = 64,
     /* The most of one operand that is repeated into a buffer. Two such and their sources stay in L1. */
     KB_BINARY_TILE_BYTES = 8 << 10,
+    /* The least output in a row that is streamed. */
+    KB_BINARY_STREAMED_ROW_BYTES = 256,
 };
 
 typedef enum kb_binary_path {
@@ -41,7 +43,11 @@ typedef struct kb_binary_plan {
     int threads, rank, cut;
     int64_t size, out_size; /* of an element */
     int64_t block, inner;   /* elements in a block; in the axes after the cut */
-    int64_t period;         /* elements in the repeated row */
+    int64_t unit;        /* the fewest elements that make whole blocks and whole cache lines of the output */
+    int64_t ways;        /* how many rows are streamed side by side */
+    int64_t slice;       /* elements that a stream advances by in one turn */
+    int64_t period;      /* elements in the repeated row */
+    int64_t piece_bytes; /* the most of one full operand */
     int64_t chunk, chunks, pieces;
     kb_binary_axis
         axes[KB_MAX_AXES]; /* none has length 1, unless all have; neighbours broadcast differently */
