@@ -6,6 +6,7 @@ enum {
     THREAD_BYTES = 32 << 10, /* less isn't worth waking a thread for */
     PERIOD_BYTES = 1 << 10,  /* shorter lines spend too long on starting */
     STRIPS_BYTES = 32 << 10, /* of all tensors: walking down columns pays only within L1 */
+    SHARING_ROWS = 8,        /* in a piece, if they meet the same row */
     LONG_ROW_BLOCKS = 4,     /* a row's last block overlaps the one before, which here wastes under a fifth */
 
     STREAM_BYTES = 16 << 20, /* of all tensors: beyond this, little of the output would stay in L3 */
@@ -87,6 +88,13 @@ static void cut_into_periods(kb_binary_plan *plan) {
 static void choose_path(kb_binary_plan *plan) {
     const int last = plan->rank - 1;
     const int64_t length = plan->axes[last].length;
+    /* However long a repeated row is, several others should meet each part of it while that is in L1. */
+    const int64_t sharing = last > 0 && is_dense(&plan->axes[last])
+                                ? kb_binary_min(SHARING_ROWS, plan->axes[last - 1].length / plan->threads)
+                                : 0;
+    if (sharing > 1 && sharing * length * plan->size > plan->piece_bytes) {
+        plan->piece_bytes = sharing * length * plan->size;
+    }
     if (last == 0 || length > plan->piece_bytes / plan->size) {
         plan->inner = 1;
         cut_axis(plan, KB_BINARY_RUNS, last, plan->piece_bytes, plan->unit);
@@ -179,12 +187,12 @@ static int64_t operand_bytes(const kb_binary_plan *plan, int operand) {
     return bytes;
 }
 
-static void plan_streams(kb_binary_plan *plan, double footprint, int64_t count, int threads) {
+static void plan_streams(kb_binary_plan *plan, double footprint, int64_t count) {
     const bool both_stream =
         kb_binary_min(operand_bytes(plan, 0), operand_bytes(plan, 1)) == count * plan->size;
     plan->streams = plan->isa->streams && footprint > STREAM_BYTES;
     plan->piece_bytes =
-        plan->streams ? count * plan->size / PIECES_A_THREAD / threads + STAGGER_BYTES : PIECE_BYTES;
+        plan->streams ? count * plan->size / PIECES_A_THREAD / plan->threads + STAGGER_BYTES : PIECE_BYTES;
     plan->ways = both_stream ? READ_STREAMS / 2 : READ_STREAMS;
     plan->unit = rows_to_fill(plan, 1);
     plan->slice = plan->unit * at_least_one(SLICE_BYTES / (plan->unit * plan->size));
@@ -213,13 +221,13 @@ void kb_binary_make_plan(const kb_binary_isa *isa, const kb_binary *problem, kb_
     const int64_t count = merge_axes(problem, plan);
     const double footprint =
         (double)operand_bytes(plan, 0) + (double)operand_bytes(plan, 1) + (double)(count * plan->out_size);
-    plan_streams(plan, footprint, count, problem->threads);
+    plan->threads = (int)kb_binary_min(problem->threads, at_least_one(count / (THREAD_BYTES / size)));
+    plan_streams(plan, footprint, count);
     choose_path(plan);
     choose_loop(plan, problem, footprint);
     for (int operand = 0; operand < 2 && plan->path >= KB_BINARY_PERIODS; operand++) {
         plan_expansion(plan, operand);
         plan->expansions[operand].total_bytes = operand_bytes(plan, operand);
     }
-    plan->threads = (int)kb_binary_min(kb_binary_min(problem->threads, plan->pieces),
-                                       at_least_one(count / (THREAD_BYTES / size)));
+    plan->threads = (int)kb_binary_min(plan->threads, plan->pieces);
 }

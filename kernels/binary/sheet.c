@@ -5,6 +5,7 @@
 
 enum {
     MOST_BLOCK_BYTES = KB_BINARY_BLOCK_VECTORS * KB_BINARY_MOST_BYTES,
+    BAND_BYTES = 4 << 10,
     LEAST_STREAM_BYTES = 4 << 10, /* hardware follows one stream a page */
 };
 
@@ -78,6 +79,16 @@ static void run_cached(const kb_binary_plan *plan, const sheet *s) {
     }
 }
 
+/* The row that all others meet is read from L1, a band of columns at a time. */
+static void run_in_bands(const kb_binary_plan *plan, const sheet *s) {
+    const int64_t width = BAND_BYTES / plan->size / plan->block * plan->block;
+    for (int64_t first = 0, end = 0; first < s->cols; first = end) {
+        end = s->cols - first < 2 * width ? s->cols : first + width;
+        const sheet band = columns_of(plan, *s, first, end);
+        run_cached(plan, &band);
+    }
+}
+
 /* A slice of every row at a time, so that each row is a stream of its own. */
 static void stream_side_by_side(const kb_binary_plan *plan, const sheet *s) {
     for (int64_t first = 0; first < s->cols; first += plan->slice) {
@@ -137,6 +148,8 @@ static void stream(const kb_binary_plan *plan, const sheet *s) {
 void kb_binary_run_sheet(const kb_binary_plan *plan, const kb_binary_sheet *s) {
     if (plan->streams && s->cols * plan->out_size >= KB_BINARY_STREAMED_ROW_BYTES) {
         stream(plan, s);
+    } else if (s->rows > 1 && plan->job.form == KB_BINARY_PAIRS && s->cols * plan->size > 2 * BAND_BYTES) {
+        run_in_bands(plan, s);
     } else {
         run_cached(plan, s);
     }
