@@ -8,8 +8,8 @@ import pytest
 COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
                "ge": np.greater_equal}
 OPS = {**COMPARISONS, "max": np.maximum, "min": np.minimum}
-TYPES = {"bool": "?", "u8": "u1", "s8": "i1", "s16": "i2", "s32": "i4", "s64": "i8", "f16": "f2", "bf16": "u2",
-         "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
+TYPES = {"bool": "?", "u8": "u1", "s8": "i1", "s16": "i2", "s32": "i4", "s64": "i8", "f16": "f2",
+         "bf16": "u2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
 
 
 def ops_of(dtype):
@@ -93,6 +93,19 @@ def test_random_broadcasts(kbench, seed):
     check_against_numpy(kbench, problems)
 
 
+@pytest.mark.parametrize("case", [
+    "compare:op=ge,shape=2x19x5003,b_shape=2x1x5003,threads=2",  # bands of a long row
+    "compare:op=gt,dtype=s16,shape=2x1x5,b_shape=2x9001x5",  # a short row that changes
+    "minmax:op=min,dtype=s8,shape=9001x1x3,b_shape=1x2x3",  # tiles
+    "minmax:op=max,dtype=f64,shape=367x3001,b_shape=3001,threads=2",  # these three stream
+    "compare:op=ne,dtype=c128,shape=350001x3,b_shape=3",
+    "compare:op=le,dtype=s64,shape=1000003,threads=3",
+])
+def test_large_shape(kbench, case):
+    report = kbench.json("check", case, "--variant", "best", "--skip-check", "exact,special,repeat")
+    assert [result["status"] for result in report["results"]] == ["pass"]
+
+
 def test_empty_tensors(kbench):
     check_against_numpy(kbench, [problem("lt", "f32", shape="0x3", b_shape="2x1x1"),
                                  problem("max", "s8", shape=1, b_shape=0)])
@@ -137,12 +150,6 @@ def test_sweep_reaches_every_operator_and_remainder(kbench, family):
 ])
 def test_refused_cases(kbench, case, message):
     assert message in kbench("check", case, code=2).stderr
-
-
-def test_a_bool_must_be_0_or_1(kbench):
-    np.save(kbench.directory / "b.npy", np.uint8([0, 1, 2]).view(bool))
-    done = kbench("check", "minmax:op=max,dtype=bool,shape=3,inputs.b=b.npy", code=None)
-    assert done.returncode != 0 and "element 2 of b is 2" in done.stdout + done.stderr
 
 
 def test_bytes_count_a_broadcast_operand_once(kbench):

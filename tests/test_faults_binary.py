@@ -22,7 +22,7 @@ SHARED = {
     "last_thread_is_wrong": mismatch(),
     "s8_tail": mismatch("never written", ending("dtype=s8,shape=93")),
     "bf16_tail": mismatch("never written", ending("dtype=bf16,shape=41")),
-    "steps_through_scalar": mismatch(),
+    "reads_after_scalar": stray("reads .*past the end of a", ending("shape=1,b_shape=2")),
     "forgets_seventh_axis": mismatch(),
     "writes_after_out": stray("writes up to 4 bytes past the end of out", ending("shape=1")),
     "modifies_b": Fault("input_modified", r"writes to the input b\[0\]", ending("shape=1")),

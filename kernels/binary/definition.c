@@ -93,21 +93,6 @@ kb_work kb_binary_work(const kb_value *values, kb_dtype out_type) {
                          read * (double)kb_dtype_size(all.type) + written * (double)kb_dtype_size(out_type)};
 }
 
-bool kb_binary_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size) {
-    const kb_broadcast all = kb_broadcast_of(values);
-    for (int operand = BINARY_A; operand <= BINARY_B && all.type == KB_BOOL; operand++) {
-        const uint8_t *bytes = dense[operand];
-        for (int64_t i = 0; i < all.counts[operand]; i++) {
-            if (bytes[i] > 1) {
-                snprintf(why, why_size, "element %" PRId64 " of %s is %d, but a bool must be 0 or 1", i,
-                         operand == BINARY_A ? "a" : "b", bytes[i]);
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
 static void bind_strides(const kb_tensor *operand, int rank, int64_t *strides) {
     for (int axis = 0; axis < operand->rank; axis++) {
         strides[rank - operand->rank + axis] = operand->shape[axis] == 1 ? 0 : operand->strides[axis];

@@ -77,7 +77,6 @@ bool kb_binary_validate(const kb_value *values, char *why, size_t why_size);
 int kb_binary_describe(const kb_value *values, kb_dtype out_type, kb_tensor *tensors);
 kb_work kb_binary_work(const kb_value *values, kb_dtype out_type);
 bool kb_binary_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
-bool kb_binary_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size);
 /* Sets all but `op`. */
 void kb_binary_bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
                     kb_binary *problem);

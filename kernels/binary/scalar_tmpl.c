@@ -55,8 +55,8 @@ KB_INLINE bool test(kb_dtype type, kb_binary_op op, uint16_t infinity, element a
     case KB_C128:
         return (a.f64[0] == b.f64[0]) & (a.f64[1] == b.f64[1]);
     default:
-        return TEST(op, rank_of(type, a), rank_of(type, b)) & !is_nan(type, infinity, a) &
-               !is_nan(type, infinity, b);
+        return (int)TEST(op, rank_of(type, a), rank_of(type, b)) & (int)!is_nan(type, infinity, a) &
+               (int)!is_nan(type, infinity, b);
     }
 }
 

@@ -32,7 +32,7 @@ typedef struct sweeper {
 } sweeper;
 
 static int count_words(const kb_field *field) {
-    int count = 0;
+    int count = 1;
     while (field->words[count]) {
         count++;
     }

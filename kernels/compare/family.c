@@ -75,7 +75,6 @@ const kb_family kb_compare_family = {
     .describe = describe,
     .work = work,
     .fill = kb_binary_fill,
-    .accepts = kb_binary_accepts,
     .reference = reference,
     .problem_size = sizeof(kb_compare),
     .bind = bind,

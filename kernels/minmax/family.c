@@ -66,7 +66,6 @@ const kb_family kb_minmax_family = {
     .describe = describe,
     .work = work,
     .fill = kb_binary_fill,
-    .accepts = kb_binary_accepts,
     .reference = reference,
     .problem_size = sizeof(kb_minmax),
     .bind = bind,

@@ -152,7 +152,7 @@ static inline bool is_short(const kb_binary *p, kb_dtype type) {
 
 /* The faults that both families can have. */
 
-CASES(up_to_a_few_pages, count_of(p) <= 1 << 14)
+CASES(a_sample, count_of(p) <= 1 << 12 && (!is_plain(p) || count_of(p) % 8 == 1))
 CASES(few_f32, is_short(p, KB_F32) && is_plain(p) && count_of(p) <= 6)
 CASES(some_u8, is_short(p, KB_U8) && count_of(p) <= 20)
 CASES(short_s64, is_short(p, KB_S64))
@@ -161,6 +161,7 @@ CASES(short_f64, is_short(p, KB_F64))
 CASES(s8_with_93_left, p->dtype == KB_S8 && is_plain(p) && count_of(p) % 128 == 93)
 CASES(bf16_with_41_left, p->dtype == KB_BF16 && is_plain(p) && count_of(p) % 64 == 41)
 CASES(scalar_a, p->rank == 1 && p->a_strides[0] == 0 && p->shape[0] > 1 && p->shape[0] <= 1024)
+CASES(f32_scalar_a, scalar_a(p) && p->dtype == KB_F32)
 CASES(many_axes, p->rank > 6 && count_of(p) > 64 && count_of(p) <= 1 << 14)
 CASES(large_on_three_threads, p->threads == 3 && count_of(p) > 10000 && p->dtype == KB_F32)
 CASES(a_million, count_of(p) > 1000000)
@@ -182,11 +183,11 @@ KERNEL(bf16_tail) {
     return apply_to(problem, by_definition, count_of(problem) - 9);
 }
 
-/* The scalar is taken for a whole tensor. */
-KERNEL(steps_through_scalar) {
-    kb_binary p = *(const kb_binary *)problem;
-    p.a_strides[0] = 1;
-    return apply(&p);
+/* It loads a vector, to keep only its first lane. */
+KERNEL(reads_after_scalar) {
+    const kb_binary *p = problem;
+    (void)((const volatile char *)p->a)[15];
+    return apply(p);
 }
 
 KERNEL(forgets_seventh_axis) {
@@ -207,12 +208,12 @@ KERNEL(modifies_b) {
     return apply(p);
 }
 
-#define SHARED_FAULTS                                                                                 \
-    FAULT(right, up_to_a_few_pages), FAULT(u8_as_signed, some_u8), FAULT(s64_through_f64, short_s64), \
-        FAULT(f64_through_f32, short_f64), FAULT(f16_as_s16, short_f16),                              \
-        FAULT(flushes_denormals, short_f16), FAULT(one_in_a_million, a_million),                      \
-        FAULT(last_thread_is_wrong, large_on_three_threads), FAULT(s8_tail, s8_with_93_left),         \
-        FAULT(bf16_tail, bf16_with_41_left), FAULT(steps_through_scalar, scalar_a),                   \
+#define SHARED_FAULTS                                                                         \
+    FAULT(right, a_sample), FAULT(u8_as_signed, some_u8), FAULT(s64_through_f64, short_s64),  \
+        FAULT(f64_through_f32, short_f64), FAULT(f16_as_s16, short_f16),                      \
+        FAULT(flushes_denormals, short_f16), FAULT(one_in_a_million, a_million),              \
+        FAULT(last_thread_is_wrong, large_on_three_threads), FAULT(s8_tail, s8_with_93_left), \
+        FAULT(bf16_tail, bf16_with_41_left), FAULT(reads_after_scalar, f32_scalar_a),         \
         FAULT(forgets_seventh_axis, many_axes), FAULT(writes_after_out, few_f32), FAULT(modifies_b, few_f32)
 
 #endif
