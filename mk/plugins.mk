@@ -32,7 +32,7 @@ $(BUILD)/plugins/onednn.so: $(wildcard kernels/plugins/onednn/*) kernels/kbench.
 FAULT_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/plugins/%.so,$(wildcard tests/plugins/faults_*.c))
 TEST_PREREQUISITES += plugins $(FAULT_PLUGINS)
 
-$(FAULT_PLUGINS): $(BUILD)/%.so: %.c tests/plugins/faults.h kernels/kbench.h $(TOOLCHAIN)
+$(FAULT_PLUGINS): $(BUILD)/%.so: %.c $(wildcard tests/plugins/faults*.h) kernels/kbench.h $(TOOLCHAIN)
 	$(call show,CC)$(SHARED) -O2 -o $@ $< -lm
 
 # `make test` has the sweep find each broken kernel with one seed.
