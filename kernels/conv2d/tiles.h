@@ -10,8 +10,9 @@
 
 _Static_assert(KB_TILE_ROWS == KB_CONV_TILE_ROWS, "a strip is as high as a tile");
 
-/* With 24 sums, the loop's own instructions don't matter. clang 14 spills when it unrolls. */
-#if KB_VF_REGISTERS == 16 && !defined(__clang__) && !defined(KB_ISA_scalar)
+/* Steps in a turn of the innermost loop. With 24 sums, the loop's own instructions don't matter. Unrolling
+ * makes clang 14 spill, and gcc 12 too where a multiply-add is two instructions of its own choosing. */
+#if (defined(KB_ISA_avx2) || defined(KB_ISA_avx_vnni)) && !defined(__clang__)
 #define TURN 4
 #else
 #define TURN 1
