@@ -49,12 +49,14 @@ void kb_gelu_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
         sink->add(sink, "form=%s,n=%d", form_of(form), efforts[level].dense + 1);
         sink->add(sink, "form=%s,n=37,in_place=true", form_of(form));
         sink->add(sink, "form=%s,n=19,stride=16384", form_of(form)); /* a guard page after each element */
-        sink->add(sink, "form=%s,n=%d,stride=%d", form_of(form), form ? 19 : 5, form ? 1 << 28 : 1 << 30);
     }
     sink->add(sink, "n=0,stride=2,in_place=true,threads=2");
     sink->add(sink, "n=531,stride=2,in_place=true");
     sink->add(sink, "form=tanh,n=8209,threads=2");
     if (level != KB_LEVEL_QUICK) {
+        /* qemu takes minutes to map such spans. */
+        sink->add(sink, "n=5,stride=%d", 1 << 30);
+        sink->add(sink, "form=tanh,n=19,stride=%d", 1 << 28);
         sink->add(sink, "n=1,threads=3");
         sink->add(sink, "n=40009,in_place=true,threads=2");
         sink->add(sink, "n=70001,threads=3");

@@ -66,14 +66,15 @@ KB_INLINE void scale_terms(float *y, int64_t count, float factor, float least) {
 /* Each pass takes all the rows, so that a short row need not wait for its own reductions. */
 static void whole_rows(const kb_softmax_group *group) {
     const kb_softmax_group g = *group;
+    const int64_t rows = group->rows;
     float largest[KB_SOFTMAX_GROUP_ROWS], sums[KB_SOFTMAX_GROUP_ROWS];
-    for (int64_t row = 0; row < g.rows; row++) {
+    for (int64_t row = 0; row < rows; row++) {
         largest[row] = largest_of(g.x + row * g.step, g.cols);
     }
-    for (int64_t row = 0; row < g.rows; row++) {
+    for (int64_t row = 0; row < rows; row++) {
         sums[row] = store_terms(g.x + row * g.step, g.y + row * g.step, g.cols, largest[row], g.ahead, false);
     }
-    for (int64_t row = 0; row < g.rows; row++) {
+    for (int64_t row = 0; row < rows; row++) {
         scale_terms(g.y + row * g.step, g.cols, 1 / sums[row], FLT_MIN * sums[row]);
     }
     kb_simd_leave();

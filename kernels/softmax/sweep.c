@@ -27,12 +27,12 @@ static const char *const always[] = {
     "rows=37,cols=3",
     "rows=19,cols=21,stride=2,in_place=true",
     "rows=3,cols=7,stride=16384", /* a guard page after each element */
-    "cols=5,stride=1073741824",
     "rows=2,cols=2067,in_place=true",
     "cols=2051,stride=2",
 };
 
 static const char *const beyond_quick[] = {
+    "cols=5,stride=1073741824", /* qemu takes minutes to map such spans */
     "rows=5,cols=4,stride=268435456",
     "rows=3,cols=0,threads=3",
     "cols=1,threads=3",
