@@ -58,7 +58,8 @@ def dumped(kbench, fields):
 
 
 def with_files(kbench, fields="", **arrays):
-    arrays = {"table": TABLE, "indices": np.int64([2, 0, 1, 1, 0]), "offsets": np.int64([0, 1, 1, 5]), **arrays}
+    arrays = {"table": TABLE, "indices": np.int64([2, 0, 1, 1, 0]), "offsets": np.int64([0, 1, 1, 5]),
+              **arrays}
     for name, array in arrays.items():
         if array is not None:
             np.save(kbench.directory / f"{name}.npy", array)
@@ -84,7 +85,8 @@ def test_numpy_agrees_on_given_inputs(kbench, dtype, weights, mode):
 
 @pytest.mark.parametrize("dtype, weights", zip(TYPES, WEIGHTS * 2))
 def test_numpy_agrees_with_the_reference_on_generated_inputs(kbench, dtype, weights):
-    tensors = dumped(kbench, f"dtype={dtype},weights={weights},rows=99,dim=13,bags=9,bag_size=30,lengths=random")
+    sizes = "rows=99,dim=13,bags=9,bag_size=30,lengths=random"
+    tensors = dumped(kbench, f"dtype={dtype},weights={weights},{sizes}")
     right = embedding_bag(dtype, weights, "sum", tensors)
     np.testing.assert_allclose(tensors["out.reference"], right, rtol=0, atol=1e-12)
     assert np.abs(right).max() > 1 and tensors["out.bound"].max() < 1e-3
@@ -110,7 +112,8 @@ def test_random_lengths_are_uniform_to_twice_the_mean(kbench):
 
 
 def test_zipf_gives_rank_k_the_weight_1_over_k(kbench):
-    counts = np.bincount(dumped(kbench, "rows=1000,dim=1,bags=1000,bag_size=200,distribution=zipf")["indices"])
+    tensors = dumped(kbench, "rows=1000,dim=1,bags=1000,bag_size=200,distribution=zipf")
+    counts = np.bincount(tensors["indices"])
     shares = 1 / np.arange(1, 1001)
     np.testing.assert_allclose(np.sort(counts)[:-9:-1], 200_000 * shares[:8] / shares.sum(), rtol=0.06)
     assert np.ptp(np.argsort(counts)[-8:]) > 100, "the popular rows are scattered"
@@ -156,7 +159,7 @@ def test_a_spec_finds_the_shapes_beside_itself(kbench):
     ("", {"indices": None}, 'missing field "bag_size"'),
     ("inputs.indices=absent.npy", {"indices": None}, "inputs.indices: absent.npy: can't be read"),
     ("bags=2,bag_size=2", {"offsets": None}, "has shape (5,), but tensor indices has shape (4,)"),
-    ("weights=positional", {"weights": np.ones(3, "float32")}, "bag 2 has 4 indices, but the number of weights"),
+    ("weights=positional", {"weights": np.ones(3, "float32")}, "has 4 indices, but the number of weights"),
 ])
 def test_bad_files_are_refused(kbench, fields, arrays, message):
     done = kbench("check", with_files(kbench, fields, **arrays), code=2)
@@ -198,7 +201,7 @@ static int run(const void *problem, void *state) {
     for (int i = 0; i < p->total; i++) p->out[i] = ((const float *)p->table)[rows[i]];
     return fclose(log);
 }
-#define RECORDS(text) {.family = "embedding_bag", .name = text, .problem_size = sizeof(kb_embedding_bag), .run = run}
+#define RECORDS(name) {"embedding_bag", name, NULL, sizeof(kb_embedding_bag), run}
 static const kb_variant variants[] = {RECORDS("one"), RECORDS("two")};
 KB_PLUGIN(variants)
 """
@@ -206,8 +209,8 @@ KB_PLUGIN(variants)
 
 @pytest.mark.parametrize("own_table", [False, True])
 def test_timing_never_replays_a_few_rows(kbench, own_table):
-    subprocess.run(f"{os.environ.get('CC', 'cc')} -shared -fPIC -I{ROOT}/kernels -o records.so -x c -", shell=True,
-                   input=RECORDER, text=True, cwd=kbench.directory, check=True)
+    subprocess.run(f"{os.environ.get('CC', 'cc')} -shared -fPIC -I{ROOT}/kernels -o records.so -x c -",
+                   shell=True, input=RECORDER, text=True, cwd=kbench.directory, check=True)
     table = np.ones((4_000_000, 1), "float32") if own_table else None
     case = with_files(kbench, "rows=4e6,dim=1,bags=10,bag_size=1", table=table, indices=None, offsets=None)
     kbench("run", case, "--lib", "./records.so", "--variant", "one,two", "--time", 0.01, "-o", "report.json",

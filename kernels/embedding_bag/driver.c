@@ -102,7 +102,16 @@ static bool is_f32(const void *problem) {
 #define ALL_TYPES(isa_name) VARIANT(isa_name, NULL)
 #define F32_ONLY(isa_name) VARIANT(isa_name, is_f32)
 
-static const kb_variant variants[] = {ALL_TYPES(scalar) KB_IF_SSE42(F32_ONLY) KB_IF_AVX(F32_ONLY) KB_IF_AVX2(
-    ALL_TYPES) KB_IF_AVX512(ALL_TYPES) KB_IF_NEON(ALL_TYPES) KB_IF_SVE(ALL_TYPES)};
+/* clang-format off */
+static const kb_variant variants[] = {
+    ALL_TYPES(scalar)
+    KB_IF_SSE42(F32_ONLY)
+    KB_IF_AVX(F32_ONLY)
+    KB_IF_AVX2(ALL_TYPES)
+    KB_IF_AVX512(ALL_TYPES)
+    KB_IF_NEON(ALL_TYPES)
+    KB_IF_SVE(ALL_TYPES)
+};
+/* clang-format on */
 
 const kb_plugin kb_embedding_bag_kernels = KB_PLUGIN_OF(variants);
