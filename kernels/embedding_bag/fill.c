@@ -197,12 +197,13 @@ bool kb_bag_fill(const kb_value *values, kb_fill kind, int round, kb_random *ran
     if (round >= rounds_of(&t, kind) || (kind == KB_FILL_EXACT && !choose_exact_limits(&t, &most))) {
         return false;
     }
-    if (dense[BAG_OFFSETS]) {
+    const bool only_for_timing = !dense[BAG_TABLE];
+    if (!only_for_timing || t.random_lengths) {
         kb_bag_draw_offsets(&t, dense[BAG_OFFSETS], random);
     }
     kb_bag_draw_indices(&t, dense[BAG_INDICES], random);
-    if (!dense[BAG_TABLE]) {
-        return true; /* one more set for timing, which must not keep naming the outer rows */
+    if (only_for_timing) {
+        return true; /* such sets must not keep naming the outer rows */
     }
     fill_values(&t, dense, most, random);
     if (t.total > 0) {
