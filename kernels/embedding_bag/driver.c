@@ -8,6 +8,7 @@
 enum {
     /* A thread must have a few microseconds of work to repay waking it. */
     ELEMENTS_PER_THREAD = 1 << 15,
+    FIRST_ROW_BYTES = 256, /* the hardware follows a longer row by itself */
 };
 
 static kb_bag_task task_of(const kb_embedding_bag *p, int64_t first_bag, int64_t end_bag) {
@@ -32,6 +33,30 @@ static kb_bag_task task_of(const kb_embedding_bag *p, int64_t first_bag, int64_t
         .prefetch_end = prefetch_end,
         .plain_end = plain_end,
     };
+}
+
+/* No earlier index prefetches a task's first rows. In a small batch, their misses are most of the time.
+ * It is inlined since gcc drops a call whose only effect is to prefetch. */
+__attribute__((always_inline)) static inline void prefetch_first_rows(const kb_bag_task *task) {
+    const kb_embedding_bag *p = task->problem;
+    const int64_t first = kb_bag_start(p, task->first_bag), end = kb_bag_start(p, task->end_bag);
+    const int64_t bytes = p->dim * (int64_t)kb_dtype_size(p->dtype);
+    for (int64_t at = first; at < end && at < first + KB_BAG_AHEAD; at++) {
+        const int64_t row = kb_bag_element(p->indices, p->index_type == KB_S32, at);
+        const uintptr_t start = kb_bag_address(p->table, row, task->row_bytes);
+        for (int64_t offset = 0; offset < bytes && offset < FIRST_ROW_BYTES; offset += KB_BAG_LINE) {
+            __builtin_prefetch((const void *)(start + (uintptr_t)offset));
+        }
+        if (p->dtype == KB_U8) {
+            __builtin_prefetch((const void *)kb_bag_address(task->pairs, row, task->pair_bytes));
+        }
+    }
+}
+
+static bool sum_part(const kb_embedding_bag *p, kb_bag_sums *sums, int64_t first_bag, int64_t end_bag) {
+    const kb_bag_task task = task_of(p, first_bag, end_bag);
+    prefetch_first_rows(&task);
+    return sums(&task);
 }
 
 /* The first bag after `part` of `parts` equal shares of the work, which is the rows read and written. */
@@ -63,14 +88,12 @@ static bool sum_bags(const kb_embedding_bag *p, kb_bag_sums *sums) {
                           ? 1
                           : kb_threads_for(p->threads, p->total + p->bags, ELEMENTS_PER_THREAD / p->dim + 1);
     if (parts <= 1) {
-        const kb_bag_task task = task_of(p, 0, p->bags);
-        return sums(&task);
+        return sum_part(p, sums, 0, p->bags);
     }
     bool valid = true;
 #pragma omp parallel for schedule(static) num_threads(parts) reduction(&& : valid)
     for (int part = 0; part < parts; part++) {
-        const kb_bag_task task = task_of(p, part_start(p, part, parts), part_start(p, part + 1, parts));
-        valid = valid && sums(&task);
+        valid = valid && sum_part(p, sums, part_start(p, part, parts), part_start(p, part + 1, parts));
     }
     return valid;
 }
