@@ -18,6 +18,11 @@ typedef struct job {
     kb_gemm_strip strip;
 } job;
 
+/* A division is a good part of a tiny product's time, and all but some SVE widths are powers of 2. */
+static int64_t remainder_of(int64_t length, int64_t width) {
+    return (width & (width - 1)) == 0 ? length & (width - 1) : length % width;
+}
+
 static kb_gemm_view copy_rows(const job *j, const kb_gemm_view *a, int64_t rows) {
     const kb_gemm_tiles *tiles = j->plan->tiles;
     const int64_t step = kb_gemm_padded(j->depth, tiles->a_type);
@@ -31,15 +36,15 @@ static bool tail_is_readable(const job *j, int64_t tail_cols) {
     const kb_gemm_plan *plan = j->plan;
     const int64_t step = j->product->b.row_step, rows_after = j->product->k - j->k - j->depth;
     const bool by_vectors = j->product->b.type == KB_F32; /* other tiles read whole panels */
-    return by_vectors &&
-           ((step == plan->whole.n && rows_after * step >= plan->lanes) || tail_cols % plan->lanes == 0);
+    return by_vectors && ((step == plan->whole.n && rows_after * step >= plan->lanes) ||
+                          remainder_of(tail_cols, plan->lanes) == 0);
 }
 
 static void point_at_b(job *j) {
     const kb_gemm_plan *plan = j->plan;
     const kb_gemm_view b = kb_gemm_view_from(j->product->b, j->k, j->col);
     kb_gemm_strip *strip = &j->strip;
-    const int64_t tail_cols = strip->cols % plan->tile_cols;
+    const int64_t tail_cols = remainder_of(strip->cols, plan->tile_cols);
     const kb_gemm_view tail = kb_gemm_view_from(b, 0, strip->cols - tail_cols);
     strip->b = b.at;
     strip->b_step = b.row_step;
@@ -59,7 +64,8 @@ static void fetch_panels(job *j) {
     const kb_gemm_tiles *tiles = plan->tiles;
     const kb_gemm_task *task = j->task;
     kb_gemm_strip *strip = &j->strip;
-    const int64_t size = kb_gemm_size_of(tiles->b_type), tail_cols = strip->cols % plan->tile_cols;
+    const int64_t size = kb_gemm_size_of(tiles->b_type),
+                  tail_cols = remainder_of(strip->cols, plan->tile_cols);
     const int64_t panel_depth = task->panels ? plan->packed_depth : strip->steps * tiles->group;
     strip->b_step = strip->tail_step = plan->tile_cols;
     strip->panel_step = panel_depth * plan->tile_cols;
@@ -183,7 +189,7 @@ static void multiply_block_of_a(job *j) {
 
 void kb_gemm_multiply_by_tiles(const kb_gemm_plan *plan, const kb_gemm_task *task) {
     const kb_gemm_product *part = &task->product;
-    const int64_t leftover = part->n % plan->tile_cols, group = plan->tiles->group;
+    const int64_t leftover = remainder_of(part->n, plan->tile_cols), group = plan->tiles->group;
     job j; /* not cleared: that would take as long as a tiny product */
     j.plan = plan;
     j.task = task;
