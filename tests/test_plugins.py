@@ -154,6 +154,13 @@ def test_older_problem_struct_skips_cases_that_set_later_members(kbench, build):
     assert "newer than the variant's kbench.h" in results[1]["reason"]
 
 
+def test_a_problem_struct_from_before_the_types_still_gets_f32(kbench, build):
+    library = build(plugin(variant(problem_size="offsetof(kb_gemm, dtype)")))
+    results = kbench.json("check", CASE, CASE + ",post_ops=relu", "--lib", library,
+                          "--variant", "mine")["results"]
+    assert [result["status"] for result in results] == ["pass", "skip"]
+
+
 def test_newer_structs(kbench, build):
     header = HEADER
     for struct in "kb_gemm", "kb_variant", "kb_plugin":

@@ -1,6 +1,8 @@
 /* gemm's fields, tensors and work counts. */
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "definition.h"
 #include "gemm.h"
@@ -160,6 +162,13 @@ static int64_t batch_stride(const kb_tensor *tensor) {
     return tensor->rank == 3 ? tensor->strides[0] : 0;
 }
 
+static uint64_t features(const kb_value *values) {
+    const kb_value *post = values + GEMM_POST;
+    const bool has_post_ops = post[KB_POST_FIELD_OPS].chain[0] || post[KB_POST_FIELD_ZERO_POINT].whole;
+    return (values[GEMM_DTYPE].whole != KB_GEMM_F32 ? KB_FEATURE_GEMM_TYPES : 0) |
+           (has_post_ops ? KB_FEATURE_GEMM_POST_OPS : 0);
+}
+
 static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
                  void *problem) {
     gemm_terms terms = kb_gemm_terms(values);
@@ -189,13 +198,11 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
         .b_fits_7_bits = terms.b_bits == 7,
         .post_ops = kb_post_bind(terms.post, (const void *const *)data + GEMM_MATRIX_COUNT),
     };
-}
-
-static uint64_t features(const kb_value *values) {
-    const kb_value *post = values + GEMM_POST;
-    const bool has_post_ops = post[KB_POST_FIELD_OPS].chain[0] || post[KB_POST_FIELD_ZERO_POINT].whole;
-    return (values[GEMM_DTYPE].whole != KB_GEMM_F32 ? KB_FEATURE_GEMM_TYPES : 0) |
-           (has_post_ops ? KB_FEATURE_GEMM_POST_OPS : 0);
+    /* A plugin whose kb_gemm ends before `dtype` is offered a case only if every later byte is 0, and an
+     * assignment leaves padding undefined. */
+    if (!features(values)) {
+        memset((char *)problem + offsetof(kb_gemm, dtype), 0, sizeof(kb_gemm) - offsetof(kb_gemm, dtype));
+    }
 }
 
 const kb_family kb_gemm_family = {
