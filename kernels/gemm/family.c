@@ -54,7 +54,7 @@ static kb_value tight_ldc(const kb_value *values) {
     return tight_ld(values, GEMM_C);
 }
 
-static const char *const laykb_gemm_out_words[] = {"row", "col", NULL};
+static const char *const layout_words[] = {"row", "col", NULL};
 
 #define LENGTH .type = KB_FIELD_INT, .min = 0, .max = INT64_MAX, .role = KB_AXIS
 #define LEADING .type = KB_FIELD_INT, .min = 1, .max = INT64_MAX, .role = KB_STRIDE, .fallback = "tight"
@@ -71,7 +71,7 @@ static const kb_field fields[GEMM_FIELD_COUNT] = {
     [GEMM_K] = {"k", LENGTH, .longest_edge = 1 << 14, .help = "columns of A and rows of B"},
     [GEMM_BATCH] = {"batch", KB_FIELD_INT, "1", .min = 0, .max = INT64_MAX, .edge_values = "1 2 3",
                     .help = "independent products, stored one after another"},
-    [GEMM_LAYOUT] = {"layout", KB_FIELD_WORD, "row", .words = laykb_gemm_out_words,
+    [GEMM_LAYOUT] = {"layout", KB_FIELD_WORD, "row", .words = layout_words,
                      .help = "row-major or column-major storage"},
     [GEMM_TRANSA] = {"transa", FLAG, .help = "A is stored transposed"},
     [GEMM_TRANSB] = {"transb", FLAG, .help = "B is stored transposed"},
