@@ -13,6 +13,7 @@ import subprocess
 import time
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from conftest import ROOT
 
@@ -164,6 +165,13 @@ def test_an_unsure_verdict_says_what_it_could_see(kbench, side):
     runs = (kbench("ab", CASE, *arguments, code=None) for _ in range(5))
     done = next(run for run in runs if "unsure" in run.stdout)
     assert done.returncode == 3 and "could have seen" in done.stdout
+
+
+def test_inputs_that_make_no_sense_are_the_users_fault(kbench):
+    np.save(kbench.directory / "b.npy", np.full((2, 2), 100, "i1"))
+    done = kbench("ab", "gemm:dtype=u8s8s16,m=2,n=2,k=2,inputs.b=b.npy", "--old", kbench.path,
+                  "--variant", "scalar", code=2)
+    assert "b holds 100" in done.stdout
 
 
 def test_bad_sides_are_refused(kbench, side):

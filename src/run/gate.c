@@ -25,6 +25,7 @@ typedef struct gate {
     kb_lineup lineup;
     kb_rule rule;
     kb_comparison comparison;
+    bool bad_inputs; /* some case's files can't be used */
 } gate;
 
 static kb_entry *entry_of(const kb_trial *trial, const kb_offer *offer) {
@@ -182,6 +183,7 @@ static void compare_case(gate *self, size_t index, kb_progress *progress) {
     kb_progress_show(progress, trial.id);
     const size_t count = match_up(self, &trial, &duels);
     kb_check_trial(&trial, &unused);
+    self->bad_inputs = self->bad_inputs || trial.bad_inputs;
     race_all(self, &trial, duels, count);
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
@@ -244,6 +246,10 @@ static kb_exit finish(gate *self, kb_error *error) {
     kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
     if (kb_interrupted()) {
         return KB_EXIT_SIGNAL + kb_interrupted();
+    }
+    if (self->bad_inputs) {
+        kb_error_set(error, KB_EXIT_USAGE, "a case's files can't be used; the comparison's errors say why");
+        return error->exit;
     }
     /* With nothing compared, this adds the reason. */
     if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, error)) {
