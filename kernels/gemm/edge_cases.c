@@ -241,6 +241,19 @@ static void draw_past_blocks(const drawer *self, kb_level level) {
     }
 }
 
+/* A narrow C can't hold partial sums, so a kernel keeps them in scratch that it reuses from block to block.
+ */
+static void draw_past_two_blocks(const drawer *self) {
+    static const int64_t shapes[][3] = {{1601, 35, 4201}, {13, 4133, 2101}};
+    for (int i = 0; i < COUNT(shapes); i++) {
+        draft of = shuffled(self, shapes[i][0], shapes[i][1], shapes[i][2]);
+        of.out = self->operands->outs[self->operands->out_count > 1];
+        of.beta = 2;
+        of.post_fields = ",post_ops=scale+bias";
+        emit(self, of);
+    }
+}
+
 /* Enough work for threads to be worth waking, split by rows, by columns and by items. */
 static void draw_threaded(const drawer *self) {
     static const struct {
@@ -295,6 +308,9 @@ void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
                 draw_threaded(&self);
                 draw_gaps(&self);
                 draw_wrapping(&self);
+            }
+            if (level == KB_LEVEL_LONG && pass == 0) {
+                draw_past_two_blocks(&self);
             }
         }
     }
