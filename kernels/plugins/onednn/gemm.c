@@ -88,6 +88,20 @@ static dnnl_status_t add_matrix(kb_job *job, int name, const matrix *of, const k
     return kb_job_add(job, &tensor, view);
 }
 
+static bool loses_to_blas(const kb_job *job, const kb_gemm *p, const product *roles) {
+    const bool is_plain = p->batch == 1 && !p->packed;
+    /* This implementation calls the BLAS-like code, and adds only a reorder or threads over a batch. In 3.x
+     * it also takes integer sums through f32. */
+    if (kb_job_uses(job, "gemm:")) {
+        return is_plain || is_integer(p);
+    }
+    /* On AVX2, dnnl_sgemm is 10% to 25% faster than 3.x's matmul, except on middling sizes with a stride that
+     * is a power of 2, where it is up to 70% slower. */
+    const int64_t side = p->m < p->n ? p->m : p->n, ld = roles->weights.ld;
+    const bool slows_sgemm = (ld & (ld - 1)) == 0 && side > 32 && side < 1024;
+    return is_plain && p->dtype == KB_GEMM_F32 && kb_job_uses(job, ":avx2") && !slows_sgemm;
+}
+
 static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     const kb_gemm *p = problem;
     const product roles = product_of(p, way);
@@ -102,17 +116,13 @@ static dnnl_status_t build(kb_job *job, const void *problem, int way) {
     TRY(add_matrix(job, DNNL_ARG_DST, &roles.result, p, way, &job->parts.result));
     TRY(kb_job_add_post_ops(job, &p->alpha, p->beta, &p->post_ops, &along));
     TRY(describe_matmul(&job->work.description, &job->parts));
-    /* This implementation calls the BLAS-like code, and adds only a reorder or threads over a batch. In 3.x
-     * it also takes integer sums through f32. */
-    const bool adds_nothing = kb_job_uses(job, "gemm:") && (is_integer(p) || (p->batch == 1 && !p->packed));
-    return adds_nothing && has_blas_function(p) ? dnnl_unimplemented : dnnl_success;
+    return has_blas_function(p) && loses_to_blas(job, p, &roles) ? dnnl_unimplemented : dnnl_success;
 }
 
-/* A primitive's call costs about 1 us more than a BLAS-like function's. dnnl_sgemm is also the faster on
- * vectors, and where there are too few rows or columns to repay the packing that matmul does in each call. */
+/* A primitive's call costs about 1 us more than a BLAS-like function's, which also has a path for vectors. */
 static bool suits_matmul(const kb_gemm *p) {
     const double products = p->alpha == 0 ? 0 : (double)p->m * (double)p->n * (double)p->k;
-    const int64_t side = p->m < p->n ? p->m : p->n;
+    const bool has_vector = p->m == 1 || p->n == 1;
     if (products == 0 || p->batch == 0 || (is_integer(p) && p->beta != 0)) {
         return false;
     }
@@ -120,9 +130,9 @@ static bool suits_matmul(const kb_gemm *p) {
         return true;
     }
     if (is_integer(p)) {
-        return products > 32 * 32 * 32 && (p->packed || side > 1);
+        return products > 32 * 32 * 32 && (p->packed || !has_vector);
     }
-    return products > 128 * 128 * 128 && side > (p->packed ? 1 : p->k >= 2048 ? 16 : 128);
+    return products > 128 * 128 * 128 && !has_vector;
 }
 
 /* Leaves the state NULL for a BLAS-like function. */
