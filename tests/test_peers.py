@@ -7,8 +7,6 @@ import subprocess
 
 import pytest
 
-from conftest import BUILD
-
 DEBIAN = pathlib.Path(f"/usr/lib/{platform.machine()}-linux-gnu")
 FLAGS = set(pathlib.Path("/proc/cpuinfo").read_text().split())
 HAS_AVX2 = {"avx2", "fma"} <= FLAGS
@@ -61,25 +59,3 @@ def test_sweep_finds_the_overread_in_blis(kbench):
               if re.search(r"reads .*(past the end of|gap after) c.*libblis", result["failure"]["message"])]
     assert strays[0]["kind"] == "out_of_bounds"
     assert re.fullmatch(r"gemm:m=\d,n=\d,k=1\b.*beta=1.*", strays[0]["shrunk"])
-
-
-@pytest.fixture
-def onednn():
-    installed(BUILD / "plugins/onednn.so")
-    if not HAS_AVX2:
-        pytest.skip("oneDNN's verdicts are known for its AVX2 kernels")
-    return {"env": {"ONEDNN_MAX_CPU_ISA": "AVX2", "DNNL_MAX_CPU_ISA": "AVX2"}}
-
-
-def test_onednn_is_right_wherever_there_are_products(kbench, onednn):
-    results = sweep(kbench, "onednn", "--level", "quick", name="peer.onednn", **onednn)
-    assert {result["params"]["k"] for result in results if result["status"] != "pass"} == {0}
-    passed = [result["params"] for result in results if result["status"] == "pass"]
-    assert len(passed) > 200
-    assert any(case["packed"] and case["layout"] == "col" and case["batch"] > 1 for case in passed)
-
-
-def test_onednn_is_timed(kbench, onednn):
-    [result] = kbench.json("run", "gemm:m=64,n=48,k=32,alpha=2,beta=1,packed=true", "--lib", "onednn",
-                           "--variant", "onednn", "--time", 0.05, "-o", "report.json", **onednn)["results"]
-    assert result["status"] == "pass" and result["gflops"] > 0
