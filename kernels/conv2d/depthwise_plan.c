@@ -146,7 +146,8 @@ static void size_regions(kb_depthwise_plan *plan) {
                                                             : all_channels;
     plan->rows = plan->down.out;
     plan->cols = plan->across.out;
-    if (plan->way == KB_DEPTHWISE_DIRECT) {
+    /* Post-ops, or the next phase, come back to the same part of the result. */
+    if (plan->way == KB_DEPTHWISE_DIRECT && (p->post_ops.count || plan->across.phases > 1)) {
         plan->rows = 1;
         plan->cols =
             p->post_ops.count ? kb_conv_steps(WAITING_SIZE, TILE_PIXELS * p->c) * TILE_PIXELS : plan->cols;

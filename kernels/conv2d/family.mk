@@ -1,6 +1,10 @@
 DEPTHWISE_TEMPLATES := $(wildcard kernels/conv2d/depthwise*_tmpl.c)
 TEMPLATES += $(DEPTHWISE_TEMPLATES)
 $(foreach file,$(DEPTHWISE_TEMPLATES),$(eval ISAS_$(file) := scalar sse42 avx avx2 avx512 neon sve))
+# gcc otherwise keeps a counter for each address in the depthwise tile, and they spill.
+ifeq ($(findstring clang,$(COMPILER_VERSION)),)
+$(BUILD)/obj/kernels/conv2d/depthwise_tmpl.avx2.o: private KB_CFLAGS += -fno-ivopts
+endif
 
 TEMPLATES += $(addprefix kernels/conv2d/,tiles_f32_tmpl.c tiles_int8_tmpl.c tiles_narrow_tmpl.c)
 ISAS_kernels/conv2d/tiles_narrow_tmpl.c := sse42 avx avx2 avx512 neon sve
