@@ -54,18 +54,11 @@ KB_INLINE bytes opaque(bytes at) {
     return at;
 }
 
-/* Stops it from loading a value again for each use. */
-KB_INLINE kb_vf in_register(kb_vf v) {
-#if defined(__AVX__)
-    __asm__("" : "+v"(v));
-#endif
-    return v;
-}
-
 /* sum + x * weight, in the sum's own register and in program order. With 16 registers, gcc otherwise moves
  * sums about, and clang puts the arithmetic off until after a branch, which spills its operands. */
 KB_INLINE kb_vf accumulated(kb_vf sum, kb_vf x, kb_vf weight) {
 #if defined(KB_ISA_avx2) && defined(__clang__)
+    /* Given the choice, clang would store x to use it from memory. */
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(weight), "x"(x));
     return sum;
 #elif defined(KB_ISA_avx2)
@@ -130,17 +123,11 @@ KB_INLINE void add_input(window_shape shape, tile_sums sums, int input, int v, k
     }
 }
 
-/* Whether all three taps use an input. Other loads cost less as operands. */
-KB_INLINE bool is_shared(window_shape shape, int input) {
-    return shape.stride == 1 && shape.taps == 3 && input >= 2 && input < shape.pixels;
-}
-
 KB_INLINE void add_window_row(window_shape shape, window w, tile_sums sums, int v, bytes first,
                               bytes weights) {
     const int last = last_input(shape);
-    const kb_vf w0 = in_register(load(weights, v)),
-                w1 = shape.taps > 1 ? in_register(load(weights + w.weight_step, v)) : w0,
-                w2 = shape.taps > 2 ? in_register(load(weights + 2 * w.weight_step, v)) : w0;
+    const kb_vf w0 = load(weights, v), w1 = shape.taps > 1 ? load(weights + w.weight_step, v) : w0,
+                w2 = shape.taps > 2 ? load(weights + 2 * w.weight_step, v) : w0;
     /* One base serves four inputs, which saves additions. */
     const bytes three_steps = 3 * w.step;
     bytes base = first;
@@ -150,7 +137,7 @@ KB_INLINE void add_window_row(window_shape shape, window w, tile_sums sums, int 
         }
         if (__builtin_expect(i == 0 ? w.has_first : i < last || w.has_last, 1)) {
             const kb_vf x = load(base + (i % 4 == 3 ? three_steps : i % 4 * w.step), v);
-            add_input(shape, sums, i, v, is_shared(shape, i) ? in_register(x) : x, w0, w1, w2);
+            add_input(shape, sums, i, v, x, w0, w1, w2);
         }
     }
 }

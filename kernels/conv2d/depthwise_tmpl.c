@@ -47,7 +47,10 @@ KB_INLINE void store_tile(int pixels, tile_sums sums, const kb_depthwise_line *l
 /* A shape with taps is one window that has all of a row's, so nothing is left to decide for each block. */
 KB_INLINE void sum_tile(window_shape shape, window whole, const kb_depthwise_line *line, bytes at,
                         bytes out) {
-    const bool unrolls = UNROLLS && is_3x3(shape, line);
+    /* The widest tile has no register to spare for the ways around an edge. */
+    const bool inside = shape.pixels == PIXELS;
+    const bool unrolls = UNROLLS && is_3x3(shape, line) && (!inside || (whole.has_first && whole.has_last));
+    const window unrolled = {whole.step, 0, inside || whole.has_first, inside || whole.has_last};
     const int64_t last_block = line->values - BLOCK;
     bytes weights = (bytes)line->weights;
     for (int64_t next = 0; next < line->values; next += BLOCK, weights += in_bytes(line->weight_block_step)) {
@@ -61,7 +64,7 @@ KB_INLINE void sum_tile(window_shape shape, window whole, const kb_depthwise_lin
             }
         }
         if (unrolls) {
-            add_3x3(shape, whole, sums, source + at, in_bytes(line->row_step), weights);
+            add_3x3(shape, unrolled, sums, source + at, in_bytes(line->row_step), weights);
         } else if (shape.taps) {
             add_window(shape, whole, sums, line, source + at, weights);
         } else {
