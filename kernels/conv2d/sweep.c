@@ -49,12 +49,9 @@ static void put_in_fours(conv_shape *shape) {
     }
 }
 
-static void add_case(const mode *of, const conv_shape *shape, kb_random *random, kb_case_sink *sink) {
+static void add_with_post_ops(const mode *of, const conv_shape *shape, const char *post, kb_random *random,
+                              kb_case_sink *sink) {
     const conv_extent down = fitted(shape->down), across = fitted(shape->across);
-    char post[200] = "";
-    if (kb_random_below(random, 4) < of->post_ops_in_4) {
-        kb_post_draw(of->out, random, post, sizeof post);
-    }
     sink->add(sink,
               "%s,n=%d,c=%d,k=%d,groups=%d,h=%d,w=%d,r=%d,s=%d,%s=%d,stride_w=%d,%s=%d,dilation_w=%d,"
               "pad=%d,pad_bottom=%d,pad_left=%d,pad_right=%d,packed=%s,threads=%d%s",
@@ -64,6 +61,43 @@ static void add_case(const mode *of, const conv_shape *shape, kb_random *random,
               down.dilation == across.dilation ? "dilation" : "dilation_h", down.dilation, across.dilation,
               down.before, down.after, across.before, across.after,
               kb_random_next(random) & 1 ? "true" : "false", shape->threads, post);
+}
+
+static void add_case(const mode *of, const conv_shape *shape, kb_random *random, kb_case_sink *sink) {
+    char post[200] = "";
+    if (kb_random_below(random, 4) < of->post_ops_in_4) {
+        kb_post_draw(of->out, random, post, sizeof post);
+    }
+    add_with_post_ops(of, shape, post, random, sink);
+}
+
+/* A mode draws only a few long shapes, so each also gets all of these. */
+static const conv_shape long_shapes[] = {
+    /* Past a block of c and of k, for 1 x 1 and 3 x 3 filters; and of depthwise channels. */
+    {1, 1, 2101, 5, {2, 1, 1, 1, 0, 0}, {4, 1, 1, 1, 0, 0}, 1},
+    {1, 1, 5, 2101, {2, 1, 1, 1, 0, 0}, {4, 1, 1, 1, 0, 0}, 1},
+    {1, 1, 531, 5, {2, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, 1},
+    {1, 1, 5, 531, {2, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, 1},
+    {1, 1061, 1, 1, {2, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, 1},
+    /* Enough work for threads: in groups, and with the dilations of atrous layers. */
+    {1, 7, 8, 8, {17, 3, 1, 1, 1, 1}, {19, 3, 1, 1, 1, 1}, 2},
+    {1, 1, 12, 17, {25, 3, 1, 12, 12, 12}, {37, 3, 1, 18, 18, 18}, 3},
+};
+
+/* The commonest chains show a step that comes before the sum is complete, or takes another channel's value.
+ */
+static void add_long_shapes(const mode *of, bool blocked, kb_random *random, kb_case_sink *sink) {
+    const char *const chain = of->out == KB_S8 ? ",post_ops=scale+bias+relu" : ",post_ops=bias+relu";
+    for (size_t i = 0; i < sizeof long_shapes / sizeof long_shapes[0]; i++) {
+        conv_shape shape = long_shapes[i];
+        if (blocked && shape.c == 1) {
+            continue;
+        }
+        if (blocked) {
+            put_in_fours(&shape);
+        }
+        add_with_post_ops(of, &shape, of->post_ops_in_4 > 0 ? chain : "", random, sink);
+    }
 }
 
 /* Inputs that random shapes would hardly meet. */
@@ -99,7 +133,14 @@ void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink)
             add_case(&modes[which], &shape, random, sink);
         }
     }
-    for (size_t i = 0; !tiny && i < sizeof rare_cases / sizeof rare_cases[0]; i++) {
+    if (tiny) {
+        return;
+    }
+    add_long_shapes(&plain, false, random, sink);
+    for (int which = 0; which < MODES; which++) {
+        add_long_shapes(&modes[which], which >= UNBLOCKED_MODES, random, sink);
+    }
+    for (size_t i = 0; i < sizeof rare_cases / sizeof rare_cases[0]; i++) {
         sink->add(sink, "%s", rare_cases[i]);
     }
 }

@@ -92,8 +92,9 @@ static float post_op(const job *j, kb_post_op op, float x) {
     const kb_post_ops *post = &j->p.post_ops;
     switch (op) {
     case KB_POST_BIAS:
-        return x +
-               post->bias[j->fault == FIRST_GROUPS_BIAS ? j->channel % (j->p.k / j->p.groups) : j->channel];
+        return x + post->bias[j->fault == FIRST_GROUPS_BIAS   ? j->channel % (j->p.k / j->p.groups)
+                              : j->fault == FIRST_BLOCKS_BIAS ? j->channel % 256
+                                                              : j->channel];
     case KB_POST_RELU:
         return fmaxf(x, 0);
     case KB_POST_PRELU:
@@ -263,6 +264,10 @@ RARE(c_is_37, p->c == 37)
 RARE(k_is_45, p->k == 45)
 RARE(width_is_59, p->wo == 59)
 RARE(deep, p->c > 256 && is_within(p, 400000))
+RARE(atrous, p->dilation_w > 8 && p->dilation_w != p->dilation_h)
+CASES(many_biases, p->k > 256 && p->dtype == KB_F32 && p->layout == KB_NCHW && uses(p, KB_POST_BIAS))
+CASES(deep_half_gradients,
+      p->backward && p->dtype == KB_F16 && p->layout == KB_NCHW && p->k / p->groups > 256)
 RARE(many_pixels, p->ho * p->wo > UINT16_MAX)
 CASES(no_channels, p->c == 0 && p->dtype == KB_F32 && !p->backward)
 SMALL(gradients, p->backward && p->dtype == KB_F32)
@@ -307,6 +312,9 @@ static const kb_variant variants[] = {
     FAULT("k_tail", K_TAIL, k_is_45),
     FAULT("width_tail", WIDTH_TAIL, width_is_59),
     FAULT("past_c_block", PAST_C_BLOCK, deep),
+    FAULT("past_k_block", PAST_C_BLOCK, deep_half_gradients),
+    FAULT("first_blocks_bias", FIRST_BLOCKS_BIAS, many_biases),
+    FAULT("one_large_dilation", ONE_DILATION, atrous),
     FAULT("second_image", SECOND_IMAGE, batches),
     FAULT("three_threads", THREE_THREADS, three_threads),
     FAULT("pixel_in_16_bits", PIXEL_IN_16_BITS, many_pixels),

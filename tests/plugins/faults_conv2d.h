@@ -30,6 +30,7 @@ typedef enum fault {
     K_TAIL,
     WIDTH_TAIL,
     PAST_C_BLOCK,
+    FIRST_BLOCKS_BIAS,
     SECOND_IMAGE,
     THREE_THREADS,
     PIXEL_IN_16_BITS,
