@@ -38,4 +38,4 @@ $(FAULT_PLUGINS): $(BUILD)/%.so: %.c $(wildcard tests/plugins/faults*.h) kernels
 # `make test` has the sweep find each broken kernel with one seed.
 SEEDS ?= 1 2 3 4 5 6 7 8 9 10
 test-seeds: $(BUILD)/kbench $(FAULT_PLUGINS)
-	KBENCH_BUILD=$(BUILD) KBENCH_SEEDS='$(SEEDS)' $(PYTHON) -m pytest tests/test_faults.py -k sweep $(PYTEST_FLAGS)
+	KBENCH_BUILD=$(BUILD) KBENCH_SEEDS='$(SEEDS)' $(PYTHON) -m pytest tests/test_faults*.py -k sweep $(PYTEST_FLAGS)

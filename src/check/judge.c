@@ -85,8 +85,11 @@ static void account(const subject *self, int64_t index, kb_accuracy *accuracy) {
         const double spacing = isinf(error) ? 1 : kb_spacing_at(self->type, value);
         raise_to(&accuracy->max_abs, error);
         raise_to(&accuracy->max_ulp, error / spacing);
+        /* The store's own rounding uses none of the bound. An integer's bound only spans its right values. */
         const double rounding = is_rounded(self) ? kb_spacing_at(self->type, got_at(self, index)) / 2 : 0;
-        raise_to(&accuracy->bound_used, (isinf(error) ? error : error - rounding) / bound);
+        if (!right || !kb_dtype_is_integer(self->type)) {
+            raise_to(&accuracy->bound_used, (isinf(error) ? error : error - rounding) / bound);
+        }
     }
 }
 
