@@ -5,7 +5,7 @@
  *
  * The structs here only grow at the end, and zero in a later member means "as before". A plugin records
  * the sizes that it was built with, so later releases keep loading it, and skip it for cases that set a
- * member it has never seen.
+ * member it has never seen. `reserved` members fill what would be padding, so that growing changes the size.
  */
 #ifndef KBENCH_H
 #define KBENCH_H
@@ -124,6 +124,7 @@ typedef struct kb_gelu {
     float *y; /* may equal x */
     int32_t threads;
     bool tanh_form;
+    uint8_t reserved[3];
 } kb_gelu;
 
 /* Family "softmax": y = exp(x - max) / sum along each row. A row that holds NaN or +inf, or only -inf,
@@ -134,6 +135,7 @@ typedef struct kb_softmax {
     const float *x;
     float *y; /* may equal x */
     int32_t threads;
+    uint8_t reserved[4];
 } kb_softmax;
 
 typedef enum kb_bag_weights {
@@ -162,6 +164,7 @@ typedef struct kb_embedding_bag {
     int32_t threads;
     bool fused;
     bool mean; /* divide by the bag's length; an empty bag gives zeros */
+    uint8_t reserved[6];
 } kb_embedding_bag;
 
 #define KB_MAX_AXES 8

@@ -112,7 +112,8 @@ static bool take_denormal_flags(void) {
 }
 
 static int64_t time_call(const kb_variant *variant, block *b) {
-    const kb_gelu problem = {b->count, 1, b->x, b->y, 1, b->tanh_form};
+    const kb_gelu problem = {
+        .n = b->count, .stride = 1, .x = b->x, .y = b->y, .threads = 1, .tanh_form = b->tanh_form};
     const int64_t start = kb_now_ns();
     variant->run(&problem, variant->context);
     return kb_now_ns() - start;
