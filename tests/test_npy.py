@@ -53,6 +53,17 @@ def test_random_arrays_in_every_layout(copy, tmp_path, dtype):
             assert ((tmp_path / "out.npy").stat().st_size - array.nbytes) % 64 == 0
 
 
+@pytest.mark.parametrize("array, shape", [
+    (np.float32(0.5), (1,)),
+    (np.float32([1, 2, 3]), (1, 3)),
+    (np.asfortranarray(np.float32([[1, 2, 3], [4, 5, 6]])), (1, 1, 2, 3)),
+])
+def test_leading_axes_of_length_1_may_be_left_out(copy, tmp_path, array, shape):
+    assert copy(saved(np.asarray(array)), shape=shape).returncode == 0
+    assert np.load(tmp_path / "out.npy").tolist() == array.reshape(shape).tolist()
+    assert copy(saved(np.asarray(array)), shape=(2, *shape[1:])).returncode == 2
+
+
 def test_headers_from_other_writers(copy):
     assert copy(with_header('{"shape":(2L,3L,),"fortran_order":False,"descr":"=f4"}')).returncode == 0
 

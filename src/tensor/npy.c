@@ -77,10 +77,19 @@ static bool check_type(const kb_npy_header *found, const kb_tensor *tensor, kb_e
     return false;
 }
 
+/* A file may lack leading axes of length 1: NumPy saves a scalar with shape (), and one row as a vector. */
+static bool shape_fits(const kb_npy_header *found, const kb_npy_header *wanted) {
+    const int lacking = wanted->rank - found->rank;
+    bool fits = lacking >= 0;
+    for (int axis = 0; fits && axis < wanted->rank; axis++) {
+        fits = wanted->shape[axis] == (axis < lacking ? 1 : found->shape[axis - lacking]);
+    }
+    return fits;
+}
+
 static bool check_shape(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {
     const kb_npy_header wanted = header_of(tensor);
-    if (found->rank == wanted.rank &&
-        memcmp(found->shape, wanted.shape, (size_t)wanted.rank * sizeof wanted.shape[0]) == 0) {
+    if (shape_fits(found, &wanted)) {
         return true;
     }
     bool transposed = found->rank == 2 && wanted.rank == 2 && found->shape[0] == wanted.shape[1] &&
