@@ -124,12 +124,47 @@ static bool load(const char *argument, kb_cases *cases, kb_strings *notes, kb_er
                                   : fail_not_found(argument, cause, error);
 }
 
+/* The field that could give a tensor its file's type, or NULL. */
+static const kb_field *field_for_type(const kb_case *problem, const kb_tensor *tensor, const char *path) {
+    const kb_family *family = problem->family;
+    for (int i = 0; i < family->field_count; i++) {
+        const kb_field *field = &family->fields[i];
+        for (int word = 0; field->type == KB_FIELD_WORD && field->words[word]; word++) {
+            kb_case other = *problem;
+            other.values[i].whole = word;
+            kb_tensor tensors[KB_MAX_TENSORS];
+            kb_error ignored = {0};
+            const int count =
+                kb_case_validate(&other, &ignored) ? family->describe(other.values, tensors) : 0;
+            for (int j = 0; j < count; j++) {
+                if (strcmp(tensors[j].name, tensor->name) == 0 && kb_npy_holds(path, tensors[j].type)) {
+                    return field;
+                }
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Converting is the wrong cure if the user meant the file's type: a quantised table would run as floats. */
+static bool check_file(const kb_case *problem, const kb_tensor *tensor, const char *path, kb_error *error) {
+    if (!path || kb_npy_read(path, tensor, NULL, error)) {
+        return true;
+    }
+    const kb_field *field = kb_npy_holds(path, tensor->type) ? NULL : field_for_type(problem, tensor, path);
+    if (field) {
+        const kb_error cause = *error;
+        kb_error_set(error, cause.exit, "%s, or set %s to the file's type", cause.message, field->name);
+    }
+    return false;
+}
+
 static bool check_files(const kb_case *problem, kb_error *error) {
     kb_tensor tensors[KB_MAX_TENSORS];
     int count = kb_case_has_files(problem) ? problem->family->describe(problem->values, tensors) : 0;
     for (int i = 0; i < count; i++) {
-        if ((problem->inputs[i] && !kb_npy_read(problem->inputs[i], &tensors[i], NULL, error)) ||
-            (problem->expect[i] && !kb_npy_read(problem->expect[i], &tensors[i], NULL, error))) {
+        if (!check_file(problem, &tensors[i], problem->inputs[i], error) ||
+            !check_file(problem, &tensors[i], problem->expect[i], error)) {
             char *id = kb_case_id(problem);
             kb_error_prefix(error, "%.400s", id);
             free(id);

@@ -59,11 +59,15 @@ static char *type_name(const kb_npy_header *header) {
     return kb_format("type %c%d", header->kind, header->item_size);
 }
 
+static bool has_type(const kb_npy_header *header, kb_dtype type) {
+    return header->kind == kinds[type] && header->item_size == (int)kb_dtype_size(type);
+}
+
 static bool check_type(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {
-    const kb_npy_header wanted = header_of(tensor);
-    if (found->kind == wanted.kind && found->item_size == wanted.item_size) {
+    if (has_type(found, tensor->type)) {
         return true;
     }
+    const kb_npy_header wanted = header_of(tensor);
     char *found_name = type_name(found), *wanted_name = type_name(&wanted);
     char *advice =
         tensor->type == KB_BF16
@@ -214,6 +218,14 @@ bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_erro
                     check_length(&header, present, &seen, error) &&
                     (!dense || read_data(file, &header, &seen, dense, error));
     return close_array(file, path, ok, error);
+}
+
+bool kb_npy_holds(const char *path, kb_dtype type) {
+    kb_npy_header header;
+    int64_t present = 0;
+    kb_error ignored = {0};
+    FILE *file = open_array(path, &header, &present, &ignored);
+    return close_array(file, path, file && has_type(&header, type), &ignored);
 }
 
 bool kb_npy_length(const char *path, int axis, int64_t *length, kb_error *error) {

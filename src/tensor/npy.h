@@ -8,6 +8,9 @@
 /* Reads a file that has `tensor`'s type and logical shape. With `dense` NULL it only checks that. */
 bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error);
 
+/* Whether a file can be read, and has elements of this type. */
+bool kb_npy_holds(const char *path, kb_dtype type);
+
 /* The length of one axis of a file's array. */
 bool kb_npy_length(const char *path, int axis, int64_t *length, kb_error *error);
 
