@@ -42,9 +42,12 @@ $(BUILD)/obj/%.o: %.c $(TOOLCHAIN)
 $(BUILD)/obj/%.o: %.S $(TOOLCHAIN)
 	$(call show,AS)$(COMPILE) -c -o $@ $<
 
+# With -g, gcc spends two fifths of its time on following variables through unrolled loops. Lines are still recorded.
+TEMPLATE_CFLAGS := $(if $(findstring clang,$(COMPILER_VERSION)),,-fno-var-tracking -fno-var-tracking-assignments)
+
 define TEMPLATE_RULE
 $(BUILD)/obj/%_tmpl.$(1).o: %_tmpl.c $(TOOLCHAIN)
-	$$(call show,CC)$$(COMPILE) $(call template_flags,$(1)) -c -o $$@ $$<
+	$$(call show,CC)$$(COMPILE) $(TEMPLATE_CFLAGS) $(call template_flags,$(1)) -c -o $$@ $$<
 endef
 $(foreach isa,$(BUILT_ISAS),$(eval $(call TEMPLATE_RULE,$(isa))))
 
