@@ -42,6 +42,7 @@ def known_fault(result):
         "s8 convolution": family == "conv2d" and params["dtype"] == "s8",
         "gelu": is_special and "gelu" in family + steps,
         "softmax": is_special and family == "softmax" and "expected nan" in failure["message"],
+        "minmax": is_special and family == "minmax" and "expected nan" in failure["message"],
         "s32 limit": "got 2147483520, expected 2147483647" in failure["message"],
         "shared parameter": {"relu", "prelu"} <= set(steps.split("+")),
         "single column": is_int8_gemm and params["n"] == 1 < params["ldc"],
@@ -55,7 +56,7 @@ def known_fault(result):
     ("gelu", {"gelu"}, 5),
     ("softmax", {"softmax"}, 1),
     ("compare", set(), 10),
-    ("minmax", set(), 10),
+    ("minmax", {"minmax"}, 10),
     ("conv2d", {"s8 convolution"}, 50),
 ])
 def test_the_sweep_finds_only_onednns_own_faults(kbench, family, faults, least_passed):
@@ -114,7 +115,7 @@ def test_it_passes_on_finite_inputs(kbench, case):
 
 @pytest.mark.parametrize("case", [
     "gemm:m=3,n=3,k=0,beta=2", f"{GEMM},dtype=bf16", f"{GEMM},dtype=u8s8s16", f"{GEMM},dtype=u8s8s32,alpha=3",
-    "gelu:n=100,stride=2", "minmax:op=max,shape=100", "compare:op=eq,dtype=s32,shape=100",
+    "gelu:n=100,stride=2", "minmax:op=max,dtype=s32,shape=100", "compare:op=eq,dtype=s32,shape=100",
     "compare:op=gt,shape=100,b_shape=1", "compare:op=eq,shape=5x1,b_shape=7", f"{CONV},dtype=f16",
 ])
 def test_it_declines_reference_code_and_other_meanings(kbench, case):

@@ -16,11 +16,11 @@ static const dnnl_alg_kind_t functions[][WAY_COUNT] = {
     [KB_OP_MAX] = {dnnl_binary_max, dnnl_binary_max}, [KB_OP_MIN] = {dnnl_binary_min, dnnl_binary_min},
 };
 
-/* oneDNN computes in f32, which rounds s32. Its gt and ge are true for NaN, and its max and min drop one. */
+/* oneDNN computes in f32, which rounds s32. Its gt and ge are true for NaN. Its max and min drop a NaN too,
+ * but no exchange avoids that, so they run and the special check shows it. */
 static bool has_our_meaning(kb_dtype type, dnnl_alg_kind_t function) {
     if (type == KB_F32 || type == KB_F16 || type == KB_BF16) {
-        return function == dnnl_binary_eq || function == dnnl_binary_ne || function == dnnl_binary_lt ||
-               function == dnnl_binary_le;
+        return function != dnnl_binary_gt && function != dnnl_binary_ge;
     }
     return type == KB_BOOL || type == KB_U8 || type == KB_S8;
 }
