@@ -14,12 +14,9 @@ static const struct {
     const kb_family *family;
     const kb_plugin *kernels;
 } builtins[] = {
-    {&kb_gemm_family, &kb_gemm_kernels},
-    {&kb_gelu_family, &kb_gelu_kernels},
-    {&kb_softmax_family, &kb_softmax_kernels},
-    {&kb_embedding_bag_family, &kb_embedding_bag_kernels},
-    {&kb_compare_family, &kb_compare_kernels},
-    {&kb_minmax_family, &kb_minmax_kernels},
+    {&kb_gemm_family, &kb_gemm_kernels},       {&kb_gelu_family, &kb_gelu_kernels},
+    {&kb_softmax_family, &kb_softmax_kernels}, {&kb_embedding_bag_family, &kb_embedding_bag_kernels},
+    {&kb_compare_family, &kb_compare_kernels}, {&kb_minmax_family, &kb_minmax_kernels},
     {&kb_conv2d_family, &kb_conv2d_kernels},
 };
 

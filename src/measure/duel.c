@@ -36,7 +36,7 @@ typedef struct duelist {
     kb_duel *duel;
     kb_pace pace;
     int turns;
-    double budget, suspect_budget; /* seconds; the second holds while the new side seems slower */
+    double budget, suspect_budget;   /* seconds; the second holds while the new side seems slower */
     series log_ratios, times[SIDES]; /* one item a pair */
 } duelist;
 
