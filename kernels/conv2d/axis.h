@@ -78,6 +78,12 @@ static inline int64_t kb_conv_steps(int64_t distance, int64_t step) {
     return distance <= 0 ? 0 : step == 1 ? distance : (distance + step - 1) / step;
 }
 
+/* The same for what is never empty, so that the count can be divided by. */
+static inline int64_t kb_conv_pieces(int64_t length, int64_t piece) {
+    const int64_t pieces = kb_conv_steps(length, piece);
+    return pieces > 1 ? pieces : 1;
+}
+
 /* The piece of `length` that starts at `first` and is at most `most` long. */
 static inline kb_conv_range kb_conv_piece(int64_t first, int64_t most, int64_t length) {
     return (kb_conv_range){first, kb_conv_min(most, length - first)};

@@ -14,16 +14,10 @@ enum {
     TASKS_THAT_EVEN_OUT = 24,    /* a thread's share of this many is fair, whatever the remainder */
 };
 
-/* Whatever is cut has one piece at least. */
-static int64_t pieces_of(int64_t length, int64_t piece) {
-    const int64_t pieces = kb_conv_steps(length, piece);
-    return pieces > 1 ? pieces : 1;
-}
-
 /* The length of the fewest equal pieces of at most `most`, as a multiple of `unit`. */
 static int64_t even_piece(int64_t length, int64_t most, int64_t unit) {
-    const int64_t pieces = pieces_of(length, kb_conv_round_up(kb_conv_clamp(most, 1, length), unit));
-    return pieces_of(pieces_of(length, pieces), unit) * unit;
+    const int64_t pieces = kb_conv_pieces(length, kb_conv_round_up(kb_conv_clamp(most, 1, length), unit));
+    return kb_conv_pieces(kb_conv_pieces(length, pieces), unit) * unit;
 }
 
 static kb_conv_cut cut_into(int64_t length, int64_t most, int64_t unit) {
@@ -31,7 +25,7 @@ static kb_conv_cut cut_into(int64_t length, int64_t most, int64_t unit) {
 }
 
 static int64_t phase_taps(const kb_conv_axis *axis) {
-    return pieces_of(axis->taps, axis->period);
+    return kb_conv_pieces(axis->taps, axis->period);
 }
 
 static void choose_slices(kb_conv_plan *plan) {

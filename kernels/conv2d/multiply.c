@@ -104,7 +104,7 @@ static kb_conv_preview preview_weights(const pass *p, const char *next) {
     }
     const int64_t pixels = p->job->block.images.count * p->rows.out.count * p->cols.out.count;
     const int64_t turn_bytes = kb_conv_tap_bytes(plan, plan->tiles->turn * plan->tile.group);
-    const int64_t pace = kb_conv_steps(turn_bytes, kb_conv_steps(pixels, KB_CONV_TILE_ROWS));
+    const int64_t pace = kb_conv_steps(turn_bytes, kb_conv_pieces(pixels, KB_CONV_TILE_ROWS));
     const bool wraps = next >= p->job->packed + plan->packed_bytes;
     return (kb_conv_preview){(uintptr_t)(wraps ? p->job->packed : next),
                              kb_conv_min(pace, KB_CONV_LINE_BYTES)};

@@ -57,7 +57,7 @@ static int64_t preview_inputs(const kb_conv_job *job, const kb_conv_box *box, kb
     if (strip->segment_count == 0) {
         return 0;
     }
-    const int64_t panels = kb_conv_steps(job->block.channels.count, plan->tile.cols);
+    const int64_t panels = kb_conv_pieces(job->block.channels.count, plan->tile.cols);
     const int64_t bytes = KB_CONV_TILE_ROWS * box->inputs.col_step * plan->tiles->turn * plan->tile.group;
     strip->next_inputs.pace =
         kb_conv_min(kb_conv_steps(bytes, panels * strip->segment_count * strip->depth), KB_CONV_LINE_BYTES);
@@ -69,7 +69,7 @@ static int64_t preview_inputs(const kb_conv_job *job, const kb_conv_box *box, kb
 void kb_conv_multiply_box(const kb_conv_job *job, const kb_conv_box *box, kb_conv_strip *strip) {
     const kb_conv_plan *plan = job->plan;
     const int64_t pixels = job->block.images.count * box->rows * box->cols;
-    const int64_t strips = kb_conv_steps(pixels, KB_CONV_TILE_ROWS), higher = pixels % strips;
+    const int64_t strips = kb_conv_pieces(pixels, KB_CONV_TILE_ROWS), higher = pixels % strips;
     const int64_t height = pixels / strips, previewed = preview_inputs(job, box, strip);
 
     strip->stores_f16 = box->stores && plan->tiles_store_f16;
