@@ -50,6 +50,8 @@ KB_INLINE void sum_tile(window_shape shape, window whole, const kb_depthwise_lin
     /* The widest tile has no register to spare for the ways around an edge. */
     const bool inside = shape.pixels == PIXELS;
     const bool unrolls = UNROLLS && is_3x3(shape, line) && (!inside || (whole.has_first && whole.has_last));
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): unused only on ISAs that never unroll
+    const window unrolled = {whole.step, 0, inside || whole.has_first, inside || whole.has_last};
     const int64_t last_block = line->values - BLOCK;
     bytes weights = (bytes)line->weights;
     for (int64_t next = 0; next < line->values; next += BLOCK, weights += in_bytes(line->weight_block_step)) {
@@ -63,7 +65,6 @@ KB_INLINE void sum_tile(window_shape shape, window whole, const kb_depthwise_lin
             }
         }
         if (unrolls) {
-            const window unrolled = {whole.step, 0, inside || whole.has_first, inside || whole.has_last};
             add_3x3(shape, unrolled, sums, source + at, in_bytes(line->row_step), weights);
         } else if (shape.taps) {
             add_window(shape, whole, sums, line, source + at, weights);
