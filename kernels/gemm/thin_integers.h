@@ -106,7 +106,7 @@ KB_INLINE uint32_t add_lanes(kb_vsum v) {
     typedef uint32_t quad __attribute__((vector_size(16)));
     union {
         kb_vsum whole;
-        quad quads[sizeof(kb_vsum) / sizeof(quad)];
+        quad quads[sizeof(kb_vsum) / sizeof(quad)]; // NOLINT(bugprone-sizeof-expression): alike on NEON
     } parts = {v};
     quad sum = parts.quads[0];
     KB_UNROLL
