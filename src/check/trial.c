@@ -172,6 +172,8 @@ static kb_entry *add_entry(kb_trial *trial, const kb_offer *offer) {
     result.count = trial->problem->count;
     result.case_index = trial->index;
     result.variant = kb_copy(offer->name);
+    result.isa = kb_copy(offer->isa);
+    result.library = kb_copy(offer->provider->library ? offer->provider->argument : NULL);
     kb_strings *allowances = &result.allowances;
     if (offer->alignment) {
         KB_APPEND(allowances->items, allowances->count,

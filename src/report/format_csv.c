@@ -97,6 +97,9 @@ static void put_result(csv *sheet, const kb_result *result, const char *machine)
     put_list(sheet, "warnings", &result->warnings);
     put_list(sheet, "allowances", &result->allowances);
     put_failure(sheet, result->status == KB_STATUS_FAIL ? &result->failure : NULL);
+    put_number(sheet, "of_limit", result->limit.share);
+    put_text(sheet, "bound_by", isnan(result->limit.share) ? NULL : kb_resource_name(result->limit.bound_by));
+    put_text(sheet, "device", result->device);
     end_row(sheet);
 }
 

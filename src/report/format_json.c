@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "report/formats.h"
@@ -34,6 +35,16 @@ static void put_time(kb_json_writer *json, const kb_timing *time) {
     kb_put_close(json, '}');
 }
 
+static void put_limit(kb_json_writer *json, const kb_limit *limit) {
+    kb_put_number(json, "of_limit", limit->share);
+    kb_put_text(json, "bound_by", kb_resource_name(limit->bound_by));
+    kb_put_open(json, "limit", '{');
+    kb_put_number(json, "gflops", limit->gflops);
+    kb_put_number(json, "gbps", limit->gbps);
+    kb_put_text(json, "level", limit->level);
+    kb_put_close(json, '}');
+}
+
 static void put_speed(kb_json_writer *json, const kb_result *result) {
     if (kb_result_timed(result)) {
         put_time(json, &result->time);
@@ -43,6 +54,9 @@ static void put_speed(kb_json_writer *json, const kb_result *result) {
     kb_put_number(json, "speedup", result->speedup);
     kb_put_number(json, "speedup_low", result->speedup_low);
     kb_put_number(json, "speedup_high", result->speedup_high);
+    if (!isnan(result->limit.share)) {
+        put_limit(json, &result->limit);
+    }
     if (result->cpu_count) {
         kb_put_open(json, "cpus", '[');
         for (size_t i = 0; i < result->cpu_count; i++) {
@@ -62,6 +76,9 @@ static void put_result(kb_json_writer *json, const kb_result *result) {
     kb_put_number(json, "count", result->count);
     kb_put_number(json, "case_index", (double)result->case_index);
     kb_put_text(json, "variant", result->variant);
+    kb_put_text(json, "isa", result->isa);
+    kb_put_text(json, "library", result->library);
+    kb_put_text(json, "device", result->device);
     kb_put_text(json, "status", kb_status_name(result->status));
     kb_put_text(json, "reason", result->reason);
     kb_put_strings(json, "warnings", &result->warnings);
@@ -92,6 +109,7 @@ static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_put_tree(json, "build", report->build);
     kb_put_tree(json, "options", report->options);
     kb_put_tree(json, "libraries", report->libraries);
+    kb_put_tree(json, "shard", report->shard);
     kb_put_open(json, "results", '[');
     for (size_t i = 0; i < report->result_count; i++) {
         put_result(json, &report->results[i]);

@@ -12,6 +12,7 @@ kb_result kb_result_empty(void) {
         .speedup = NAN,
         .speedup_low = NAN,
         .speedup_high = NAN,
+        .limit = {.share = NAN, .gflops = NAN, .gbps = NAN},
     };
 }
 
@@ -31,12 +32,16 @@ void kb_result_free(kb_result *result) {
     free(result->family);
     cJSON_Delete(result->params);
     free(result->variant);
+    free(result->isa);
+    free(result->library);
+    free(result->device);
     free(result->reason);
     kb_strings_free(&result->warnings);
     kb_strings_free(&result->allowances);
     kb_failure_free(&result->failure);
     free(result->time.samples_ns);
     free(result->cpus);
+    free(result->limit.level);
     cJSON_Delete(result->dump);
     *result = kb_result_empty();
 }
@@ -50,12 +55,18 @@ void kb_report_free(kb_report *report) {
     cJSON_Delete(report->build);
     cJSON_Delete(report->options);
     cJSON_Delete(report->libraries);
+    cJSON_Delete(report->shard);
     *report = (kb_report){0};
 }
 
 const char *kb_status_name(kb_status status) {
     static const char *const names[KB_STATUS_COUNT] = {"pass", "fail", "skip", "error"};
     return names[status];
+}
+
+const char *kb_resource_name(kb_resource resource) {
+    static const char *const names[KB_RESOURCE_COUNT] = {"arithmetic", "memory"};
+    return names[resource];
 }
 
 const char *kb_failure_kind_name(kb_failure_kind kind) {

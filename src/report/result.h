@@ -50,6 +50,20 @@ typedef struct kb_timing {
     size_t sample_count;
 } kb_timing;
 
+typedef enum kb_resource {
+    KB_RESOURCE_ARITHMETIC,
+    KB_RESOURCE_MEMORY,
+    KB_RESOURCE_COUNT,
+} kb_resource;
+
+/* What the hardware could do, measured beside the result. */
+typedef struct kb_limit {
+    double share; /* of_limit: the least possible time over the time taken */
+    kb_resource bound_by;
+    double gflops, gbps; /* the two roofs */
+    char *level;         /* where the tensors fit: "L1", "L2", "L3", "memory" or "device" */
+} kb_limit;
+
 typedef struct kb_result {
     char *case_id;
     char *name, *spec; /* or NULL */
@@ -59,6 +73,9 @@ typedef struct kb_result {
     size_t case_index; /* equal for the results of one case; a spec may hold one id twice */
 
     char *variant;
+    char *isa;     /* that the variant requires, or NULL */
+    char *library; /* its --lib argument, or NULL for a built-in variant */
+    char *device;  /* the name of the one that it computes on, or NULL */
     kb_status status;
     char *reason; /* for skip and error */
     kb_strings warnings;
@@ -71,6 +88,7 @@ typedef struct kb_result {
     double speedup, speedup_low, speedup_high; /* over the baseline, from paired rounds */
     int *cpus;                                 /* where it was timed */
     size_t cpu_count;
+    kb_limit limit;
 
     cJSON *dump; /* tensor name to path, or NULL */
 } kb_result;
@@ -79,6 +97,7 @@ typedef struct kb_report {
     bool complete;
     cJSON *machine, *build, *options;
     cJSON *libraries;   /* array of {"provider", "path", "build_id" or "hash"} */
+    cJSON *shard;       /* which part of a run this is, or NULL for a whole one */
     kb_result *results; /* in case order; grown with KB_APPEND */
     size_t result_count;
 } kb_report;
@@ -90,6 +109,7 @@ void kb_result_free(kb_result *result);
 void kb_report_free(kb_report *report);
 
 const char *kb_status_name(kb_status status);
+const char *kb_resource_name(kb_resource resource);
 const char *kb_failure_kind_name(kb_failure_kind kind);
 
 #endif

@@ -22,6 +22,10 @@ static const char *kind_name(int kind) {
     return kb_failure_kind_name((kb_failure_kind)kind);
 }
 
+static const char *resource_name(int resource) {
+    return kb_resource_name((kb_resource)resource);
+}
+
 static const char *verdict_name(int verdict) {
     return kb_verdict_name((kb_verdict)verdict);
 }
@@ -71,6 +75,20 @@ static void read_time(kb_json_reader *reader, const cJSON *parent, kb_timing *ti
     }
 }
 
+static void read_limit(kb_json_reader *reader, const cJSON *parent, kb_limit *limit) {
+    limit->share = kb_take_number(reader, parent, "of_limit", NAN);
+    if (kb_json_get(parent, "bound_by")) {
+        limit->bound_by =
+            (kb_resource)kb_take_word(reader, parent, "bound_by", resource_name, KB_RESOURCE_COUNT);
+    }
+    const cJSON *object = kb_take_view(reader, parent, "limit", cJSON_Object);
+    if (object) {
+        limit->gflops = kb_take_number(reader, object, "gflops", NAN);
+        limit->gbps = kb_take_number(reader, object, "gbps", NAN);
+        limit->level = kb_take_text(reader, object, "level");
+    }
+}
+
 static void read_speed(kb_json_reader *reader, const cJSON *object, kb_result *result) {
     read_time(reader, object, &result->time);
     result->gflops = kb_take_number(reader, object, "gflops", NAN);
@@ -78,6 +96,7 @@ static void read_speed(kb_json_reader *reader, const cJSON *object, kb_result *r
     result->speedup = kb_take_number(reader, object, "speedup", NAN);
     result->speedup_low = kb_take_number(reader, object, "speedup_low", NAN);
     result->speedup_high = kb_take_number(reader, object, "speedup_high", NAN);
+    read_limit(reader, object, &result->limit);
     double *cpus = kb_take_numbers(reader, object, "cpus", &result->cpu_count);
     result->cpus = cpus ? kb_alloc(result->cpu_count, sizeof *result->cpus) : NULL;
     for (size_t i = 0; cpus && i < result->cpu_count; i++) {
@@ -99,6 +118,9 @@ static void add_result(kb_json_reader *reader, cJSON *object, kb_report *report)
     result.count = kb_take_number(reader, object, "count", 1);
     result.case_index = kb_take_count(reader, object, "case_index", 0);
     result.variant = required_text(reader, object, "variant");
+    result.isa = kb_take_text(reader, object, "isa");
+    result.library = kb_take_text(reader, object, "library");
+    result.device = kb_take_text(reader, object, "device");
     result.status = (kb_status)kb_take_word(reader, object, "status", status_name, KB_STATUS_COUNT);
     result.reason = kb_take_text(reader, object, "reason");
     kb_take_strings(reader, object, "warnings", &result.warnings);
@@ -148,6 +170,7 @@ static void add_report(kb_json_reader *reader, cJSON *object, kb_stored *stored)
     report.build = kb_take_tree(reader, object, "build", cJSON_Object);
     report.options = kb_take_tree(reader, object, "options", cJSON_Object);
     report.libraries = kb_take_tree(reader, object, "libraries", cJSON_Array);
+    report.shard = kb_take_tree(reader, object, "shard", cJSON_Object);
     for (cJSON *entry = first_entry(reader, object, "results"); entry && !reader->failed;
          entry = entry->next) {
         add_result(reader, entry, &report);
