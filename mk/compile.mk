@@ -21,6 +21,16 @@ stamp = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
 require = $(call stop_if,$(shell scripts/probe-deps.sh $(1) $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
 stop_if = $(if $(1),$(error $(1)))
 
+# $(eval $(call EMBED,TABLE,FILES[,SUFFIX])) is the rule for $(BUILD)/gen/TABLE.c, which defines TABLE as an array of
+# kb_embedded_file. SUFFIX is cut from the files' names. The stamp notices a deleted file.
+define EMBED
+$(BUILD)/gen/$(1).c: scripts/embed.sh $(2) $(BUILD)/stamps/$(1)
+	$$(call show,GEN)scripts/embed.sh $(1) '$(3)' $(2) >$$@
+
+$(BUILD)/stamps/$(1): FORCE
+	$$(call stamp,$(2))
+endef
+
 # Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes.
 TOOLCHAIN := $(BUILD)/stamps/toolchain
 SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \

@@ -1,14 +1,12 @@
-/* The specs in configs/, built into the binary by scripts/embed-configs.sh. */
+/* The specs in configs/, built into the binary by mk/configs.mk. */
 #ifndef KB_SPEC_SHIPPED_H
 #define KB_SPEC_SHIPPED_H
 
+#include "embedded.h"
 #include "spec/document.h"
 
-typedef struct kb_shipped_config {
-    const char *name; /* the file's, without .json */
-    const unsigned char *bytes;
-    size_t size;
-} kb_shipped_config;
+/* Its name is the file's, without .json. */
+typedef kb_embedded_file kb_shipped_config;
 
 /* Sorted by name; ends with a NULL name. */
 extern const kb_shipped_config kb_shipped_configs[];
