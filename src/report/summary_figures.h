@@ -1,0 +1,13 @@
+/* The arithmetic of a summary whose rows and columns are known. */
+#ifndef KB_REPORT_SUMMARY_FIGURES_H
+#define KB_REPORT_SUMMARY_FIGURES_H
+
+#include "report/summary.h"
+
+/* Where the ISA of a result's variant stands in machine.isas, which rise from "scalar"; -1 if unknown. */
+int kb_isa_rank(const kb_report *report, const kb_result *result);
+
+void kb_summary_fill_cells(kb_summary *summary);
+void kb_summary_find_losses(kb_summary *summary);
+
+#endif
