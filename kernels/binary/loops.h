@@ -28,6 +28,7 @@ typedef struct kb_binary_job {
     kb_binary_form form;
     uint16_t infinity; /* the bits of f16's or bf16's */
     bool invert;       /* a comparison stores the opposite */
+    bool fetch_out;    /* out is too large for L2, so its lines are asked for before the stores need them */
     bool stream;       /* stores bypass the caches; each line of out then starts a cache line */
 } kb_binary_job;
 

@@ -8,6 +8,7 @@ enum {
     STRIPS_BYTES = 32 << 10, /* of all tensors: walking down columns pays only within L1 */
     SHARING_ROWS = 8,        /* in a piece, if they meet the same row */
     LONG_ROW_BLOCKS = 4,     /* a row's last block overlaps the one before, which here wastes under a fifth */
+    FETCH_OUT_BYTES = 2 << 20, /* of all tensors: beyond L2 */
 
     STREAM_BYTES = 16 << 20, /* of all tensors: beyond this, little of the output would stay in L3 */
     READ_STREAMS = 4,        /* one core gets the most from main memory with about this many */
@@ -133,6 +134,7 @@ static void choose_loop(kb_binary_plan *plan, const kb_binary *problem, double f
     const bool is_whole = kb_dtype_is_integer(problem->dtype);
     kb_binary_job *job = &plan->job;
     job->infinity = problem->dtype == KB_F16 ? 0x7c00 : 0x7f80;
+    job->fetch_out = footprint > FETCH_OUT_BYTES;
     job->invert = op == KB_OP_NE || (is_whole && (op == KB_OP_LE || op == KB_OP_GE));
     job->op = !job->invert ? op : op == KB_OP_NE ? KB_OP_EQ : op == KB_OP_LE ? KB_OP_GT : KB_OP_LT;
     plan->loop = plan->isa->loops[job->op == KB_OP_EQ && problem->dtype == KB_S8 ? KB_U8 : problem->dtype];

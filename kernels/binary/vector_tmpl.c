@@ -5,7 +5,7 @@
 #include "halves.h"
 #endif
 
-/* Beyond the caches, how far ahead of the loads to prefetch. */
+/* Beyond the nearer caches, how far ahead to prefetch. */
 enum {
     LINE_BYTES = 64,
     PREFETCH_BYTES = 1024,
@@ -109,6 +109,8 @@ KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_bin
     const vec yes = vec_splat(1, truths + job->invert), no = vec_splat(1, truths + job->invert + 1);
     const uint16_t infinity = job->infinity;
     const bool stream = VEC_STREAM_BYTES && job->stream;
+    /* A comparison's output is too small a part of its traffic to gain by it. */
+    const bool prefetches = stream || (!kb_binary_compares(op) && job->fetch_out);
     const char *a = job->a, *b = job->b;
     char *out = job->out;
     for (int64_t lines = job->lines;; a += job->a_step, b += job->b_step, out += job->out_step) {
@@ -124,9 +126,9 @@ KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_bin
                 b0 = load_at(b_at, 0), b1 = load_at(b_at, 1), b2 = load_at(b_at, 2), b3 = load_at(b_at, 3);
             }
             run_block(type, op, infinity, a_at, b0, b1, b2, b3, out_at, yes, no, stream);
-            if (__builtin_expect(stream, false)) {
-                prefetch_block(a_at);
-                if (!held) {
+            if (__builtin_expect(prefetches, false)) {
+                prefetch_block(stream ? a_at : out_at);
+                if (stream && !held) {
                     prefetch_block(b_at);
                 }
             }
