@@ -33,7 +33,7 @@ void kb_unary_add_varied(kb_case_sink *sink, const char *fields, kb_random *rand
     const int stride = strides[kb_random_below(random, sizeof strides / sizeof strides[0])];
     const bool in_place = kb_random_next(random) & 1;
     /* Most of these cases are too small for threads to matter. */
-    const int threads = kb_random_below(random, 6) ? 1 : (int)kb_random_between(random, 2, 3);
+    const int threads = kb_random_below(random, 6) ? 1 : kb_random_int(random, 2, 3);
     sink->add(sink, "%s,stride=%d,in_place=%s,threads=%d", fields, stride, in_place ? "true" : "false",
               threads);
 }

@@ -107,7 +107,7 @@ static void run_pieces(const kb_binary_plan *plan, const kb_binary *problem, int
     int64_t at[KB_MAX_AXES] = {0};
     char *out = (char *)problem->out + (first ? locate(plan, first, at) * plan->out_size : 0);
     for (int64_t piece = first; piece < end; piece++) {
-        const int64_t places = kb_binary_min(plan->chunk, cut->length - at[plan->cut]);
+        const int64_t places = kb_min(plan->chunk, cut->length - at[plan->cut]);
         sheet s = {{in[0], in[1]}, out, 1, places * plan->inner, {cut->steps[0], cut->steps[1]}, 0};
         for (int i = 0; i <= plan->cut; i++) {
             s.in[0] += at[i] * plan->axes[i].steps[0];

@@ -1,4 +1,5 @@
 #include "plan.h"
+#include "kbench/sizes.h"
 
 /* Bytes are those of one full operand, unless they are of all tensors. */
 enum {
@@ -16,10 +17,6 @@ enum {
     PIECES_A_THREAD = 4,     /* streams need long pieces */
     STAGGER_BYTES = 4 << 10, /* added to those, so that their quarters lie in different cache sets */
 };
-
-static int64_t at_least_one(int64_t count) {
-    return count > 1 ? count : 1;
-}
 
 /* Drops axes of length 1, and joins neighbours that broadcast alike. Returns the number of outputs. */
 static int64_t merge_axes(const kb_binary *problem, kb_binary_plan *plan) {
@@ -59,7 +56,7 @@ static int64_t rows_to_fill(const kb_binary_plan *plan, int64_t length) {
 
 /* Cuts the axis into pieces of up to `bytes`, and of a multiple of `unit` places if that many fit. */
 static void cut_axis(kb_binary_plan *plan, kb_binary_path path, int axis, int64_t bytes, int64_t unit) {
-    const int64_t most = at_least_one(bytes / plan->size / plan->inner), length = plan->axes[axis].length;
+    const int64_t most = kb_max(1, bytes / plan->size / plan->inner), length = plan->axes[axis].length;
     plan->path = path;
     plan->cut = axis;
     plan->chunk = length <= most ? length : most < unit ? most : most / unit * unit;
@@ -80,8 +77,8 @@ static void cut_into_tiles(kb_binary_plan *plan) {
 
 static void cut_into_periods(kb_binary_plan *plan) {
     const int64_t row_bytes = plan->inner * plan->size;
-    int64_t rows = kb_binary_min(rows_to_fill(plan, plan->inner), KB_BINARY_TILE_BYTES / row_bytes);
-    rows *= at_least_one((plan->streams ? KB_BINARY_TILE_BYTES : PERIOD_BYTES) / (rows * row_bytes));
+    int64_t rows = kb_min(rows_to_fill(plan, plan->inner), KB_BINARY_TILE_BYTES / row_bytes);
+    rows *= kb_max(1, (plan->streams ? KB_BINARY_TILE_BYTES : PERIOD_BYTES) / (rows * row_bytes));
     plan->period = rows * plan->inner;
     cut_axis(plan, KB_BINARY_PERIODS, plan->rank - 2, plan->piece_bytes, rows * plan->ways);
 }
@@ -91,7 +88,7 @@ static void choose_path(kb_binary_plan *plan) {
     const int64_t length = plan->axes[last].length;
     /* However long a repeated row is, several others should meet each part of it while that is in L1. */
     const int64_t sharing = last > 0 && is_dense(&plan->axes[last])
-                                ? kb_binary_min(SHARING_ROWS, plan->axes[last - 1].length / plan->threads)
+                                ? kb_min(SHARING_ROWS, plan->axes[last - 1].length / plan->threads)
                                 : 0;
     if (sharing > 1 && sharing * length * plan->size > plan->piece_bytes) {
         plan->piece_bytes = sharing * length * plan->size;
@@ -158,7 +155,7 @@ static void plan_repeat(int64_t vector, int64_t unit, int64_t times, kb_binary_r
         return;
     }
     const int64_t group = unit * times;
-    repeat->units_at_once = at_least_one(kb_binary_min(vector / group, KB_BINARY_LOOKUP_BYTES / unit));
+    repeat->units_at_once = kb_max(1, kb_min(vector / group, KB_BINARY_LOOKUP_BYTES / unit));
     repeat->store_step = vector / unit * unit;
     for (int64_t i = 0; i < vector; i++) {
         repeat->order[i] = (uint8_t)(i / group % repeat->units_at_once * unit + i % unit);
@@ -190,14 +187,13 @@ static int64_t operand_bytes(const kb_binary_plan *plan, int operand) {
 }
 
 static void plan_streams(kb_binary_plan *plan, double footprint, int64_t count) {
-    const bool both_stream =
-        kb_binary_min(operand_bytes(plan, 0), operand_bytes(plan, 1)) == count * plan->size;
+    const bool both_stream = kb_min(operand_bytes(plan, 0), operand_bytes(plan, 1)) == count * plan->size;
     plan->streams = plan->isa->streams && footprint > STREAM_BYTES;
     plan->piece_bytes =
         plan->streams ? count * plan->size / PIECES_A_THREAD / plan->threads + STAGGER_BYTES : PIECE_BYTES;
     plan->ways = both_stream ? READ_STREAMS / 2 : READ_STREAMS;
     plan->unit = rows_to_fill(plan, 1);
-    plan->slice = plan->unit * at_least_one(SLICE_BYTES / (plan->unit * plan->size));
+    plan->slice = plan->unit * kb_max(1, SLICE_BYTES / (plan->unit * plan->size));
 }
 
 static bool is_empty(const kb_binary *problem) {
@@ -223,7 +219,7 @@ void kb_binary_make_plan(const kb_binary_isa *isa, const kb_binary *problem, kb_
     const int64_t count = merge_axes(problem, plan);
     const double footprint =
         (double)operand_bytes(plan, 0) + (double)operand_bytes(plan, 1) + (double)(count * plan->out_size);
-    plan->threads = (int)kb_binary_min(problem->threads, at_least_one(count / (THREAD_BYTES / size)));
+    plan->threads = (int)kb_min(problem->threads, kb_max(1, count / (THREAD_BYTES / size)));
     plan_streams(plan, footprint, count);
     choose_path(plan);
     choose_loop(plan, problem, footprint);
@@ -231,5 +227,5 @@ void kb_binary_make_plan(const kb_binary_isa *isa, const kb_binary *problem, kb_
         plan_expansion(plan, operand);
         plan->expansions[operand].total_bytes = operand_bytes(plan, operand);
     }
-    plan->threads = (int)kb_binary_min(plan->threads, plan->pieces);
+    plan->threads = (int)kb_min(plan->threads, plan->pieces);
 }

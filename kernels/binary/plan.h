@@ -2,6 +2,7 @@
 #ifndef KB_BINARY_PLAN_H
 #define KB_BINARY_PLAN_H
 
+#include "kbench/sizes.h"
 #include "loops.h"
 
 enum {
@@ -61,9 +62,5 @@ void kb_binary_run_plan(const kb_binary_plan *plan, const kb_binary *problem);
 bool kb_binary_is_f32(const void *problem);
 int kb_binary_prepare(const void *problem, void **state);
 int kb_binary_run(const void *problem, void *state);
-
-static inline int64_t kb_binary_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
 
 #endif

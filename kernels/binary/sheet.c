@@ -92,7 +92,7 @@ static void run_in_bands(const kb_binary_plan *plan, const sheet *s) {
 /* A slice of every row at a time, so that each row is a stream of its own. */
 static void stream_side_by_side(const kb_binary_plan *plan, const sheet *s) {
     for (int64_t first = 0; first < s->cols; first += plan->slice) {
-        run_blocks(plan, columns_of(plan, *s, first, kb_binary_min(first + plan->slice, s->cols)), true);
+        run_blocks(plan, columns_of(plan, *s, first, kb_min(first + plan->slice, s->cols)), true);
     }
 }
 

@@ -44,10 +44,6 @@ static int ops_for(const sweeper *self, kb_dtype type) {
     return type >= KB_C64 ? 2 : self->op_count;
 }
 
-static int64_t between(const sweeper *self, int64_t least, int64_t most) {
-    return kb_random_between(self->random, least, most);
-}
-
 static int64_t elements_in(kb_dtype type, int64_t bytes) {
     return bytes / (int64_t)kb_dtype_size(type);
 }
@@ -81,7 +77,7 @@ static void add_length(sweeper *self, kb_dtype type, int64_t length, int threads
 }
 
 static void add_either_way(sweeper *self, kb_dtype type, kb_shape a, kb_shape b, int threads) {
-    const bool swapped = between(self, 0, 1);
+    const bool swapped = kb_random_between(self->random, 0, 1);
     add(self, type, swapped ? b : a, swapped ? a : b, threads);
 }
 
@@ -92,19 +88,19 @@ static void sweep_lengths(sweeper *self, kb_dtype type) {
     const effort *e = &efforts[self->level];
     const int64_t period = elements_in(type, UNROLLED_BYTES);
     for (int i = 0; i < e->lengths; i++) {
-        add_length(self, type, between(self, 1, 2 * period), 1);
+        add_length(self, type, kb_random_between(self->random, 1, 2 * period), 1);
     }
     for (int64_t pass = 0; pass < e->repeats && e->lengths == 0; pass++) {
         for (int64_t length = 1; length <= (type == KB_F32 ? 4 * period + 2 : period); length++) {
             const int64_t whole = e->repeats > 1                  ? pass
                                   : type == KB_F32 || length == 1 ? 0
-                                                                  : between(self, 0, 2);
+                                                                  : kb_random_between(self->random, 0, 2);
             add_length(self, type, whole * period + length, 1);
         }
     }
     const int ops = self->level == KB_LEVEL_QUICK && type != KB_F32 ? 2 : ops_for(self, type);
     for (int i = 0; i < ops; i++) {
-        add_length(self, type, between(self, 4 * period + 1, 8 * period), 1);
+        add_length(self, type, kb_random_between(self->random, 4 * period + 1, 8 * period), 1);
     }
 }
 
@@ -112,13 +108,13 @@ static void sweep_lengths(sweeper *self, kb_dtype type) {
 static void sweep_scalars(sweeper *self, kb_dtype type) {
     const int64_t period = elements_in(type, UNROLLED_BYTES);
     if (self->level == KB_LEVEL_QUICK) {
-        add_either_way(self, type, line(between(self, period + 1, 5 * period)), line(1), 1);
+        add_either_way(self, type, line(kb_random_between(self->random, period + 1, 5 * period)), line(1), 1);
         return;
     }
     const bool every_op = type == KB_F32 || type == KB_F16 || self->level == KB_LEVEL_LONG;
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < (every_op ? ops_for(self, type) : 2); i++) {
-            const kb_shape many = line(between(self, period + 1, 5 * period));
+            const kb_shape many = line(kb_random_between(self->random, period + 1, 5 * period));
             add(self, type, side ? line(1) : many, side ? many : line(1), 1);
         }
     }
@@ -127,7 +123,7 @@ static void sweep_scalars(sweeper *self, kb_dtype type) {
 /* Rows of `cols` elements against one row, against one column, or a column against a row. */
 static void add_layout(sweeper *self, kb_dtype type, int64_t layout, int64_t cols, int64_t bytes,
                        int threads) {
-    const int64_t rows = elements_in(type, bytes) / cols + between(self, 2, 5);
+    const int64_t rows = elements_in(type, bytes) / cols + kb_random_between(self->random, 2, 5);
     add_either_way(self, type, layout == 2 ? line(cols) : sheet(rows, cols),
                    layout ? sheet(rows, 1) : line(cols), threads);
 }
@@ -135,10 +131,10 @@ static void add_layout(sweeper *self, kb_dtype type, int64_t layout, int64_t col
 /* A few elements; a few vectors; whole vectors; many vectors and a tail. */
 static int64_t row_length(const sweeper *self, kb_dtype type, int64_t sort) {
     const int64_t period = elements_in(type, UNROLLED_BYTES);
-    return sort == 0   ? between(self, 2, 7)
-           : sort == 1 ? between(self, 8, 2 * period)
+    return sort == 0   ? kb_random_between(self->random, 2, 7)
+           : sort == 1 ? kb_random_between(self->random, 8, 2 * period)
            : sort == 2 ? 2 * period
-                       : between(self, 8 * period + 1, 9 * period);
+                       : kb_random_between(self->random, 8 * period + 1, 9 * period);
 }
 
 /* Each layout with each sort of row for f32; the other types share those out. */
@@ -148,14 +144,15 @@ static void sweep_layouts(sweeper *self, kb_dtype type) {
     for (int i = 0; i < 12 * efforts[self->level].repeats; i++) {
         if ((i + i / 4 * (every == 4) + (int)type) % every == 0) {
             const int64_t cols = row_length(self, type, i % 4);
-            add_layout(self, type, i / 4 % 3, cols, between(self, 0, quick ? 600 : 24 << 10), 1);
+            add_layout(self, type, i / 4 % 3, cols,
+                       kb_random_between(self->random, 0, quick ? 600 : 24 << 10), 1);
         }
     }
 }
 
 /* Leaves out some of the leading axes of length 1. */
 static kb_shape trimmed(const sweeper *self, kb_shape shape) {
-    while (shape.rank > 1 && shape.lengths[0] == 1 && between(self, 0, 1)) {
+    while (shape.rank > 1 && shape.lengths[0] == 1 && kb_random_between(self->random, 0, 1)) {
         shape.rank--;
         for (int axis = 0; axis < shape.rank; axis++) {
             shape.lengths[axis] = shape.lengths[axis + 1];
@@ -168,16 +165,18 @@ static kb_shape trimmed(const sweeper *self, kb_shape shape) {
 static void add_broadcast(sweeper *self, kb_dtype type, int rank, bool unmergeable, int64_t most,
                           int threads) {
     kb_shape shapes[2] = {{.rank = rank}, {.rank = rank}};
-    const int64_t long_axis = between(self, 0, rank - 1);
-    int64_t count = 1, broadcast = between(self, 0, 2);
+    const int64_t long_axis = kb_random_between(self->random, 0, rank - 1);
+    int64_t count = 1, broadcast = kb_random_between(self->random, 0, 2);
     for (int axis = 0; axis < rank; axis++) {
-        const int64_t length = between(self, unmergeable ? 2 : 1, rank > 6 ? 2 + axis % 2 : 4);
+        const int64_t length =
+            kb_random_between(self->random, unmergeable ? 2 : 1, rank > 6 ? 2 + axis % 2 : 4);
         shapes[0].lengths[axis] = shapes[1].lengths[axis] = length;
         count *= axis == long_axis ? 1 : length;
     }
-    shapes[0].lengths[long_axis] = shapes[1].lengths[long_axis] = between(self, most / 2, most) / count + 2;
+    shapes[0].lengths[long_axis] = shapes[1].lengths[long_axis] =
+        kb_random_between(self->random, most / 2, most) / count + 2;
     for (int axis = 0; axis < rank; axis++) {
-        broadcast = (broadcast + between(self, unmergeable, 2)) % 3;
+        broadcast = (broadcast + kb_random_between(self->random, unmergeable, 2)) % 3;
         if (broadcast < 2) {
             shapes[broadcast].lengths[axis] = 1;
         }
@@ -190,7 +189,7 @@ static void sweep_broadcasts(sweeper *self, kb_dtype type) {
     for (int i = 0; i < efforts[self->level].broadcasts * (type == KB_F32 && !quick ? 4 : 1); i++) {
         const int rank = 3 + (i + (int)type) % (KB_MAX_RANK - 2);
         add_broadcast(self, type, rank, i % 3 != 2,
-                      elements_in(type, quick ? 256 : 64 << between(self, 1, 9)), 1);
+                      elements_in(type, quick ? 256 : 64 << kb_random_between(self->random, 1, 9)), 1);
     }
 }
 
@@ -202,8 +201,9 @@ static void sweep_large(sweeper *self) {
         return;
     }
     for (int i = 0; i < 10 * e->repeats; i++) {
-        const kb_dtype type = i % 2 ? (kb_dtype)between(self, KB_S16, self->type_count - 1) : KB_F32;
-        const int64_t count = elements_in(type, e->large) + between(self, 1, 999);
+        const kb_dtype type =
+            i % 2 ? (kb_dtype)kb_random_between(self->random, KB_S16, self->type_count - 1) : KB_F32;
+        const int64_t count = elements_in(type, e->large) + kb_random_between(self->random, 1, 999);
         const int threads = 2 + i / 2 % 2;
         if (i % 10 < 2) {
             add_either_way(self, type, line(count), line(i % 2 ? 1 : count), threads);
@@ -214,14 +214,15 @@ static void sweep_large(sweeper *self) {
         }
     }
     /* Rows longer than a cache block; more threads than elements; over a million elements. */
-    const int64_t cols = between(self, 9000, 17000);
+    const int64_t cols = kb_random_between(self->random, 9000, 17000);
     add_layout(self, KB_F64, cols % 3, cols, 0, 3);
     add_length(self, KB_F32, 2, 3);
-    add_length(self, KB_F32, (1 << 20) + between(self, 1, 999), 1);
+    add_length(self, KB_F32, (1 << 20) + kb_random_between(self->random, 1, 999), 1);
     if (self->level == KB_LEVEL_LONG) {
         /* Beyond a last-level cache, where kernels turn to streaming stores. */
         for (kb_dtype type = KB_U8; (int)type < self->type_count; type++) {
-            add_length(self, type, elements_in(type, 17 << 20) + between(self, 1, 999), 1 + (int)type % 2);
+            add_length(self, type, elements_in(type, 17 << 20) + kb_random_between(self->random, 1, 999),
+                       1 + (int)type % 2);
         }
     }
 }
@@ -250,7 +251,7 @@ void kb_binary_draw_cases(const kb_field *fields, kb_level level, kb_random *ran
         {0}};
     sweep_degenerate(&self);
     for (kb_dtype type = KB_BOOL; (int)type < self.type_count; type++) {
-        self.turns[type] = between(&self, 0, self.op_count - 1);
+        self.turns[type] = kb_random_between(self.random, 0, self.op_count - 1);
         sweep_lengths(&self, type);
         sweep_scalars(&self, type);
         sweep_layouts(&self, type);

@@ -30,7 +30,7 @@ kb_conv_phase kb_conv_tap_set(const kb_conv_axis *axis, int64_t index) {
     const int64_t period = axis->period, taps = kb_conv_steps(axis->taps - index, period);
     return (kb_conv_phase){
         .taps = taps,
-        .taps_before = index * (axis->taps / period) + kb_conv_min(index, axis->taps % period),
+        .taps_before = index * (axis->taps / period) + kb_min(index, axis->taps % period),
         .filter_first = index + (taps - 1) * period,
         .filter_step = -period,
     };
@@ -41,7 +41,7 @@ kb_conv_phase kb_conv_phase_of(const kb_conv_axis *axis, kb_conv_range block, in
     if (axis->backward) {
         /* Tap t links x[i] to y[(i + pad - t * dilation) / stride], where that division is exact. */
         const int64_t place = block.first + index + axis->pad;
-        for (int64_t tap = 0; tap < kb_conv_min(axis->period, axis->taps); tap++) {
+        for (int64_t tap = 0; tap < kb_min(axis->period, axis->taps); tap++) {
             if ((place - tap * axis->dilation) % axis->phases == 0) {
                 phase = kb_conv_tap_set(axis, tap);
                 phase.in_first = (place - phase.filter_first * axis->dilation) / axis->phases;
@@ -63,14 +63,14 @@ kb_conv_band kb_conv_band_at(const kb_conv_axis *axis, const kb_conv_phase *phas
         return (kb_conv_band){{first, count}, taps};
     }
     const int64_t step = axis->tap_step, start = phase->in_first + first * axis->in_step + taps.first * step;
-    const int64_t low = kb_conv_min(kb_conv_steps(-start, step), taps.count);
-    const int64_t high = kb_conv_min(kb_conv_steps(axis->in - start, step), taps.count);
+    const int64_t low = kb_min(kb_conv_steps(-start, step), taps.count);
+    const int64_t high = kb_min(kb_conv_steps(axis->in - start, step), taps.count);
     /* It ends where the tap before `low` enters the input, or the one before `high` leaves it. */
     if (low > 0) {
-        count = kb_conv_min(count, kb_conv_steps(-(start + (low - 1) * step), axis->in_step));
+        count = kb_min(count, kb_conv_steps(-(start + (low - 1) * step), axis->in_step));
     }
     if (high > 0) {
-        count = kb_conv_min(count, kb_conv_steps(axis->in - (start + (high - 1) * step), axis->in_step));
+        count = kb_min(count, kb_conv_steps(axis->in - (start + (high - 1) * step), axis->in_step));
     }
     return (kb_conv_band){{first, count}, {taps.first + low, high - low}};
 }
@@ -104,13 +104,13 @@ int64_t kb_conv_copy_length(const kb_conv_axis *axis, int64_t outputs, bool by_t
         return axis->taps * kb_conv_steps(outputs, axis->phases);
     }
     const int64_t length = ((outputs - 1) * axis->in_step + filter_reach(axis)) / axis->phases + 1;
-    return axis->padded ? length : kb_conv_min(length, axis->in);
+    return axis->padded ? length : kb_min(length, axis->in);
 }
 
 /* Leaves out what lies in the padding, and returns whether anything is left. */
 static bool clip(const kb_conv_axis *axis, kb_conv_run *run) {
     const int64_t skipped = kb_conv_steps(-run->from, run->step);
-    run->count = kb_conv_min(run->count, kb_conv_steps(axis->in - run->from, run->step)) - skipped;
+    run->count = kb_min(run->count, kb_conv_steps(axis->in - run->from, run->step)) - skipped;
     run->from += skipped * run->step;
     run->to += skipped;
     return run->count > 0;
@@ -124,7 +124,7 @@ int64_t kb_conv_runs(const kb_conv_axis *axis, kb_conv_range block, kb_conv_run 
     }
     const int64_t each = kb_conv_steps(block.count, axis->phases);
     int64_t count = 0;
-    for (int64_t index = 0; index < kb_conv_min(axis->phases, block.count); index++) {
+    for (int64_t index = 0; index < kb_min(axis->phases, block.count); index++) {
         const kb_conv_phase phase = kb_conv_phase_of(axis, block, index);
         for (int64_t tap = 0; tap < phase.taps; tap++) {
             runs[count] = (kb_conv_run){phase.in_first + tap * axis->tap_step, axis->in_step,

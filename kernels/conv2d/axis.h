@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kbench/sizes.h"
+
 typedef struct kb_conv_range {
     int64_t first, count;
 } kb_conv_range;
@@ -65,12 +67,8 @@ int64_t kb_conv_copy_length(const kb_conv_axis *axis, int64_t outputs, bool by_t
 /* What to copy for a block. Returns the number of runs, which is at most `taps`. */
 int64_t kb_conv_runs(const kb_conv_axis *axis, kb_conv_range block, kb_conv_run *runs);
 
-static inline int64_t kb_conv_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static inline int64_t kb_conv_clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : kb_conv_min(value, most);
+    return value < least ? least : kb_min(value, most);
 }
 
 /* How many steps it takes to cover a distance, which may be negative. */
@@ -86,7 +84,7 @@ static inline int64_t kb_conv_pieces(int64_t length, int64_t piece) {
 
 /* The piece of `length` that starts at `first` and is at most `most` long. */
 static inline kb_conv_range kb_conv_piece(int64_t first, int64_t most, int64_t length) {
-    return (kb_conv_range){first, kb_conv_min(most, length - first)};
+    return (kb_conv_range){first, kb_min(most, length - first)};
 }
 
 #endif

@@ -1,4 +1,5 @@
 /* Fits a plan to the caches and the threads. The thresholds were measured on Zen 3. */
+#include "kbench/sizes.h"
 #include "plan.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
 
 /* The length of the fewest equal pieces of at most `most`, as a multiple of `unit`. */
 static int64_t even_piece(int64_t length, int64_t most, int64_t unit) {
-    const int64_t pieces = kb_conv_pieces(length, kb_conv_round_up(kb_conv_clamp(most, 1, length), unit));
+    const int64_t pieces = kb_conv_pieces(length, kb_round_up(kb_conv_clamp(most, 1, length), unit));
     return kb_conv_pieces(kb_conv_pieces(length, pieces), unit) * unit;
 }
 
@@ -32,14 +33,14 @@ static void choose_slices(kb_conv_plan *plan) {
     const int64_t group = plan->tile.group, unit = group > KB_CONV_QUAD ? group : KB_CONV_QUAD;
     const int64_t two_panels = plan->tiles->block_bytes / (2 * kb_conv_tap_bytes(plan, group)) * group;
     const int64_t most = kb_conv_clamp(two_panels, LEAST_DEPTH, MOST_STEPS * group);
-    const int64_t depth = kb_conv_round_up(plan->tap_depth > 0 ? plan->tap_depth : 1, group);
+    const int64_t depth = kb_round_up(plan->tap_depth > 0 ? plan->tap_depth : 1, group);
     /* In KCRS a channel's taps lie together, so they are packed fastest if a slice has them all. */
     const bool all_taps =
         !plan->problem->packed && plan->problem->layout == KB_NCHW && !plan->h.backward && group == 1;
     const int64_t each = most / (phase_taps(&plan->h) * phase_taps(&plan->w));
     const int64_t channels = all_taps && each >= LEAST_CHANNELS ? each / unit * unit : most;
     plan->slice_channels = depth <= channels ? depth : even_piece(depth, channels, unit);
-    const int64_t taps = kb_conv_min(most / plan->slice_channels, KB_CONV_MOST_TAPS);
+    const int64_t taps = kb_min(most / plan->slice_channels, KB_CONV_MOST_TAPS);
     plan->slice_cols = even_piece(phase_taps(&plan->w), taps, 1);
     plan->slice_rows = even_piece(phase_taps(&plan->h), taps / phase_taps(&plan->w), 1);
 }
@@ -70,9 +71,9 @@ static bool has_several_slices(const kb_conv_plan *plan) {
 static void cut_pixels(kb_conv_plan *plan, int64_t pixels) {
     const kb_conv_axis *h = &plan->h, *w = &plan->w;
     const int64_t unit_h = h->phases <= pixels ? h->phases : 1, unit_w = w->phases <= pixels ? w->phases : 1;
-    const int64_t high = kb_conv_min(w->taps > 1 ? KB_CONV_TILE_ROWS * unit_h : unit_h, h->out);
+    const int64_t high = kb_min(w->taps > 1 ? KB_CONV_TILE_ROWS * unit_h : unit_h, h->out);
     const bool whole_rows = w->out * high <= 4 * pixels;
-    const int64_t rows = pixels / w->out > high ? pixels / w->out : kb_conv_min(high, pixels);
+    const int64_t rows = pixels / w->out > high ? pixels / w->out : kb_min(high, pixels);
     plan->images = cut_into(plan->problem->n, pixels / (h->out * w->out), 1);
     plan->rows = cut_into(h->out, rows, unit_h);
     plan->cols = cut_into(w->out, whole_rows ? w->out : pixels / high, unit_w);
@@ -93,18 +94,14 @@ static int64_t block_pixels(const kb_conv_plan *plan) {
 
 static int64_t reserve(kb_conv_scratch *scratch, int64_t bytes) {
     const int64_t start = scratch->size;
-    scratch->size += kb_conv_round_up(bytes, KB_CONV_LINE_BYTES);
+    scratch->size += kb_round_up(bytes, KB_CONV_LINE_BYTES);
     return start;
-}
-
-static int64_t larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
 }
 
 /* Also chooses how the buffers of inputs and sums are laid out. */
 static void lay_out_scratch(kb_conv_plan *plan) {
     const int64_t channels = kb_conv_largest_part(plan->channels);
-    const int64_t sums = kb_conv_round_up(channels, plan->tile.lanes) * KB_CONV_SUM_BYTES;
+    const int64_t sums = kb_round_up(channels, plan->tile.lanes) * KB_CONV_SUM_BYTES;
     /* An odd number of lines spreads the pixels over all cache sets. */
     plan->sums_step = sums % (4 * KB_CONV_LINE_BYTES) == 0 ? sums + KB_CONV_LINE_BYTES : sums;
     int64_t copied = 0;
@@ -114,8 +111,8 @@ static void lay_out_scratch(kb_conv_plan *plan) {
                  KB_CONV_LINE_BYTES; /* the last step of a folded row may pass its end */
     }
     const int64_t gathered_weights = plan->tile.cols * plan->slice_channels * plan->in.size;
-    const int64_t spare = larger(larger(KB_CONV_SPARE_BYTES, KB_CONV_TILE_ROWS * plan->sums_step),
-                                 larger(gathered_weights, plan->w.fold > 1 ? copied : 0));
+    const int64_t spare = kb_max(kb_max(KB_CONV_SPARE_BYTES, KB_CONV_TILE_ROWS * plan->sums_step),
+                                 kb_max(gathered_weights, plan->w.fold > 1 ? copied : 0));
     kb_conv_scratch *s = &plan->scratch;
     s->size = 0;
     s->inputs = reserve(s, copied);
@@ -129,7 +126,7 @@ static void lay_out_scratch(kb_conv_plan *plan) {
 static void choose_pixels(kb_conv_plan *plan) {
     const bool reuses_sums = plan->buffers_sums || has_several_slices(plan);
     const int64_t sums = reuses_sums ? kb_conv_largest_part(plan->channels) * KB_CONV_SUM_BYTES : 0;
-    const int64_t phases = kb_conv_min(plan->h.phases * plan->w.phases, 16);
+    const int64_t phases = kb_min(plan->h.phases * plan->w.phases, 16);
     /* Neighbouring groups share cache lines, so a block's pixels should stay in L2 for them all. */
     const int64_t shared =
         plan->problem->groups > 1 ? plan->in.pixels.col_step + plan->out.pixels.col_step : 0;
@@ -172,7 +169,7 @@ static void choose_threads(kb_conv_plan *plan) {
     while (tasks % plan->threads != 0 && tasks < TASKS_THAT_EVEN_OUT * plan->threads && add_tasks(plan)) {
         tasks = kb_conv_task_count(plan);
     }
-    plan->threads = (int)kb_conv_min(plan->threads, tasks);
+    plan->threads = (int)kb_min(plan->threads, tasks);
 }
 
 void kb_conv_choose_blocks(kb_conv_plan *plan) {
@@ -181,7 +178,7 @@ void kb_conv_choose_blocks(kb_conv_plan *plan) {
     plan->buffers_sums = plan->out.layout != KB_NHWC || (!plan->sums_in_place && has_several_slices(plan));
     const int64_t panels = plan->tiles->block_bytes / slice_panel_bytes(plan);
     plan->channels =
-        cut_into(plan->out.channels, kb_conv_min(panels * plan->tile.cols, MOST_CHANNELS), plan->tile.cols);
+        cut_into(plan->out.channels, kb_min(panels * plan->tile.cols, MOST_CHANNELS), plan->tile.cols);
     choose_pixels(plan);
     choose_threads(plan);
     lay_out_scratch(plan);

@@ -56,7 +56,7 @@ static void interleave(const kb_depthwise_isa *isa, const grid *from, int64_t ch
     _Alignas(64) float bounce[BOUNCE_SIZE];
     const int64_t most = BOUNCE_SIZE / channels;
     for (int64_t done = 0; done < length; done += most) {
-        const int64_t count = kb_conv_min(most, length - done);
+        const int64_t count = kb_min(most, length - done);
         isa->widen(from->type, element(from, 0, 0, done), from->channel_step, channels, count, bounce, count);
         isa->transpose(bounce, count, channels, count, to + done * pitch, pitch);
     }
@@ -64,11 +64,11 @@ static void interleave(const kb_depthwise_isa *isa, const grid *from, int64_t ch
 
 void kb_depthwise_pack(const kb_depthwise_plan *plan, float *weights) {
     const kb_conv2d *p = &plan->problem;
-    const int64_t taps = p->r * p->s, channels = kb_conv_min(plan->block, p->c);
+    const int64_t taps = p->r * p->s, channels = kb_min(plan->block, p->c);
     const grid all = {(void *)p->weights, p->dtype, taps, 0, 1};
     for (int64_t first = 0; first < p->c; first += plan->block) {
         grid block = all;
-        block.at = element(&all, kb_conv_min(first, p->c - channels), 0, 0);
+        block.at = element(&all, kb_min(first, p->c - channels), 0, 0);
         interleave(plan->isa, &block, channels, taps, weights + first * taps, plan->block);
     }
 }
@@ -115,7 +115,7 @@ static void store_transposed(const job *self, const float *sums, int64_t pitch, 
     const bool in_place = self->out.type == KB_F32;
     const int64_t most = in_place && !self->plan->problem.post_ops.count ? pixels : BOUNCE_SIZE / channels;
     for (int64_t done = 0; done < pixels; done += most) {
-        const int64_t count = kb_conv_min(most, pixels - done), to_step = in_place ? step : count;
+        const int64_t count = kb_min(most, pixels - done), to_step = in_place ? step : count;
         void *out = element(&self->out, 0, row, done);
         float *to = in_place ? out : bounce;
         self->plan->isa->transpose(sums + done * pitch, pitch, count, channels, to, to_step);
@@ -171,7 +171,7 @@ static void sum_along_channels(const job *self, const grid *in, const grid *sums
     const kb_depthwise_plan *plan = self->plan;
     const kb_conv_axis *across = &plan->across;
     const int64_t taps = plan->problem.r * plan->problem.s;
-    for (int64_t col = 0; col < kb_conv_min(across->phases, self->cols.count); col++) {
+    for (int64_t col = 0; col < kb_min(across->phases, self->cols.count); col++) {
         const kb_conv_phase phase = kb_conv_phase_of(across, self->cols, col);
         const float *weights = self->weights + self->channels.first * taps + phase.filter_first * plan->block;
         kb_depthwise_line line = line_along(across, &phase, self->in_cols, in->col_step);
@@ -209,7 +209,7 @@ static void spread_weights(const job *self) {
     const kb_depthwise_plan *plan = self->plan;
     const int64_t c = plan->problem.c, taps = plan->problem.r * plan->problem.s, block = plan->block;
     const int64_t channel = self->channels.first, first = channel - channel % block;
-    const int64_t lane = channel - kb_conv_min(first, c - kb_conv_min(block, c));
+    const int64_t lane = channel - kb_min(first, c - kb_min(block, c));
     for (int64_t tap = 0; tap < taps; tap++) {
         const float weight = self->weights[first * taps + tap * block + lane];
 #pragma omp simd
@@ -246,7 +246,7 @@ static void solve_plane(const job *self) {
     spread_weights(self);
     copy_plane(self, reach, pitch);
 
-    for (int64_t row = 0; row < kb_conv_min(down->phases, self->rows.count); row++) {
+    for (int64_t row = 0; row < kb_min(down->phases, self->rows.count); row++) {
         const kb_conv_phase phase = kb_conv_phase_of(down, self->rows, row);
         kb_depthwise_line line = line_along(down, &phase, self->in_rows, pitch);
         line.values = values;

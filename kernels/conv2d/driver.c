@@ -16,7 +16,7 @@ typedef struct workspace {
 /* One thread's part of `count` tasks. They are neighbours, so they often have the same inputs. */
 static kb_conv_range share_of(int64_t count, int thread, int threads) {
     const int64_t least = count / threads, longer = count % threads;
-    return (kb_conv_range){least * thread + kb_conv_min(thread, longer), least + (thread < longer)};
+    return (kb_conv_range){least * thread + kb_min(thread, longer), least + (thread < longer)};
 }
 
 static kb_conv_job job_for(const workspace *w, int thread) {

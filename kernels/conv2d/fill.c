@@ -83,7 +83,7 @@ static void rework_filter(const operands *o, int64_t channel, double factor, dou
 
 /* The first pixel of a row is next to the padding too. */
 static int64_t end_or_any(kb_random *random, int64_t length) {
-    return kb_random_below(random, 4) == 0 ? 0 : kb_random_tail_or_any(random, length);
+    return kb_random_one_in(random, 4) ? 0 : kb_random_tail_or_any(random, length);
 }
 
 /* A special spoils every output that sees it, so a small image gets just one. Padding that is masked by

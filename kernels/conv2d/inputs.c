@@ -49,9 +49,9 @@ static void gather_planes(const kb_conv_job *job, stretch s) {
     const int64_t packed_size = kb_gemm_size_of(plan->tiles->input_type);
     char *const spare = job->scratch + plan->scratch.spare;
     for (int64_t c = 0; c < in->channels; c += GATHERED_CHANNELS) {
-        const int64_t channels = kb_conv_min(in->channels - c, GATHERED_CHANNELS);
+        const int64_t channels = kb_min(in->channels - c, GATHERED_CHANNELS);
         for (int64_t i = 0; i < s.count; i += most) {
-            const int64_t count = kb_conv_min(s.count - i, most);
+            const int64_t count = kb_min(s.count - i, most);
             char *const from = s.from + c * in->channel_step + i * s.from_step;
             interleave(in, channels, (stretch){from, spare, count, s.from_step, step});
             pack(plan, channels, in->size,

@@ -39,7 +39,7 @@ static void list_segments(pass *p, kb_conv_range rows, int64_t row_step, kb_conv
     const kb_conv_plan *plan = p->job->plan;
     const kb_conv_slice *slice = &p->slice;
     const int64_t size = kb_gemm_size_of(plan->tiles->input_type);
-    const int64_t depth = kb_conv_round_up(slice->channels.count, plan->tile.group);
+    const int64_t depth = kb_round_up(slice->channels.count, plan->tile.group);
     const int64_t at_once = col_step == depth * size ? cols.count : 1;
     const int64_t tap_bytes = kb_conv_tap_bytes(plan, depth), down = row_step / size,
                   across = col_step / size;
@@ -106,8 +106,7 @@ static kb_conv_preview preview_weights(const pass *p, const char *next) {
     const int64_t turn_bytes = kb_conv_tap_bytes(plan, plan->tiles->turn * plan->tile.group);
     const int64_t pace = kb_conv_steps(turn_bytes, kb_conv_pieces(pixels, KB_CONV_TILE_ROWS));
     const bool wraps = next >= p->job->packed + plan->packed_bytes;
-    return (kb_conv_preview){(uintptr_t)(wraps ? p->job->packed : next),
-                             kb_conv_min(pace, KB_CONV_LINE_BYTES)};
+    return (kb_conv_preview){(uintptr_t)(wraps ? p->job->packed : next), kb_min(pace, KB_CONV_LINE_BYTES)};
 }
 
 static void multiply_phase(pass *p) {
@@ -148,9 +147,9 @@ void kb_conv_multiply(const kb_conv_job *job, const kb_conv_inputs *inputs) {
         kb_conv_dense(job->scratch + plan->scratch.sums, block->rows.count, block->cols.count, step);
     p.sums = plan->sums_in_place ? p.outputs : buffer;
     p.strip.vectors = kb_conv_steps(block->channels.count, plan->tile.lanes);
-    for (int64_t i = 0; i < kb_conv_min(plan->h.phases, block->rows.count); i++) {
+    for (int64_t i = 0; i < kb_min(plan->h.phases, block->rows.count); i++) {
         p.rows = kb_conv_phase_of(&plan->h, block->rows, i);
-        for (int64_t j = 0; j < kb_conv_min(plan->w.phases, block->cols.count); j++) {
+        for (int64_t j = 0; j < kb_min(plan->w.phases, block->cols.count); j++) {
             p.cols = kb_conv_phase_of(&plan->w, block->cols, j);
             multiply_phase(&p);
         }

@@ -33,7 +33,7 @@ void kb_conv_store_strip(const kb_conv_job *job, const kb_conv_strip *strip) {
                     .first_channel = first_channel(job)};
     /* The epilogue takes evenly spaced pixels: mostly the whole strip. */
     for (int64_t first = 0; first < strip->rows; first += sums.rows) {
-        const int64_t second = kb_conv_min(first + 1, strip->rows - 1), step = to[second] - to[first];
+        const int64_t second = kb_min(first + 1, strip->rows - 1), step = to[second] - to[first];
         int64_t end = second + 1;
         while (end < strip->rows && to[end] - to[end - 1] == step) {
             end++;
@@ -115,8 +115,8 @@ static void store_neighbours(const kb_conv_job *job, const char *sums, int64_t s
                 .sums = sums + pixel * sums_step + channel * KB_CONV_SUM_BYTES,
                 .sums_step = sums_step,
                 .out = out + pixel * tensor->pixels.col_step,
-                .pixels = kb_conv_min(pixels - pixel, CHUNK_PIXELS),
-                .channels = {first_channel(job) + channel, kb_conv_min(channels - channel, CHUNK_CHANNELS)},
+                .pixels = kb_min(pixels - pixel, CHUNK_PIXELS),
+                .channels = {first_channel(job) + channel, kb_min(channels - channel, CHUNK_CHANNELS)},
             };
             (tensor->layout == KB_NCHW ? store_nchw : store_nchw4)(job, &c);
         }

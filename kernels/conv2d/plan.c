@@ -102,8 +102,7 @@ static void choose_copies(kb_conv_plan *plan) {
     plan->tiles_store_f16 =
         whole_vectors && out->type == KB_F16 && tiles->stores_f16 && plan->problem->post_ops.count == 0;
 
-    const int64_t channels =
-        plan->w.fold > 1 ? in->channels : kb_conv_round_up(in->channels, plan->tile.group);
+    const int64_t channels = plan->w.fold > 1 ? in->channels : kb_round_up(in->channels, plan->tile.group);
     plan->input_step = channels * kb_gemm_size_of(tiles->input_type);
     /* An odd number of lines spreads the pixels over all cache sets. */
     if (plan->w.fold == 1 && plan->input_step % (8 * KB_CONV_LINE_BYTES) == 0) {
@@ -137,7 +136,7 @@ static kb_conv_range take_part(kb_conv_cut cut, int64_t *task) {
     const int64_t units = kb_conv_steps(cut.length, cut.unit), index = *task % cut.parts;
     const int64_t least = units / cut.parts, longer = units % cut.parts;
     *task /= cut.parts;
-    return kb_conv_piece((least * index + kb_conv_min(index, longer)) * cut.unit,
+    return kb_conv_piece((least * index + kb_min(index, longer)) * cut.unit,
                          (least + (index < longer)) * cut.unit, cut.length);
 }
 

@@ -6,6 +6,7 @@
 
 #include "axis.h"
 #include "depthwise.h"
+#include "kbench/sizes.h"
 #include "microkernels.h"
 #include "post_ops/epilogue.h"
 
@@ -104,17 +105,13 @@ kb_conv_slice kb_conv_first_slice(const kb_conv_plan *plan, const kb_conv_phase 
 bool kb_conv_next_slice(const kb_conv_plan *plan, const kb_conv_phase *rows, const kb_conv_phase *cols,
                         kb_conv_slice *slice);
 
-static inline int64_t kb_conv_round_up(int64_t length, int64_t unit) {
-    return kb_conv_steps(length, unit) * unit;
-}
-
 static inline int64_t kb_conv_largest_part(kb_conv_cut cut) {
-    return kb_conv_min(kb_conv_steps(kb_conv_steps(cut.length, cut.unit), cut.parts) * cut.unit, cut.length);
+    return kb_min(kb_conv_steps(kb_conv_steps(cut.length, cut.unit), cut.parts) * cut.unit, cut.length);
 }
 
 /* The size of a panel's rows for `channels` channels of one tap. */
 static inline int64_t kb_conv_tap_bytes(const kb_conv_plan *plan, int64_t channels) {
-    return kb_conv_round_up(channels, plan->tile.group) * plan->tile.cols *
+    return kb_round_up(channels, plan->tile.group) * plan->tile.cols *
            kb_gemm_size_of(plan->tiles->weight_type);
 }
 

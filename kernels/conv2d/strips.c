@@ -33,9 +33,9 @@ static void point_at(const kb_conv_pixels *pixels, cursor at, int64_t first, int
 static void take_pixels(const kb_conv_box *box, const kb_conv_pixels *spare, int64_t most, cursor *at,
                         kb_conv_strip *strip) {
     const int64_t rows = strip->rows, left = box->cols - at->col;
-    strip->repeats = left >= 2 * rows ? kb_conv_min(left / rows, most) : 1;
+    strip->repeats = left >= 2 * rows ? kb_min(left / rows, most) : 1;
     for (int64_t first = 0, count = 0; first < rows; first += count) {
-        count = kb_conv_min(rows - first, box->cols - at->col);
+        count = kb_min(rows - first, box->cols - at->col);
         point_at(&box->inputs, *at, first, count, &strip->inputs);
         point_at(&box->outputs, *at, first, count, &strip->outputs);
         if (strip->adds) {
@@ -60,7 +60,7 @@ static int64_t preview_inputs(const kb_conv_job *job, const kb_conv_box *box, kb
     const int64_t panels = kb_conv_pieces(job->block.channels.count, plan->tile.cols);
     const int64_t bytes = KB_CONV_TILE_ROWS * box->inputs.col_step * plan->tiles->turn * plan->tile.group;
     strip->next_inputs.pace =
-        kb_conv_min(kb_conv_steps(bytes, panels * strip->segment_count * strip->depth), KB_CONV_LINE_BYTES);
+        kb_min(kb_conv_steps(bytes, panels * strip->segment_count * strip->depth), KB_CONV_LINE_BYTES);
     return strip->segments[strip->segment_count - 1].input * kb_gemm_size_of(plan->tiles->input_type);
 }
 
@@ -83,7 +83,7 @@ void kb_conv_multiply_box(const kb_conv_job *job, const kb_conv_box *box, kb_con
     for (int64_t done = 0; done < strips; done += strip->repeats) {
         strip->rows = height + (done < higher);
         take_pixels(box, needs_epilogue && !plan->sums_in_place ? &spare : NULL,
-                    kb_conv_min(most, (done < higher ? higher : strips) - done), &at, strip);
+                    kb_min(most, (done < higher ? higher : strips) - done), &at, strip);
         const uintptr_t last = (uintptr_t)strip->inputs.at[strip->rows - 1];
         strip->next_inputs.at = last + (uintptr_t)(box->inputs.col_step + previewed);
         plan->tiles->strip(strip);

@@ -12,16 +12,8 @@ enum {
     LONGEST_TINY_TAIL = 19,
 };
 
-static int between(const conv_draw *d, int least, int most) {
-    return (int)kb_random_between(d->random, least, most);
-}
-
 static int up_to(const conv_draw *d, int most, int most_if_tiny) {
-    return between(d, 1, d->tiny ? most_if_tiny : most);
-}
-
-static bool one_in(const conv_draw *d, int chances) {
-    return kb_random_below(d->random, chances) == 0;
+    return kb_random_int(d->random, 1, d->tiny ? most_if_tiny : most);
 }
 
 /* Different steps pair the lengths of two axes differently. */
@@ -32,8 +24,9 @@ static int each_tail(const conv_draw *d, int step) {
 
 /* Just over, at or just under a power of 2 or three times one, where blocks end. */
 static int near_block_edge(const conv_draw *d, int least_shift, int most_shift) {
-    const int factor = between(d, 2, 3), shift = between(d, least_shift, most_shift);
-    return (factor << (shift - 1)) + between(d, -1, 3);
+    const int factor = kb_random_int(d->random, 2, 3),
+              shift = kb_random_int(d->random, least_shift, most_shift);
+    return (factor << (shift - 1)) + kb_random_int(d->random, -1, 3);
 }
 
 /* As networks have it: centred, so that stride 1 keeps the length. */
@@ -44,15 +37,16 @@ static conv_extent centred(int length, int taps, int stride) {
 /* Anything: a stride may pass the filter, and so may padding. */
 static conv_extent wild(const conv_draw *d, int length) {
     conv_extent e = centred(length, 1, 1);
-    e.taps = one_in(d, 5) ? up_to(d, 9, 5) : up_to(d, 4, 3);
-    e.stride = one_in(d, 3) ? 1 : between(d, 1, e.taps + 2);
-    e.dilation = one_in(d, 2) ? 1 : between(d, 2, 4);
-    const int span = (e.taps - 1) * e.dilation + 1, most = one_in(d, 4) ? span + 2 : span - 1;
-    e.before = one_in(d, 4) ? 0 : between(d, 0, most);
-    e.after = one_in(d, 4) ? e.before : between(d, 0, most);
+    e.taps = kb_random_one_in(d->random, 5) ? up_to(d, 9, 5) : up_to(d, 4, 3);
+    e.stride = kb_random_one_in(d->random, 3) ? 1 : kb_random_int(d->random, 1, e.taps + 2);
+    e.dilation = kb_random_one_in(d->random, 2) ? 1 : kb_random_int(d->random, 2, 4);
+    const int span = (e.taps - 1) * e.dilation + 1,
+              most = kb_random_one_in(d->random, 4) ? span + 2 : span - 1;
+    e.before = kb_random_one_in(d->random, 4) ? 0 : kb_random_int(d->random, 0, most);
+    e.after = kb_random_one_in(d->random, 4) ? e.before : kb_random_int(d->random, 0, most);
     /* A whole output on nothing but padding. */
-    if (one_in(d, 6)) {
-        *(one_in(d, 2) ? &e.before : &e.after) = span + e.stride - 1;
+    if (kb_random_one_in(d->random, 6)) {
+        *(kb_random_one_in(d->random, 2) ? &e.before : &e.after) = span + e.stride - 1;
     }
     return e;
 }
@@ -60,8 +54,8 @@ static conv_extent wild(const conv_draw *d, int length) {
 /* One pixel of one channel, at times in a batch or on threads. */
 static conv_shape start(const conv_draw *d) {
     conv_shape s = {1, 1, 1, 1, centred(1, 1, 1), centred(1, 1, 1), 1};
-    s.n = one_in(d, 4) ? between(d, 2, d->tiny ? 2 : 3) : 1;
-    s.threads = one_in(d, 5) ? between(d, 2, 3) : 1;
+    s.n = kb_random_one_in(d->random, 4) ? kb_random_int(d->random, 2, d->tiny ? 2 : 3) : 1;
+    s.threads = kb_random_one_in(d->random, 5) ? kb_random_int(d->random, 2, 3) : 1;
     return s;
 }
 
@@ -78,16 +72,17 @@ static void draw_wild_filter(const conv_draw *d, conv_shape *s, int width) {
 /* The filters that kernels have paths of their own for, padded in the three usual ways. */
 static void draw_usual_filter(const conv_draw *d, conv_shape *s, int width) {
     static const int sizes[] = {3, 3, 3, 3, 5, 5, 7, 2};
-    const int taps = sizes[between(d, 0, d->tiny ? 4 : 7)], stride = between(d, 1, 2);
+    const int taps = sizes[kb_random_int(d->random, 0, d->tiny ? 4 : 7)],
+              stride = kb_random_int(d->random, 1, 2);
     set_square_filter(s, up_to(d, 9, 4), width, taps, stride);
-    if (one_in(d, 4)) {
+    if (kb_random_one_in(d->random, 4)) {
         s->down.before = s->across.before = 0;
-        s->down.after = s->across.after = between(d, 0, 1);
+        s->down.after = s->across.after = kb_random_int(d->random, 0, 1);
     }
 }
 
 static void draw_any_filter(const conv_draw *d, conv_shape *s, int width) {
-    (one_in(d, 2) ? draw_usual_filter : draw_wild_filter)(d, s, width);
+    (kb_random_one_in(d->random, 2) ? draw_usual_filter : draw_wild_filter)(d, s, width);
 }
 
 static void draw_channels(const conv_draw *d, conv_shape *s, int most, int most_if_tiny) {
@@ -119,8 +114,8 @@ static conv_shape pointwise(const conv_draw *d) {
     const int height = up_to(d, 9, 3), width = up_to(d, 12, 5);
     set_square_filter(&s, height, width, 1, up_to(d, 2, 2));
     /* Padding ends the likeness to a GEMM. */
-    s.across.after = one_in(d, 6);
-    s.down.before = one_in(d, 6);
+    s.across.after = kb_random_one_in(d->random, 6);
+    s.down.before = kb_random_one_in(d->random, 6);
     return s;
 }
 
@@ -135,7 +130,7 @@ static conv_shape whole_vectors(const conv_draw *d) {
 static conv_shape grouped(const conv_draw *d) {
     conv_shape s = start(d);
     s.groups = 1 + up_to(d, 5, 2);
-    draw_channels(d, &s, one_in(d, 3) ? 18 : 8, 5);
+    draw_channels(d, &s, kb_random_one_in(d->random, 3) ? 18 : 8, 5);
     draw_any_filter(d, &s, up_to(d, 12, 5));
     return s;
 }
@@ -143,7 +138,7 @@ static conv_shape grouped(const conv_draw *d) {
 static conv_shape depthwise(const conv_draw *d) {
     conv_shape s = start(d);
     s.groups = each_tail(d, 30);
-    draw_any_filter(d, &s, d->tiny ? between(d, 1, 10) : each_tail(d, 17));
+    draw_any_filter(d, &s, d->tiny ? kb_random_int(d->random, 1, 10) : each_tail(d, 17));
     return s;
 }
 
@@ -152,7 +147,7 @@ static conv_shape thin_depthwise(const conv_draw *d) {
     conv_shape s = start(d);
     s.groups = up_to(d, 4, 3);
     draw_any_filter(d, &s, up_to(d, LONGEST_TAIL, 2 * LONGEST_TINY_TAIL));
-    s.across.stride = one_in(d, 2) ? 1 : s.across.stride;
+    s.across.stride = kb_random_one_in(d->random, 2) ? 1 : s.across.stride;
     return s;
 }
 
@@ -166,9 +161,9 @@ static conv_shape channel_multiplier(const conv_draw *d) {
 
 static conv_shape first_layer(const conv_draw *d) {
     static const int filters[][2] = {{7, 2}, {3, 2}, {3, 1}, {4, 4}, {5, 1}, {11, 4}};
-    const int *filter = filters[between(d, 0, d->tiny ? 3 : 5)];
+    const int *filter = filters[kb_random_int(d->random, 0, d->tiny ? 3 : 5)];
     conv_shape s = start(d);
-    s.c = one_in(d, 2) ? 3 : up_to(d, 4, 4);
+    s.c = kb_random_one_in(d->random, 2) ? 3 : up_to(d, 4, 4);
     s.k = up_to(d, 40, 9);
     const int height = up_to(d, 14, 4);
     set_square_filter(&s, height, up_to(d, 40, 16), filter[0], filter[1]);
@@ -178,13 +173,13 @@ static conv_shape first_layer(const conv_draw *d) {
 static conv_shape one_dimension(const conv_draw *d) {
     conv_shape s = start(d);
     draw_channels(d, &s, 7, 2);
-    if (one_in(d, 3)) {
+    if (kb_random_one_in(d->random, 3)) {
         s.groups = s.c;
         s.c = s.k = 1;
     }
     conv_extent line = wild(d, near_block_edge(d, 6, d->tiny ? 6 : 10));
-    line.taps = !d->tiny && one_in(d, 4) ? between(d, 10, 33) : line.taps;
-    *(one_in(d, 4) ? &s.down : &s.across) = line;
+    line.taps = !d->tiny && kb_random_one_in(d->random, 4) ? kb_random_int(d->random, 10, 33) : line.taps;
+    *(kb_random_one_in(d->random, 4) ? &s.down : &s.across) = line;
     return s;
 }
 
@@ -193,9 +188,9 @@ static conv_shape deep(const conv_draw *d) {
     conv_shape s = start(d);
     s.n = 1;
     draw_channels(d, &s, 18, 3);
-    const int taps = one_in(d, 2) ? 1 : 3, height = up_to(d, 3, 1);
+    const int taps = kb_random_one_in(d->random, 2) ? 1 : 3, height = up_to(d, 3, 1);
     set_square_filter(&s, height, up_to(d, 8, 2), taps, 1);
-    *(one_in(d, 3) ? &s.k : &s.c) = near_block_edge(d, 8, d->tiny ? 8 : 11 - taps / 2);
+    *(kb_random_one_in(d->random, 3) ? &s.k : &s.c) = near_block_edge(d, 8, d->tiny ? 8 : 11 - taps / 2);
     return s;
 }
 
@@ -205,23 +200,25 @@ static conv_shape large(const conv_draw *d) {
         int n, c, k, side, taps;
     } sizes[] = {
         {1, 17, 33, 27, 3}, {1, 260, 200, 7, 1}, {5, 24, 24, 10, 3}, {1, 3, 8, 110, 3}, {1, 66, 130, 6, 3}};
-    const int which = d->index % (int)(sizeof sizes / sizeof sizes[0]), stride = one_in(d, 3) ? 2 : 1;
+    const int which = d->index % (int)(sizeof sizes / sizeof sizes[0]),
+              stride = kb_random_one_in(d->random, 3) ? 2 : 1;
     conv_shape s = start(d);
     s.n = sizes[which].n;
-    s.c = sizes[which].c + between(d, 0, 3);
-    s.k = sizes[which].k + between(d, 0, 7);
-    s.threads = between(d, 1, 3);
+    s.c = sizes[which].c + kb_random_int(d->random, 0, 3);
+    s.k = sizes[which].k + kb_random_int(d->random, 0, 7);
+    s.threads = kb_random_int(d->random, 1, 3);
     const int side = sizes[which].side * (stride + 1) / 2;
-    set_square_filter(&s, side, side + between(d, 0, 3), sizes[which].taps, stride);
+    set_square_filter(&s, side, side + kb_random_int(d->random, 0, 3), sizes[which].taps, stride);
     return s;
 }
 
 static conv_shape large_depthwise(const conv_draw *d) {
     conv_shape s = start(d);
-    const int side = d->tiny ? 9 : between(d, 5, 60), taps = one_in(d, 3) ? 5 : 3;
-    s.groups = (d->tiny ? 2000 : 40000) / s.n / (side * side) + between(d, 0, 7);
-    s.threads = between(d, 1, 3);
-    set_square_filter(&s, side, side + 1, taps, one_in(d, 3) ? 2 : 1);
+    const int side = d->tiny ? 9 : kb_random_int(d->random, 5, 60),
+              taps = kb_random_one_in(d->random, 3) ? 5 : 3;
+    s.groups = (d->tiny ? 2000 : 40000) / s.n / (side * side) + kb_random_int(d->random, 0, 7);
+    s.threads = kb_random_int(d->random, 1, 3);
+    set_square_filter(&s, side, side + 1, taps, kb_random_one_in(d->random, 3) ? 2 : 1);
     return s;
 }
 

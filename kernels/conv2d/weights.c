@@ -51,7 +51,7 @@ static void pack_tap(const kb_conv_job *job, const filter *f, const char *tap, i
         return;
     }
     for (int64_t col = 0; col < job->block.channels.count; col += plan->tile.cols, panels += panel_step) {
-        const int64_t cols = kb_conv_min(job->block.channels.count - col, plan->tile.cols);
+        const int64_t cols = kb_min(job->block.channels.count - col, plan->tile.cols);
         const kb_gemm_view view = gather(job, f, (char *)tap + col * f->out * plan->in.size, depth, cols);
         plan->tiles->pack_weights(&view, depth, cols, panels, 0);
     }
@@ -66,9 +66,9 @@ static void pack_filters(const kb_conv_job *job, const filter *f, const char *fi
                   most = KB_CONV_SPARE_BYTES / (taps * row_bytes);
     char *const spare = job->scratch + plan->scratch.spare;
     for (int64_t col = 0; col < job->block.channels.count; col += plan->tile.cols, panels += panel_step) {
-        const int64_t cols = kb_conv_min(job->block.channels.count - col, plan->tile.cols);
+        const int64_t cols = kb_min(job->block.channels.count - col, plan->tile.cols);
         for (int64_t done = 0; done < depth; done += most) {
-            const int64_t channels = kb_conv_min(depth - done, most);
+            const int64_t channels = kb_min(depth - done, most);
             const kb_gemm_view view = {first + (col * f->out + done * taps) * plan->in.size, 1, f->out,
                                        plan->in.type};
             plan->tiles->pack_weights(&view, channels * taps, cols, spare, 0);
@@ -91,7 +91,7 @@ static bool has_whole_filters(const kb_conv_plan *plan, const filter *f, int64_t
 static void add_corrections(const kb_conv_job *job, int64_t depth, char *panels, int64_t panel_step) {
     const kb_conv_plan *plan = job->plan;
     for (int64_t left = job->block.channels.count; left > 0; left -= plan->tile.cols, panels += panel_step) {
-        const int64_t vectors = kb_conv_steps(kb_conv_min(left, plan->tile.cols), plan->tile.lanes);
+        const int64_t vectors = kb_conv_steps(kb_min(left, plan->tile.cols), plan->tile.lanes);
         plan->tiles->add_corrections(panels, depth, vectors);
     }
 }
@@ -125,7 +125,7 @@ void kb_conv_pack_slice(const kb_conv_job *job, const kb_conv_phase *rows, const
         pack_tap(job, &f, from, at_once * depth, panels + tap * tap_bytes, panel_step);
     }
     if (plan->tiles->add_corrections) {
-        add_corrections(job, taps * kb_conv_round_up(depth, plan->tile.group), panels, panel_step);
+        add_corrections(job, taps * kb_round_up(depth, plan->tile.group), panels, panel_step);
     }
 }
 
@@ -143,8 +143,8 @@ char *kb_conv_phase_weights(const kb_conv_job *job, const kb_conv_phase *rows, c
 void kb_conv_pack_block(const kb_conv_job *job) {
     const kb_conv_plan *plan = job->plan;
     const int64_t panel_count = kb_conv_steps(job->block.channels.count, plan->tile.cols);
-    for (int64_t i = 0; i < kb_conv_min(plan->h.period, plan->h.taps); i++) {
-        for (int64_t j = 0; j < kb_conv_min(plan->w.period, plan->w.taps); j++) {
+    for (int64_t i = 0; i < kb_min(plan->h.period, plan->h.taps); i++) {
+        for (int64_t j = 0; j < kb_min(plan->w.period, plan->w.taps); j++) {
             const kb_conv_phase rows = kb_conv_tap_set(&plan->h, i), cols = kb_conv_tap_set(&plan->w, j);
             char *panels = kb_conv_phase_weights(job, &rows, &cols);
             kb_conv_slice slice = kb_conv_first_slice(plan, &rows, &cols);

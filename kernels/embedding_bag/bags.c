@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "definition.h"
+#include "kbench/sizes.h"
 
 void kb_bag_set_whole(const bag_terms *t, void *array, int64_t at, int64_t value) {
     if (t->index_type == KB_S32) {
@@ -11,10 +12,6 @@ void kb_bag_set_whole(const bag_terms *t, void *array, int64_t at, int64_t value
     } else {
         ((int64_t *)array)[at] = value;
     }
-}
-
-static int64_t smaller(int64_t first, int64_t second) {
-    return first < second ? first : second;
 }
 
 /* While they are being chosen, the lengths of the bags lie in offsets[1] and on. */
@@ -32,7 +29,7 @@ static void move_indices(const bag_terms *t, void *lengths, int64_t from, int64_
 }
 
 static int64_t movable(const bag_terms *t, const void *lengths, int64_t from, int64_t to) {
-    return smaller(length_of(t, lengths, from), t->longest - length_of(t, lengths, to));
+    return kb_min(length_of(t, lengths, from), t->longest - length_of(t, lengths, to));
 }
 
 static void lengths_to_offsets(const bag_terms *t, void *lengths) {

@@ -56,24 +56,20 @@ static void emit(const sweeper *self, sketch s) {
                     s.threads);
 }
 
-static int64_t between(const sweeper *self, int64_t least, int64_t most) {
-    return kb_random_between(self->random, least, most);
-}
-
 static sketch small(const sweeper *self, int64_t settings) {
     sketch s = {.settings = settings, .threads = 1};
-    s.rows = between(self, 5, 40);
-    s.dim = between(self, 17, 39);
-    s.bags = between(self, 3, 7);
-    s.bag_size = between(self, 2, 7);
+    s.rows = kb_random_between(self->random, 5, 40);
+    s.dim = kb_random_between(self->random, 17, 39);
+    s.bags = kb_random_between(self->random, 3, 7);
+    s.bag_size = kb_random_between(self->random, 2, 7);
     return s;
 }
 
 /* The type stays; the other settings are drawn. */
 static sketch shuffled(const sweeper *self, int64_t type) {
-    const int64_t others = between(self, 0, ALL_SETTINGS / BAG_TYPE_COUNT - 1);
+    const int64_t others = kb_random_between(self->random, 0, ALL_SETTINGS / BAG_TYPE_COUNT - 1);
     sketch s = small(self, type % BAG_TYPE_COUNT + BAG_TYPE_COUNT * others);
-    s.padding = between(self, 0, 3) ? 0 : 3;
+    s.padding = kb_random_between(self->random, 0, 3) ? 0 : 3;
     return s;
 }
 
@@ -147,9 +143,9 @@ static void sweep_long(const sweeper *self) {
         for (int axis = 0; axis < 8; axis++, i++) {
             sketch s = axis < 4 ? small(self, BAG_F32) : shuffled(self, i);
             int64_t *const axes[] = {&s.rows, &s.dim, &s.bags, &s.bag_size};
-            s.dim = between(self, 3, 9);
+            s.dim = kb_random_between(self->random, 3, 9);
             s.rows = axis % 4 == 3 ? 4 * edge : s.rows;
-            *axes[axis % 4] = edge * (axis % 4 ? 1 : 32) + between(self, 1, edge / 16);
+            *axes[axis % 4] = edge * (axis % 4 ? 1 : 32) + kb_random_between(self->random, 1, edge / 16);
             emit(self, s);
         }
     }
@@ -159,7 +155,7 @@ static void sweep_long(const sweeper *self) {
 static void sweep_gaps(const sweeper *self) {
     for (int i = 0; i < 3 * BAG_TYPE_COUNT * self->effort->draws; i++) {
         sketch s = i / BAG_TYPE_COUNT == 1 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i);
-        s.rows = between(self, 5, 6);
+        s.rows = kb_random_between(self->random, 5, 6);
         s.stride = i / BAG_TYPE_COUNT % 3 ? 1 << 30 : 1 << 14;
         emit(self, s);
     }
@@ -169,10 +165,10 @@ static void sweep_gaps(const sweeper *self) {
 static void sweep_large(const sweeper *self) {
     for (int i = 0; i < (BAG_TYPE_COUNT + 3) * self->effort->draws; i++) {
         sketch s = i < 3 ? small(self, BAG_F32 + RANDOM_LENGTHS * (i % 2)) : shuffled(self, i);
-        s.dim = i % 2 ? between(self, 65, 150) : 64;
-        s.rows = between(self, 2000, 2500) * (s.settings % BAG_TYPE_COUNT ? 2 : 1);
-        s.bags = between(self, 61, 131);
-        s.bag_size = between(self, 30, 50);
+        s.dim = i % 2 ? kb_random_between(self->random, 65, 150) : 64;
+        s.rows = kb_random_between(self->random, 2000, 2500) * (s.settings % BAG_TYPE_COUNT ? 2 : 1);
+        s.bags = kb_random_between(self->random, 61, 131);
+        s.bag_size = kb_random_between(self->random, 30, 50);
         s.threads = 2 + i % 3;
         emit(self, s);
     }
@@ -184,8 +180,8 @@ static void sweep_quickly(const sweeper *self) {
     for (int64_t i = 0; i < BAG_TYPE_COUNT * 10; i++) {
         const int64_t type = i % BAG_TYPE_COUNT, width = i / BAG_TYPE_COUNT;
         sketch s = small(self, type + BAG_TYPE_COUNT * ((width * 5 + type * 7) % 48));
-        s.rows = between(self, 3, 6);
-        s.bags = between(self, 2, 4);
+        s.rows = kb_random_between(self->random, 3, 6);
+        s.bags = kb_random_between(self->random, 2, 4);
         emit_dim(self, s, dims[width]);
     }
     emit(self, (sketch){RANDOM_LENGTHS, .rows = 9, .dim = 130, .bags = 21, .bag_size = 25, .threads = 2});

@@ -31,14 +31,13 @@ static void draw_lengths(kb_level level, kb_random *random, kb_case_sink *sink) 
     char fields[64];
     for (int i = 0; i < efforts[level].varied_cases; i++) {
         snprintf(fields, sizeof fields, "form=%s,n=%d", form_of(i),
-                 (int)kb_random_between(random, 1, i % 4 < 2 ? 20 : 200));
+                 kb_random_int(random, 1, i % 4 < 2 ? 20 : 200));
         kb_unary_add_varied(sink, fields, random);
     }
     for (int edge = 128; edge <= efforts[level].longest; edge *= 2) {
         const int64_t form = kb_random_below(random, 2);
         sink->add(sink, "form=%s,n=%d", form_of(form), edge);
-        snprintf(fields, sizeof fields, "form=%s,n=%d", form_of(form + 1),
-                 edge + (int)kb_random_between(random, 1, 63));
+        snprintf(fields, sizeof fields, "form=%s,n=%d", form_of(form + 1), (int)kb_random_past(random, edge));
         kb_unary_add_varied(sink, fields, random);
     }
 }

@@ -26,8 +26,8 @@ typedef struct block {
 
 /* The length of the fewest equal blocks of about `most`, as a multiple of `unit`. */
 static int64_t even_block(int64_t length, int64_t most, int64_t unit) {
-    const int64_t blocks = kb_gemm_count_of(length, kb_gemm_round_up(most, unit));
-    return kb_gemm_round_up(kb_gemm_count_of(length, blocks), unit);
+    const int64_t blocks = kb_count_of(length, kb_round_up(most, unit));
+    return kb_round_up(kb_count_of(length, blocks), unit);
 }
 
 static double words_in(const kb_gemm_view *view, int64_t rows, int64_t cols) {
@@ -68,7 +68,7 @@ static block block_in_place(const kb_gemm_plan *plan, int64_t m) {
 static block block_packed(const kb_gemm_plan *plan, int64_t m) {
     const kb_gemm_tiles *tiles = plan->tiles;
     const kb_gemm_product *p = &plan->whole;
-    const int64_t strips = kb_gemm_count_of(m, tiles->tile_rows);
+    const int64_t strips = kb_count_of(m, tiles->tile_rows);
     const int64_t tiles_across = 16 * KB_GEMM_WORD / kb_gemm_size_of(tiles->b_type);
     const int64_t preview_width = tiles_across * plan->tile_cols;
     if (plan->prepack == KB_GEMM_PREPACK_B && strips <= 6) {
@@ -76,13 +76,13 @@ static block block_packed(const kb_gemm_plan *plan, int64_t m) {
         return (block){8 * tiles->block_depth, (m <= 2 ? 4 : 1) * plan->tile_cols};
     }
     if (plan->prepack != KB_GEMM_PREPACK_B && p->b.col_step == 1 && strips <= 12 && p->n >= preview_width) {
-        return (block){kb_gemm_min(tiles_across * strips, tiles->block_size / preview_width), preview_width};
+        return (block){kb_min(tiles_across * strips, tiles->block_size / preview_width), preview_width};
     }
     /* A narrow block can be deeper, which makes the reads of A longer. */
-    const int64_t fits = kb_gemm_min(tiles->block_size / kb_gemm_round_up(p->n, plan->tile_cols), MOST_DEPTH);
+    const int64_t fits = kb_min(tiles->block_size / kb_round_up(p->n, plan->tile_cols), MOST_DEPTH);
     const int64_t most = fits > tiles->block_depth && p->a.col_step == 1 ? fits : tiles->block_depth;
     const int64_t depth = even_block(p->k, most, KB_GEMM_LINE);
-    return (block){depth, kb_gemm_min(tiles->block_size / depth, MOST_COLS)};
+    return (block){depth, kb_min(tiles->block_size / depth, MOST_COLS)};
 }
 
 /* Whether tiles read a transposed A where it lies. Each step along k is then another cache line, which is
@@ -119,7 +119,7 @@ static void choose_layouts(kb_gemm_plan *plan, int64_t m, int64_t n) {
     if (m <= (b_is_small ? NARROW_ROWS / 4 : NARROW_ROWS) && plan->method->narrow_tiles) {
         plan->tiles = plan->method->narrow_tiles;
     }
-    plan->packed_depth = kb_gemm_round_up(p->k, plan->tiles->group);
+    plan->packed_depth = kb_round_up(p->k, plan->tiles->group);
     plan->shifts_a = plan->tiles->find_unshift && plan->tiles->a_type != p->a.type;
     if (plan->b_is_constant) {
         plan->prepack = KB_GEMM_PREPACK_B;
@@ -140,9 +140,9 @@ static void choose_prefetches(kb_gemm_plan *plan, int64_t m, int64_t n) {
                       (double)m * (double)plan->block_k > L2_SIZE / 2.0;
     plan->preview_b = !plan->b_in_place && plan->prepack != KB_GEMM_PREPACK_B && k * (double)n > L2_SIZE;
     /* In place: the next block's columns. Packed: further down the panel. */
-    plan->b_ahead = plan->b_in_place ? kb_gemm_min(plan->block_n, 4 * plan->tile_cols) *
-                                           kb_gemm_size_of(plan->tiles->b_type)
-                                     : KB_GEMM_PANEL_AHEAD;
+    plan->b_ahead = plan->b_in_place
+                        ? kb_min(plan->block_n, 4 * plan->tile_cols) * kb_gemm_size_of(plan->tiles->b_type)
+                        : KB_GEMM_PANEL_AHEAD;
 }
 
 /* The bytes of `rows` copied rows. */
@@ -162,7 +162,7 @@ static int64_t block_rows(kb_gemm_plan *plan, int64_t m, int64_t n) {
         plan->copy_a = KB_GEMM_COPY_STRIPS;
         return tiles->tile_rows;
     }
-    const int64_t most = kb_gemm_min(MOST_ROWS, MOST_ROWS * 2 * tiles->block_depth / plan->block_k);
+    const int64_t most = kb_min(MOST_ROWS, MOST_ROWS * 2 * tiles->block_depth / plan->block_k);
     plan->block_m = even_block(m, most, tiles->tile_rows);
     return plan->block_m;
 }
@@ -172,7 +172,7 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
     choose_layouts(plan, m, n);
     const kb_gemm_tiles *tiles = plan->tiles;
     const block most = plan->b_in_place ? block_in_place(plan, m) : block_packed(plan, m);
-    plan->block_k = kb_gemm_min(even_block(p->k, most.depth, KB_GEMM_LINE), plan->packed_depth);
+    plan->block_k = kb_min(even_block(p->k, most.depth, KB_GEMM_LINE), plan->packed_depth);
     plan->block_n = even_block(n, most.width, plan->tile_cols);
     const int64_t copied_rows = block_rows(plan, m, n);
     choose_prefetches(plan, m, n);
@@ -180,7 +180,7 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
     if (p->a.type == KB_F32 && has_rows_of_a(plan)) {
         /* A tile one vector wide takes as long as 4/3 of its FMAs, whatever part of the vector it uses. */
         const double dot_cost = kb_gemm_dot_cost(plan, plan->block_k, m, p->b.row_step != 1);
-        plan->dot_cols = kb_gemm_min((int64_t)((double)plan->block_k * 4 / 3 / dot_cost), plan->lanes - 1);
+        plan->dot_cols = kb_min((int64_t)((double)plan->block_k * 4 / 3 / dot_cost), plan->lanes - 1);
     }
 
     const int64_t packed_cols = plan->b_in_place ? plan->tile_cols : plan->block_n;
@@ -194,8 +194,8 @@ static void block_tiles(kb_gemm_plan *plan, int64_t m, int64_t n) {
 static void block_dots(kb_gemm_plan *plan) {
     const kb_gemm_product *p = &plan->whole;
     const kb_dtype b_type = plan->method->thin->dots_b_type;
-    const int64_t fits = kb_gemm_count_of(plan->tiles->block_size, p->n);
-    plan->block_k = even_block(p->k, kb_gemm_min(fits, MOST_DEPTH), KB_GEMM_LINE);
+    const int64_t fits = kb_count_of(plan->tiles->block_size, p->n);
+    plan->block_k = even_block(p->k, kb_min(fits, MOST_DEPTH), KB_GEMM_LINE);
     plan->scratch_dots = p->a.col_step == 1 ? 0 : bytes_of(p->m, plan->block_k, KB_F32);
     const bool gathers = p->b.row_step != 1 || p->b.type != b_type;
     plan->scratch_sums = plan->scratch_dots + (gathers ? bytes_of(p->n, plan->block_k, b_type) : 0);
@@ -207,13 +207,13 @@ static void place_sums(kb_gemm_plan *plan, int64_t m, int64_t n) {
     const bool by_dots = plan->path == KB_GEMM_DOTS;
     if (by_dots && plan->has_epilogue) {
         plan->sums_n = n;
-        plan->sums_m = even_block(m, kb_gemm_count_of(DOT_SUMS, n), plan->tiles->tile_rows);
+        plan->sums_m = even_block(m, kb_count_of(DOT_SUMS, n), plan->tiles->tile_rows);
     } else if (kb_gemm_size_of(plan->out_type) != KB_GEMM_WORD || (plan->whole.c_col_step != 1 && !by_dots)) {
         /* Each rectangle packs A and B anew, so with many rows, it is about square. */
         plan->sums_m = even_block(m, MOST_ROWS, plan->tiles->tile_rows);
         const int64_t most =
             plan->path == KB_GEMM_STREAMS && plan->has_epilogue ? STREAM_COLS / m : MOST_COLS;
-        plan->sums_n = even_block(n, kb_gemm_min(most, MOST_SUMS / plan->sums_m), plan->tile_cols);
+        plan->sums_n = even_block(n, kb_min(most, MOST_SUMS / plan->sums_m), plan->tile_cols);
     }
 }
 
@@ -223,8 +223,8 @@ void kb_gemm_choose_blocks(kb_gemm_plan *plan) {
     int64_t n = kb_gemm_largest_part(p->n, plan->tile_cols, plan->parts_n);
     place_sums(plan, m, n);
     if (plan->sums_m > 0) {
-        m = kb_gemm_min(m, plan->sums_m);
-        n = kb_gemm_min(n, plan->sums_n);
+        m = kb_min(m, plan->sums_m);
+        n = kb_min(n, plan->sums_n);
     }
     if (plan->path == KB_GEMM_DOTS) {
         block_dots(plan);

@@ -40,7 +40,7 @@ static bool pack_constant_b(workspace *w) {
     const kb_gemm_plan *plan = &w->plan;
     const kb_gemm_tiles *tiles = plan->tiles;
     const kb_gemm_product *p = &plan->whole;
-    const int64_t cols = kb_gemm_round_up(p->n, plan->tile_cols),
+    const int64_t cols = kb_round_up(p->n, plan->tile_cols),
                   panel_step = plan->packed_depth * plan->tile_cols;
     w->unshift_offset = cols * plan->packed_depth * kb_gemm_size_of(tiles->b_type);
     w->packed_step = w->unshift_offset + (plan->shifts_a ? cols * KB_GEMM_WORD : 0);
@@ -82,8 +82,8 @@ int kb_gemm_prepare(const void *problem, void **state) {
 
 /* Where part `index` of `parts` nearly equal ones starts, as a multiple of `unit`. */
 static int64_t part_start(int64_t length, int64_t unit, int64_t parts, int64_t index) {
-    const int64_t units = kb_gemm_count_of(length, unit);
-    return kb_gemm_min((units / parts * index + kb_gemm_min(index, units % parts)) * unit, length);
+    const int64_t units = kb_count_of(length, unit);
+    return kb_min((units / parts * index + kb_min(index, units % parts)) * unit, length);
 }
 
 static void move_to_item(const workspace *w, kb_gemm_task *task, int64_t item) {

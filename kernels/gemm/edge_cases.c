@@ -51,14 +51,6 @@ typedef struct draft {
     const char *post_fields; /* in place of a drawn chain, or NULL */
 } draft;
 
-static int64_t between(const drawer *self, int64_t least, int64_t most) {
-    return kb_random_between(self->random, least, most);
-}
-
-static bool one_in(const drawer *self, int64_t odds) {
-    return kb_random_below(self->random, odds) == 0;
-}
-
 static bool is_integer(const drawer *self) {
     return kb_dtype_is_integer(self->operands->outs[0]);
 }
@@ -76,16 +68,20 @@ static double any_factor(const drawer *self) {
 /* Each setting is at its default more often than not, since kernels keep fast paths for that. */
 static draft shuffled(const drawer *self, int64_t m, int64_t n, int64_t k) {
     draft of = plain(self, m, n, k);
-    of.storage = (int)between(self, 0, one_in(self, 2) ? (TRANSB | PACKED) : STORAGES - 1);
-    of.batch = m * n * k < 20000 && one_in(self, 6) ? between(self, 2, 3) : 1;
-    of.threads = one_in(self, 6) ? (int)between(self, 2, 3) : 1;
+    of.storage =
+        kb_random_int(self->random, 0, kb_random_one_in(self->random, 2) ? (TRANSB | PACKED) : STORAGES - 1);
+    of.batch =
+        m * n * k < 20000 && kb_random_one_in(self->random, 6) ? kb_random_between(self->random, 2, 3) : 1;
+    of.threads = kb_random_one_in(self->random, 6) ? kb_random_int(self->random, 2, 3) : 1;
     for (int matrix = 0; matrix < GEMM_MATRIX_COUNT; matrix++) {
-        of.padding[matrix] = one_in(self, 3) ? between(self, 1, 17) : 0;
+        of.padding[matrix] = kb_random_one_in(self->random, 3) ? kb_random_between(self->random, 1, 17) : 0;
     }
-    of.alpha = one_in(self, 2) ? any_factor(self) : 1;
-    of.beta = one_in(self, 2) ? any_factor(self) : 0;
-    of.out = self->operands->outs[one_in(self, 3) ? 0 : between(self, 0, self->operands->out_count - 1)];
-    of.has_chain = between(self, 0, 2) < (of.out == self->operands->outs[0] ? 1 : 2);
+    of.alpha = kb_random_one_in(self->random, 2) ? any_factor(self) : 1;
+    of.beta = kb_random_one_in(self->random, 2) ? any_factor(self) : 0;
+    of.out = self->operands->outs[kb_random_one_in(self->random, 3)
+                                      ? 0
+                                      : kb_random_between(self->random, 0, self->operands->out_count - 1)];
+    of.has_chain = kb_random_between(self->random, 0, 2) < (of.out == self->operands->outs[0] ? 1 : 2);
     return of;
 }
 
@@ -116,8 +112,8 @@ static void emit(const drawer *self, draft of) {
 
 /* Past one tile of any ISA in m and, but for the widest, in n. */
 static draft modest(const drawer *self, draft (*settings)(const drawer *, int64_t, int64_t, int64_t)) {
-    const int64_t m = between(self, 9, 19), n = between(self, 17, 39);
-    return settings(self, m, n, between(self, 9, 35));
+    const int64_t m = kb_random_between(self->random, 9, 19), n = kb_random_between(self->random, 17, 39);
+    return settings(self, m, n, kb_random_between(self->random, 9, 35));
 }
 
 /* Each output type with default settings: bare, then with steps whose exact inputs make ties. */
@@ -183,7 +179,8 @@ static void draw_degenerate(const drawer *self, int count) {
 /* Every k and every n to past a 512-bit vector of bytes, and every m from 5 to past two tall tiles. */
 static void draw_tails(const drawer *self) {
     /* A prime, so that any step visits each n once. */
-    const int64_t lengths = 67, step = between(self, 2, lengths - 2), m_start = between(self, 0, 28);
+    const int64_t lengths = 67, step = kb_random_between(self->random, 2, lengths - 2),
+                  m_start = kb_random_between(self->random, 0, 28);
     for (int64_t i = 0; i < lengths; i++) {
         const int64_t m = 5 + (m_start + i) % 29, n = 1 + (i * step + m_start) % lengths;
         emit(self, shuffled(self, m, n, i + 1));
@@ -193,12 +190,14 @@ static void draw_tails(const drawer *self) {
 /* Decoding: 1 to 4 rows or one column, with B packed or not and stored either way. Of each four, one is long
  * in k and one in the other axis. */
 static void draw_thin(const drawer *self, kb_level level) {
-    const int64_t turn = between(self, 0, 3), shortening = level == KB_LEVEL_QUICK ? 16 : 1;
+    const int64_t turn = kb_random_between(self->random, 0, 3), shortening = level == KB_LEVEL_QUICK ? 16 : 1;
     for (int i = 0; i < 20; i += level == KB_LEVEL_QUICK ? 5 : 1) {
         const int64_t thin = i / 4 % 4 + 1, shape = (i + i / 4 + turn) % 4;
-        const int64_t long_length = between(self, 4097, 4400) * self->stretch / shortening;
-        const int64_t wide = shape == 1 ? long_length : between(self, 17, shape ? 150 : 70);
-        const int64_t k = shape == 0 ? long_length : between(self, 1, shape == 1 ? 37 : 140 / shortening + 9);
+        const int64_t long_length = kb_random_between(self->random, 4097, 4400) * self->stretch / shortening;
+        const int64_t wide = shape == 1 ? long_length : kb_random_between(self->random, 17, shape ? 150 : 70);
+        const int64_t k = shape == 0
+                              ? long_length
+                              : kb_random_between(self->random, 1, shape == 1 ? 37 : 140 / shortening + 9);
         const bool one_column = i >= (level == KB_LEVEL_QUICK ? 15 : 16);
         draft of = one_column ? shuffled(self, wide, 1, k) : shuffled(self, thin, wide, k);
         of.storage = one_column ? (i % 2 * TRANSA) | (i & PACKED) : i % 4;
@@ -209,9 +208,11 @@ static void draw_thin(const drawer *self, kb_level level) {
 /* A kernel may transpose a thin C, or one stored by columns, and channels are then its rows. */
 static void draw_thin_with_channels(const drawer *self, int count) {
     for (int i = 0; i < count; i++) {
-        const int64_t thin = between(self, 1, 4), wide = between(self, 17, count > 1 ? 300 : 40);
-        draft of = shuffled(self, i % 2 ? thin : wide, i % 2 ? wide : thin, between(self, 1, 70));
-        of.storage = (int)between(self, 0, COL_MAJOR - 1) | (i / 2 % 2 ? 0 : COL_MAJOR);
+        const int64_t thin = kb_random_between(self->random, 1, 4),
+                      wide = kb_random_between(self->random, 17, count > 1 ? 300 : 40);
+        draft of =
+            shuffled(self, i % 2 ? thin : wide, i % 2 ? wide : thin, kb_random_between(self->random, 1, 70));
+        of.storage = kb_random_int(self->random, 0, COL_MAJOR - 1) | (i / 2 % 2 ? 0 : COL_MAJOR);
         of.post_fields = i < 4 ? ",post_ops=bias+scale" : ",post_ops=scale+bias+relu";
         emit(self, of);
     }
@@ -224,16 +225,17 @@ static void draw_past_blocks(const drawer *self, kb_level level) {
         if (level == KB_LEVEL_QUICK && edge != 2048) {
             continue;
         }
-        const int64_t m = between(self, 5, level == KB_LEVEL_QUICK ? 5 : 13),
-                      n = between(self, 5, edge < 2048 ? 35 : 17);
-        draft of = shuffled(self, m, n, edge * self->stretch + between(self, 1, 67));
+        const int64_t m = kb_random_between(self->random, 5, level == KB_LEVEL_QUICK ? 5 : 13),
+                      n = kb_random_between(self->random, 5, edge < 2048 ? 35 : 17);
+        draft of = shuffled(self, m, n, edge * self->stretch + kb_random_between(self->random, 1, 67));
         of.beta = edge == 1024 ? 0 : any_factor(self);
         of.has_chain = edge != 512;
         emit(self, of);
     }
     for (int64_t edge = 256; edge <= 4096 && level != KB_LEVEL_QUICK; edge *= 4) {
-        const int64_t length = edge * self->stretch + between(self, 1, 67), width = between(self, 5, 13);
-        const int64_t k = between(self, 5, 19);
+        const int64_t length = edge * self->stretch + kb_random_between(self->random, 1, 67),
+                      width = kb_random_between(self->random, 5, 13);
+        const int64_t k = kb_random_between(self->random, 5, 19);
         draft wide = shuffled(self, width, length, k);
         wide.has_chain = true;
         emit(self, wide);
@@ -260,11 +262,11 @@ static void draw_threaded(const drawer *self) {
         int64_t m, n, k, batch;
     } shapes[] = {{100, 70, 520, 1}, {17, 390, 520, 1}, {1, 700, 1500, 1}, {13, 33, 150, 37}};
     for (int i = 0; i < COUNT(shapes); i++) {
-        const int64_t m = shapes[i].m + (shapes[i].m > 1 ? between(self, 0, 11) : 0);
-        const int64_t n = shapes[i].n * self->stretch + between(self, 0, 15);
-        draft of = shuffled(self, m, n, shapes[i].k + between(self, 0, 15));
+        const int64_t m = shapes[i].m + (shapes[i].m > 1 ? kb_random_between(self->random, 0, 11) : 0);
+        const int64_t n = shapes[i].n * self->stretch + kb_random_between(self->random, 0, 15);
+        draft of = shuffled(self, m, n, shapes[i].k + kb_random_between(self->random, 0, 15));
         of.batch = shapes[i].batch;
-        of.threads = (int)between(self, 2, 3);
+        of.threads = kb_random_int(self->random, 2, 3);
         of.has_chain = of.has_chain || i == 1;
         emit(self, of);
     }
@@ -273,7 +275,7 @@ static void draw_threaded(const drawer *self) {
 /* A guard page after every line, and offsets past 2^32 elements. */
 static void draw_gaps(const drawer *self) {
     for (int i = 0; i < 2 * GEMM_MATRIX_COUNT; i++) {
-        const int64_t length = i % 2 ? 19 : between(self, 5, 19);
+        const int64_t length = i % 2 ? 19 : kb_random_between(self->random, 5, 19);
         draft of = shuffled(self, length, length, length);
         of.batch = 1;
         of.stride[i / 2] = i % 2 ? 1 << 28 : 1 << 14;
@@ -284,7 +286,8 @@ static void draw_gaps(const drawer *self) {
 /* On the `special` inputs these sums pass 2^31, where an instruction that saturates differs. */
 static void draw_wrapping(const drawer *self) {
     for (int i = 0; i < 2 && self->operands->wrapping_k; i++) {
-        draft of = plain(self, i ? 5 : 1, 2, self->operands->wrapping_k + between(self, 0, 67));
+        draft of =
+            plain(self, i ? 5 : 1, 2, self->operands->wrapping_k + kb_random_between(self->random, 0, 67));
         of.storage = i ? 0 : TRANSB;
         emit(self, of);
     }

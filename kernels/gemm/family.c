@@ -6,6 +6,7 @@
 
 #include "definition.h"
 #include "gemm.h"
+#include "kbench/sizes.h"
 
 enum {
     LAYOUT_ROW,
@@ -27,19 +28,15 @@ static bool rows_are_contiguous(const kb_value *values, int matrix) {
     return (values[GEMM_LAYOUT].whole == LAYOUT_ROW) != transposed;
 }
 
-static int64_t at_least_one(int64_t length) {
-    return length > 1 ? length : 1;
-}
-
 static kb_value tight_ld(const kb_value *values, int matrix) {
     int inner = rows_are_contiguous(values, matrix) ? matrices[matrix].cols : matrices[matrix].rows;
-    return (kb_value){.whole = at_least_one(values[inner].whole)};
+    return (kb_value){.whole = kb_max(1, values[inner].whole)};
 }
 
 /* How many stored lines, each `ld` long, one matrix takes. */
 static int64_t stored_lines(const kb_value *values, int matrix) {
     int outer = rows_are_contiguous(values, matrix) ? matrices[matrix].rows : matrices[matrix].cols;
-    return at_least_one(values[outer].whole);
+    return kb_max(1, values[outer].whole);
 }
 
 static kb_value tight_lda(const kb_value *values) {

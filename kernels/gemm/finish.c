@@ -86,8 +86,8 @@ static void finish_by_squares(const kb_gemm_plan *plan, const rectangle *r) {
     square.step = SIDE;
     for (int64_t row = 0; row < all->rows; row += SIDE) {
         for (int64_t col = 0; col < all->cols; col += SIDE) {
-            square.rows = kb_gemm_min(SIDE, all->rows - row);
-            square.cols = kb_gemm_min(SIDE, all->cols - col);
+            square.rows = kb_min(SIDE, all->rows - row);
+            square.cols = kb_min(SIDE, all->cols - col);
             square.out = (char *)all->out + (row * all->out_step + col) * kb_gemm_size_of(all->out_type);
             square.first_channel = all->first_channel + (all->channels_are_rows ? row : col);
             const void *from = kb_gemm_word_at((void *)all->at, col * r->col_step + row);

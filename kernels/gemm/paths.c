@@ -68,7 +68,7 @@ static void multiply_by_dots(const kb_gemm_plan *plan, const kb_gemm_task *task)
     const kb_gemm_product *p = &task->product;
     for (int64_t k = 0; k < p->k; k += plan->block_k) {
         kb_gemm_product block = *p;
-        block.k = kb_gemm_min(plan->block_k, p->k - k);
+        block.k = kb_min(plan->block_k, p->k - k);
         block.a = kb_gemm_view_from(p->a, 0, k);
         block.b = kb_gemm_view_from(p->b, k, 0);
         block.beta = k == 0 ? p->beta : 1;
@@ -89,7 +89,7 @@ static void multiply_by_streams(const kb_gemm_plan *plan, const kb_gemm_task *ta
     const kb_gemm_product *p = &task->product;
     for (int64_t col = 0; col < p->n; col += plan->block_n) {
         kb_gemm_product block = *p;
-        block.n = kb_gemm_min(plan->block_n, p->n - col);
+        block.n = kb_min(plan->block_n, p->n - col);
         block.b = kb_gemm_view_from(p->b, 0, col);
         block.c = kb_gemm_word_at(p->c, col);
         plan->method->thin->streams(&block);
@@ -138,8 +138,8 @@ void kb_gemm_multiply(const kb_gemm_plan *plan, const kb_gemm_task *task) {
     for (int64_t row = 0; row < m; row += plan->sums_m) {
         for (int64_t col = 0; col < n; col += plan->sums_n) {
             kb_gemm_task piece = *task;
-            kb_gemm_narrow_task(plan, &piece, row, col, kb_gemm_min(plan->sums_m, m - row),
-                                kb_gemm_min(plan->sums_n, n - col));
+            kb_gemm_narrow_task(plan, &piece, row, col, kb_min(plan->sums_m, m - row),
+                                kb_min(plan->sums_n, n - col));
             multiply_in_scratch(plan, &piece);
         }
     }

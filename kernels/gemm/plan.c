@@ -49,13 +49,13 @@ static bool streams_are_faster(const kb_gemm_plan *plan) {
 /* Costs are in vector FMAs for each element along the long side of C. */
 static void choose_path(kb_gemm_plan *plan) {
     const kb_gemm_product p = plan->whole;
-    const double m = (double)p.m, n = (double)p.n, k = (double)kb_gemm_count_of(p.k, plan->tiles->group);
+    const double m = (double)p.m, n = (double)p.n, k = (double)kb_count_of(p.k, plan->tiles->group);
     const bool is_f32 = p.a.type == KB_F32;
     const int64_t most_dots = !plan->b_is_constant ? MOST_DOTS : is_f32 ? KB_GEMM_STREAM_ROWS : 0;
     const bool a_by_rows = p.a.col_step == 1, b_by_columns = p.b.row_step == 1;
     /* Tiles waste the lanes beyond n, and wait for their FMAs when one vector wide. */
     const double narrow_tiles =
-        k * (p.n <= plan->lanes ? 4.0 / 3 : (double)kb_gemm_count_of(p.n, plan->lanes)) + k * n / m;
+        k * (p.n <= plan->lanes ? 4.0 / 3 : (double)kb_count_of(p.n, plan->lanes)) + k * n / m;
     /* Transposing an element of B costs about one vector FMA. */
     const double low_tiles = k * (m / (double)plan->lanes + 1);
 
@@ -105,12 +105,12 @@ static void choose_threads(kb_gemm_plan *plan, int allowed) {
     const int64_t threads = worthwhile >= allowed ? allowed : worthwhile >= 1 ? (int64_t)worthwhile : 1;
     /* A long batch is shared out evenly enough as it is. */
     const int64_t parts = plan->batch >= 8 * threads ? 1 : threads / common_divisor(plan->batch, threads);
-    const int64_t strips = kb_gemm_count_of(p->m, plan->tiles->tile_rows);
-    const int64_t panels = kb_gemm_count_of(p->n, plan->tile_cols);
+    const int64_t strips = kb_count_of(p->m, plan->tiles->tile_rows);
+    const int64_t panels = kb_count_of(p->n, plan->tile_cols);
 
     double least = 0;
-    for (int64_t down = 1; down <= kb_gemm_min(parts, strips); down++) {
-        const int64_t across = kb_gemm_min(parts / down, panels);
+    for (int64_t down = 1; down <= kb_min(parts, strips); down++) {
+        const int64_t across = kb_min(parts / down, panels);
         const int64_t m = kb_gemm_largest_part(p->m, plan->tiles->tile_rows, down);
         const int64_t n = kb_gemm_largest_part(p->n, plan->tile_cols, across);
         const double cost = part_cost((double)m, (double)n);
@@ -120,7 +120,7 @@ static void choose_threads(kb_gemm_plan *plan, int allowed) {
             plan->parts_n = across;
         }
     }
-    plan->threads = (int)kb_gemm_min(threads, plan->batch * plan->parts_m * plan->parts_n);
+    plan->threads = (int)kb_min(threads, plan->batch * plan->parts_m * plan->parts_n);
 }
 
 const kb_gemm_method *kb_gemm_method_for(const kb_gemm_isa *isa, const kb_gemm *problem) {

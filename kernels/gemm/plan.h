@@ -3,6 +3,7 @@
 #define KB_GEMM_PLAN_H
 
 #include "kbench.h"
+#include "kbench/sizes.h"
 #include "microkernels.h"
 
 typedef enum kb_gemm_path {
@@ -109,29 +110,16 @@ static inline bool kb_gemm_must_finish(const kb_gemm_plan *plan) {
     return plan->has_epilogue || plan->sums_m > 0;
 }
 
-static inline int64_t kb_gemm_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t kb_gemm_count_of(int64_t length, int64_t unit) {
-    return (length + unit - 1) / unit;
-}
-
-static inline int64_t kb_gemm_round_up(int64_t length, int64_t unit) {
-    return kb_gemm_count_of(length, unit) * unit;
-}
-
 /* The length of the first of `parts` nearly equal parts, which are multiples of `unit`. */
 static inline int64_t kb_gemm_largest_part(int64_t length, int64_t unit, int64_t parts) {
-    return kb_gemm_min(kb_gemm_count_of(kb_gemm_count_of(length, unit), parts) * unit, length);
+    return kb_min(kb_count_of(kb_count_of(length, unit), parts) * unit, length);
 }
 
 /* The time that dot products take for one element of C, in vector FMAs. They run slower than tiles and
  * add up their lanes, and `rows` rows share the work of gathering B's column, unless it is contiguous. */
 static inline double kb_gemm_dot_cost(const kb_gemm_plan *plan, int64_t depth, int64_t rows, bool gathers) {
     const double gathering = gathers ? 2 * (double)depth / (double)rows : 0;
-    return 1.15 * (double)kb_gemm_count_of(depth, plan->lanes * plan->method->thin->dots_group) + 9 +
-           gathering;
+    return 1.15 * (double)kb_count_of(depth, plan->lanes * plan->method->thin->dots_group) + 9 + gathering;
 }
 
 /* Addresses this many words apart compete for one set of L1. */

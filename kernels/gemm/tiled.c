@@ -92,9 +92,9 @@ static void fetch_panels(job *j) {
 static kb_gemm_preview preview_of(kb_gemm_view lines, int64_t rows, int64_t length, int64_t steps) {
     const int64_t size = kb_gemm_size_of(lines.type);
     /* Half a line more, for rows that start within one. */
-    const int64_t pace = kb_gemm_count_of(length * size + KB_GEMM_LINE_BYTES / 2, steps);
+    const int64_t pace = kb_count_of(length * size + KB_GEMM_LINE_BYTES / 2, steps);
     return (kb_gemm_preview){(uintptr_t)lines.at, rows, lines.row_step * size,
-                             kb_gemm_min(pace, KB_GEMM_LINE_BYTES)};
+                             kb_min(pace, KB_GEMM_LINE_BYTES)};
 }
 
 /* The block of B that is read after the current one. */
@@ -106,8 +106,8 @@ static kb_gemm_preview preview_next_b(const job *j) {
         return (kb_gemm_preview){0};
     }
     const kb_gemm_view b = kb_gemm_view_from(j->product->b, k, col);
-    const int64_t depth = kb_gemm_min(plan->block_k, j->product->k - k);
-    const int64_t cols = kb_gemm_min(plan->block_n, j->tiled_cols - col);
+    const int64_t depth = kb_min(plan->block_k, j->product->k - k);
+    const int64_t cols = kb_min(plan->block_n, j->tiled_cols - col);
     return b.col_step == 1 ? preview_of(b, depth, cols, j->strip.steps)
                            : preview_of(kb_gemm_transposed(b), cols, depth, j->strip.steps);
 }
@@ -171,7 +171,7 @@ static void multiply_block_of_a(job *j) {
         j->a = copy_rows(j, &j->a, j->rows);
     }
     for (j->col = 0; j->col < j->tiled_cols; j->col += j->strip.cols) {
-        j->strip.cols = kb_gemm_min(j->plan->block_n, j->tiled_cols - j->col);
+        j->strip.cols = kb_min(j->plan->block_n, j->tiled_cols - j->col);
         j->strip.next_b = preview_next_b(j);
         if (j->plan->b_in_place) {
             point_at_b(j);
@@ -201,10 +201,10 @@ void kb_gemm_multiply_by_tiles(const kb_gemm_plan *plan, const kb_gemm_task *tas
     j.strip.b_ahead = plan->b_ahead;
     j.strip.prefetch_c = plan->prefetch_c;
     for (j.row = 0; j.row < part->m; j.row += j.rows) {
-        j.rows = kb_gemm_min(plan->block_m, part->m - j.row);
+        j.rows = kb_min(plan->block_m, part->m - j.row);
         for (j.k = 0; j.k < part->k; j.k += j.depth) {
-            j.depth = kb_gemm_min(plan->block_k, part->k - j.k);
-            j.strip.steps = group == 1 ? j.depth : kb_gemm_count_of(j.depth, group);
+            j.depth = kb_min(plan->block_k, part->k - j.k);
+            j.strip.steps = group == 1 ? j.depth : kb_count_of(j.depth, group);
             j.strip.beta = j.k == 0 ? part->beta : 1;
             multiply_block_of_a(&j);
         }

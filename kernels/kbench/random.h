@@ -1,7 +1,8 @@
 /* Seeded random numbers that are the same on every machine. */
-#ifndef KB_RANDOM_H
-#define KB_RANDOM_H
+#ifndef KBENCH_RANDOM_H
+#define KBENCH_RANDOM_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The index-th number of stream `seed`, by SplitMix64. With no state, a loop can draw in parallel. */
@@ -12,6 +13,7 @@ static inline uint64_t kb_random_at(uint64_t seed, uint64_t index) {
     return bits ^ (bits >> 31);
 }
 
+/* This struct never grows. */
 typedef struct kb_random {
     uint64_t seed, drawn;
 } kb_random;
@@ -28,6 +30,20 @@ static inline int64_t kb_random_below(kb_random *random, int64_t limit) {
 /* A number from `least` to `most`. */
 static inline int64_t kb_random_between(kb_random *random, int64_t least, int64_t most) {
     return least + kb_random_below(random, most - least + 1);
+}
+
+/* The same as an int, which %d prints. */
+static inline int kb_random_int(kb_random *random, int least, int most) {
+    return (int)kb_random_between(random, least, most);
+}
+
+static inline bool kb_random_one_in(kb_random *random, int64_t odds) {
+    return kb_random_below(random, odds) == 0;
+}
+
+/* A length that passes a block's edge by a tail, for vectors of up to 64 lanes. */
+static inline int64_t kb_random_past(kb_random *random, int64_t edge) {
+    return edge + kb_random_between(random, 1, 63);
 }
 
 /* An index below `length`: the last half of the time, since tails are where kernels leave their main loop. */

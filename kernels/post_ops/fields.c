@@ -88,7 +88,7 @@ static void draw_chain(kb_random *random, char *text, size_t size) {
                                         "bias+gelu_tanh", "bias+clip",       "bias+scale",
                                         "scale+bias",     "scale+bias+relu", "scale+bias+gelu_erf"};
     static const int lengths[] = {1, 1, 2, 2, 2, 3, 3, 3, 4, 5, KB_MAX_POST_OPS};
-    if (kb_random_below(random, 3) == 0) {
+    if (kb_random_one_in(random, 3)) {
         append(text, size, ",post_ops=", ANY_OF(usual, random));
         return;
     }

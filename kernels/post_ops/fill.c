@@ -84,7 +84,7 @@ static double power_of_2_near(double value) {
 
 /* One channel's scale. Some are negative, since a positive one commutes with relu. */
 static double draw_scale(const chain *self, kb_fill kind, double typical, kb_random *random) {
-    const bool for_gelu = kb_random_below(random, 4) == 0;
+    const bool for_gelu = kb_random_one_in(random, 4);
     const double last = wanted_from(self, self->after_last_scale, for_gelu),
                  first = wanted_from(self, self->after_first_scale, for_gelu);
     double factor = isfinite(last)    ? pow(last / typical, 1.0 / self->scales)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "f32_isas.h"
+#include "kbench/sizes.h"
 #include "passes.h"
 #include "shares.h"
 #include "softmax.h"
@@ -35,10 +36,6 @@ typedef struct long_row {
     double largest, sum;
 } long_row;
 
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static void run_strided_group(const workspace *w, kb_softmax_group group) {
     _Alignas(64) float buffer[PIECE];
     for (int64_t row = 0; row < group.rows; row++) {
@@ -54,8 +51,8 @@ static void run_short_rows(const void *context, kb_share share) {
     const workspace *w = context;
     const kb_softmax *p = w->p;
     for (int64_t row = share.first; row < share.end; row += w->group_rows) {
-        const int64_t rows = smaller(w->group_rows, share.end - row), at = row * p->row_stride;
-        const int64_t ahead = smaller(rows, share.end - row - rows) * p->row_stride;
+        const int64_t rows = kb_min(w->group_rows, share.end - row), at = row * p->row_stride;
+        const int64_t ahead = kb_min(rows, share.end - row - rows) * p->row_stride;
         const kb_softmax_group group = {p->x + at, p->y + at, rows, p->cols, p->row_stride, ahead};
         if (p->stride == 1) {
             w->passes->whole_rows(&group);
@@ -70,9 +67,9 @@ static void exponentiate_pieces(const void *context, kb_share share) {
     const int64_t cols = row->w->p->cols, stride = row->w->p->stride;
     _Alignas(64) float buffer[PIECE];
     for (int64_t i = share.first; i < share.end; i++) {
-        const int64_t count = smaller(PIECE, cols - i * PIECE), at = i * PIECE * stride;
+        const int64_t count = kb_min(PIECE, cols - i * PIECE), at = i * PIECE * stride;
         if (stride == 1) {
-            const int64_t ahead = smaller(PIECE, cols - at - count);
+            const int64_t ahead = kb_min(PIECE, cols - at - count);
             row->pieces[i] = row->w->passes->exponentiate(row->x + at, row->y + at, count, ahead);
         } else {
             kb_gather_f32(row->x + at, stride, buffer, count);
@@ -92,7 +89,7 @@ static void scale_pieces(const void *context, kb_share share) {
     const long_row *row = context;
     const int64_t cols = row->w->p->cols, stride = row->w->p->stride;
     for (int64_t i = share.end - 1; i >= share.first; i--) {
-        const int64_t count = smaller(PIECE, cols - i * PIECE);
+        const int64_t count = kb_min(PIECE, cols - i * PIECE);
         const double exact = weight_of(row, i) / row->sum;
         const float factor = exact < FLT_MIN ? 0 : (float)exact;
         float *y = row->y + i * PIECE * stride;
@@ -138,7 +135,7 @@ static int prepare(const void *problem, void **state) {
     workspace plan = {.passes = *state, .p = p};
     plan.threads = plan.row_threads = kb_threads_for(p->threads, p->rows * p->cols, LEAST_PER_THREAD);
     plan.group_rows =
-        p->cols == 0 || p->cols > GROUP_FLOATS ? 1 : smaller(GROUP_FLOATS / p->cols, KB_SOFTMAX_GROUP_ROWS);
+        p->cols == 0 || p->cols > GROUP_FLOATS ? 1 : kb_min(GROUP_FLOATS / p->cols, KB_SOFTMAX_GROUP_ROWS);
     plan.piece_count = p->rows > 0 && p->cols > PIECE ? (p->cols - 1) / PIECE + 1 : 0;
     /* Threads share each row where that takes less time, counted in elements, than whole rows each. */
     const int within_row = kb_threads_for(p->threads, p->cols, LEAST_PER_THREAD);

@@ -39,7 +39,7 @@ static void wide(float *x, int64_t cols, kb_random *random) {
 
 static void extreme(float *x, int64_t cols, kb_random *random) {
     static const float extremes[] = {FLT_MAX, -FLT_MAX, -FLT_MAX, 1e30F, -1e9F, FLT_TRUE_MIN, -0.0F};
-    if (kb_random_below(random, 4) == 0) {
+    if (kb_random_one_in(random, 4)) {
         set_all(x, 0, cols, -FLT_MAX);
         return;
     }

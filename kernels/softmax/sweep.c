@@ -57,7 +57,7 @@ void kb_softmax_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink
         sink->add(sink, "rows=%d,cols=%d", ROWS, cols);
     }
     for (int rows = 1; rows <= efforts[level].every_height_to; rows++) {
-        sink->add(sink, "rows=%d,cols=%d", rows, (int)kb_random_between(random, 2, 40));
+        sink->add(sink, "rows=%d,cols=%d", rows, kb_random_int(random, 2, 40));
     }
     for (int i = 0; i < efforts[level].varied_cases; i++) {
         const int64_t rows = kb_random_between(random, 1, 9);
@@ -65,7 +65,7 @@ void kb_softmax_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink
     }
     for (int edge = 256; edge <= efforts[level].longest; edge *= 2) {
         sink->add(sink, "rows=2,cols=%d", edge);
-        add_varied(sink, ROWS, edge + kb_random_between(random, 1, 63), random);
+        add_varied(sink, ROWS, kb_random_past(random, edge), random);
     }
     for (size_t i = 0; i < sizeof always / sizeof always[0]; i++) {
         sink->add(sink, "%s", always[i]);

@@ -6,14 +6,11 @@
 #include <sys/sysinfo.h>
 
 #include "base/text.h"
+#include "kbench/sizes.h"
 #include "machine/sysfile.h"
 
 /* What one cgroup's folder allows, or INT64_MAX. */
 typedef int64_t limit_reader(const char *folder);
-
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
 
 static int64_t whole_cpus(int64_t quota, int64_t period) {
     return quota > 0 && period > 0 ? quota / period : INT64_MAX;
@@ -37,7 +34,7 @@ static int64_t cpus_v2(const char *folder) {
 
 /* The page cache counts as used, but the kernel gives it up on demand. */
 static int64_t headroom(int64_t limit, int64_t used, int64_t page_cache) {
-    return limit - smaller(limit, used - smaller(used, page_cache));
+    return limit - kb_min(limit, used - kb_min(used, page_cache));
 }
 
 static int64_t memory_v1(const char *folder) {
@@ -48,8 +45,8 @@ static int64_t memory_v1(const char *folder) {
 }
 
 static int64_t memory_v2(const char *folder) {
-    return headroom(smaller(kb_sysfile_number(folder, "memory.max", "", INT64_MAX),
-                            kb_sysfile_number(folder, "memory.high", "", INT64_MAX)),
+    return headroom(kb_min(kb_sysfile_number(folder, "memory.max", "", INT64_MAX),
+                           kb_sysfile_number(folder, "memory.high", "", INT64_MAX)),
                     kb_sysfile_number(folder, "memory.current", "", 0),
                     kb_sysfile_number(folder, "memory.stat", "inactive_file", 0) +
                         kb_sysfile_number(folder, "memory.stat", "active_file", 0));
@@ -62,7 +59,7 @@ static int64_t tightest(const char *root, const char *mount, char *group, limit_
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
         char *folder = kb_format("%s/sys/fs/cgroup/%s%s", root, mount, group);
-        limit = smaller(limit, read_limit(folder));
+        limit = kb_min(limit, read_limit(folder));
         free(folder);
     }
     return limit;
@@ -92,9 +89,9 @@ static int64_t cgroup_limit(const char *root, const char *controller, limit_read
         const char *controllers = strsep(&rest, ":");
         char *group = strsep(&rest, "\n");
         if (group && *controllers == '\0') {
-            limit = smaller(limit, tightest(root, "", group, v2));
+            limit = kb_min(limit, tightest(root, "", group, v2));
         } else if (group && lists_controller(controllers, controller)) {
-            limit = smaller(limit, tightest(root, controller, group, v1));
+            limit = kb_min(limit, tightest(root, controller, group, v1));
         }
     }
     free(line);
@@ -104,7 +101,7 @@ static int64_t cgroup_limit(const char *root, const char *controller, limit_read
 
 int kb_quota_threads(const char *root) {
     const int64_t cpus = cgroup_limit(root, "cpu", cpus_v1, cpus_v2);
-    return cpus < 1 ? 1 : (int)smaller(cpus, INT_MAX);
+    return cpus < 1 ? 1 : (int)kb_min(cpus, INT_MAX);
 }
 
 static int64_t system_available_bytes(const char *root) {
@@ -117,5 +114,5 @@ static int64_t system_available_bytes(const char *root) {
 }
 
 int64_t kb_quota_available_bytes(const char *root) {
-    return smaller(system_available_bytes(root), cgroup_limit(root, "memory", memory_v1, memory_v2));
+    return kb_min(system_available_bytes(root), cgroup_limit(root, "memory", memory_v1, memory_v2));
 }

@@ -1,4 +1,5 @@
 #include "tensor/stage.h"
+#include "kbench/sizes.h"
 
 #include <string.h>
 
@@ -17,10 +18,6 @@ enum {
 /* Before and after a tensor: space for any position, margin and allowance. */
 static int64_t room(void) {
     return kb_round_up(2 * (int64_t)KB_MAX_ALLOWANCE, kb_page_size());
-}
-
-static int64_t larger(int64_t first, int64_t second) {
-    return first > second ? first : second;
 }
 
 int kb_refresh_sets(const kb_tensor *tensor) {
@@ -86,17 +83,17 @@ void kb_stage_move(kb_stage *stage, kb_placement placement) {
     stage->placement = placement;
     for (int i = 0; i < stage->count; i++) {
         kb_window *window = &stage->windows[i];
-        const int64_t unit = larger(placement.alignment, (int64_t)kb_dtype_size(stage->tensors[i].type));
+        const int64_t unit = kb_max(placement.alignment, (int64_t)kb_dtype_size(stage->tensors[i].type));
         const int64_t home = stage->regions[i] + room(), span = window->runs.span;
         const int64_t margin =
             placement.position == KB_ALIGNED || placement.position == KB_MISALIGNED ? MARGIN : 0;
         *window =
-            (kb_window){.runs = window->runs, .before = margin, .after = larger(margin, placement.overread)};
+            (kb_window){.runs = window->runs, .before = margin, .after = kb_max(margin, placement.overread)};
         switch (placement.position) {
         case KB_ALIGNED:
             /* Staggered, so that equal indices of two tensors don't alias in the low 12 address bits. */
             window->offset =
-                home + kb_round_up(MARGIN + (int64_t)i * 7 * CACHE_LINE, larger(unit, CACHE_LINE));
+                home + kb_round_up(MARGIN + (int64_t)i * 7 * CACHE_LINE, kb_max(unit, CACHE_LINE));
             break;
         case KB_MISALIGNED:
             window->offset = home + (kb_round_up(MARGIN, 2 * unit) + (2 * i + 1) * unit) % KB_MAX_ALLOWANCE;
@@ -187,7 +184,7 @@ void kb_stage_read(const kb_stage *stage, int tensor, void *dense) {
 void kb_stage_keep_set(kb_stage *stage, int tensor, int set) {
     kb_window *window = &stage->windows[tensor];
     window->refresh_offset = sets_start(stage, tensor);
-    window->refresh_sets = larger(window->refresh_sets, set + 1);
+    window->refresh_sets = kb_max(window->refresh_sets, set + 1);
     int64_t start = window->refresh_offset + set * kb_tensor_bytes(&stage->tensors[tensor]);
     kb_runs_pack(&window->runs, first_element(stage, tensor), stage->arena->base + start);
 }

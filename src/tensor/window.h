@@ -2,6 +2,7 @@
 #ifndef KB_TENSOR_WINDOW_H
 #define KB_TENSOR_WINDOW_H
 
+#include "kbench/sizes.h"
 #include "tensor/layout.h"
 
 typedef struct kb_window {
@@ -19,10 +20,6 @@ typedef struct kb_extent {
 } kb_extent;
 
 int64_t kb_page_size(void);
-
-static inline int64_t kb_round_up(int64_t value, int64_t multiple) {
-    return (value + multiple - 1) / multiple * multiple;
-}
 
 /* Steps to the next stretch of accessible pages. Start from a zeroed extent; false after the last. */
 bool kb_window_next_extent(const kb_window *window, kb_extent *extent);

@@ -60,7 +60,7 @@ static void bands_hold_exactly_the_taps_inside_the_input(void **state) {
         const kb_conv_range block = {first, 1 + kb_random_below(&random, out - first)};
         assert_true(kb_conv_span(&axis, block).count <= kb_conv_copy_length(&axis, block.count, false));
         int64_t covered = 0;
-        for (int64_t index = 0; index < kb_conv_min(axis.phases, block.count); index++) {
+        for (int64_t index = 0; index < kb_min(axis.phases, block.count); index++) {
             const kb_conv_phase phase = kb_conv_phase_of(&axis, block, index);
             for (int64_t i = 0; i < phase.out.count;) {
                 const kb_conv_band band = kb_conv_band_at(&axis, &phase, (kb_conv_range){0, phase.taps}, i);
@@ -148,7 +148,7 @@ static void check_workspace(kb_conv2d p) {
         kb_conv_plan plan;
         kb_conv_make_plan(&isas[choice / 4 % 2], &problem, &plan);
         assert_in_range(plan.scratch.size, 1, WORKSPACE_LIMIT / 2);
-        assert_in_range(plan.threads, 1, kb_conv_min(p.threads, kb_conv_task_count(&plan)));
+        assert_in_range(plan.threads, 1, kb_min(p.threads, kb_conv_task_count(&plan)));
     }
 }
 

@@ -121,8 +121,8 @@ static void workspace_and_threads_stay_within_their_limits(void **state) {
         assert_types_suit_the_plan(&plan);
         assert_in_range(plan.threads, 1, problem.threads);
         /* Otherwise a task would be empty. */
-        assert_in_range(plan.parts_m, 1, kb_gemm_count_of(plan.whole.m, plan.tiles->tile_rows));
-        assert_in_range(plan.parts_n, 1, kb_gemm_count_of(plan.whole.n, plan.tile_cols));
+        assert_in_range(plan.parts_m, 1, kb_count_of(plan.whole.m, plan.tiles->tile_rows));
+        assert_in_range(plan.parts_n, 1, kb_count_of(plan.whole.n, plan.tile_cols));
     }
 }
 
