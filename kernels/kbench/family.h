@@ -11,6 +11,7 @@
 #include "../dtype.h"
 #include "../kbench.h"
 #include "random.h"
+#include "roofs.h"
 
 enum {
     KB_MAX_FIELDS = 32,
@@ -118,6 +119,10 @@ typedef struct kb_expected {
 typedef struct kb_work {
     double operations; /* useful arithmetic; a multiply-add is 2 */
     double bytes;      /* the least that one call must read and write */
+    /* The rest chooses the limit that a result is held to, and may stay 0. */
+    double gathered_from; /* where the reads are drawn at random: the bytes that most of them fall among */
+    kb_arithmetic arithmetic;
+    uint32_t reserved;
 } kb_work;
 
 typedef enum kb_level {
