@@ -14,6 +14,7 @@ enum {
     BAND_ROWS = 6, /* a pass down the columns keeps a line of each in L1, and they may all share a set */
     NARROW_BAND_ROWS = 32, /* for so few columns that starting a band would cost more */
     PART_COLS = 192,
+    LONG_ROW_VECTORS = 8, /* GELU runs along a row of this many at its full speed */
     BUFFER_FLOATS = BAND_ROWS * PART_COLS,
 };
 
@@ -173,13 +174,17 @@ static void prelu(float *values, int64_t count, float slope) {
     }
 }
 
+KB_INLINE bool is_gelu(int op) {
+    return op == KB_POST_GELU_ERF || op == KB_POST_GELU_TANH;
+}
+
 /* Applies the post-ops from `next` on that no pass takes, and returns the first that one does. */
 static int apply_curves(const kb_post_ops *post_ops, int next, float *values, int64_t count) {
     for (; next < post_ops->count; next++) {
         const int op = post_ops->ops[next];
         if (op == KB_POST_PRELU) {
             prelu(values, count, post_ops->prelu_slope);
-        } else if (op == KB_POST_GELU_ERF || op == KB_POST_GELU_TANH) {
+        } else if (is_gelu(op)) {
             KB_WITH_ISA(kb_gelu_span)(values, values, count, op == KB_POST_GELU_TANH);
         } else {
             break;
@@ -225,6 +230,15 @@ static void finish_in_parts(const kb_post_ops *post_ops, const kb_sums *block) {
     }
 }
 
+/* An f32 output can hold the values between the pass and GELU, which saves the buffer's pass. */
+static void finish_with_gelu(const kb_sums *block, const linear *steps, bool tanh_form) {
+    pass(block, steps);
+    for (int64_t row = 0; row < block->rows; row++) {
+        float *values = (float *)block->out + row * block->out_step;
+        KB_WITH_ISA(kb_gelu_span)(values, values, block->cols, tanh_form);
+    }
+}
+
 static void copy(const kb_sums *sums) {
     const int64_t size = kb_type_bytes(sums->type);
     for (int64_t row = 0; row < sums->rows && sums->out != sums->at; row++) {
@@ -241,6 +255,9 @@ void KB_WITH_ISA(kb_epilogue)(const kb_post_ops *post_ops, const kb_sums *sums) 
         copy(sums);
     } else if (next == post_ops->count) {
         pass(sums, &steps);
+    } else if (next + 1 == post_ops->count && is_gelu(post_ops->ops[next]) && sums->out_type == KB_F32 &&
+               sums->cols >= LONG_ROW_VECTORS * kb_vf_lanes()) {
+        finish_with_gelu(sums, &steps, post_ops->ops[next] == KB_POST_GELU_TANH);
     } else {
         finish_in_parts(post_ops, sums);
     }

@@ -71,7 +71,7 @@ static kb_sums draw_block(kb_dtype type, kb_dtype out_type, kb_random *random) {
     kb_sums block = {.type = type, .out_type = out_type};
     const int64_t shape = kb_random_below(random, 12);
     block.rows = kb_random_between(random, 1, shape == 0 ? 300 : shape == 1 ? 2 : 8);
-    block.cols = kb_random_between(random, 1, shape == 1 ? 2100 : 35);
+    block.cols = kb_random_between(random, 1, shape == 1 ? 2100 : shape > 8 ? 200 : 35);
     block.step = block.cols + kb_random_below(random, 3);
     block.out_step = block.cols + kb_random_below(random, 3);
     block.first_channel = kb_random_below(random, 9);
