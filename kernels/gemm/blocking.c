@@ -53,7 +53,8 @@ static bool reads_b_in_place(const kb_gemm_plan *plan, int64_t m) {
 static block block_in_place(const kb_gemm_plan *plan, int64_t m) {
     const kb_gemm_product *p = &plan->whole;
     const bool from_memory = words_in(&p->b, p->k, p->n) > L3_SHARE;
-    if (words_in(&p->b, p->k, p->b.row_step) <= L1_SIZE) {
+    const bool is_one_stream = p->b.row_step <= KB_GEMM_LINE;
+    if (words_in(&p->b, p->k, p->b.row_step) <= L1_SIZE || is_one_stream) {
         return (block){plan->tiles->block_depth, MOST_COLS};
     }
     if (m <= plan->tiles->tile_rows && (from_memory || !kb_gemm_rows_collide(&p->b, KB_GEMM_L1_WAY))) {

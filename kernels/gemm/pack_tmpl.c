@@ -4,17 +4,17 @@
 /* The widest vector of an ISA without masks. */
 #define UNMASKED_LANES 8
 
-/* For a matrix with a side under 4. Its inner loop is along the longer side. */
-static void transpose_by_element(const float *from, int64_t from_step, int64_t rows, int64_t cols, float *to,
-                                 int64_t to_step) {
+/* For a matrix with a side under 4, `lines`, which is a constant. It makes one pass along the other side. */
+KB_INLINE void transpose_lines(int lines, const float *from, int64_t from_step, int64_t rows, int64_t cols,
+                               float *to, int64_t to_step) {
     const bool wide = rows < cols;
-    const int64_t lines = wide ? rows : cols, length = wide ? cols : rows;
+    const int64_t length = wide ? cols : rows;
     const int64_t from_line = wide ? from_step : 1, from_next = wide ? 1 : from_step;
     const int64_t to_line = wide ? 1 : to_step, to_next = wide ? to_step : 1;
-    for (int64_t line = 0; line < lines; line++) {
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < length; i++) {
-            memcpy(to + line * to_line + i * to_next, from + line * from_line + i * from_next, sizeof *to);
+    for (int64_t i = 0; i < length; i++, from += from_next, to += to_next) {
+        KB_EACH (line, lines, 3) {
+            memcpy(to + line * to_line, from + line * from_line, sizeof *to);
         }
     }
 }
@@ -46,7 +46,12 @@ void KB_WITH_ISA(kb_gemm_transpose)(const void *from, int64_t from_step, int64_t
         transpose_by_squares(4, from, from_step, rows, cols, to, to_step);
 #endif
     } else {
-        transpose_by_element(from, from_step, rows, cols, to, to_step);
+        KB_UNROLL
+        for (int lines = 1; lines < 4; lines++) {
+            if (lines == smaller(rows, cols)) {
+                transpose_lines(lines, from, from_step, rows, cols, to, to_step);
+            }
+        }
     }
     kb_simd_leave();
 }
