@@ -27,6 +27,10 @@ enum {
     KB_FAILED = 1,      /* the case fails for this variant */
     KB_UNSUPPORTED = 2, /* from `prepare` only: the case is skipped */
     KB_NO_MEMORY = 3,   /* the machine's fault, not the kernel's */
+    /* From device variants only. */
+    KB_DEVICE_ERROR = 4,   /* a call to the driver failed: the case fails as a crash */
+    KB_OUT_OF_BOUNDS = 5,  /* from `download`: something was written outside a tensor */
+    KB_INPUT_MODIFIED = 6, /* from `download`: something was written to an input */
 };
 
 /* Element types. f16 and bf16 are held as uint16_t, bool as a byte of 0 or 1, and complex types as pairs. */
@@ -227,6 +231,42 @@ enum {
     KB_FEATURE_GEMM_POST_OPS = 2, /* any post-op, or a zero point */
 };
 
+typedef enum kb_device_type {
+    KB_DEVICE_GPU,
+    KB_DEVICE_CPU,
+    KB_DEVICE_ACCELERATOR,
+} kb_device_type;
+
+/* Something that computes in memory of its own. kbench owns this struct, and the plugin fills it in. */
+typedef struct kb_device {
+    uint32_t size; /* kbench's sizeof: leave any later member alone */
+    kb_device_type type;
+    int64_t memory_bytes; /* or 0 */
+    char name[256], driver[256];
+    /* Why a function of the variant or of kb_device_api is returning anything but KB_OK. Failures that agree
+     * up to the first colon count as one bug. If `release` leaves a message, the case fails. */
+    char message[512];
+    void *handle; /* the plugin's own */
+} kb_device;
+
+/* What a device variant adds. Its `prepare` finds the open kb_device in *state, and its `run` computes on the
+ * device's copies of the tensors, and waits for the result. `open` and `time` may be NULL. */
+typedef struct kb_device_api {
+    size_t size; /* sizeof(kb_device_api) */
+    /* Is asked for index 0, 1 and so on, until it returns KB_UNSUPPORTED: for 0, with a message. */
+    int (*describe)(int index, kb_device *device);
+    /* Once in a process, before the first `prepare`. */
+    int (*open)(int index, kb_device *device);
+    /* Copies the tensor that starts at `tensor` to the device, or for NULL, all of them. That includes
+     * outputs, whose old values show the elements that a kernel leaves unwritten. */
+    int (*upload)(const void *problem, void *state, const void *tensor);
+    /* Copies the outputs back, even if it then returns KB_OUT_OF_BOUNDS or KB_INPUT_MODIFIED. */
+    int (*download)(const void *problem, void *state);
+    /* Makes `calls` calls, waits, and gives their time on the device's clock. Without it, or if it returns
+     * KB_UNSUPPORTED, `run` is timed on the host's. */
+    int (*time)(const void *problem, void *state, int64_t calls, double *ns);
+} kb_device_api;
+
 /* One implementation of a family. `problem` points to the family's struct above, and stays the same,
  * tensor addresses included, from `prepare` to `release`. The values in the tensors change between calls.
  * Only family, name, problem_size and run are required. */
@@ -252,6 +292,8 @@ typedef struct kb_variant {
     uint32_t overread;  /* this many bytes after each tensor may be read, not written; up to 4096 */
 
     uint64_t features; /* KB_FEATURE_ flags */
+
+    const kb_device_api *device; /* for a device variant; all those of a plugin share one */
 } kb_variant;
 
 typedef struct kb_plugin {

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "check/dump.h"
 #include "check/judge.h"
+#include "check/stray.h"
 #include "tensor/npy.h"
 
 /* One way of calling a variant. */
@@ -172,6 +173,7 @@ static void call_and_judge(checker *self, kb_entry *entry) {
         if (!is_skipped(trial, KB_CHECK_STATE)) {
             judge_state(trial, entry, answer);
         }
+        kb_judge_stray(trial, entry, answer);
     }
     if (returned && kb_dataset_is_ordinary(&trial->data) && !entry->result.dump) {
         kb_dump_outputs(&self->dumper, entry);

@@ -120,11 +120,24 @@ static char *likely_cause(const cJSON *fault) {
                      (uint64_t)kb_json_whole(fault, "address", 0));
 }
 
+kb_finding kb_diagnose_words(kb_failure_kind kind, const char *message) {
+    return (kb_finding){.kind = kind,
+                        .message = kb_copy(message),
+                        .symptom = kb_format("%.*s", (int)strcspn(message, ":"), message)};
+}
+
+kb_failure_kind kb_diagnose_kind(const cJSON *object, kb_failure_kind fallback) {
+    for (int kind = 0; kind < KB_FAILURE_KIND_COUNT; kind++) {
+        if (strcmp(kb_json_string(object, "kind", ""), kb_failure_kind_name((kb_failure_kind)kind)) == 0) {
+            return (kb_failure_kind)kind;
+        }
+    }
+    return fallback;
+}
+
 kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function) {
     if (reply->outcome == KB_REPLY_FAILED) {
-        return (kb_finding){.kind = KB_FAILURE_MISMATCH,
-                            .message = kb_copy(reply->reason),
-                            .symptom = kb_format("%.*s", (int)strcspn(reply->reason, ":"), reply->reason)};
+        return kb_diagnose_words(kb_diagnose_kind(reply->body, KB_FAILURE_MISMATCH), reply->reason);
     }
     char *location = code_location(reply->body);
     kb_finding finding = {0};

@@ -18,5 +18,9 @@ typedef struct kb_finding {
 /* For FAILED, DIED and TIMED_OUT. `function` is the variant's that was running. */
 kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function);
 kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage);
+/* A variant's own words, whose symptom is what comes before a colon. */
+kb_finding kb_diagnose_words(kb_failure_kind kind, const char *message);
+/* The "kind" that a worker names in `object`, or `fallback`. */
+kb_failure_kind kb_diagnose_kind(const cJSON *object, kb_failure_kind fallback);
 
 #endif

@@ -9,7 +9,8 @@
 
 /* `prepare` may compile code or pack weights. */
 enum {
-    PREPARE_TIMEOUTS = 4
+    PREPARE_TIMEOUTS = 4,
+    DRIVER_SECONDS = 60, /* more for a device variant, whose driver starts and compiles there */
 };
 
 const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "special", "bounds",
@@ -107,7 +108,7 @@ cJSON *kb_trial_request(const kb_entry *entry, const char *op) {
 
 /* On invalid inputs, an error status is the right answer and success the wrong one. */
 static void expect_refusal(const kb_trial *trial, kb_reply *reply) {
-    if (reply->outcome == KB_REPLY_FAILED) {
+    if (reply->outcome == KB_REPLY_FAILED && !kb_json_get(reply->body, "kind")) {
         reply->outcome = KB_REPLY_OK;
     } else if (reply->outcome == KB_REPLY_OK) {
         char *objection = kb_dataset_objection(&trial->data);
@@ -174,6 +175,7 @@ static kb_entry *add_entry(kb_trial *trial, const kb_offer *offer) {
     result.variant = kb_copy(offer->name);
     result.isa = kb_copy(offer->isa);
     result.library = kb_copy(offer->provider->library ? offer->provider->argument : NULL);
+    result.device = kb_copy(kb_json_string(offer->device, "name", NULL));
     kb_strings *allowances = &result.allowances;
     if (offer->alignment) {
         KB_APPEND(allowances->items, allowances->count,
@@ -190,6 +192,10 @@ static kb_entry *add_entry(kb_trial *trial, const kb_offer *offer) {
 kb_entry *kb_trial_enter(kb_trial *trial, const kb_offer *offer) {
     kb_entry *entry = add_entry(trial, offer);
     cJSON_Delete(ask_about_case(trial, entry, "supports", trial->timeout));
+    const bool own_caches = offer->device && strcmp(kb_json_string(offer->device, "type", ""), "cpu") != 0;
+    if (own_caches && trial->problem->cold && trial->pool->timed) {
+        kb_entry_skip(entry, "cache=cold empties the CPU's caches, and can't reach this device's");
+    }
     return entry;
 }
 
@@ -246,7 +252,8 @@ void kb_trial_stage(kb_trial *trial, kb_placement placement) {
 }
 
 bool kb_trial_prepare(kb_trial *trial, kb_entry *entry) {
-    cJSON *answer = ask_about_case(trial, entry, "prepare", PREPARE_TIMEOUTS * trial->timeout);
+    const double timeout = PREPARE_TIMEOUTS * trial->timeout + (entry->offer->device ? DRIVER_SECONDS : 0);
+    cJSON *answer = ask_about_case(trial, entry, "prepare", timeout);
     entry->slot = kb_json_whole(answer, "slot", -1);
     cJSON_Delete(answer);
     return entry->slot >= 0;

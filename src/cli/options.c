@@ -134,6 +134,7 @@ static const struct option_row {
     {ALL, "match", "GLOB", read_repeated, AT(matches), "only cases whose id or name matches; repeatable"},
     {RUN | CHECK, "lib", "[LABEL=]PATH", read_repeated, AT(libraries),
      "also run a plugin or a CBLAS library; repeatable"},
+    {ALL, "device", "DEVICE", read_text, AT(device), "a plugin's device, by index or name (the first GPU)"},
     {CHECK, "level", "LEVEL", read_level, AT(level), "size of the edge sweep: quick, normal or long"},
     {RUN, "baseline", "VARIANT", read_text, AT(baseline), "what speed-ups are relative to (scalar)"},
     {AB, "threshold", "PERCENT", read_percent, AT(threshold_percent), "the change that matters (2)"},

@@ -4,6 +4,7 @@
 
 #include "base/signals.h"
 #include "check/judge.h"
+#include "check/stray.h"
 
 /* Undoes what timing changed. The tensors stay where the prepared variants expect them. */
 static bool restage(kb_trial *trial) {
@@ -82,7 +83,7 @@ bool kb_recheck(kb_trial *trial, kb_entry *entry) {
         return false;
     }
     cJSON *answer = kb_trial_ask(trial, entry, kb_trial_request(entry, "call"), trial->timeout);
-    entry->timeable = answer && outputs_are_right(trial, entry);
+    entry->timeable = answer && outputs_are_right(trial, entry) && kb_judge_stray(trial, entry, answer);
     cJSON_Delete(answer);
     return entry->timeable;
 }

@@ -1,11 +1,14 @@
 #include "run/lane.h"
 
+#include "run/devices.h"
+
 bool kb_lane_open(kb_lane *lane, const kb_plan *plan, kb_error *error) {
     lane->lineup = (kb_lineup){.patterns = &plan->variants, .gives_up = plan->sweeps};
     if (!kb_pool_open(&lane->pool, plan->worker, plan->mode == KB_MODE_RUN, error) ||
         !kb_pool_add_binary(&lane->pool, NULL, error)) {
         return false;
     }
+    lane->pool.device = plan->device;
     for (size_t i = 0; i < plan->libraries.count; i++) {
         if (!kb_pool_add_library(&lane->pool, plan->libraries.items[i], error)) {
             return false;
@@ -14,7 +17,7 @@ bool kb_lane_open(kb_lane *lane, const kb_plan *plan, kb_error *error) {
     for (size_t i = 0; i < lane->pool.provider_count; i++) {
         kb_lineup_add(&lane->lineup, lane->pool.providers[i]);
     }
-    return true;
+    return kb_validate_device_choice(&lane->pool, error);
 }
 
 void kb_lane_close(kb_lane *lane) {

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "registry.h"
+#include "run/devices.h"
 #include "spec/match.h"
 #include "spec/spec.h"
 #include "spec/words.h"
@@ -85,6 +86,7 @@ cJSON *kb_plan_options(const kb_plan *plan) {
     kb_json_add_strings(options, "match", &plan->matches);
     kb_json_add_strings(options, "libs", &plan->libraries);
     kb_json_add_text(options, "worker", plan->worker);
+    kb_json_add_text(options, "device", plan->device);
     cJSON_AddBoolToObject(options, "strict", plan->strict);
     if (plan->sweeps) {
         cJSON_AddTrueToObject(options, "sweep");
@@ -99,6 +101,7 @@ cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provid
     cJSON *machine = kb_host_json(&pool->host);
     kb_json_add_text(machine, "label", plan->label ? plan->label : host_name);
     cJSON_AddItemToObject(machine, "isas", cJSON_Duplicate(kb_json_get(provider->listing, "isas"), true));
+    kb_add_machine_devices(pool, machine);
     return machine;
 }
 
@@ -119,6 +122,7 @@ char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char 
     print_word(out, timed ? " run " : " check ", case_id);
     print_word(out, " --lib ", provider->library ? provider->argument : NULL);
     print_word(out, " --variant ", offer->name);
+    print_word(out, " --device ", offer->device ? plan->device : NULL);
     /* Another build's kernels are reached through its worker, so that this build is still the judge. */
     if (plan->worker || (provider->argument && !provider->library)) {
         char *command = kb_strings_join(&provider->command, " ");

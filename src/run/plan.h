@@ -20,7 +20,7 @@ typedef struct kb_plan {
     kb_mode mode;
     const char *command;
     kb_strings specs, variants, matches, libraries, outputs, accepts, spent;
-    const char *format, *baseline, *worker, *label, *old_side, *new_side;
+    const char *format, *baseline, *worker, *device, *label, *old_side, *new_side;
     kb_settings settings;
     kb_level level;
     double threshold_percent;

@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "run/devices.h"
 
 /* Programs and libraries are both ET_DYN today; only a program names an interpreter. */
 static bool is_shared_object(FILE *file) {
@@ -82,6 +83,7 @@ static const char *kind_of(const kb_provider *provider) {
 }
 
 bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error *error) {
+    pool->device = plan->device;
     if (!(sides->before = load_side(pool, plan->old_side, error))) {
         kb_error_prefix(error, "--old");
         return false;
@@ -99,7 +101,7 @@ bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error
                        "--old is a %s and --new is a %s, but both sides must be of one kind",
                        kind_of(sides->before), kind_of(sides->after));
     }
-    return true;
+    return kb_validate_device_choice(pool, error);
 }
 
 const kb_offer *kb_counterpart(const kb_sides *sides, const kb_offer *offer) {

@@ -71,7 +71,8 @@ static bool add_variant(kb_catalog *catalog, const kb_variant *variant, kb_error
     if (!kb_is_variant_name(variant->name, error)) {
         return false;
     }
-    if (!check_variant(catalog, variant, error)) {
+    if (!check_variant(catalog, variant, error) ||
+        !kb_devices_adopt(&catalog->devices, variant->device, error)) {
         kb_error_prefix(error, "variant %s", variant->name);
         return false;
     }
@@ -164,6 +165,9 @@ cJSON *kb_catalog_json(const kb_catalog *catalog) {
         kb_json_add_text(entry, "unusable", state == KB_ISA_USABLE ? NULL : kb_isa_state_text(state));
         kb_json_add_whole(entry, "alignment", variant->alignment);
         kb_json_add_whole(entry, "overread", variant->overread);
+        if (variant->device) {
+            cJSON_AddTrueToObject(entry, "on_device");
+        }
         cJSON_AddItemToArray(list, entry);
     }
     return list;

@@ -6,11 +6,13 @@
 
 #include "base/error.h"
 #include "kbench.h"
+#include "server/device.h"
 
 typedef struct kb_catalog {
     const char *kind; /* "builtin", "plugin" or "cblas" */
     kb_variant *variants;
     size_t count;
+    kb_devices devices;
 } kb_catalog;
 
 /* With `library` NULL, loads the built-in kernels. A library stays loaded until the process ends. */

@@ -15,6 +15,7 @@
 #include "server/call.h"
 #include "server/fault.h"
 #include "server/libraries.h"
+#include "server/offload.h"
 #include "server/stopwatch.h"
 #include "worker/protocol.h"
 
@@ -36,7 +37,10 @@ static kb_answer load(server *self, const cJSON *request, cJSON *reply, kb_error
     }
     /* After the library, which may have installed handlers of its own. */
     kb_fault_install();
-    return KB_ANSWER_OK;
+    /* A driver starts here, and keeps its handlers: PoCL's lets kernels divide by zero, as OpenCL allows. */
+    return kb_devices_choose(&self->catalog.devices, kb_json_string(request, "device", NULL), error)
+               ? KB_ANSWER_OK
+               : KB_ANSWER_ERROR;
 }
 
 static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -48,6 +52,7 @@ static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error
     cJSON_AddItemToObject(reply, "build", kb_build_json());
     cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
     cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());
+    kb_devices_describe(&self->catalog.devices, reply);
     kb_strings_free(&isas);
     return KB_ANSWER_OK;
 }
@@ -91,16 +96,19 @@ static kb_slot *requested_slot(const server *self, const cJSON *request, kb_erro
 }
 
 static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
-    const kb_slot *slot = requested_slot(self, request, error);
+    kb_slot *slot = requested_slot(self, request, error);
     if (!slot) {
         return KB_ANSWER_ERROR;
+    }
+    if (slot->devices) {
+        return kb_offload_call(slot, reply, error);
     }
     kb_call_findings findings = {0};
     int code = kb_call_probed(slot, self->vectors, kb_json_flag(request, "hostile"), &findings);
     kb_json_add_strings(reply, "changed", &findings.changed);
     cJSON_AddBoolToObject(reply, "dirty_upper", findings.dirty_upper);
     kb_strings_free(&findings.changed);
-    return kb_answer_for("run", code, error);
+    return kb_slot_answer(slot, "run", code, error);
 }
 
 static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -127,8 +135,11 @@ static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_er
     if (!slot) {
         return KB_ANSWER_ERROR;
     }
+    kb_devices *devices = slot->devices;
     kb_slot_close(slot);
-    return KB_ANSWER_OK;
+    return devices && kb_devices_message(devices, NULL)
+               ? kb_devices_answer(devices, "release", KB_DEVICE_ERROR, error)
+               : KB_ANSWER_OK;
 }
 
 static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -137,7 +148,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         handler *handle;
         const char *members;
     } handlers[] = {
-        {"load", load, " op protocol library "},
+        {"load", load, " op protocol library device "},
         {"list", list, " op "},
         {"supports", supports, " op variant case threads tensors "},
         {"prepare", prepare, " op variant case threads tensors "},
@@ -160,7 +171,11 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
 static cJSON *answer(server *self, const cJSON *request) {
     cJSON *reply = cJSON_CreateObject();
     kb_error error = {0};
+    kb_devices_clear_message(&self->catalog.devices);
     kb_answer status = dispatch(self, request, reply, &error);
+    if (status == KB_ANSWER_FAILED && self->catalog.devices.faulted) {
+        cJSON_AddStringToObject(reply, "kind", "crash");
+    }
     kb_fault_watch(NULL);
     cJSON_AddStringToObject(reply, "status", kb_answer_names[status]);
     kb_json_add_text(reply, "reason", status == KB_ANSWER_OK ? NULL : error.message);

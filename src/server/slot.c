@@ -79,9 +79,12 @@ static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *n
     return true;
 }
 
-kb_answer kb_answer_for(const char *function, int code, kb_error *error) {
+kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb_error *error) {
     if (code == KB_OK) {
         return KB_ANSWER_OK;
+    }
+    if (slot->devices) {
+        return kb_devices_answer(slot->devices, function, code, error);
     }
     if (code == KB_NO_MEMORY) {
         kb_error_set(error, KB_EXIT_MACHINE, "the variant's %s ran out of memory", function);
@@ -100,23 +103,29 @@ static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error
         slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
     }
     bind_problem(slot, work);
-    slot->state = slot->variant->context;
+    if (slot->devices && !kb_devices_open(slot->devices, error)) {
+        return KB_ANSWER_ERROR;
+    }
+    slot->state = slot->devices ? kb_devices_chosen(slot->devices) : slot->variant->context;
     int code = slot->variant->prepare ? slot->variant->prepare(slot->problem, &slot->state) : KB_OK;
     slot->prepared = code == KB_OK;
     if (code == KB_UNSUPPORTED) {
-        kb_error_set(error, KB_EXIT_USAGE, "the variant's prepare declined this case");
+        const char *reason = "the variant's prepare declined this case";
+        kb_error_set(error, KB_EXIT_USAGE, "%s",
+                     slot->devices ? kb_devices_message(slot->devices, reason) : reason);
         return KB_ANSWER_SKIP;
     }
-    return kb_answer_for("prepare", code, error);
+    return kb_slot_answer(slot, "prepare", code, error);
 }
 
-kb_answer kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
+kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request, bool prepare,
                        kb_error *error) {
     job work = {0};
     kb_answer status = KB_ANSWER_SKIP;
     slot->threads = (int)kb_json_whole(request, "threads", 1);
     if (read_job(request, &work, error) &&
         is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
+        slot->devices = slot->variant->device ? &catalog->devices : NULL;
         status = prepare ? prepare_variant(slot, &work, error) : KB_ANSWER_OK;
     }
     kb_case_free(&work.problem);

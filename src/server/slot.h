@@ -14,15 +14,17 @@ typedef struct kb_slot {
     int tensor_count;
     const char *tensor_names[KB_MAX_TENSORS];
     kb_mapping mappings[KB_MAX_TENSORS];
-    kb_mapping *spares; /* the worker's, one for each place in `mappings`; set it before preparing */
+    kb_mapping *spares;  /* the worker's, one for each place in `mappings`; set it before preparing */
+    kb_devices *devices; /* NULL unless it is a device variant */
+    bool uploaded;
 } kb_slot;
 
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.
  * Any status but OK comes with its reason in `error`. Close the slot in every case. */
-kb_answer kb_slot_open(kb_slot *slot, const kb_catalog *catalog, const cJSON *request, bool prepare,
+kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request, bool prepare,
                        kb_error *error);
 /* What it means that the variant's `function` returned `code`. */
-kb_answer kb_answer_for(const char *function, int code, kb_error *error);
+kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb_error *error);
 void kb_slot_close(kb_slot *slot);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "server/call.h"
+#include "server/offload.h"
 
 void kb_stopwatch_init(kb_stopwatch *watch) {
     *watch = (kb_stopwatch){.cpus = kb_cpus_allowed(), .clock_cost_ns = -1};
@@ -55,8 +56,11 @@ static void pin_threads(kb_stopwatch *watch, int threads) {
     free(ids);
 }
 
-static int call(const kb_slot *slot, int64_t count) {
-    return kb_call_repeatedly(slot->variant->run, slot->problem, slot->state, count);
+static int time_on_host(const kb_stopwatch *watch, const kb_slot *slot, int64_t count, int64_t *ns) {
+    const int64_t start = kb_now_ns();
+    const int code = kb_call_repeatedly(slot->variant->run, slot->problem, slot->state, count);
+    *ns += kb_now_ns() - start - watch->clock_cost_ns;
+    return code;
 }
 
 static bool needs_refresh(const kb_slot *slot) {
@@ -76,13 +80,14 @@ static int time_calls(kb_stopwatch *watch, kb_slot *slot, int64_t count, bool ev
         for (int i = 0; i < slot->tensor_count; i++) {
             kb_mapping_refresh(&slot->mappings[i]);
         }
+        if (slot->devices && (code = kb_offload_refresh(slot)) != KB_OK) {
+            break;
+        }
         if (evict) {
             kb_evict(&watch->evictor, watch->cpus);
             (void)kb_now_ns(); /* the clock's own code and data went too */
         }
-        int64_t start = kb_now_ns();
-        code = call(slot, together);
-        *ns += kb_now_ns() - start - watch->clock_cost_ns;
+        code = slot->devices ? kb_offload_time(slot, together, ns) : time_on_host(watch, slot, together, ns);
     }
     return code;
 }
@@ -94,7 +99,8 @@ kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_
     if (watch->clock_cost_ns < 0) {
         watch->clock_cost_ns = measure_clock_cost();
     }
-    if (slot->threads > 1) {
+    /* A driver's threads are no pool of the case's, even if their number fits. */
+    if (slot->threads > 1 && !slot->devices) {
         pin_threads(watch, slot->threads);
     }
     int64_t ignored = 0;
@@ -108,5 +114,5 @@ kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_
     }
     /* A coarse clock may not have ticked, and ratios of times need them positive. */
     lap->ns = lap->ns > 0 ? lap->ns : 1;
-    return kb_answer_for("run", code, error);
+    return kb_slot_answer(slot, "run", code, error);
 }

@@ -132,6 +132,7 @@ static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker
     kb_json_add_whole(request, "protocol", KB_PROTOCOL_VERSION);
     if (provider->library) {
         cJSON_AddStringToObject(request, "library", provider->library);
+        kb_json_add_text(request, "device", pool->device);
     }
     kb_reply reply = kb_process_ask(&worker->process, request, LOAD_SECONDS);
     if (reply.outcome == KB_REPLY_OK && kb_json_whole(reply.body, "protocol", 0) > KB_PROTOCOL_VERSION) {
@@ -208,6 +209,8 @@ const kb_offer *kb_provider_find(const kb_provider *provider, const char *family
 
 static bool read_offers(kb_provider *provider, const char *label, kb_error *error) {
     const cJSON *variants = kb_json_get(provider->listing, "variants"), *item = NULL;
+    const cJSON *device = cJSON_GetArrayItem(kb_json_get(provider->listing, "devices"),
+                                             (int)kb_json_whole(provider->listing, "device", 0));
     cJSON_ArrayForEach (item, variants) {
         kb_offer offer = {
             .provider = provider,
@@ -217,6 +220,7 @@ static bool read_offers(kb_provider *provider, const char *label, kb_error *erro
             .unusable = kb_json_string(item, "unusable", NULL),
             .alignment = kb_json_whole(item, "alignment", 0),
             .overread = kb_json_whole(item, "overread", 0),
+            .device = kb_json_flag(item, "on_device") ? device : NULL,
         };
         if (kb_provider_is(provider, "cblas")) {
             offer.name = label ? kb_copy(label) : kb_library_short_name(provider->library);

@@ -28,6 +28,7 @@ typedef struct kb_offer {
     const char *isa;      /* or NULL */
     const char *unusable; /* why that ISA can't run, or NULL */
     int64_t alignment, overread;
+    const cJSON *device; /* that it computes on, with "name", "type" and "driver"; or NULL */
 } kb_offer;
 
 /* One source of variants: a kbench binary's own, a plugin, or a CBLAS library. */
@@ -52,6 +53,7 @@ typedef struct kb_pool {
     kb_strings command; /* starts a worker of this build */
     bool emulated;      /* that command is the user's */
     bool timed;
+    const char *device; /* --device, or NULL; set it before adding a library */
     kb_provider **providers;
     size_t provider_count;
     kb_process *running;

@@ -1,0 +1,24 @@
+#include "check/stray.h"
+
+#include <string.h>
+
+#include "base/json.h"
+
+bool kb_judge_stray(kb_trial *trial, kb_entry *entry, const cJSON *answer) {
+    const cJSON *stray = kb_json_get(answer, "stray");
+    const kb_failure_kind kind = kb_diagnose_kind(stray, KB_FAILURE_OUT_OF_BOUNDS);
+    const bool outside = kind == KB_FAILURE_OUT_OF_BOUNDS;
+    if (!stray || (outside && trial->settings->skipped[KB_CHECK_BOUNDS])) {
+        return true;
+    }
+    /* Margins are there in every call, and the reproducer of a failure in timing has to time. */
+    const char *check = trial->check;
+    if (outside && strcmp(check, KB_TIMING_CHECK) != 0) {
+        trial->check = kb_check_names[KB_CHECK_BOUNDS];
+    }
+    kb_trial_fail(trial, entry, kb_diagnose_words(kind, kb_json_string(stray, "message", "")));
+    trial->check = check;
+    /* As on the CPU, only a variant that leaves its inputs alone can be timed. */
+    entry->timeable = entry->timeable && outside;
+    return false;
+}
