@@ -18,8 +18,12 @@ enum {
     LEAF7_EBX_AVX2 = 1 << 5,
     LEAF7_ECX_AVX512_VNNI = 1 << 11,
     LEAF7_EDX_AMX = 1 << 22 | 1 << 24 | 1 << 25, /* BF16, TILE, INT8 */
+    LEAF7_EDX_AVX512_FP16 = 1 << 23,
     LEAF7_1_AVX_VNNI = 1 << 4,
     LEAF7_1_AVX512_BF16 = 1 << 5,
+    LEAF7_1_AMX_FP16 = 1 << 21,
+    LEAF7_1_EDX_AVX_VNNI_INT8 = 1 << 4,
+    LEAF7_1_EDX_AVX_NE_CONVERT = 1 << 5,
 
     XCR0_YMM = 1 << 1 | 1 << 2,
     XCR0_ZMM = 1 << 5 | 1 << 6 | 1 << 7,
@@ -31,12 +35,17 @@ enum {
 enum {
     CAP_FP = 1 << 0,
     CAP_ASIMD = 1 << 1,
+    CAP_ASIMDHP = 1 << 10,
     CAP_ASIMDDP = 1 << 20,
     CAP_SVE = 1 << 22,
     CAP2_SVE2 = 1 << 1,
+    CAP2_SVE_I8MM = 1 << 9,
+    CAP2_SVE_BF16 = 1 << 12,
     CAP2_I8MM = 1 << 13,
     CAP2_BF16 = 1 << 14,
+    CAP2_SME = 1 << 23,
 };
+#define CAP2_SME2 (UINT64_C(1) << 37)
 
 /* An ISA needs all that its flags in mk/isa.mk let the compiler use: -msse4.2 brings POPCNT, for one. */
 static const kb_isa isas[] = {
@@ -50,14 +59,24 @@ static const kb_isa isas[] = {
     {"avx512", "x86_64", "avx2", .needs = {.leaf7_ebx = LEAF7_EBX_AVX512, .xcr0 = XCR0_ZMM}},
     {"avx512_vnni", "x86_64", "avx512", .needs = {.leaf7_ecx = LEAF7_ECX_AVX512_VNNI}},
     {"avx512_bf16", "x86_64", "avx512", .needs = {.leaf7_1_eax = LEAF7_1_AVX512_BF16}},
+    {"avx_vnni_int8", "x86_64", "avx2", {.leaf7_1_edx = LEAF7_1_EDX_AVX_VNNI_INT8}, .detected_only = true},
+    {"avx_ne_convert", "x86_64", "avx2", {.leaf7_1_edx = LEAF7_1_EDX_AVX_NE_CONVERT}, .detected_only = true},
+    {"avx512_fp16", "x86_64", "avx512", {.leaf7_edx = LEAF7_EDX_AVX512_FP16}, .detected_only = true},
     {"amx", "x86_64", .needs = {.leaf7_edx = LEAF7_EDX_AMX, .xcr0 = XCR0_TILES}, .detected_only = true},
+    {"amx_fp16", "x86_64", "amx", {.leaf7_1_eax = LEAF7_1_AMX_FP16}, .detected_only = true},
 
     {"neon", "aarch64", .needs = {.hwcap = CAP_FP | CAP_ASIMD}},
     {"neon_dot", "aarch64", "neon", .needs = {.hwcap = CAP_ASIMDDP}},
     {"neon_i8mm", "aarch64", "neon_dot", .needs = {.hwcap2 = CAP2_I8MM}},
     {"neon_bf16", "aarch64", "neon", .needs = {.hwcap2 = CAP2_BF16}},
     {"sve", "aarch64", "neon", .needs = {.hwcap = CAP_SVE}},
-    {"sve2", "aarch64", "sve", .needs = {.hwcap2 = CAP2_SVE2}, .detected_only = true},
+    {"neon_fp16", "aarch64", "neon", {.hwcap = CAP_ASIMDHP}, .detected_only = true},
+    {"sve_i8mm", "aarch64", "sve", {.hwcap2 = CAP2_SVE_I8MM}, .detected_only = true},
+    {"sve_bf16", "aarch64", "sve", {.hwcap2 = CAP2_SVE_BF16}, .detected_only = true},
+    {"sve2", "aarch64", "sve", {.hwcap2 = CAP2_SVE2}, .detected_only = true},
+    /* SME doesn't need SVE. */
+    {"sme", "aarch64", "neon", {.hwcap2 = CAP2_SME}, .detected_only = true},
+    {"sme2", "aarch64", "sme", {.hwcap2 = CAP2_SME2}, .detected_only = true},
 };
 
 size_t kb_isa_count(void) {
@@ -84,8 +103,8 @@ static bool covers(uint64_t word, uint64_t bits) {
 static bool cpu_has(const kb_features *cpu, const kb_features *needs) {
     return covers(cpu->leaf1_ecx, needs->leaf1_ecx) && covers(cpu->leaf7_ebx, needs->leaf7_ebx) &&
            covers(cpu->leaf7_ecx, needs->leaf7_ecx) && covers(cpu->leaf7_edx, needs->leaf7_edx) &&
-           covers(cpu->leaf7_1_eax, needs->leaf7_1_eax) && covers(cpu->hwcap, needs->hwcap) &&
-           covers(cpu->hwcap2, needs->hwcap2);
+           covers(cpu->leaf7_1_eax, needs->leaf7_1_eax) && covers(cpu->leaf7_1_edx, needs->leaf7_1_edx) &&
+           covers(cpu->hwcap, needs->hwcap) && covers(cpu->hwcap2, needs->hwcap2);
 }
 
 kb_isa_state kb_features_decode(const kb_features *features, const char *name) {
@@ -100,4 +119,13 @@ kb_isa_state kb_features_decode(const kb_features *features, const char *name) {
         }
     }
     return state;
+}
+
+void kb_features_list_unused(const kb_features *features, const kb_strings *used, kb_strings *names) {
+    for (size_t i = 0; i < KB_COUNT(isas); i++) {
+        if (kb_features_decode(features, isas[i].name) == KB_ISA_USABLE &&
+            !kb_strings_contain(used, isas[i].name)) {
+            kb_strings_add(names, isas[i].name);
+        }
+    }
 }

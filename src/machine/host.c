@@ -11,10 +11,6 @@
 #include "machine/quota.h"
 #include "machine/topology.h"
 
-enum {
-    MOST_CPUS = 1 << 16
-};
-
 /* False if the kernel's masks are wider than `width` CPUs. */
 static bool add_allowed_cpus(kb_host *host, int width) {
     cpu_set_t *allowed = kb_must(CPU_ALLOC(width));
@@ -32,7 +28,7 @@ static bool add_allowed_cpus(kb_host *host, int width) {
 
 static void find_allowed_cpus(kb_host *host) {
     int width = CPU_SETSIZE;
-    while (width <= MOST_CPUS && !add_allowed_cpus(host, width)) {
+    while (width <= KB_MOST_CPUS && !add_allowed_cpus(host, width)) {
         width *= 2;
     }
     if (host->cpu_count == 0) {

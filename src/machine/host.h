@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    KB_MOST_CPUS = 1 << 16
+};
+
 typedef struct kb_host {
     char cpu[128]; /* the brand string */
     char vendor[32];

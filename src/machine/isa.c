@@ -1,6 +1,8 @@
 #include "machine/isa.h"
 
+#include "base/json.h"
 #include "machine/features.h"
+#include "registry.h"
 
 #if defined(__x86_64__)
 #include <libcpuid/libcpuid.h>
@@ -34,7 +36,9 @@ kb_features kb_features_read(void) {
         features.leaf7_ebx = leaf7.ebx;
         features.leaf7_ecx = leaf7.ecx;
         features.leaf7_edx = leaf7.edx;
-        features.leaf7_1_eax = leaf7.eax >= 1 ? read_leaf(7, 1).eax : 0;
+        const cpuid_leaf leaf7_1 = leaf7.eax >= 1 ? read_leaf(7, 1) : (cpuid_leaf){0};
+        features.leaf7_1_eax = leaf7_1.eax;
+        features.leaf7_1_edx = leaf7_1.edx;
     }
     return features;
 }
@@ -70,4 +74,19 @@ void kb_isa_list_usable(kb_strings *names) {
             kb_strings_add(names, isa->name);
         }
     }
+}
+
+void kb_isa_add_unused(cJSON *object) {
+    kb_strings used = {0}, unused = {0};
+    for (int family = 0; family < kb_family_count(); family++) {
+        const kb_plugin *kernels = kb_builtin_kernels(family);
+        for (uint32_t i = 0; i < kernels->variant_count; i++) {
+            kb_strings_add_once(&used, kernels->variants[i].isa ? kernels->variants[i].isa : "scalar");
+        }
+    }
+    const kb_features features = kb_features_read();
+    kb_features_list_unused(&features, &used, &unused);
+    kb_json_add_strings(object, "unused_isas", &unused);
+    kb_strings_free(&unused);
+    kb_strings_free(&used);
 }

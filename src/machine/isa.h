@@ -2,6 +2,8 @@
 #ifndef KB_MACHINE_ISA_H
 #define KB_MACHINE_ISA_H
 
+#include <cjson/cJSON.h>
+
 #include "base/text.h"
 
 typedef enum kb_isa_state {
@@ -17,5 +19,7 @@ kb_isa_state kb_isa_state_of(const char *name);
 const char *kb_isa_state_text(kb_isa_state state);
 /* Adds the usable ISAs that kernels can name, from "scalar" upwards. */
 void kb_isa_list_usable(kb_strings *names);
+/* Adds "unused_isas": those that could run here, but that no built-in variant requires. */
+void kb_isa_add_unused(cJSON *object);
 
 #endif

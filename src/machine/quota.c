@@ -1,6 +1,7 @@
 #include "machine/quota.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -12,12 +13,12 @@
 /* What one cgroup's folder allows, or INT64_MAX. */
 typedef int64_t limit_reader(const char *folder);
 
-static int64_t whole_cpus(int64_t quota, int64_t period) {
-    return quota > 0 && period > 0 ? quota / period : INT64_MAX;
+static int64_t milli_cpus(int64_t quota, int64_t period) {
+    return quota > 0 && quota < INT64_MAX / 1000 && period > 0 ? quota * 1000 / period : INT64_MAX;
 }
 
 static int64_t cpus_v1(const char *folder) {
-    return whole_cpus(kb_sysfile_number(folder, "cpu.cfs_quota_us", "", 0),
+    return milli_cpus(kb_sysfile_number(folder, "cpu.cfs_quota_us", "", 0),
                       kb_sysfile_number(folder, "cpu.cfs_period_us", "", 0));
 }
 
@@ -29,7 +30,12 @@ static int64_t cpus_v2(const char *folder) {
     const int64_t quota = strtoll(text, &rest, 10); /* "max" reads as 0 */
     const int64_t period = strtoll(rest, NULL, 10);
     free(text);
-    return whole_cpus(quota, period);
+    return milli_cpus(quota, period);
+}
+
+/* Negated, so that the tightest is the largest. Both versions have this line. */
+static int64_t negated_throttles(const char *folder) {
+    return -kb_sysfile_number(folder, "cpu.stat", "nr_throttled", 0);
 }
 
 /* The page cache counts as used, but the kernel gives it up on demand. */
@@ -99,9 +105,17 @@ static int64_t cgroup_limit(const char *root, const char *controller, limit_read
     return limit;
 }
 
+double kb_quota_cpus(const char *root) {
+    const int64_t thousandths = cgroup_limit(root, "cpu", cpus_v1, cpus_v2);
+    return thousandths == INT64_MAX ? INFINITY : (double)thousandths / 1000;
+}
+
 int kb_quota_threads(const char *root) {
-    const int64_t cpus = cgroup_limit(root, "cpu", cpus_v1, cpus_v2);
-    return cpus < 1 ? 1 : (int)kb_min(cpus, INT_MAX);
+    return (int)fmax(1, fmin(kb_quota_cpus(root), INT_MAX));
+}
+
+int64_t kb_quota_throttles(const char *root) {
+    return -kb_min(0, cgroup_limit(root, "cpu", negated_throttles, negated_throttles));
 }
 
 static int64_t system_available_bytes(const char *root) {

@@ -61,3 +61,18 @@ bool kb_cpu_list_contains(const char *list, int cpu) {
     }
     return false;
 }
+
+char *kb_cpu_list_text(kb_cpu_list cpus) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (int first = 0, last = 0; first < cpus.count; first = ++last) {
+        while (last + 1 < cpus.count && cpus.items[last + 1] == cpus.items[last] + 1) {
+            last++;
+        }
+        fprintf(out, "%s%d", first ? "," : "", cpus.items[first]);
+        if (last > first) {
+            fprintf(out, "-%d", cpus.items[last]);
+        }
+    }
+    return kb_text_close(&text);
+}

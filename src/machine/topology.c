@@ -102,13 +102,20 @@ static void rank_siblings(cpu_place *places, int count) {
     }
 }
 
-int kb_topology_order(const char *root, int *cpus, int count) {
+/* From the fastest to the slowest. */
+static cpu_place *read_places(const char *root, const int *cpus, int count) {
     char *efficiency_cpus = kb_sysfile_text(root, "sys/devices/cpu_atom/cpus", "");
     cpu_place *places = kb_alloc((size_t)count, sizeof *places);
     for (int i = 0; i < count; i++) {
         places[i] = read_place(root, cpus[i], efficiency_cpus);
     }
+    free(efficiency_cpus);
     assign_kinds(places, count);
+    return places;
+}
+
+int kb_topology_order(const char *root, int *cpus, int count) {
+    cpu_place *places = read_places(root, cpus, count);
     rank_siblings(places, count);
     qsort(places, (size_t)count, sizeof *places, compare_places);
 
@@ -118,8 +125,36 @@ int kb_topology_order(const char *root, int *cpus, int count) {
         cores += places[i].sibling_rank == 0;
     }
     free(places);
-    free(efficiency_cpus);
     return cores;
+}
+
+static int compare_numbers(const void *left, const void *right) {
+    return *(const int *)left - *(const int *)right;
+}
+
+kb_cpu_list kb_topology_fastest(const char *root, const int *cpus, int count) {
+    cpu_place *places = read_places(root, cpus, count);
+    kb_cpu_list fastest = {kb_alloc((size_t)count, sizeof(int)), 0};
+    for (; fastest.count < count && places[fastest.count].kind == 0; fastest.count++) {
+        fastest.items[fastest.count] = places[fastest.count].cpu;
+    }
+    qsort(fastest.items, (size_t)fastest.count, sizeof(int), compare_numbers);
+    free(places);
+    return fastest;
+}
+
+kb_cpu_list kb_topology_siblings(const char *root, int cpu, int end) {
+    char *folder = cpu_folder(root, cpu),
+         *list = kb_sysfile_text(folder, "topology/thread_siblings_list", "");
+    kb_cpu_list siblings = {0};
+    for (int other = 0; other < end; other++) {
+        if (kb_cpu_list_contains(list, other)) {
+            KB_APPEND(siblings.items, siblings.count, other);
+        }
+    }
+    free(list);
+    free(folder);
+    return siblings;
 }
 
 static bool holds_data(const char *cache_folder) {

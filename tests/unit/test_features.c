@@ -57,13 +57,14 @@ static void real_cpus_get_exactly_their_isas(void **unused) {
         {"Ice Lake", &core_i7_1065g7, "scalar sse42 avx avx2 avx512 avx512_vnni"},
         {"Alder Lake", &core_i9_12900k, "scalar sse42 avx avx2 avx_vnni"},
         {"Sapphire Rapids", &xeon_w7_2475x,
-         "scalar sse42 avx avx2 avx_vnni avx512 avx512_vnni avx512_bf16 amx"},
+         "scalar sse42 avx avx2 avx_vnni avx512 avx512_vnni avx512_bf16 avx512_fp16 amx"},
         {"Zen 3", &ryzen_5950x, "scalar sse42 avx avx2"},
         {"Zen 4", &ryzen_7600x, "scalar sse42 avx avx2 avx512 avx512_vnni avx512_bf16"},
         {"Cortex-A53", &cortex_a53, "scalar neon"},
-        {"Neoverse N1", &neoverse_n1, "scalar neon neon_dot"},
-        {"A64FX", &a64fx, "scalar neon sve"},
-        {"qemu's max", &qemu_max, "scalar neon neon_dot neon_i8mm neon_bf16 sve sve2"},
+        {"Neoverse N1", &neoverse_n1, "scalar neon neon_dot neon_fp16"},
+        {"A64FX", &a64fx, "scalar neon sve neon_fp16"},
+        {"qemu's max", &qemu_max,
+         "scalar neon neon_dot neon_i8mm neon_bf16 sve neon_fp16 sve_i8mm sve_bf16 sve2 sme"},
     };
     for (size_t i = 0; i < KB_COUNT(cpus); i++) {
         print_message("%s\n", cpus[i].name);
@@ -109,6 +110,33 @@ static void one_hidden_bit_takes_every_isa_above_it(void **unused) {
     }
 }
 
+static void assert_unused(kb_features features, const char *used, const char *expected) {
+    kb_strings used_names = {0}, names = {0};
+    kb_strings_split(&used_names, used, " ");
+    kb_features_list_unused(&features, &used_names, &names);
+    char *found = kb_strings_join(&names, " ");
+    assert_string_equal(found, expected);
+    free(found);
+    kb_strings_free(&names);
+    kb_strings_free(&used_names);
+}
+
+static void unused_isas_are_those_that_could_run(void **unused) {
+    (void)unused;
+    const char *x86 = "scalar sse42 avx avx2 avx_vnni avx512 avx512_vnni avx512_bf16";
+    assert_unused(ryzen_7600x, x86, "");
+    assert_unused(ryzen_7600x, "scalar sse42 avx avx2 avx512 avx512_vnni",
+                  "avx512_bf16"); /* an old compiler */
+    assert_unused(xeon_w7_2475x, x86, "avx512_fp16 amx");
+    kb_features newer = xeon_w7_2475x;
+    newer.leaf7_1_eax |= 1U << 21;
+    newer.leaf7_1_edx |= 1U << 4 | 1U << 5;
+    assert_unused(newer, x86, "avx_vnni_int8 avx_ne_convert avx512_fp16 amx amx_fp16");
+    assert_unused(with_xcr0(newer, 0x207), x86, "avx_vnni_int8 avx_ne_convert");
+    const kb_features without_sve = {.hwcap = 0x3, .hwcap2 = 1U << 23 | UINT64_C(1) << 37};
+    assert_unused(without_sve, "scalar neon", "sme sme2");
+}
+
 static void names_are_exact(void **unused) {
     (void)unused;
     assert_int_equal(kb_features_decode(&ryzen_7600x, "avx3"), KB_ISA_UNKNOWN);
@@ -122,6 +150,7 @@ int main(void) {
         cmocka_unit_test(real_cpus_get_exactly_their_isas),
         cmocka_unit_test(registers_that_the_os_does_not_save_are_disabled),
         cmocka_unit_test(one_hidden_bit_takes_every_isa_above_it),
+        cmocka_unit_test(unused_isas_are_those_that_could_run),
         cmocka_unit_test(names_are_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
