@@ -61,8 +61,10 @@ $(BUILD)/obj/%_tmpl.$(1).o: %_tmpl.c $(TOOLCHAIN)
 endef
 $(foreach isa,$(BUILT_ISAS),$(eval $(call TEMPLATE_RULE,$(isa))))
 
-# An unpacked archive may lie inside some other project's checkout.
-COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude='*' 2>/dev/null)),unknown)
+# Not `git describe --dirty`, which rewrites the index, and under sudo would leave it to root.
+GIT_COMMIT = git rev-parse --short=7 HEAD && git --no-optional-locks status --porcelain -uno | sed 's/.*/-dirty/;q'
+# An unpacked tarball has .commit instead, and may lie inside some other project's checkout.
+COMMIT := $(or $(shell { $(if $(wildcard .git),$(GIT_COMMIT),cat .commit); } 2>/dev/null | tr -d '\n'),unknown)
 BUILD_DEFINES := -DKB_VERSION='"$(VERSION)"' -DKB_COMMIT='"$(COMMIT)"' -DKB_BUILT_ISAS='"$(BUILT_ISAS)"'
 
 $(BUILD)/obj/src/machine/build.o: private KB_CFLAGS += $(BUILD_DEFINES)

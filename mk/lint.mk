@@ -13,7 +13,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-shell:
-	@shellcheck .ci/run $(shell find scripts tests -name '*.sh')
+	@shellcheck .ci/run $(shell find scripts tests -name '*.sh' -o -name '*.bash')
 
 lint-python:
 	@flake8

@@ -12,6 +12,7 @@ kb_exit kb_command_compare(int argc, char **argv, kb_error *error);
 kb_exit kb_command_report(int argc, char **argv, kb_error *error);
 kb_exit kb_command_list(int argc, char **argv, kb_error *error);
 kb_exit kb_command_info(int argc, char **argv, kb_error *error);
+kb_exit kb_command_schema(int argc, char **argv, kb_error *error);
 kb_exit kb_command_worker(int argc, char **argv, kb_error *error);
 
 #endif

@@ -22,6 +22,7 @@ static const struct {
     {"report", kb_command_report, "render stored reports"},
     {"list", kb_command_list, "families and variants, a family's fields, or a spec's cases"},
     {"info", kb_command_info, "this machine's CPU, caches and usable ISAs"},
+    {"schema", kb_command_schema, "print the JSON Schema of specs, reports or accept files"},
     {"worker", kb_command_worker, NULL},
 };
 

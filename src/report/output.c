@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,6 +12,7 @@
 #include "random.h"
 #include "report/accept.h"
 #include "report/replace.h"
+#include "report/results_folder.h"
 
 typedef struct output_format {
     const char *name, *extension;
@@ -103,9 +103,9 @@ bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings
 }
 
 bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
-    if (mkdir("results", 0777) != 0 && errno != EEXIST) {
-        return KB_FAIL(error, KB_EXIT_MACHINE, "can't create results/: %s; name another place with -o",
-                       strerror(errno));
+    char *folder = kb_results_folder(error);
+    if (!folder) {
+        return false;
     }
     char name[48], stamp[32];
     snprintf(name, sizeof name, "%s", stem && *stem ? stem : "run");
@@ -119,7 +119,8 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
     strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
     /* Runs that start in one second, even in containers that share the folder, differ in this tag. */
     unsigned tag = (unsigned)kb_random_at((uint64_t)kb_now_ns(), (uint64_t)getpid());
-    KB_APPEND(paths->items, paths->count, kb_format("results/%s-%s-%08x.json", name, stamp, tag));
+    KB_APPEND(paths->items, paths->count, kb_format("%s/%s-%s-%08x.json", folder, name, stamp, tag));
+    free(folder);
     return true;
 }
 

@@ -16,7 +16,7 @@ typedef enum kb_content {
 /* The same, for comparisons or both kinds, which not every format can hold. */
 bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error);
 
-/* Adds the paths that `run` writes without -o, under results/ and named after `stem` and the time. */
+/* Adds the paths that `run` writes without -o, in kb_results_folder, named by `stem` and the time. */
 bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
 
 /* Replaces each file atomically, then prints the report. A file that fails doesn't stop the others. */

@@ -20,6 +20,7 @@ static bool is_file(const char *path) {
     return stat(path, &file) == 0 && !S_ISDIR(file.st_mode);
 }
 
+/* Beside the binary's real file, both in the build folder and where `make install` puts them. */
 static char *shipped_plugin(const char *name) {
     char *self = kb_own_path();
     const char *slash = strrchr(self, '/');
@@ -48,10 +49,11 @@ bool kb_library_resolve(const char *argument, char **label, char **library, kb_e
         return true;
     }
     *library = shipped_plugin(path);
-    return is_file(*library) || KB_FAIL(error, KB_EXIT_USAGE,
-                                        "there is no such file, and no shipped plugin %s; `make plugins` "
-                                        "builds those whose libraries it finds",
-                                        *library);
+    return is_file(*library) ||
+           KB_FAIL(error, KB_EXIT_USAGE,
+                   "there is no such file, and no shipped plugin %s; `make plugins` "
+                   "builds those whose libraries it finds, and `make install` copies them",
+                   *library);
 }
 
 char *kb_library_short_name(const char *path) {

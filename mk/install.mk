@@ -1,0 +1,41 @@
+# `make install`, `uninstall`, `dist` and `distcheck`. docs/installing.md describes them.
+.PHONY: install uninstall dist distcheck
+
+# GNU's lower-case names work too.
+PREFIX ?= $(or $(prefix),/usr/local)
+BINDIR ?= $(or $(bindir),$(PREFIX)/bin)
+LIBDIR ?= $(or $(libdir),$(PREFIX)/lib)
+INCLUDEDIR ?= $(or $(includedir),$(PREFIX)/include)
+DATADIR ?= $(or $(datadir),$(PREFIX)/share)
+MANDIR ?= $(or $(mandir),$(DATADIR)/man)
+DOCDIR ?= $(or $(docdir),$(DATADIR)/doc/kbench)
+PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+
+# The environment carries spaces and quotes, which a command line would have to escape.
+$(foreach name,DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR DOCDIR PKGCONFIGDIR COMPLETIONDIR,\
+	$(eval install uninstall: export $(name) := $$($(name))))
+
+# Unless it is given settings of its own, `make install` keeps those of the last build, whatever they were.
+GIVEN_SETTINGS = $(filter command environment,\
+	$(foreach name,CC CFLAGS CPPFLAGS LDFLAGS LDLIBS DNNL_PREFIX,$(origin $(name))))
+KEEP_SETTINGS = $(addprefix --old-file=,$(wildcard $(BUILD)/stamps/*))
+OWN_SETTINGS = $(if $(GIVEN_SETTINGS),,$(KEEP_SETTINGS))
+
+# Another user's build is only read, so that `sudo make install` leaves nothing of root's in it.
+install:
+	@if [ ! -e $(BUILD)/kbench ] || [ -O $(BUILD)/kbench ]; then \
+		{ $(MAKE) --question $(OWN_SETTINGS) all || $(MAKE) all; } && $(MAKE) $(OWN_SETTINGS) plugins; \
+	elif ! $(MAKE) --question $(KEEP_SETTINGS) all; then \
+		echo "warning: $(BUILD)/kbench is older than its sources, and is another user's, so it isn't rebuilt" >&2; \
+	fi
+	@scripts/install.sh install $(BUILD) $(VERSION)
+
+uninstall:
+	@scripts/install.sh uninstall
+
+dist:
+	@scripts/dist.sh $(BUILD) kbench-$(VERSION) $(COMMIT)
+
+distcheck:
+	env -u MAKEFLAGS -u MAKELEVEL $(PYTHON) -m pytest tests/distcheck.py $(PYTEST_FLAGS)

@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# Completion for kbench, on top of the bash-completion package. It knows no command, option, family or variant by name
+# that it can ask for: they come from the --help and `list` of the very binary that is being completed.
+
+# The commands in `kbench --help`, and the names in `kbench schema --help`: indented words with a description.
+_kbench_topics() {
+    "$program" "$@" --help 2>/dev/null | awk -F '  +' '/^  [a-z]+ / && !/^  kbench / { sub(/ .*/, "", $2); print $2 }'
+}
+
+_kbench_option_lines() {
+    "$program" "$command" --help 2>/dev/null | grep -E '^  --?[a-z]'
+}
+
+# An option's line of help, from its placeholder on. That is empty for a flag.
+_kbench_option_help() {
+    [[ $1 =~ ^--?[a-z-]+$ ]] || return
+    _kbench_option_lines | sed -nE "s/^  (-[a-z], )?${1/#--output/(--output|-o)}(, --[a-z-]+)? ([A-Z[].*)/&/p" |
+        sed -E 's/^[^A-Z[]*//'
+}
+
+# `kbench list`, with the libraries that the command line names.
+_kbench_list() {
+    "$program" list "${libraries[@]}" "$@" 2>/dev/null </dev/null
+}
+
+_kbench_families() {
+    _kbench_list | awk '/^[^ ]+ - / { print $1 }'
+}
+
+_kbench_configs() {
+    _kbench_list | awk '/^Shipped configs/ { found = 1 } found && $2 ~ /^[0-9]+$/ { print $1 }'
+}
+
+_kbench_variants() {
+    _kbench_list | awk -F '  +' '/^  / && $4 == "usable" { print $2 }'
+}
+
+_kbench_plugins() {
+    local path
+    path=$(realpath -- "$(type -P -- "$program")" 2>/dev/null) || return
+    compgen -G "${path%/*}/plugins/*.so" | sed 's,.*/,,; s/\.so$//'
+}
+
+# Prints "NAME VALUES" for each field of a family, where VALUES are the words that it takes.
+_kbench_fields() {
+    _kbench_list -- "$1" | awk -F '  +' '/^[^ ]/ { fields = /^Fields/; getline; next } fields && /^  / {
+        count = split($4, values, ", ")
+        line = $2
+        for (i = 1; count > 1 && i <= count; i++) if (values[i] !~ / /) line = line " " values[i]
+        print line
+    }'
+}
+
+# _kbench_offer WORDS [SEPARATORS [SUFFIX]] completes what follows the last of the separators in the current word.
+_kbench_offer() {
+    local last=$cur word
+    [ -z "${2:-}" ] || last=${cur##*["$2"]}
+    while read -r word; do
+        [[ -z $word || $word != "$last"* ]] || COMPREPLY+=("${cur%"$last"}$word${3:-}")
+    done <<<"${1// /$'\n'}"
+}
+
+# Readline replaces only what follows the last : or = that it breaks words at.
+_kbench_trim_replies() {
+    local breaks=${COMP_WORDBREAKS//[^:=]/}
+    [[ -z $breaks || $cur != *["$breaks"]* ]] || COMPREPLY=("${COMPREPLY[@]#"${cur%"${cur##*["$breaks"]}"}"}")
+}
+
+# FAMILY:FIELD=VALUE,FIELD=VALUE
+_kbench_inline_case() {
+    local fields setting=${cur##*[:,]}
+    fields=$(_kbench_fields "${cur%%:*}")
+    compopt -o nospace
+    if [[ $setting == *=* ]]; then
+        _kbench_offer "$(awk -v name="${setting%%=*}" '$1 == name { $1 = ""; print }' <<<"$fields")" =+
+    else
+        _kbench_offer "$(awk -v set=",${cur#*:}" '!index(set, "," $1 "=") && $1 !~ /^(inputs|expect)$/ { print $1 }' \
+            <<<"$fields")" :, =
+    fi
+    _kbench_trim_replies
+}
+
+_kbench_spec() {
+    if [[ $cur == *:* ]]; then
+        _kbench_inline_case
+        return
+    fi
+    _filedir json
+    _kbench_offer "$(_kbench_configs)"
+    # Where a bare family means nothing, it starts an inline case.
+    if [[ $command == @(check|list) ]]; then
+        _kbench_offer "$(_kbench_families)"
+    else
+        _kbench_offer "$(_kbench_families)" '' :
+        [[ ${#COMPREPLY[@]} != 1 || ${COMPREPLY[0]} != *: ]] || compopt -o nospace
+    fi
+}
+
+# _kbench_value OPTION HELP
+_kbench_value() {
+    local help=${2// (default)/}
+    case $1:${2%% *} in
+    --variant:*) _kbench_offer "best $(_kbench_variants)" , ;;
+    *:VARIANT) _kbench_offer "$(_kbench_variants)" ;;
+    --lib:*)
+        cur=${cur#*=}
+        _filedir '@(so|so.*)'
+        _kbench_offer "$(_kbench_plugins)"
+        ;;
+    *:FILE | *:PATH) _filedir ;;
+    *:DIR) _filedir -d ;;
+    *:COMMAND) _kbench_offer "$(compgen -c -- "$cur")" ;;
+    *:F | *:LEVEL | *:NAME)
+        # Such an option's help ends in its choices: "a, b or c".
+        [[ $help =~ ([a-z]+(, | or ))+[a-z]+$ ]] && help=${BASH_REMATCH[0]//,/} && _kbench_offer "${help/ or / }" ,
+        ;;
+    esac
+}
+
+_kbench_find_libraries() {
+    local index library
+    for ((index = 2; index < cword; index++)); do
+        library=${words[index]}
+        [[ $library == --lib=* || ${words[index - 1]} == --lib ]] || continue
+        library=${library#--lib=}
+        library=${library//[\\\"\']/}
+        libraries+=(--lib "${library/#\~\//$HOME/}")
+    done
+}
+
+_kbench() {
+    local cur prev words cword split libraries=() help
+    _init_completion -s -n := || return
+    local program=${words[0]/#\~\//$HOME/} command=${words[1]}
+    if ((cword == 1)); then
+        _kbench_offer "$(_kbench_topics) help ${cur:+--help --version}"
+        return
+    fi
+    _kbench_find_libraries
+    help=$(_kbench_option_help "$prev")
+    if [[ -n $help || $split == true ]]; then
+        _kbench_value "$prev" "$help"
+    elif [[ $cur == -* ]]; then
+        _kbench_offer "$(_kbench_option_lines | grep -oE '^  (-[a-z], )?--?[a-z-]+' | tr -d ,) --help"
+    else
+        case $command in
+        help) _kbench_offer "$(_kbench_topics)" ;;
+        schema) _kbench_offer "$(_kbench_topics schema)" ;;
+        run | check | ab | list) _kbench_spec ;;
+        compare | report) _filedir json ;;
+        esac
+    fi
+}
+
+complete -F _kbench kbench
