@@ -8,16 +8,19 @@
 #include "cli/commands.h"
 #include "machine/features.h"
 #include "machine/host.h"
+#include "machine/noise.h"
 #include "registry.h"
+#include "report/summary.h"
 
-static const char help[] = "Usage: kbench info [--format table|json]\n"
-                           "\n"
-                           "Shows the CPU, its caches, the threads and memory that kbench may use, and this\n"
-                           "build. Each ISA is \"usable\", or has the reason why not: \"the CPU lacks it\",\n"
-                           "\"the OS disabled it\" or \"this build lacks it\".\n"
-                           "\n"
-                           "  --format F   table (default) or json\n"
-                           "  -h, --help   show this help\n";
+static const char help[] =
+    "Usage: kbench info [--format table|json]\n"
+    "\n"
+    "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
+    "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
+    "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\".\n"
+    "\n"
+    "  --format F   table (default) or json\n"
+    "  -h, --help   show this help\n";
 
 /* Every built-in variant, whether or not it can run here. */
 static cJSON *variants_json(void) {
@@ -50,11 +53,13 @@ static cJSON *info_json(void) {
     kb_host host;
     kb_host_probe(&host);
     cJSON *machine = kb_host_json(&host);
+    cJSON_AddItemToObject(machine, "noise", kb_noise_sample(&host));
     kb_host_free(&host);
     kb_strings usable = {0};
     kb_isa_list_usable(&usable);
     kb_json_add_strings(machine, "isas", &usable);
     kb_strings_free(&usable);
+    kb_isa_add_unused(machine);
 
     cJSON *info = kb_must(cJSON_CreateObject());
     kb_json_add_text(info, "format", "kbench-info");
@@ -132,11 +137,23 @@ static void print_families(const char *isa, const cJSON *variants) {
 
 static void print_isa(const cJSON *isa, const cJSON *variants) {
     const char *name = kb_json_string(isa, "name", ""), *state = kb_json_string(isa, "state", "");
-    printf("%-13s%s", name, state);
+    printf("%-16s%s", name, state);
     if (strcmp(state, kb_isa_state_text(KB_ISA_USABLE)) == 0) {
         print_families(name, variants);
     }
     putchar('\n');
+}
+
+static void print_noise(const cJSON *machine) {
+    kb_strings sentences = {0};
+    kb_noise_sentences(machine, &sentences);
+    if (sentences.count == 0) {
+        print_row("Noise", kb_copy("none seen"));
+    }
+    for (size_t i = 0; i < sentences.count; i++) {
+        print_row(i ? "" : "Noise", kb_copy(sentences.items[i]));
+    }
+    kb_strings_free(&sentences);
 }
 
 static void print_table(const cJSON *info) {
@@ -148,7 +165,8 @@ static void print_table(const cJSON *info) {
     print_row("Memory", describe_memory(machine));
     print_row("System", kb_format("%s, %s", kb_json_string(machine, "os", "unknown"), KB_ARCH));
     print_row("Build", kb_format("kbench %s", kb_version()));
-    printf("\n%-13s%s\n", "ISA", "State");
+    print_noise(machine);
+    printf("\n%-16s%s\n", "ISA", "State");
     const cJSON *isas = kb_json_get(info, "isas"), *isa = NULL;
     cJSON_ArrayForEach (isa, isas) {
         print_isa(isa, kb_json_get(info, "variants"));

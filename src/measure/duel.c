@@ -136,7 +136,10 @@ static bool race_to_verdict(duelist *self, kb_rule rule, double start) {
 void kb_duel_run(kb_trial *trial, kb_duel *duel, kb_rule rule) {
     duelist self = {.trial = trial, .duel = duel};
     const double start = kb_now_seconds();
-    if (set_pace(&self) && race_to_verdict(&self, rule, start) && kb_recheck(trial, duel->sides[NEW])) {
+    kb_noise_start(&trial->pool->noise);
+    const bool decided = set_pace(&self) && race_to_verdict(&self, rule, start);
+    kb_noise_stop(&trial->pool->noise, kb_pool_cpus(trial->pool, trial->threads));
+    if (decided && kb_recheck(trial, duel->sides[NEW])) {
         kb_recheck(trial, duel->sides[OLD]);
     }
     for (int side = 0; side < SIDES; side++) {

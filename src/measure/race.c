@@ -93,6 +93,14 @@ static bool run_rounds(race *self) {
     return true;
 }
 
+static bool run_watched(race *self) {
+    kb_pool *pool = self->trial->pool;
+    kb_noise_start(&pool->noise);
+    const bool finished = run_rounds(self);
+    kb_noise_stop(&pool->noise, kb_pool_cpus(pool, self->trial->threads));
+    return finished;
+}
+
 static bool still_right(const race *self) {
     for (size_t i = 0; i < self->count; i++) {
         if (!kb_recheck(self->trial, self->runners[i].entry)) {
@@ -171,7 +179,7 @@ void kb_race(kb_trial *trial, const char *baseline) {
     bool finished = false;
     /* A variant that fails here may have trampled the tensors, so the others start again without it. */
     while (!finished && any_timeable(trial)) {
-        finished = kb_timing_begin(trial) && line_up(&self) && run_rounds(&self) && still_right(&self);
+        finished = kb_timing_begin(trial) && line_up(&self) && run_watched(&self) && still_right(&self);
         if (finished) {
             record(&self, baseline);
         }

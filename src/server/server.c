@@ -49,6 +49,7 @@ static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error
     kb_isa_list_usable(&isas);
     kb_json_add_text(reply, "kind", self->catalog.kind);
     kb_json_add_strings(reply, "isas", &isas);
+    kb_isa_add_unused(reply);
     cJSON_AddItemToObject(reply, "build", kb_build_json());
     cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
     cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());

@@ -54,6 +54,7 @@ void kb_pool_close(kb_pool *pool) {
     free(pool->providers);
     kb_strings_free(&pool->command);
     kb_arena_close(&pool->arena);
+    kb_noise_free(&pool->noise);
     kb_host_free(&pool->host);
 }
 

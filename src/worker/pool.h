@@ -4,6 +4,7 @@
 #define KB_WORKER_POOL_H
 
 #include "machine/host.h"
+#include "machine/noise.h"
 #include "tensor/arena.h"
 #include "worker/process.h"
 
@@ -49,6 +50,7 @@ struct kb_provider {
 
 typedef struct kb_pool {
     kb_host host;
+    kb_noise noise;
     kb_arena arena;
     kb_strings command; /* starts a worker of this build */
     bool emulated;      /* that command is the user's */
