@@ -88,9 +88,13 @@ kb_work kb_binary_work(const kb_value *values, kb_dtype out_type) {
     const kb_broadcast all = kb_broadcast_of(values);
     const double written = (double)all.counts[BINARY_OUT];
     const double read = written > 0 ? (double)all.counts[BINARY_A] + (double)all.counts[BINARY_B] : 0;
+    const size_t size = kb_dtype_size(all.type);
     return (kb_work){.operations = written,
-                     .bytes =
-                         read * (double)kb_dtype_size(all.type) + written * (double)kb_dtype_size(out_type)};
+                     .arithmetic = size == 1   ? KB_ARITHMETIC_COMPARE8
+                                   : size == 2 ? KB_ARITHMETIC_COMPARE16
+                                   : size == 4 ? KB_ARITHMETIC_COMPARE32
+                                               : KB_ARITHMETIC_COMPARE64,
+                     .bytes = read * (double)size + written * (double)kb_dtype_size(out_type)};
 }
 
 static void bind_strides(const kb_tensor *operand, int rank, int64_t *strides) {

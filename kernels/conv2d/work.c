@@ -20,9 +20,15 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 }
 
 typedef struct axis_work {
-    double pairs; /* of an output and a tap that lies inside the image */
-    double read;  /* lines of the image that those taps can reach */
+    double pairs;         /* of an output and a tap that lies inside the image */
+    double read;          /* lines of the image that those taps can reach */
+    double taps, outputs; /* that are in any such pair */
 } axis_work;
+
+/* How many of `count` places, `step` apart, lie within the padding even after a move inwards by `reach`. */
+static double always_on_padding(int64_t overhang, int64_t reach, int64_t count, int64_t step) {
+    return overhang > reach ? fmin((double)count, ceil((double)(overhang - reach) / (double)step)) : 0;
+}
 
 static axis_work work_along(int64_t length, int64_t outputs, int64_t stride, int64_t taps, int64_t dilation,
                             int64_t before) {
@@ -30,7 +36,18 @@ static axis_work work_along(int64_t length, int64_t outputs, int64_t stride, int
     const double pairs = (double)outputs * (double)taps -
                          pairs_on_padding(before, outputs, stride, taps, dilation) -
                          pairs_on_padding(after, outputs, stride, taps, dilation);
-    return (axis_work){pairs, fmin(pairs, ceil((double)length / (double)common_divisor(stride, dilation)))};
+    const int64_t covered = length + (after < 0 ? after : 0), window = (taps - 1) * dilation,
+                  travel = (outputs - 1) * stride;
+    const double idle_taps =
+        always_on_padding(before, travel, taps, dilation) + always_on_padding(after, travel, taps, dilation);
+    const double idle_outputs = always_on_padding(before, window, outputs, stride) +
+                                always_on_padding(after, window, outputs, stride);
+    return (axis_work){
+        .pairs = pairs,
+        .read = fmin(pairs, ceil(fmax(0, (double)covered) / (double)common_divisor(stride, dilation))),
+        .taps = fmin(pairs, (double)taps - idle_taps),
+        .outputs = fmin(pairs, (double)outputs - idle_outputs),
+    };
 }
 
 kb_work kb_conv2d_work(const kb_value *values) {
@@ -40,11 +57,14 @@ kb_work kb_conv2d_work(const kb_value *values) {
     const int64_t group_channels = p.c / p.groups;
     const double n = (double)p.n, filters = (double)p.k * (double)group_channels;
     const double x = n * (double)p.c * (p.backward ? (double)p.h * (double)p.w : down.read * across.read);
-    const double y = n * (double)p.k * (double)p.ho * (double)p.wo;
+    const double y =
+        n * (double)p.k * (p.backward ? down.outputs * across.outputs : (double)p.ho * (double)p.wo);
 
     kb_tensor unused[KB_MAX_TENSORS];
     const double post = kb_post_describe(values + CONV_POST, p.k, unused) * (double)p.k;
-    const double bytes = (x + (double)conv_weight_count(&p)) * (double)kb_dtype_size(p.dtype) +
+    const double bytes = (x + filters * down.taps * across.taps) * (double)kb_dtype_size(p.dtype) +
                          y * (double)kb_dtype_size(p.out) + post * sizeof(float);
-    return (kb_work){.operations = 2 * n * filters * down.pairs * across.pairs, .bytes = bytes};
+    return (kb_work){.operations = 2 * n * filters * down.pairs * across.pairs,
+                     .bytes = (p.backward ? x : y) > 0 ? bytes : 0,
+                     .arithmetic = p.dtype == KB_S8 ? KB_ARITHMETIC_INT8 : KB_ARITHMETIC_F32};
 }

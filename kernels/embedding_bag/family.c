@@ -203,8 +203,12 @@ static kb_work work(const kb_value *values) {
     const double row = dim * (double)kb_dtype_size(t.type) + (t.type == KB_U8 ? BAG_PAIR_BYTES : 0);
     const double lists = (total + bags + 1) * (double)kb_dtype_size(t.index_type);
     const bool multiplies = t.type == KB_U8 || t.weighting != KB_WEIGHTS_NONE;
+    /* Half of zipf's draws name one of these. */
+    const double popular_rows = t.zipf ? sqrt((double)t.rows) : (double)t.rows;
     return (kb_work){.operations = (total * (multiplies ? 2 : 1) + (t.mean ? bags : 0)) * dim,
-                     .bytes = total * row + lists + ((double)t.weight_count + bags * dim) * sizeof(float)};
+                     .bytes = total * row + lists + ((double)t.weight_count + bags * dim) * sizeof(float),
+                     .gathered_from = total > 0 ? popular_rows * row : 0,
+                     .arithmetic = KB_ARITHMETIC_F32};
 }
 
 static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,

@@ -139,6 +139,15 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     return GEMM_MATRIX_COUNT + kb_post_describe(t.post, t.n, tensors + GEMM_MATRIX_COUNT);
 }
 
+static kb_arithmetic arithmetic_of(gemm_terms terms) {
+    if (terms.sum_type == KB_F32) {
+        return terms.a_type == KB_BF16 ? KB_ARITHMETIC_BF16 : KB_ARITHMETIC_F32;
+    }
+    return terms.sum_type == KB_S16 ? KB_ARITHMETIC_INT7_S16
+           : terms.b_bits == 7      ? KB_ARITHMETIC_INT7
+                                    : KB_ARITHMETIC_INT8;
+}
+
 static kb_work work(const kb_value *values) {
     gemm_terms terms = kb_gemm_terms(values);
     double m = (double)terms.m, n = (double)terms.n, batch = (double)terms.batch;
@@ -148,7 +157,10 @@ static kb_work work(const kb_value *values) {
     double result = m * n * (double)kb_dtype_size(terms.c_type) * (terms.beta == 0 ? 1 : 2);
     kb_tensor unused[KB_MAX_TENSORS];
     double per_channel = kb_post_describe(terms.post, terms.n, unused) * n * sizeof(float);
-    return (kb_work){.operations = 2 * batch * m * n * k, .bytes = batch * (operands + result) + per_channel};
+    const bool changes_c = batch * m * n > 0 && (k > 0 || terms.beta != 1 || terms.has_epilogue);
+    return (kb_work){.operations = 2 * batch * m * n * k,
+                     .bytes = changes_c ? batch * (operands + result) + per_channel : 0,
+                     .arithmetic = arithmetic_of(terms)};
 }
 
 static int64_t leading_stride(const kb_value *values, const kb_tensor *tensors, int matrix) {

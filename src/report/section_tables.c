@@ -17,6 +17,8 @@ enum {
     GFLOPS,
     GBPS,
     SPEEDUP,
+    OF_LIMIT,
+    BOUND_BY,
     RESULT_COLUMNS,
 };
 
@@ -42,6 +44,17 @@ static void set_timing(kb_row *row, const kb_result *result) {
     kb_row_set(row, SPEEDUP, KB_TONE_PLAIN, kb_show_number(result->speedup, "x").text);
 }
 
+/* A roof of bandwidth goes by its level. */
+static void set_limit(kb_row *row, const kb_limit *limit) {
+    if (!isnan(limit->share)) {
+        const bool by_level =
+            limit->bound_by == KB_RESOURCE_MEMORY && limit->level && strcmp(limit->level, "device") != 0;
+        kb_row_set(row, OF_LIMIT, limit->share > 1.05 ? KB_TONE_WARN : KB_TONE_PLAIN,
+                   kb_show_share(limit->share).text);
+        kb_row_set(row, BOUND_BY, KB_TONE_FAINT, by_level ? limit->level : kb_resource_name(limit->bound_by));
+    }
+}
+
 static void set_verdict(kb_row *row, const kb_result *result) {
     static const kb_tone tones[KB_STATUS_COUNT] = {KB_TONE_GOOD, KB_TONE_BAD, KB_TONE_FAINT, KB_TONE_BAD};
     bool failed = result->status == KB_STATUS_FAIL, warned = result->warnings.count > 0;
@@ -59,8 +72,9 @@ static void set_verdict(kb_row *row, const kb_result *result) {
 
 void kb_section_results(kb_page *page, const kb_report *report) {
     static const kb_column columns[RESULT_COLUMNS] = {
-        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true}, {"time", true},
-        {"95% CI", true},   {"GFLOP/s", true},  {"GB/s", true},      {"speed-up", true}};
+        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true},
+        {"time", true},     {"95% CI", true},   {"GFLOP/s", true},   {"GB/s", true},
+        {"speed-up", true}, {"of limit", true}, {"set by", false}};
     kb_table table = {.columns = columns, .column_count = RESULT_COLUMNS, .group_title = "case"};
     for (size_t i = 0; i < report->result_count; i++) {
         const kb_result *result = &report->results[i];
@@ -72,6 +86,7 @@ void kb_section_results(kb_page *page, const kb_report *report) {
         set_verdict(row, result);
         set_accuracy(row, &result->accuracy);
         set_timing(row, result);
+        set_limit(row, &result->limit);
     }
     kb_page_gap(page);
     kb_table_finish(&table, page);
