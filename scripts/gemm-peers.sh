@@ -1,8 +1,9 @@
 #!/bin/sh
-# Races the avx2 GEMM against OpenBLAS and BLIS on one thread, then two threads against one, and prints Markdown.
+# Races our GEMM against OpenBLAS and BLIS on one thread, then two threads against one, and prints Markdown, with
+# missed targets in bold. It exits 77 if neither is installed.
 # Usage: scripts/gemm-peers.sh KBENCH [SPEC]
-# OPENBLAS and BLIS may name the libraries. TIME is the seconds for each case and variant. ROUNDS is how often one
-# and two threads alternate on THREADS_CASE; 0 leaves that out.
+# OPENBLAS and BLIS may name the libraries, and VARIANT ours (avx2). TIME is the seconds for each case and variant.
+# ROUNDS is how often one and two threads alternate on THREADS_CASE; 0 leaves that out.
 set -eu
 
 fail() {
@@ -13,6 +14,7 @@ fail() {
 [ $# -eq 1 ] || [ $# -eq 2 ] || fail "usage: $0 KBENCH [SPEC]"
 kbench=$1
 spec=${2:-gemm-peers}
+ours=${VARIANT:-avx2}
 seconds=${TIME:-1}
 rounds=${ROUNDS:-10}
 threads_case=${THREADS_CASE:-gemm:m=2048,n=2048,k=2048}
@@ -29,10 +31,14 @@ first_file() {
 
 openblas=${OPENBLAS:-$(first_file /usr/lib/*/openblas-pthread/libopenblas.so.0 /usr/lib64/libopenblasp.so.0)}
 blis=${BLIS:-$(first_file /usr/lib/*/blis-openmp/libblis.so.4 /usr/lib64/libbliso.so.*)}
-[ -f "$openblas" ] || fail "no OpenBLAS: install libopenblas0-pthread or openblas-threads, or set OPENBLAS to its path"
-[ -f "$blis" ] || fail "no BLIS: install libblis4-openmp or blis-openmp, or set BLIS to its path"
+[ -z "$openblas" ] || [ -f "$openblas" ] || fail "no OpenBLAS at $openblas"
+[ -z "$blis" ] || [ -f "$blis" ] || fail "no BLIS at $blis"
+[ -n "$openblas" ] || echo "OpenBLAS is not raced: install libopenblas0-pthread or openblas-threads, or set OPENBLAS."
+[ -n "$blis" ] || echo "BLIS is not raced: install libblis4-openmp or blis-openmp, or set BLIS."
+[ -n "$openblas$blis" ] || exit 77
+[ -n "$openblas" ] && [ -n "$blis" ] || echo
 
-if grep -qw avx512f /proc/cpuinfo; then
+if [ "$ours" = avx2 ] && grep -qw avx512f /proc/cpuinfo; then
     # BLIS 0.9 takes only a number here. 3 is its haswell configuration.
     export OPENBLAS_CORETYPE=Haswell BLIS_ARCH_TYPE=3
     echo "gemm-peers: the peers are capped to AVX2" >&2
@@ -66,40 +72,43 @@ measure() {
 }
 
 # The ratio comes from the paired speed-ups, which drift cancels out of, and not from the rates.
-measure "$spec" --variant avx2,openblas,blis --baseline avx2 --time "$seconds" \
-    --lib "openblas=$openblas" --lib "blis=$blis" >"$work/peers"
-awk '
-    $4 == 0 || ($2 == "avx2" && $3 != "pass") {
+measure "$spec" --variant "$ours${openblas:+,openblas}${blis:+,blis}" --baseline "$ours" --time "$seconds" \
+    ${openblas:+--lib "openblas=$openblas"} ${blis:+--lib "blis=$blis"} >"$work/peers"
+judged='function judged(ratio, target) { return sprintf(ratio < target ? "**%.2f**" : "%.2f", ratio) }'
+awk -v ours="$ours" "$judged"'
+    $4 == 0 || ($2 == ours && $3 != "pass") {
         print "gemm-peers: " $2 " has status " $3 " on " $1 >"/dev/stderr"
         broken = 1
     }
     !($1 in seen) { seen[$1]; cases[++count] = $1 }
-    { rate[$1, $2] = $4 }
-    $2 != "avx2" && $5 > fastest[$1] { fastest[$1] = $5 }
+    { rate[$1, $2] = sprintf("%.1f", $4) }
+    $2 != ours && $5 > fastest[$1] { fastest[$1] = $5 }
     END {
         if (broken || count == 0) exit 1
-        print "| Case | avx2, GFLOP/s | OpenBLAS | BLIS | avx2 / faster peer |"
+        print "| Case | " ours ", GFLOP/s | OpenBLAS | BLIS | Times as fast as the faster |"
         print "|---|--:|--:|--:|--:|"
         for (i = 1; i <= count; i++) {
             id = cases[i]
             ratio = 1 / fastest[id]
             logs += log(ratio)
             if (i == 1 || ratio < lowest) lowest = ratio
-            printf "| `%s` | %.1f | %.1f | %.1f | %.2f |\n", id, rate[id, "avx2"], rate[id, "openblas"], rate[id, "blis"], ratio
+            printf "| `%s` | %s | %s | %s | %s |\n", id, rate[id, ours], rate[id, "openblas"], rate[id, "blis"],
+                judged(ratio, 0.9)
         }
-        printf "\nGeometric mean %.2f, lowest %.2f.\n", exp(logs / count), lowest
+        printf "\nGeometric mean %s, lowest %s. The targets are 1.0 and 0.9.\n",
+            judged(exp(logs / count), 1), judged(lowest, 0.9)
     }' "$work/peers"
 
 [ "$rounds" -gt 0 ] || exit 0
 for _ in $(seq "$rounds"); do
-    measure "$threads_case" "$threads_case,threads=2" --variant avx2 >>"$work/threads"
+    measure "$threads_case" "$threads_case,threads=2" --variant "$ours" >>"$work/threads"
 done
 awk '$3 != "pass" { exit 1 } NR % 2 { one = $4; next } { print $4 / one }' "$work/threads" >"$work/ratios" ||
-    fail "avx2 did not pass on $threads_case"
-sort -n "$work/ratios" | awk -v id="$threads_case" '
+    fail "$ours did not pass on $threads_case"
+sort -n "$work/ratios" | awk -v id="$threads_case" "$judged"'
     { ratio[NR] = $1 }
     END {
         median = (ratio[int((NR + 1) / 2)] + ratio[int(NR / 2) + 1]) / 2
-        printf "Two threads are %.2f times as fast as one on `%s` (median of %d, from %.2f to %.2f).\n",
-            median, id, NR, ratio[1], ratio[NR]
+        printf "Two threads are %s times as fast as one on `%s` (median of %d, from %.2f to %.2f). The target is 1.8.\n",
+            judged(median, 1.8), id, NR, ratio[1], ratio[NR]
     }'

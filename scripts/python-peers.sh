@@ -3,7 +3,7 @@
 # Races embedding_bag, compare and minmax cases against PyTorch and NumPy on one thread, and prints Markdown. Those
 # can't be loaded as libraries, so they take turns with kbench, on the same CPU, and the ratio is the median turn's.
 # Without a CASE, it takes those in CASES, or else its own list. PYTHON is an interpreter that has NumPy, and for
-# embedding_bag PyTorch. KBENCH, VARIANT (best), ROUNDS (5) and TIME (0.2 seconds a turn) set the rest.
+# embedding_bag PyTorch. KBENCH, VARIANT (best), ROUNDS (11) and TIME (0.1 seconds a turn) set the rest.
 set -euo pipefail
 
 fail() {
@@ -15,6 +15,7 @@ usual_cases() {
     local dim dtype length
     # A million rows, then as many as fill 256 KiB.
     for dim in 64 128; do
+        [[ $versions != *"no PyTorch"* ]] || break
         printf "embedding_bag:dtype=%s,rows=%d,dim=$dim,bags=2048,bag_size=100\n" f32 1000000 u8_fused 1000000 \
             f32 $((262144 / (4 * dim))) u8_fused $((262144 / (dim + 8)))
     done
@@ -25,9 +26,7 @@ usual_cases() {
     done
 }
 
-cases=("$@")
-[ $# -gt 0 ] || read -ra cases <<<"$(echo "${CASES:-$(usual_cases)}" | tr '\n' ' ')"
-seconds=${TIME:-0.2} rounds=${ROUNDS:-5}
+seconds=${TIME:-0.1} rounds=${ROUNDS:-11}
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || fail "ROUNDS is \"$rounds\", not a whole number above 0"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -41,6 +40,8 @@ OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
     <"$work/requests" >"$work/replies" &
 exec 3>"$work/requests" 4<"$work/replies"
 read -r versions <&4 || fail "${PYTHON:-python3} can't run the peers; set PYTHON to an interpreter that has NumPy"
+cases=("$@")
+[ $# -gt 0 ] || read -ra cases <<<"$(echo "${CASES:-$(usual_cases)}" | tr '\n' ' ')"
 
 for case in "${cases[@]}"; do
     for _ in $(seq "$rounds"); do
@@ -57,6 +58,7 @@ done >"$work/turns"
 jq -rs --arg versions "$versions" --arg rounds "$rounds" '
     def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
     def fixed: . * 100 | round | "\(. / 100 | floor).\(. % 100 + 100 | tostring | .[1:])";
+    def judged: if . < 1 then "**\(fixed)**" else fixed end;
     def time(side): map(side | values) | if length > 0 then median / 1000 | fixed else "" end;
     def ratios(peer): map((peer | values) / .kbench) | select(length > 0);
     "| Case | Variant | kbench, µs | NumPy | PyTorch | Faster peer / kbench | Range |",
@@ -64,5 +66,5 @@ jq -rs --arg versions "$versions" --arg rounds "$rounds" '
     (($rounds | tonumber) as $n | range(0; length; $n) as $first | .[$first:$first + $n]
         | ([ratios(.numpy), ratios(.torch)] | min_by(median)) as $ratios
         | "| `\(.[0].case)` | \(.[0].variant) | \(time(.kbench)) | \(time(.numpy)) | \(time(.torch)) | \(
-            $ratios | median | fixed) | \($ratios | min | fixed) to \($ratios | max | fixed) |"),
-    "\nMedians of \($rounds) turns. \($versions)."' "$work/turns"
+            $ratios | median | judged) | \($ratios | min | fixed) to \($ratios | max | fixed) |"),
+    "\nMedians of \($rounds) turns. The target is 1.0. \($versions)."' "$work/turns"

@@ -1,28 +1,44 @@
 #!/usr/bin/env bash
 # Usage: scripts/targets.sh KBENCH [GLOB]
-# Measures the avx2 kernels against oneDNN and against one another, and prints the table in docs/speed.md.
-# GLOB picks rows by their label. TIME and ROUNDS are as for ratio.sh.
+# Measures our kernels against oneDNN, if its plugin is built, and against one another. It prints Markdown, with
+# missed targets in bold. GLOB picks rows by their label. VARIANT, TIME and ROUNDS are as for ratio.sh.
 set -euo pipefail
 
-export KBENCH=${1:?usage: targets.sh KBENCH [GLOB]} ONEDNN_MAX_CPU_ISA=AVX2
-wanted=${2:-*} here=$(dirname "$0")
+export KBENCH=${1:?usage: targets.sh KBENCH [GLOB]} LC_NUMERIC=C
+wanted=${2:-*} here=$(dirname "$0") ours=${VARIANT:-avx2}
+[ "$ours" != avx2 ] || export ONEDNN_MAX_CPU_ISA=AVX2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+
+# The name of oneDNN's file, which has its version; empty if the plugin doesn't load.
+onednn=$("$KBENCH" check gelu:n=1 --lib onednn --variant onednn --format json 2>/dev/null |
+    jq -r 'first(.libraries[].path | select(test("libdnnl")))' | xargs -r -d '\n' realpath) || true
+onednn=${onednn##*/libdnnl.so.}
 
 # shellcheck disable=SC2053 # a glob on purpose
 is_wanted() { [[ $1 == $wanted ]]; }
 
-# peer LABEL TARGET SPEC: one interleaved run. The ratio is of totals, through the paired speed-ups.
+# row LABEL AGAINST TARGET RATIO [RANGE]
+row() {
+    awk -v label="$1" -v against="$2" -v target="$3" -v ratio="$4" -v range="${5:-}" 'BEGIN {
+        shown = sprintf(length(target) > 4 ? "%.3f" : "%.2f", ratio)
+        printf "| %s | %s | %s | %s | %s |\n", label, against, target, ratio < target ? "**" shown "**" : shown, range
+    }'
+}
+
+# peer LABEL TARGET SPEC [WORST_CASE_TARGET]: one interleaved run. The ratio is of totals, through the paired speed-ups.
 peer() {
-    is_wanted "$1" || return 0
-    "$KBENCH" run "$3" --lib onednn --variant avx2,onednn --baseline avx2 --time "${TIME:-0.3}" \
+    is_wanted "$1" && [ -n "$onednn" ] || return 0
+    "$KBENCH" run "$3" --lib onednn --variant "$ours,onednn" --baseline "$ours" --time "${TIME:-0.3}" \
         --skip-check exact,special,bounds,state,repeat -o "$work/report.json" >"$work/log" 2>&1 ||
         { cat "$work/log" >&2 && exit 1; }
-    jq -r --arg lead "| $1 | oneDNN | $2" 'def shown: . * 100 | round / 100;
-        .results | group_by(.case) | map({ours: (.[] | select(.variant == "avx2") | .time.median_ns * .count),
+    local ratios
+    ratios=$(jq -r --arg ours "$ours" '.results | group_by(.case)
+        | map({ours: (.[] | select(.variant == $ours) | .time.median_ns * .count),
             ratio: (.[] | select(.variant == "onednn") | 1 / (.speedup // error("oneDNN has no time on \(.case)")))})
-        | "\($lead) | \((map(.ours * .ratio) | add) / (map(.ours) | add) | shown)"
-          + (if length > 1 then " (lowest case \(map(.ratio) | min | shown))" else "" end) + " |"' "$work/report.json"
+        | "\((map(.ours * .ratio) | add) / (map(.ours) | add)) \(map(.ratio) | min)"' "$work/report.json")
+    row "$1" "oneDNN $onednn" "$2" "${ratios% *}"
+    [ $# -lt 4 ] || row "$1, its worst layer" "oneDNN $onednn" "$4" "${ratios#* }"
 }
 
 # across LABEL BASE_LABEL TARGET SPEC BASE_SPEC
@@ -30,8 +46,12 @@ across() {
     is_wanted "$1" || return 0
     local ratio
     ratio=$("$here/ratio.sh" "$4" "$5")
-    echo "| $1 | $2 | $3 | $ratio |"
+    [[ $ratio =~ ^([^ ]+).*from\ (.*)\ to\ (.*)\)$ ]]
+    row "$1" "$2" "$3" "${BASH_REMATCH[1]}" "$(printf '%.2f to %.2f' "${BASH_REMATCH[2]}" "${BASH_REMATCH[3]}")"
 }
+
+# Small cases can alternate more often, and closer together.
+briefly() { ROUNDS=${ROUNDS:-30} TIME=${TIME:-0.03} "$@"; }
 
 # resnet FIELDS: the path of ResNet-50's spec with these defaults, given as a jq object's members.
 resnet() {
@@ -39,27 +59,28 @@ resnet() {
     echo "$work/resnet.json"
 }
 
-echo '| Job | Against | Target | Times as fast |'
-echo '|---|---|--:|---|'
+[ -n "$onednn" ] || printf 'oneDNN is not raced: install libdnnl-dev, or set DNNL_PREFIX, and run make plugins.\n\n'
+echo '| Job | Against | Target | Times as fast | Range of rounds |'
+echo '|---|---|--:|--:|--:|'
 
 cube=gemm:m=1024,n=1024,k=1024 decode=gemm:m=1,n=14336,k=4096,packed=true up=gemm:m=128,n=3072,k=768,packed=true
 for type in u8s8s32 s8s8s32; do
     across "gemm $type, 1024³" 'our f32' 1.35 "$cube,dtype=$type" $cube
     peer "gemm $type with 7-bit B, 1024³" 1.0 "$cube,dtype=$type,b_bits=7"
 done
-BASE_LIB=onednn BASE_VARIANT=onednn \
-    across 'gemm u8s8s16, 1024³' "oneDNN's u8s8s32" 1.0 $cube,dtype=u8s8s16 $cube,dtype=u8s8s32,b_bits=7
+[ -z "$onednn" ] || BASE_LIB=onednn BASE_VARIANT=onednn \
+    across 'gemm u8s8s16, 1024³' "oneDNN $onednn's u8s8s32" 1.0 $cube,dtype=u8s8s16 $cube,dtype=u8s8s32,b_bits=7
 across 'gemm bf16, 1024³' 'our f32' 0.95 $cube,dtype=bf16 $cube
 across 'gemm bf16, 1 × 14336 × 4096, packed' 'our f32' 1.7 $decode,dtype=bf16 $decode
 across 'gemm u8s8s32, 1 × 14336 × 4096, packed' 'our f32' 3 $decode,dtype=u8s8s32 $decode
-across 'gemm with bias+gelu_erf, 128 × 3072 × 768, packed' 'no post-ops' 0.943 $up,post_ops=bias+gelu_erf $up
+briefly across 'gemm with bias+gelu_erf, 128 × 3072 × 768, packed' 'no post-ops' 0.943 $up,post_ops=bias+gelu_erf $up
 
 peer 'gelu tanh, 128 × 3072' 5 gelu:form=tanh,n=393216
 peer 'gelu erf, 128 × 3072' 1.0 gelu:n=393216
 peer 'softmax, 1536 × 128' 1.5 softmax:rows=1536,cols=128
 
 # Bytes a second. Each pair of shapes has the same footprint: 1.1 MiB for compare, 1.5 for minmax.
-rate() { MEASURE=bytes across "$1" 'our plain f32' 0.8 "$2" "$3"; }
+rate() { MEASURE=bytes briefly across "$1" 'our plain f32' 0.8 "$2" "$3"; }
 plain=compare:op=lt,shape=131072
 rate 'compare f16' compare:op=lt,dtype=f16,shape=235930 $plain
 rate 'compare with a row' compare:op=lt,shape=922x256,b_shape=256 $plain
@@ -69,7 +90,7 @@ rate 'minmax f16' minmax:op=max,dtype=f16,shape=262144 $plain
 rate 'minmax with a row' minmax:op=max,shape=768x256,b_shape=256 $plain
 rate 'minmax with a scalar' minmax:op=max,shape=196608,b_shape=1 $plain
 
-peer 'conv2d ResNet-50' 1.0 resnet50
+peer 'conv2d ResNet-50' 1.0 resnet50 0.85
 peer 'conv2d MobileNetV2 depthwise' 1.0 mobilenetv2
 peer 'conv2d ResNet-50 backward-data' 0.9 "$(resnet 'dir: "bwd_data"')"
 export TIME=${TIME:-0.02}

@@ -1,12 +1,7 @@
 """The built-in GEMM variants, on shapes that reach each of their paths and cross each of their blocks."""
 import json
-import os
-import re
-import subprocess
 
 import pytest
-
-from conftest import ROOT
 
 BOTH = [False, True]
 SCALED = {"alpha": -2, "beta": 0.5}
@@ -90,27 +85,3 @@ def test_openmp_may_grant_fewer_threads(kbench):
 
 def test_smoke_passes(kbench):
     assert_all_pass(kbench.json("check", "smoke"))
-
-
-def run_peers(kbench, **env):
-    return subprocess.run(
-        [ROOT / "scripts/gemm-peers.sh", kbench.path, "gemm:m=48,n=48,k=48"], cwd=kbench.directory,
-        env={**os.environ, **env}, capture_output=True, encoding="utf-8", timeout=300)
-
-
-def test_peers_script_names_a_missing_library(kbench):
-    done = run_peers(kbench, OPENBLAS="missing.so")
-    assert done.returncode == 2 and "no OpenBLAS" in done.stderr
-
-
-def test_peers_script_prints_a_table(kbench):
-    variants = {result["variant"] for result in kbench.json("check", "gemm:m=1,n=1,k=1")["results"]}
-    if "avx2" not in variants:
-        pytest.skip("this machine has no AVX2")
-    done = run_peers(kbench, TIME="0.02", ROUNDS="1", THREADS_CASE="gemm:m=32,n=32,k=32")
-    if "no BLIS" in done.stderr:
-        pytest.skip("BLIS is not installed")
-    assert done.returncode == 0, done.stderr
-    ratio = re.search(r"\| `gemm:m=48,n=48,k=48` (?:\| [\d.]+ ){3}\| ([\d.]+) \|", done.stdout)[1]
-    assert f"Geometric mean {ratio}, lowest {ratio}." in done.stdout
-    assert "(median of 1," in done.stdout

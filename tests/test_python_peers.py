@@ -18,7 +18,7 @@ def race(*cases, **settings):
 
 def rows_of(done):
     assert done.returncode == 0, done.stderr
-    return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines()
+    return [[cell.strip(" `*") for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines()
             if line.startswith("| `")]
 
 
@@ -29,7 +29,7 @@ def test_each_case_gets_a_row():
     for _, _, _, numpy_time, _, ratio, spread in rows_of(done):
         low, high = map(float, spread.split(" to "))
         assert float(numpy_time) > 0 and low <= float(ratio) <= high
-    assert re.search(r"Medians of 3 turns\. NumPy \d", done.stdout)
+    assert re.search(r"Medians of 3 turns\. The target is 1\.0\. NumPy \d", done.stdout)
 
 
 def test_the_ratio_is_the_faster_peers_time_over_ours():
