@@ -9,7 +9,9 @@
 #include "machine/features.h"
 #include "machine/host.h"
 #include "machine/noise.h"
+#include "measure/limit_table.h"
 #include "registry.h"
+#include "report/section_limits.h"
 #include "report/summary.h"
 
 static const char help[] =
@@ -18,6 +20,8 @@ static const char help[] =
     "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
     "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
     "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\".\n"
+    "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and\n"
+    "of main memory, on one thread and on all.\n"
     "\n"
     "  --format F   table (default) or json\n"
     "  -h, --help   show this help\n";
@@ -48,6 +52,13 @@ static cJSON *isa_json(const kb_isa *isa, const kb_features *features) {
     return json;
 }
 
+static void add_limits(cJSON *machine) {
+    kb_prober prober;
+    kb_prober_open(&prober, NULL);
+    kb_limit_table_finish(&prober, true, machine);
+    kb_prober_close(&prober);
+}
+
 /* "machine" and "build" are as in a report. */
 static cJSON *info_json(void) {
     kb_host host;
@@ -60,6 +71,7 @@ static cJSON *info_json(void) {
     kb_json_add_strings(machine, "isas", &usable);
     kb_strings_free(&usable);
     kb_isa_add_unused(machine);
+    add_limits(machine);
 
     cJSON *info = kb_must(cJSON_CreateObject());
     kb_json_add_text(info, "format", "kbench-info");
@@ -171,6 +183,9 @@ static void print_table(const cJSON *info) {
     cJSON_ArrayForEach (isa, isas) {
         print_isa(isa, kb_json_get(info, "variants"));
     }
+    kb_page page = kb_page_start(stdout, false);
+    page.started = true;
+    kb_section_limits(&page, kb_json_get(machine, "limits"));
 }
 
 static void print_json(const cJSON *info) {

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/signals.h"
+#include "measure/gauge.h"
 #include "measure/recheck.h"
 #include "measure/stats.h"
 #include "measure/turn.h"
@@ -13,6 +14,12 @@
 /* Keeps a tiny slice with a long budget from filling memory with samples. */
 enum {
     MOST_ROUNDS = 100000
+};
+
+/* Limits are read after a race, and up to this often within one of enough rounds. */
+enum {
+    INNER_READINGS = 3,
+    LEAST_ROUNDS_APART = 8,
 };
 
 typedef struct runner {
@@ -24,6 +31,7 @@ typedef struct runner {
 
 typedef struct race {
     kb_trial *trial;
+    kb_gauge *gauge;
     runner *runners;
     size_t count, rounds;
 } race;
@@ -33,7 +41,7 @@ static void clear(race *self) {
         free(self->runners[i].by_round);
     }
     free(self->runners);
-    *self = (race){.trial = self->trial};
+    *self = (race){.trial = self->trial, .gauge = self->gauge};
 }
 
 static bool line_up(race *self) {
@@ -77,9 +85,27 @@ static size_t rank_step(size_t rounds) {
     return step;
 }
 
+/* The probes take the tensors' place in the caches, so a turn that doesn't count brings them back. */
+static bool read_limits_before(race *self, size_t round) {
+    const size_t apart = self->rounds / (INNER_READINGS + 1) + 1;
+    if (apart < LEAST_ROUNDS_APART || round == 0 || round % apart || !kb_gauge_is_due(self->gauge)) {
+        return true;
+    }
+    kb_gauge_read(self->gauge);
+    runner *quickest = self->runners;
+    for (size_t i = 0; i < self->count; i++) {
+        quickest = self->runners[i].pace.call_ns < quickest->pace.call_ns ? &self->runners[i] : quickest;
+    }
+    double ignored = 0;
+    return kb_take_turn(self->trial, quickest->entry, &quickest->pace, &ignored);
+}
+
 static bool run_rounds(race *self) {
     const size_t step = rank_step(self->rounds);
     for (size_t round = 0; round < self->rounds; round++) {
+        if (!read_limits_before(self, round)) {
+            return false;
+        }
         for (size_t place = 0; place < self->count; place++) {
             /* Each order is followed by its reverse, and then the lead passes on. */
             runner *one =
@@ -98,6 +124,7 @@ static bool run_watched(race *self) {
     kb_noise_start(&pool->noise);
     const bool finished = run_rounds(self);
     kb_noise_stop(&pool->noise, kb_pool_cpus(pool, self->trial->threads));
+    kb_gauge_read(self->gauge);
     return finished;
 }
 
@@ -174,8 +201,10 @@ static bool any_timeable(const kb_trial *trial) {
     return false;
 }
 
-void kb_race(kb_trial *trial, const char *baseline) {
-    race self = {.trial = trial};
+void kb_race(kb_trial *trial, const char *baseline, kb_prober *prober) {
+    kb_gauge gauge;
+    kb_gauge_open(&gauge, trial, prober);
+    race self = {.trial = trial, .gauge = &gauge};
     bool finished = false;
     /* A variant that fails here may have trampled the tensors, so the others start again without it. */
     while (!finished && any_timeable(trial)) {
@@ -186,4 +215,5 @@ void kb_race(kb_trial *trial, const char *baseline) {
         kb_timing_end(trial);
         clear(&self);
     }
+    kb_gauge_close(&gauge);
 }

@@ -87,7 +87,7 @@ bool kb_timing_prepare(kb_trial *trial, kb_entry *entry) {
 }
 
 /* Twice all the levels, since replacement is not strictly oldest first. */
-static int64_t evict_bytes(const kb_host *host) {
+int64_t kb_evict_bytes(const kb_host *host) {
     const int64_t least = 64 << 20, bytes = 2 * (host->l2_bytes + host->l3_bytes);
     return bytes > least ? bytes : least;
 }
@@ -111,9 +111,9 @@ bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_pe
     assign_sets(trial, pace, request);
     double timeout = 2 * trial->timeout + 10 * trial->settings->slice;
     if (trial->problem->cold) {
-        kb_json_add_whole(request, "evict_bytes", evict_bytes(&trial->pool->host));
+        kb_json_add_whole(request, "evict_bytes", kb_evict_bytes(&trial->pool->host));
         /* Emptying the caches is no part of a call, however short --timeout is. */
-        timeout += (double)evict_bytes(&trial->pool->host) / 2e7;
+        timeout += (double)kb_evict_bytes(&trial->pool->host) / 2e7;
     }
     const double start = kb_now_seconds();
     cJSON *answer = kb_trial_ask(trial, entry, request, timeout);

@@ -27,4 +27,7 @@ bool kb_timing_prepare(kb_trial *trial, kb_entry *entry);
 bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace);
 bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_per_call);
 
+/* How much other memory is read before a cold call. */
+int64_t kb_evict_bytes(const kb_host *host);
+
 #endif

@@ -11,10 +11,12 @@
 #include "check/checks.h"
 #include "check/dump.h"
 #include "check/shrink.h"
+#include "measure/limit_table.h"
 #include "measure/race.h"
 #include "registry.h"
 #include "report/output.h"
 #include "report/progress.h"
+#include "report/summary.h"
 #include "run/lane.h"
 #include "spec/words.h"
 
@@ -27,6 +29,7 @@ typedef struct campaign {
     kb_plan *plan;
     kb_cases cases;
     kb_lane lane; /* the first, and mostly the only one */
+    kb_prober prober;
     atomic_int families_taken;
     kb_progress progress;
     case_results *results; /* for each case, until they join the report in order */
@@ -136,7 +139,7 @@ static void run_case(campaign *self, kb_lane *lane, size_t index) {
         plan->settings.dump = NULL;
     }
     if (plan->mode == KB_MODE_RUN) {
-        kb_race(&trial, plan->baseline ? plan->baseline : "scalar");
+        kb_race(&trial, plan->baseline ? plan->baseline : "scalar", &self->prober);
     }
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
@@ -222,6 +225,10 @@ static void finish(campaign *self) {
     kb_error error;
     self->report.complete = !kb_interrupted();
     self->report.machine = kb_plan_machine(plan, &self->lane.pool, builtin);
+    if (plan->mode == KB_MODE_RUN) {
+        kb_pool_rest(&self->lane.pool);
+        kb_limit_table_finish(&self->prober, kb_report_is_survey(&self->report), self->report.machine);
+    }
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
     kb_lane_add_libraries(&self->lane, self->report.libraries);
@@ -249,12 +256,16 @@ kb_exit kb_campaign(kb_plan *plan, kb_error *error) {
     }
     kb_signals_catch();
     if (load_providers(&self, error) && prepare_outputs(&self, error)) {
+        if (plan->mode == KB_MODE_RUN) {
+            kb_prober_open(&self.prober, plan->worker);
+        }
         run_cases(&self);
         finish(&self);
     } else {
         self.exit = error->exit;
     }
     kb_report_free(&self.report);
+    kb_prober_close(&self.prober);
     kb_lane_close(&self.lane);
     kb_cases_free(&self.cases);
     return self.exit;

@@ -16,6 +16,8 @@
 #include "server/fault.h"
 #include "server/libraries.h"
 #include "server/offload.h"
+#include "server/probes.h"
+#include "server/roofs.h"
 #include "server/stopwatch.h"
 #include "worker/protocol.h"
 
@@ -23,6 +25,7 @@ typedef struct server {
     kb_catalog catalog;
     kb_vector_file vectors;
     kb_stopwatch stopwatch;
+    kb_probes probes;
     kb_slot *slots; /* a free one has no variant */
     size_t slot_count;
     kb_mapping spare_mappings[KB_MAX_TENSORS];
@@ -143,6 +146,18 @@ static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_er
                : KB_ANSWER_OK;
 }
 
+static kb_answer peak(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    return kb_probe_peak(&self->probes, request, reply, error);
+}
+
+static kb_answer stream(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    return kb_probe_stream(&self->probes, request, reply, error);
+}
+
+static kb_answer roofs(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    return kb_serve_roofs(&self->catalog, request, reply, error);
+}
+
 static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     static const struct {
         const char *op;
@@ -156,6 +171,9 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"call", call, " op slot hostile "},
         {"time", time_slot, " op slot untimed_calls calls evict_bytes first_set "},
         {"release", release, " op slot "},
+        {"peak", peak, " op isa type seconds "},
+        {"stream", stream, " op read written zigzag evict_bytes seconds "},
+        {"roofs", roofs, " op family variant type read written gathered_from cold "},
     };
     const char *op = kb_json_string(request, "op", "");
     for (size_t i = 0; i < KB_COUNT(handlers); i++) {
@@ -197,6 +215,7 @@ noreturn void kb_serve(void) {
 
     server self = {.vectors = kb_vector_file_detect()};
     kb_stopwatch_init(&self.stopwatch);
+    self.probes.cpus = self.stopwatch.cpus;
     kb_channel channel = {.fd = KB_PROTOCOL_FD};
     for (bool open = true; open;) {
         cJSON *request = NULL;

@@ -1,0 +1,31 @@
+/* Loops of nothing but independent arithmetic, in assembly so that no compiler or flag can slow them. */
+#ifndef KB_LIMITS_PEAKS_H
+#define KB_LIMITS_PEAKS_H
+
+#include "kbench/roofs.h"
+
+enum {
+    KB_ARITHMETIC_COUNT = KB_ARITHMETIC_COMPARE64 + 1
+};
+
+/* "f32", "int7_s16", "compare8"; NULL for the default. */
+extern const char *const kb_arithmetic_names[KB_ARITHMETIC_COUNT];
+/* The default for any other name. */
+kb_arithmetic kb_arithmetic_named(const char *name);
+
+typedef struct kb_peak_loop {
+    const char *isa;
+    kb_arithmetic kind;
+    /* Goes round at least once. Returns the operations in one round. */
+    int64_t (*run)(int64_t rounds);
+} kb_peak_loop;
+
+/* This build's, ending with zeros. An ISA has only those that it adds to the ISA that it is based on. */
+extern const kb_peak_loop kb_peak_loops[];
+
+/* How many operations of the `wanted` kind each of the loop's could do: 0 if it can't serve. */
+double kb_peak_loop_worth(const kb_peak_loop *loop, kb_arithmetic wanted);
+/* Whether the ISA may be faster at that arithmetic than any of this build's loops. */
+bool kb_peak_is_missing(const char *isa, kb_arithmetic kind);
+
+#endif

@@ -1,0 +1,141 @@
+/* The loops of peaks.h. They work on zeros, which draw the least power and so allow the highest clock. */
+
+/* Starts a function whose loop holds `steps` instructions, or groups of them, of `operations` each. */
+.macro begin name, steps, operations
+    .globl kb_peak_\name
+    .type kb_peak_\name, @function
+    .p2align 6
+kb_peak_\name:
+    mov $(4 * \steps * \operations), %eax
+    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    xorps %xmm\i, %xmm\i
+    .endr
+    .p2align 6
+1:
+.endm
+
+.macro finish name, cleanup=
+    dec %rdi
+    jnz 1b
+    \cleanup
+    ret
+    .size kb_peak_\name, . - kb_peak_\name
+.endm
+
+/* 14 chains of one instruction: more than its latency times its pipes on any CPU. */
+.macro chains name, operations, instruction, r
+    begin \name, 14, \operations
+    .rept 4
+    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
+    \instruction %\r\()14, %\r\()15, %\r\i
+    .endr
+    .endr
+    finish \name, vzeroupper
+.endm
+
+/* Multiplies and adds that don't wait for each other, so that separate pipes all fill. `widen` is a second
+ * multiply, which adds neighbours. */
+.macro pairs name, operations, multiply, add, r, widen=
+    begin \name, 12, \operations
+    .rept 4
+    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+    \multiply %\r\()14, %\r\()15, %\r\()12
+    .ifnb \widen
+    \widen %\r\()14, %\r\()15, %\r\()13
+    .endif
+    \add %\r\()14, %\r\i, %\r\i
+    .endr
+    .endr
+    finish \name, vzeroupper
+.endm
+
+/* The same with two operands, where the multiplies are chains too. */
+.macro sse_pair multiply, add, widen, first, second
+    \multiply %xmm15, %xmm\first
+    .ifnb \widen
+    \widen %xmm15, %xmm\second
+    .endif
+    \add %xmm15, %xmm\second
+.endm
+
+.macro sse_pairs name, operations, multiply, add, widen=
+    begin \name, 7, \operations
+    .rept 4
+    sse_pair \multiply, \add, \widen, 0, 7
+    sse_pair \multiply, \add, \widen, 1, 8
+    sse_pair \multiply, \add, \widen, 2, 9
+    sse_pair \multiply, \add, \widen, 3, 10
+    sse_pair \multiply, \add, \widen, 4, 11
+    sse_pair \multiply, \add, \widen, 5, 12
+    sse_pair \multiply, \add, \widen, 6, 13
+    .endr
+    finish \name
+.endm
+
+    .text
+    sse_pairs scalar_f32, 2, mulss, addss
+    sse_pairs scalar_f64, 2, mulsd, addsd
+
+    begin scalar_int8, 6, 2
+    .rept 4
+    .irp sum, ecx, edx, r8d, r9d, r10d, r11d
+    imul $77, %eax, %esi
+    add %esi, %\sum
+    .endr
+    .endr
+    finish scalar_int8
+
+    begin scalar_bits, 14, 1
+    .rept 8
+    .irp chain, rcx, rdx, rsi, r8, r9, r10, r11
+    xor %rax, %\chain
+    .endr
+    .endr
+    finish scalar_bits
+
+#ifdef KB_HAVE_sse42
+    sse_pairs sse42_f32, 8, mulps, addps
+    sse_pairs sse42_f64, 4, mulpd, addpd
+    sse_pairs sse42_int8, 16, pmaddwd, paddd
+    sse_pairs sse42_int7, 32, pmaddubsw, paddd, pmaddwd
+    sse_pairs sse42_s16, 32, pmaddubsw, paddw
+    sse_pairs sse42_bits, 32, pxor, pxor
+#endif
+
+#ifdef KB_HAVE_avx
+    pairs avx_f32, 16, vmulps, vaddps, ymm
+    pairs avx_f64, 8, vmulpd, vaddpd, ymm
+    chains avx_bits, 32, vxorps, ymm
+#endif
+
+#ifdef KB_HAVE_avx2
+    chains avx2_f32, 16, vfmadd231ps, ymm
+    chains avx2_f64, 8, vfmadd231pd, ymm
+    pairs avx2_int8, 32, vpmaddwd, vpaddd, ymm
+    pairs avx2_int7, 64, vpmaddubsw, vpaddd, ymm, vpmaddwd
+    pairs avx2_s16, 64, vpmaddubsw, vpaddw, ymm
+    chains avx2_bits, 32, vpxor, ymm
+#endif
+
+#ifdef KB_HAVE_avx_vnni
+    chains avx_vnni, 64, "{vex} vpdpbusd", ymm
+#endif
+
+#ifdef KB_HAVE_avx512
+    chains avx512_f32, 32, vfmadd231ps, zmm
+    chains avx512_f64, 16, vfmadd231pd, zmm
+    pairs avx512_int8, 64, vpmaddwd, vpaddd, zmm
+    pairs avx512_int7, 128, vpmaddubsw, vpaddd, zmm, vpmaddwd
+    pairs avx512_s16, 128, vpmaddubsw, vpaddw, zmm
+    chains avx512_bits, 64, vpxord, zmm
+#endif
+
+#ifdef KB_HAVE_avx512_vnni
+    chains avx512_vnni, 128, vpdpbusd, zmm
+#endif
+
+#ifdef KB_HAVE_avx512_bf16
+    chains avx512_bf16, 64, vdpbf16ps, zmm
+#endif
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,155 @@
+#include "measure/gauge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "limits/peaks.h"
+#include "measure/limit_table.h"
+
+static const double SHARE_OF_TIME = 0.06;
+static const double DEVICE_TIMEOUT_SECONDS = 60;
+enum {
+    MOST_EXTRA_READINGS = 8
+};
+
+static bool has_given_indices(const kb_trial *trial) {
+    bool given = false;
+    for (int i = 0; i < trial->stage.count; i++) {
+        given = given || (trial->problem->inputs[i] && trial->stage.tensors[i].timing_sets > 0);
+    }
+    return given;
+}
+
+void kb_gauge_open(kb_gauge *self, kb_trial *trial, kb_prober *prober) {
+    const kb_case *problem = trial->problem;
+    const kb_work work = problem->family->work(problem->values);
+    *self = (kb_gauge){
+        .trial = trial,
+        .prober = prober,
+        .work = work,
+        .demand = kb_demand_of(work, trial->stage.tensors, trial->stage.count, problem->cold,
+                               has_given_indices(trial)),
+        .caches = kb_prober_caches(prober, trial->threads),
+        .gbps = NAN,
+        .gflops = kb_alloc(trial->entry_count, sizeof *self->gflops),
+        .opened_at = kb_now_seconds(),
+    };
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        self->gflops[i] = NAN;
+    }
+}
+
+static bool runs_on_cpus(const kb_entry *entry) {
+    return entry->timeable && !entry->result.device;
+}
+
+/* NULL for the CPU's best. A library that says "scalar" only needs no more: its compiler may have vectorised.
+ */
+static const char *isa_to_meet(const kb_entry *entry) {
+    const kb_offer *offer = entry->offer;
+    return offer->isa && offer->provider->library && strcmp(offer->isa, "scalar") == 0 ? NULL : offer->isa;
+}
+
+static bool same_isa(const char *first, const char *second) {
+    return first && second ? strcmp(first, second) == 0 : first == second;
+}
+
+static double read_peak(const kb_gauge *self, size_t index) {
+    const kb_entry *entries = self->trial->entries;
+    const char *isa = isa_to_meet(&entries[index]);
+    for (size_t i = 0; i < index; i++) {
+        if (runs_on_cpus(&entries[i]) && same_isa(isa, isa_to_meet(&entries[i]))) {
+            return self->gflops[i];
+        }
+    }
+    return kb_prober_peak(self->prober, isa, self->demand.arithmetic, self->trial->threads);
+}
+
+void kb_gauge_read(kb_gauge *self) {
+    const kb_trial *trial = self->trial;
+    const double start = kb_now_seconds();
+    bool any = false;
+    kb_pool_rest(trial->pool);
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        if (runs_on_cpus(&trial->entries[i])) {
+            self->gflops[i] = fmax(self->gflops[i], read_peak(self, i));
+            any = any || !isnan(self->gflops[i]);
+        }
+    }
+    if (any) {
+        const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
+        self->gbps = fmax(self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads));
+    }
+    kb_prober_rest(self->prober);
+    self->latest_seconds = kb_now_seconds() - start;
+    self->seconds_spent += self->latest_seconds;
+}
+
+bool kb_gauge_is_due(const kb_gauge *self) {
+    return !self->prober->broken &&
+           self->seconds_spent + self->latest_seconds < SHARE_OF_TIME * (kb_now_seconds() - self->opened_at);
+}
+
+/* Its share is NAN without a time or either roof. */
+static kb_limit limit_under(const kb_gauge *self, const kb_result *result, kb_roofs roofs) {
+    return result->time.sample_count && roofs.gflops > 0 && roofs.gbps > 0
+               ? kb_limit_of(self->work, &self->demand, roofs, result->time.median_ns)
+               : kb_result_empty().limit;
+}
+
+static kb_limit cpu_limit(const kb_gauge *self, size_t index) {
+    return limit_under(self, &self->trial->entries[index].result,
+                       (kb_roofs){self->gflops[index], self->gbps});
+}
+
+static bool any_beats_its_probes(const kb_gauge *self) {
+    for (size_t i = 0; i < self->trial->entry_count; i++) {
+        if (cpu_limit(self, i).share > 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Not through the trial, which would hold a failure against the variant. */
+static kb_limit device_limit(const kb_gauge *self, const kb_entry *entry) {
+    cJSON *request = cJSON_CreateObject();
+    cJSON_AddStringToObject(request, "op", "roofs");
+    cJSON_AddStringToObject(request, "family", entry->offer->family);
+    cJSON_AddStringToObject(request, "variant", entry->offer->own_name);
+    cJSON_AddStringToObject(request, "type", kb_arithmetic_names[self->demand.arithmetic]);
+    cJSON_AddNumberToObject(request, "read", self->demand.read);
+    cJSON_AddNumberToObject(request, "written", self->demand.written);
+    cJSON_AddNumberToObject(request, "gathered_from", self->demand.gathered_from);
+    cJSON_AddBoolToObject(request, "cold", self->demand.cold);
+    const kb_reply reply = kb_pool_ask(self->trial->pool, entry->offer->provider, self->trial->threads,
+                                       request, DEVICE_TIMEOUT_SECONDS);
+    const kb_roofs roofs = {kb_json_number(reply.body, "gflops", 0), kb_json_number(reply.body, "gbps", 0)};
+    cJSON_Delete(reply.body);
+    return limit_under(self, &entry->result, roofs);
+}
+
+void kb_gauge_close(kb_gauge *self) {
+    /* A kernel that beats the probes shows that they were disturbed, or else that the model is wrong. */
+    for (int i = 0; i < MOST_EXTRA_READINGS && any_beats_its_probes(self); i++) {
+        kb_gauge_read(self);
+    }
+    const char *level = kb_level_for(&self->demand, self->caches);
+    for (size_t i = 0; i < self->trial->entry_count; i++) {
+        kb_entry *entry = &self->trial->entries[i];
+        kb_result *result = &entry->result;
+        result->limit =
+            result->device && result->time.sample_count ? device_limit(self, entry) : cpu_limit(self, i);
+        if (!isnan(result->limit.share)) {
+            result->limit.level = kb_copy(result->device ? "device" : level);
+        }
+    }
+    if (level && !isnan(self->gbps)) {
+        kb_limit_table_want(self->prober, level, self->trial->threads);
+    }
+    free(self->gflops);
+}

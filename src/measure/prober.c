@@ -1,0 +1,173 @@
+#include "measure/prober.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "base/signals.h"
+#include "limits/peaks.h"
+#include "machine/sysfile.h"
+#include "measure/turn.h"
+
+/* Long enough to wake the widest vector units and to hide the clock, and short enough to miss interrupts. */
+static const double SAMPLE_SECONDS = 40e-6;
+static const double TIMEOUT_SECONDS = 60;
+
+void kb_prober_open(kb_prober *self, const char *worker_command) {
+    kb_error ignored;
+    *self = (kb_prober){.opened = true, .limits = cJSON_CreateObject()};
+    self->broken = !kb_pool_open(&self->pool, worker_command, true, &ignored);
+    cJSON_AddArrayToObject(self->limits, "arithmetic");
+    cJSON_AddArrayToObject(self->limits, "bandwidth");
+}
+
+void kb_prober_close(kb_prober *self) {
+    if (self->opened) {
+        kb_pool_close(&self->pool);
+        cJSON_Delete(self->limits);
+    }
+}
+
+static bool is_ready(kb_prober *self) {
+    kb_error ignored;
+    self->broken = self->broken || kb_interrupted() ||
+                   (self->pool.provider_count == 0 && !kb_pool_add_binary(&self->pool, NULL, &ignored));
+    return !self->broken;
+}
+
+const cJSON *kb_prober_isas(kb_prober *self) {
+    return is_ready(self) ? kb_json_get(self->pool.providers[0]->listing, "isas") : NULL;
+}
+
+/* How many different caches the CPUs have at one of sysfs's indexes. Where it doesn't say, each has its own.
+ */
+static int count_caches(kb_cpu_list cpus, int index) {
+    kb_strings groups = {0};
+    for (int i = 0; i < cpus.count; i++) {
+        char *folder = kb_format("/sys/devices/system/cpu/cpu%d/cache/index%d", cpus.items[i], index);
+        char *sharers = kb_sysfile_text(folder, "shared_cpu_list", "");
+        kb_strings_add_once(&groups, sharers ? sharers : folder);
+        free(sharers);
+        free(folder);
+    }
+    const int count = (int)groups.count;
+    kb_strings_free(&groups);
+    return count;
+}
+
+kb_caches kb_prober_caches(const kb_prober *self, int threads) {
+    const kb_host *host = &self->pool.host;
+    const kb_cpu_list cpus = kb_pool_cpus(&self->pool, threads);
+    return (kb_caches){.l1 = (double)host->l1d_bytes * count_caches(cpus, 0),
+                       .l2 = (double)host->l2_bytes * count_caches(cpus, 2),
+                       .l3 = (double)host->l3_bytes * count_caches(cpus, 3),
+                       .cpus = cpus.count};
+}
+
+static cJSON *request_for(const char *op) {
+    cJSON *request = cJSON_CreateObject();
+    cJSON_AddStringToObject(request, "op", op);
+    cJSON_AddNumberToObject(request, "seconds", SAMPLE_SECONDS);
+    return request;
+}
+
+/* Frees `request`. The answer is NULL unless it is good. */
+static cJSON *ask(kb_prober *self, cJSON *request, int threads) {
+    if (!is_ready(self)) {
+        cJSON_Delete(request);
+        return NULL;
+    }
+    const kb_reply reply = kb_pool_ask(&self->pool, self->pool.providers[0],
+                                       kb_pool_cpus(&self->pool, threads).count, request, TIMEOUT_SECONDS);
+    if (reply.outcome == KB_REPLY_OK) {
+        return reply.body;
+    }
+    cJSON_Delete(reply.body);
+    /* A smaller probe may yet find memory. */
+    self->broken = reply.outcome != KB_REPLY_ERROR;
+    if (reply.outcome == KB_REPLY_DIED || reply.outcome == KB_REPLY_TIMED_OUT) {
+        kb_note("no more limits are measured, since a probe failed: it %s", reply.reason);
+    }
+    return NULL;
+}
+
+static bool has_members(const cJSON *row, const cJSON *key) {
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, key) {
+        if (!cJSON_Compare(member, kb_json_get(row, member->string), true)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+cJSON *kb_prober_row(kb_prober *self, const char *list, cJSON *key) {
+    cJSON *rows = cJSON_GetObjectItemCaseSensitive(self->limits, list), *row = NULL;
+    cJSON_ArrayForEach (row, rows) {
+        if (has_members(row, key)) {
+            cJSON_Delete(key);
+            return row;
+        }
+    }
+    cJSON_AddItemToArray(rows ? rows : cJSON_AddArrayToObject(self->limits, list), key);
+    return key;
+}
+
+void kb_row_raise(cJSON *row, const char *name, double value) {
+    if (value > kb_json_number(row, name, 0)) {
+        cJSON_DeleteItemFromObjectCaseSensitive(row, name);
+        cJSON_AddNumberToObject(row, name, value);
+    }
+}
+
+static cJSON *peak_key(const char *isa, kb_arithmetic kind) {
+    cJSON *key = cJSON_CreateObject();
+    kb_json_add_text(key, "isa", isa);
+    kb_json_add_text(key, "type", kb_arithmetic_names[kind]);
+    return key;
+}
+
+static void note_unprobed(kb_prober *self, const char *isa, kb_arithmetic kind) {
+    const int known = cJSON_GetArraySize(kb_json_get(self->limits, "unprobed"));
+    kb_prober_row(self, "unprobed", peak_key(isa, kind));
+    if (cJSON_GetArraySize(kb_json_get(self->limits, "unprobed")) > known) {
+        kb_note(
+            "a variant that may use %s for %s gets no share of the limit, since kbench has no probe of that "
+            "peak",
+            isa, kb_arithmetic_names[kind]);
+    }
+}
+
+double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads) {
+    cJSON *request = request_for("peak");
+    kb_json_add_text(request, "isa", isa);
+    kb_json_add_text(request, "type", kb_arithmetic_names[kind]);
+    cJSON *answer = ask(self, request, threads);
+    const double gflops = kb_json_number(answer, "gflops", 0);
+    const char *unprobed = kb_json_string(answer, "unprobed", NULL);
+    if (unprobed) {
+        note_unprobed(self, unprobed, kind);
+    } else if (gflops > 0) {
+        cJSON *key = peak_key(isa ? isa : kb_json_string(answer, "isa", "scalar"), kind);
+        cJSON_AddNumberToObject(key, "threads", threads);
+        kb_row_raise(kb_prober_row(self, "arithmetic", key), "gflops", gflops);
+    }
+    cJSON_Delete(answer);
+    return gflops > 0 ? gflops : NAN;
+}
+
+double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads) {
+    cJSON *request = request_for("stream");
+    kb_json_add_whole(request, "read", (int64_t)traffic.read);
+    kb_json_add_whole(request, "written", (int64_t)traffic.written);
+    cJSON_AddBoolToObject(request, "zigzag", traffic.zigzag);
+    kb_json_add_whole(request, "evict_bytes", traffic.cold ? kb_evict_bytes(&self->pool.host) : 0);
+    cJSON *answer = ask(self, request, threads);
+    const double gbps = kb_json_number(answer, "gbps", 0);
+    cJSON_Delete(answer);
+    return gbps > 0 ? gbps : NAN;
+}
+
+void kb_prober_rest(kb_prober *self) {
+    kb_pool_rest(&self->pool);
+}

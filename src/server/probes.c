@@ -1,0 +1,200 @@
+#include "server/probes.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "limits/peaks.h"
+#include "limits/streams.h"
+#include "workspace.h"
+
+enum {
+    SAMPLES = 3
+};
+
+struct kb_probe_thread {
+    kb_stream stream;
+    int64_t room; /* of its buffer */
+};
+
+/* What every thread does: a peak's rounds, or else passes over its stream. */
+typedef struct job {
+    const kb_peak_loop *loop;
+    bool cold;
+    int64_t repeats;
+    double seconds; /* that the latest sample took */
+} job;
+
+static bool is_usable(const char *isa) {
+    return kb_isa_state_of(isa) == KB_ISA_USABLE;
+}
+
+static void start(kb_probes *self) {
+    if (!self->threads) {
+        self->threads = kb_alloc((size_t)self->cpus.count, sizeof *self->threads);
+        self->features = kb_features_read();
+        self->vector_bytes = kb_stream_vector_bytes(is_usable);
+#pragma omp parallel num_threads(self->cpus.count)
+        kb_cpus_confine(0, (kb_cpu_list){self->cpus.items + omp_get_thread_num(), 1});
+    }
+}
+
+/* Operations or bytes a nanosecond. The threads' own rates add up, so a slow core doesn't hide a fast one. */
+static double sample(kb_probes *self, job *work) {
+    double rate = 0, shortest = INFINITY;
+#pragma omp parallel num_threads(self->cpus.count) reduction(+ : rate) reduction(min : shortest)
+    {
+        kb_stream *stream = &self->threads[omp_get_thread_num()].stream;
+        if (work->cold) {
+            kb_evict(&self->evictor, (kb_cpu_list){0});
+            /* The code went too, and for a small case that would be much of the time. */
+            kb_stream_warm_code(stream);
+            (void)kb_now_ns();
+        }
+#pragma omp barrier
+        const int64_t began = kb_now_ns();
+        const int64_t done = work->loop ? work->repeats * work->loop->run(work->repeats)
+                                        : kb_stream_run(stream, work->repeats);
+        shortest = fmax((double)(kb_now_ns() - began), 1);
+        rate = (double)done / shortest;
+    }
+    work->seconds = shortest * 1e-9;
+    return rate;
+}
+
+/* Raises `repeats` until a sample is that long, which also wakes the vector units and fills the caches. */
+static void lengthen(kb_probes *self, job *work, double seconds) {
+    for (sample(self, work); work->seconds < seconds / 2; sample(self, work)) {
+        work->repeats = (int64_t)ceil((double)work->repeats * fmin(16, seconds / work->seconds));
+    }
+}
+
+/* The best, since noise only takes away. A sample that is far longer than was asked for isn't repeated. */
+static double best_rate(kb_probes *self, job *work, double seconds) {
+    double best = sample(self, work);
+    for (int i = 1; i < SAMPLES && !work->cold && work->seconds < fmax(2e-3, 4 * seconds); i++) {
+        best = fmax(best, sample(self, work));
+    }
+    return best;
+}
+
+/* Whether code for `isa` may use the instructions of `other`. With no ISA, it may use all that can run. */
+static bool includes(const char *isa, const char *other) {
+    if (!isa || strcmp(isa, other) == 0 || strcmp(other, "scalar") == 0) {
+        return true;
+    }
+    for (size_t i = 0; i < kb_isa_count(); i++) {
+        if (kb_isa_at(i)->base && strcmp(kb_isa_at(i)->name, isa) == 0) {
+            return includes(kb_isa_at(i)->base, other);
+        }
+    }
+    return false;
+}
+
+const char *kb_unprobed_isa(const kb_features *features, const char *isa, kb_arithmetic kind) {
+    for (size_t i = 0; i < kb_isa_count(); i++) {
+        const char *name = kb_isa_at(i)->name;
+        if (includes(isa, name) && kb_features_decode(features, name) == KB_ISA_USABLE &&
+            kb_peak_is_missing(name, kind)) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    const char *isa = kb_json_string(request, "isa", NULL);
+    const kb_arithmetic kind = kb_arithmetic_named(kb_json_string(request, "type", ""));
+    const double seconds = kb_json_number(request, "seconds", 0);
+    start(self);
+    if (!kind) {
+        kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know that type of arithmetic");
+        return KB_ANSWER_SKIP;
+    }
+    const char *unprobed = kb_unprobed_isa(&self->features, isa, kind);
+    if (unprobed) {
+        kb_json_add_text(reply, "unprobed", unprobed);
+        return KB_ANSWER_OK;
+    }
+    double peak = 0;
+    const char *fastest = NULL;
+    for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
+        const double worth = kb_peak_loop_worth(loop, kind);
+        if (worth > 0 && includes(isa, loop->isa) &&
+            kb_features_decode(&self->features, loop->isa) == KB_ISA_USABLE) {
+            job work = {.loop = loop, .repeats = 16};
+            lengthen(self, &work, seconds);
+            const double rate = worth * best_rate(self, &work, seconds);
+            fastest = rate > peak ? loop->isa : fastest;
+            peak = fmax(peak, rate);
+        }
+    }
+    cJSON_AddNumberToObject(reply, "gflops", peak);
+    kb_json_add_text(reply, "isa", fastest);
+    return KB_ANSWER_OK;
+}
+
+/* Each thread touches its own buffer first, which puts it on that thread's NUMA node. */
+static bool share_out(kb_probes *self, kb_stream each) {
+    const int64_t room = kb_stream_room(each.read + each.written);
+    bool enough = true;
+#pragma omp parallel num_threads(self->cpus.count) reduction(&& : enough)
+    {
+        kb_probe_thread *own = &self->threads[omp_get_thread_num()];
+        char *buffer = own->stream.buffer;
+        if (room > own->room) {
+            free(buffer);
+            buffer = kb_allocate_workspace(room, 1);
+            own->room = buffer ? room : 0;
+            if (buffer) {
+                memset(buffer, 1, (size_t)room);
+            }
+        }
+        own->stream = each;
+        own->stream.buffer = buffer;
+        enough = buffer != NULL;
+    }
+    return enough;
+}
+
+static double best_style(kb_probes *self, job *work, double seconds) {
+    double best = 0;
+    for (const kb_stream_style *style = kb_stream_styles; style->ways; style++) {
+        if (style->non_temporal && self->threads[0].stream.written == 0) {
+            continue;
+        }
+        for (int i = 0; i < self->cpus.count; i++) {
+            self->threads[i].stream.style = *style;
+        }
+        if (style == kb_stream_styles && !work->cold) {
+            lengthen(self, work, seconds);
+        }
+        best = fmax(best, best_rate(self, work, seconds));
+    }
+    return best;
+}
+
+kb_answer kb_probe_stream(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    const int64_t evict_bytes = kb_json_whole(request, "evict_bytes", 0);
+    start(self);
+    const kb_stream each = {.read = kb_json_whole(request, "read", 0) / self->cpus.count,
+                            .written = kb_json_whole(request, "written", 0) / self->cpus.count,
+                            .vector_bytes = self->vector_bytes,
+                            .zigzag = kb_json_flag(request, "zigzag")};
+    if (each.read < 0 || each.written < 0 || each.read + each.written < KB_STREAM_LEAST_BYTES) {
+        kb_error_set(error, KB_EXIT_USAGE, "a stream needs at least %d bytes for each thread",
+                     KB_STREAM_LEAST_BYTES);
+        return KB_ANSWER_ERROR;
+    }
+    if (!share_out(self, each) || !kb_evictor_reserve(&self->evictor, (size_t)evict_bytes, error)) {
+        kb_error_set(error, KB_EXIT_MACHINE, "no memory for the probe of bandwidth");
+        return KB_ANSWER_ERROR;
+    }
+    job work = {.cold = evict_bytes > 0, .repeats = 1};
+    cJSON_AddNumberToObject(reply, "gbps", best_style(self, &work, kb_json_number(request, "seconds", 0)));
+    return KB_ANSWER_OK;
+}
