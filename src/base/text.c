@@ -162,3 +162,11 @@ void kb_strings_free(kb_strings *list) {
     free(list->items);
     *list = (kb_strings){0};
 }
+
+int kb_text_width(const char *text) {
+    int width = 0;
+    for (; text && *text; text++) {
+        width += (*text & 0xc0) != 0x80;
+    }
+    return width;
+}

@@ -34,6 +34,9 @@ char *kb_shell_word(const char *text);
 /* "512 B", "1.5 GiB" */
 char *kb_format_bytes(double bytes);
 
+/* How many characters UTF-8 text has; 0 for NULL. */
+int kb_text_width(const char *text);
+
 /* "" for 1, else "s". */
 const char *kb_plural(double count);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 bool kb_is_terminal(FILE *stream) {
@@ -14,6 +15,11 @@ kb_page kb_page_start(FILE *out, bool markdown) {
     const char *no_colour = getenv("NO_COLOR");
     bool colour = !markdown && kb_is_terminal(out) && !(no_colour && *no_colour);
     return (kb_page){.out = out, .markdown = markdown, .colour = colour};
+}
+
+int kb_page_width(const kb_page *page) {
+    struct winsize size = {0};
+    return ioctl(fileno(page->out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
 }
 
 /* Whether the character at `at` could start markup. The rest stay bare, so that the source reads well. */
@@ -113,6 +119,32 @@ void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) {
     va_start(arguments, format);
     write_line(page, "", tone, format, arguments);
     va_end(arguments);
+}
+
+/* The last space that leaves a line of at most `width` bytes, or else the first; NULL if all of it fits. */
+static char *find_break(char *text, size_t width) {
+    if (strnlen(text, width + 1) <= width) {
+        return NULL;
+    }
+    char *space = memrchr(text, ' ', width + 1);
+    return space ? space : strchr(text, ' ');
+}
+
+void kb_page_paragraph(kb_page *page, kb_tone tone, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = kb_vformat(format, arguments);
+    va_end(arguments);
+    const size_t width = (size_t)kb_page_width(page);
+    for (char *line = text, *end = NULL; line; line = end) {
+        const char *indent = line == text || width < 2 ? "" : "  ";
+        end = page->markdown ? NULL : find_break(line, width - strlen(indent));
+        if (end) {
+            *end++ = '\0';
+        }
+        kb_page_line(page, tone, "%s%s", indent, line);
+    }
+    free(text);
 }
 
 void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) {

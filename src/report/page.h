@@ -23,10 +23,14 @@ typedef struct kb_page {
 bool kb_is_terminal(FILE *stream);
 
 kb_page kb_page_start(FILE *out, bool markdown);
+/* The terminal's columns, or 100 for any other stream. */
+int kb_page_width(const kb_page *page);
 /* Sets what follows apart from what came before. */
 void kb_page_gap(kb_page *page);
 void kb_page_heading(kb_page *page, const char *format, ...) KB_PRINTF(2);
 void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
+/* The same, wrapped to the page unless it is Markdown. */
+void kb_page_paragraph(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
 /* An entry of a list, and the lines that belong to it. Code is to be pasted, so it is never wrapped. */
 void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
 void kb_page_detail(kb_page *page, const char *format, ...) KB_PRINTF(2);

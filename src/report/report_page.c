@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "report/sections.h"
+#include "report/summary_page.h"
 #include "report/tally.h"
 
 static void write_origin(kb_page *page, const kb_report *report) {
@@ -15,6 +16,7 @@ static void write_origin(kb_page *page, const kb_report *report) {
 }
 
 static void write_caveats(kb_page *page, const kb_report *report, const kb_tally *tally) {
+    kb_page_noise(page, "Noise", report->machine);
     const char *worker = kb_json_string(report->options, "worker", "");
     if (*worker && tally->timed) {
         kb_page_line(page, KB_TONE_WARN, "Times were taken under: %s", worker);
@@ -47,7 +49,7 @@ static void write_outcome(kb_page *page, const kb_report *report) {
     const size_t *counts = tally.statuses;
     kb_page_gap(page);
     const char *baseline = kb_json_string(report->options, "baseline", NULL);
-    if (baseline && has_speedups(report)) {
+    if (baseline && has_speedups(report) && !kb_report_is_survey(report)) {
         kb_page_line(page, KB_TONE_FAINT, "Speed-ups are over %s.", baseline);
     }
     write_caveats(page, report, &tally);
@@ -78,6 +80,12 @@ static void write_tables(kb_page *page, const kb_report *report) {
     }
 }
 
+static void write_summary(kb_page *page, const kb_report *report) {
+    if (kb_report_is_survey(report)) {
+        kb_section_summary(page, report);
+    }
+}
+
 void kb_page_report(kb_page *page, const kb_report *report) {
     kb_page_gap(page);
     write_origin(page, report);
@@ -85,12 +93,14 @@ void kb_page_report(kb_page *page, const kb_report *report) {
     if (page->markdown) {
         write_outcome(page, report);
         kb_section_failures(page, report);
+        write_summary(page, report);
         kb_section_remarks(page, report);
         write_tables(page, report);
     } else {
         write_tables(page, report);
         kb_section_remarks(page, report);
         kb_section_failures(page, report);
+        write_summary(page, report);
         write_outcome(page, report);
     }
 }

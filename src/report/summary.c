@@ -16,8 +16,7 @@ enum {
 };
 
 static kb_summary_column column_of(const kb_report *report, const kb_result *result) {
-    /* In a report without "library" keys, only a built-in variant is named after an ISA. */
-    const bool built_in = !result->library && (result->isa || kb_isa_rank(report, result) >= 0);
+    const bool built_in = kb_builtin_rank(report, result) >= 0;
     return (kb_summary_column){result->variant, result->device,
                                result->device ? KB_COLUMN_DEVICE
                                : built_in     ? KB_COLUMN_ISA
@@ -44,7 +43,8 @@ static void find_columns(kb_summary *summary) {
     for (size_t i = 0; i < variants.count && variants.count <= MOST_COLUMNS; i++) {
         const kb_result *result = spokesman(variants.items[i]);
         const kb_summary_column column = column_of(report, result);
-        const double place = column.kind == KB_COLUMN_ISA ? kb_isa_rank(report, result) : 1e9 * column.kind;
+        const double place =
+            column.kind == KB_COLUMN_ISA ? kb_builtin_rank(report, result) : 1e9 * column.kind;
         KB_APPEND(summary->columns, summary->column_count, column);
         size_t at = i;
         for (; at > 0 && places[at - 1] > place; at--) {
@@ -178,12 +178,22 @@ void kb_summary_free(kb_summary *summary) {
 }
 
 bool kb_report_is_survey(const kb_report *report) {
-    for (size_t i = 0; i < report->result_count; i++) {
-        if (!report->results[i].spec || strcmp(report->results[i].spec, "survey") != 0) {
-            return false;
+    kb_groups families = {0};
+    bool named = false;
+    for (const kb_result *result = report->results; result < report->results + report->result_count;
+         result++) {
+        if (kb_result_timed(result)) {
+            kb_groups_add(&families, KB_KEY(result->family), result);
+            named |= kb_spec_is_survey(result->spec);
         }
     }
-    return kb_tally_report(report).timed > 0;
+    const bool broad = families.count > 1;
+    kb_groups_free(&families);
+    return named || broad;
+}
+
+bool kb_spec_is_survey(const char *name) {
+    return name && strcmp(name, "survey") == 0;
 }
 
 char *kb_unused_isas_sentence(const kb_report *report) {
@@ -193,9 +203,8 @@ char *kb_unused_isas_sentence(const kb_report *report) {
         return NULL;
     }
     char *names = kb_strings_join(&isas, ", ");
-    char *sentence = kb_format("This CPU also has %s, which no built-in variant uses; --lib onednn runs "
-                               "oneDNN's kernels, which may.",
-                               names);
+    char *sentence =
+        kb_format("No built-in variant uses this CPU's %s; oneDNN may: try --lib onednn.", names);
     free(names);
     kb_strings_free(&isas);
     return sentence;

@@ -12,7 +12,11 @@
  * be this far apart to make a winner, and further to accuse an ISA. */
 static const double winning_margin = 1.02, losing_margin = 1.05;
 
-int kb_isa_rank(const kb_report *report, const kb_result *result) {
+int kb_builtin_rank(const kb_report *report, const kb_result *result) {
+    if (result->library) {
+        return -1;
+    }
+    /* In a report without "isa" and "library" keys, only a built-in variant is named after an ISA. */
     const char *name = result->isa ? result->isa : result->variant;
     const cJSON *isas = kb_json_get(report->machine, "isas"), *isa = NULL;
     int rank = 0;
@@ -123,7 +127,7 @@ static const kb_result *find_victor(const kb_summary *summary, kb_summary_case o
         const kb_result *other = find_variant(one, summary->columns[c].variant);
         if (other && counts(other) &&
             bound(wider, wider->time.low_ns) > bound(other, other->time.high_ns) * losing_margin &&
-            kb_isa_rank(summary->report, other) < kb_isa_rank(summary->report, wider) &&
+            kb_builtin_rank(summary->report, other) < kb_builtin_rank(summary->report, wider) &&
             (!victor || other->time.median_ns < victor->time.median_ns)) {
             victor = other;
         }

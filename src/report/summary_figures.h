@@ -4,9 +4,6 @@
 
 #include "report/summary.h"
 
-/* Where the ISA of a result's variant stands in machine.isas, which rise from "scalar"; -1 if unknown. */
-int kb_isa_rank(const kb_report *report, const kb_result *result);
-
 void kb_summary_fill_cells(kb_summary *summary);
 void kb_summary_find_losses(kb_summary *summary);
 

@@ -28,14 +28,6 @@ void kb_row_set_count(kb_row *row, size_t column, kb_tone tone, size_t count, bo
     }
 }
 
-static int width_of(const char *text) {
-    int width = 0;
-    for (; text && *text; text++) {
-        width += (*text & 0xc0) != 0x80;
-    }
-    return width;
-}
-
 static layout measure(const kb_table *table) {
     layout sizes = {0};
     for (size_t i = 0; i < table->row_count; i++) {
@@ -43,12 +35,12 @@ static layout measure(const kb_table *table) {
         sizes.groups |= row->group != NULL;
         sizes.notes |= row->note != NULL;
         for (size_t c = 0; c < table->column_count; c++) {
-            int width = width_of(row->cells[c]);
+            int width = kb_text_width(row->cells[c]);
             sizes.widths[c] = width > sizes.widths[c] ? width : sizes.widths[c];
         }
     }
     for (size_t c = 0; c < table->column_count; c++) {
-        int title = width_of(table->columns[c].title);
+        int title = kb_text_width(table->columns[c].title);
         sizes.widths[c] = sizes.widths[c] && title > sizes.widths[c] ? title : sizes.widths[c];
     }
     return sizes;
@@ -65,7 +57,7 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
         if (sizes->widths[c] == 0) {
             continue;
         }
-        int spare = sizes->widths[c] - width_of(row->cells[c]);
+        int spare = sizes->widths[c] - kb_text_width(row->cells[c]);
         owed += 2 + spare;
         if (row->cells[c]) {
             has_numbers |= table->columns[c].numeric;

@@ -1,0 +1,31 @@
+"""Surveys of machines that aren't here, with made-up times, for the tests of the summary."""
+from reports import report, result, skipped
+
+X86 = ["scalar", "sse42", "avx", "avx2", "avx_vnni", "avx512", "avx512_vnni", "avx512_bf16"]
+ARM = ["scalar", "neon", "neon_dot", "neon_i8mm", "neon_bf16", "sve"]
+GAINS = {"scalar": 1, "sse42": 3.7, "avx": 6.9, "avx2": 12.4, "avx_vnni": 61, "avx512": 21.5, "avx512_vnni": 118,
+         "avx512_bf16": 38, "neon": 3.9, "neon_dot": 29, "neon_i8mm": 55, "neon_bf16": 14, "sve": 4.4}
+INT8, BF16 = {"avx_vnni", "avx512_vnni", "neon_dot", "neon_i8mm"}, {"avx512_bf16", "neon_bf16"}
+
+
+def takes(isa, family, dtype):
+    if isa in INT8:
+        return family in ("gemm", "conv2d") and "8" in dtype
+    return isa not in BF16 or (family, dtype) == ("gemm", "bf16")
+
+
+def survey(cases, isas, **machine):
+    """`cases` are as `kbench list survey --format json` gives them."""
+    results = []
+    for index, case in enumerate(cases):
+        params, family = case["params"], case["family"]
+        shared = {"family": family, "params": params, "spec": "survey", "case_index": index}
+        cold = params["cache"] == "cold"
+        for isa in isas:
+            gain = min(GAINS[isa], 5.2) if cold else GAINS[isa]
+            limit = {"of_limit": 0.09 + 0.16 * gain if cold else 0.93 - gain / 400,
+                     "bound_by": "memory" if cold else "arithmetic"}
+            timed = result(case["case"], isa, 1e7 / gain, speedup=gain, **limit)
+            taken = takes(isa, family, params.get("dtype", ""))
+            results.append({**(timed if taken else skipped(case["case"], isa)), **shared, "isa": isa})
+    return report(results, machine={"cpu": "Some CPU", "isas": isas, "all_threads": 64, **machine})
