@@ -3,7 +3,12 @@
 /* 21 chains, in the vector registers that a function needn't save. v29 is scratch, and v30 and v31 are read. */
 #define CHAINS 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28
 
-/* Starts a function. `count` leaves the operations of one round in x1. */
+/* An instruction on register `i` of the file `r`. A macro would use up the \() in any .irp of its own. */
+.macro on_register instruction, r, i, lanes, operands:vararg
+    \instruction \r\i\().\lanes, \operands
+.endm
+
+/* Starts a function, which keeps the operations of one round in x1. `count` is an instruction that counts lanes. */
 .macro begin name, operations, count=
     .globl kb_peak_\name
     .type kb_peak_\name, %function
@@ -15,7 +20,7 @@ kb_peak_\name:
     mul x1, x1, x2
     .endif
     .irp i, CHAINS, 29, 30, 31
-    movi v\i\().16b, #0
+    on_register movi, v, \i, 16b, 0
     .endr
     .p2align 6
 1:
@@ -34,7 +39,7 @@ kb_peak_\name:
     begin \name, 42*\operations, \count
     .rept 2
     .irp i, CHAINS
-    \instruction \r\i\().\sum, \r\()30.\operand, \r\()31.\operand
+    on_register \instruction, \r, \i, \sum, \r\()30.\operand, \r\()31.\operand
     .endr
     .endr
     finish \name
@@ -86,17 +91,17 @@ kb_peak_\name:
 #endif
 
 #ifdef KB_HAVE_neon_dot
-    .arch armv8.2-a+dotprod
+    .arch armv8.4-a /* by version, since clang 14 ignores these extensions by name */
     chains neon_dot, 32, sdot, v, 4s, 16b
 #endif
 
 #ifdef KB_HAVE_neon_i8mm
-    .arch armv8.2-a+i8mm
+    .arch armv8.6-a
     chains neon_i8mm, 64, smmla, v, 4s, 16b
 #endif
 
 #ifdef KB_HAVE_neon_bf16
-    .arch armv8.2-a+bf16
+    .arch armv8.6-a
     chains neon_bfdot, 16, bfdot, v, 4s, 8h
     chains neon_bfmmla, 32, bfmmla, v, 4s, 8h
 #endif
@@ -107,7 +112,7 @@ kb_peak_\name:
     begin \name, 21*2, \count
     ptrue p0.b
     .irp i, CHAINS
-    fmla z\i\().\type, p0/m, z30.\type, z31.\type
+    on_register fmla, z, \i, \type, p0/m, z30.\type, z31.\type
     .endr
     finish \name
 .endm
