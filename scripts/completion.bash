@@ -1,21 +1,20 @@
 # shellcheck shell=bash
-# Completion for kbench, on top of the bash-completion package. It knows no command, option, family or variant by name
-# that it can ask for: they come from the --help and `list` of the very binary that is being completed.
+# Completion for kbench, on top of the bash-completion package. Commands, options, choices, families, fields and
+# variants come from the --help and `list` of the binary that is being completed, so they can't go stale.
 
 # The commands in `kbench --help`, and the names in `kbench schema --help`: indented words with a description.
 _kbench_topics() {
     "$program" "$@" --help 2>/dev/null | awk -F '  +' '/^  [a-z]+ / && !/^  kbench / { sub(/ .*/, "", $2); print $2 }'
 }
 
-_kbench_option_lines() {
-    "$program" "$command" --help 2>/dev/null | grep -E '^  --?[a-z]'
+# Prints "OPTION PLACEHOLDER HELP" for each option of the command, by its long name.
+_kbench_options() {
+    "$program" "$command" --help 2>/dev/null | sed -nE 's/^  -o( [A-Z])/--output\1/p; s/^  (-[a-z], )?(--[a-z])/\2/p'
 }
 
-# An option's line of help, from its placeholder on. That is empty for a flag.
-_kbench_option_help() {
-    [[ $1 =~ ^--?[a-z-]+$ ]] || return
-    _kbench_option_lines | sed -nE "s/^  (-[a-z], )?${1/#--output/(--output|-o)}(, --[a-z-]+)? ([A-Z[].*)/&/p" |
-        sed -E 's/^[^A-Z[]*//'
+# The same for one option, if that takes a value.
+_kbench_option_with_value() {
+    _kbench_options | awk -v name="${1/#-o/--output}" '$1 == name && $2 ~ /^[A-Z[]/'
 }
 
 # `kbench list`, with the libraries that the command line names.
@@ -32,7 +31,7 @@ _kbench_configs() {
 }
 
 _kbench_variants() {
-    _kbench_list | awk -F '  +' '/^  / && $4 == "usable" { print $2 }'
+    _kbench_list | awk '/^  .*  usable( |$)/ { print $1 }'
 }
 
 _kbench_plugins() {
@@ -96,10 +95,11 @@ _kbench_spec() {
     fi
 }
 
-# _kbench_value OPTION HELP
+# Takes a line of _kbench_options.
 _kbench_value() {
-    local help=${2// (default)/}
-    case $1:${2%% *} in
+    local option placeholder help
+    read -r option placeholder help <<<"${1// (default)/}"
+    case $option:$placeholder in
     --variant:*) _kbench_offer "best $(_kbench_variants)" , ;;
     *:VARIANT) _kbench_offer "$(_kbench_variants)" ;;
     --lib:*)
@@ -129,7 +129,7 @@ _kbench_find_libraries() {
 }
 
 _kbench() {
-    local cur prev words cword split libraries=() help
+    local cur prev words cword split libraries=() option
     _init_completion -s -n := || return
     local program=${words[0]/#\~\//$HOME/} command=${words[1]}
     if ((cword == 1)); then
@@ -137,11 +137,11 @@ _kbench() {
         return
     fi
     _kbench_find_libraries
-    help=$(_kbench_option_help "$prev")
-    if [[ -n $help || $split == true ]]; then
-        _kbench_value "$prev" "$help"
+    [[ $prev != -* ]] || option=$(_kbench_option_with_value "$prev")
+    if [[ -n ${option:-} || $split == true ]]; then
+        _kbench_value "${option:-}"
     elif [[ $cur == -* ]]; then
-        _kbench_offer "$(_kbench_option_lines | grep -oE '^  (-[a-z], )?--?[a-z-]+' | tr -d ,) --help"
+        _kbench_offer "$(_kbench_options | cut -d ' ' -f 1) --help"
     else
         case $command in
         help) _kbench_offer "$(_kbench_topics)" ;;
