@@ -1,4 +1,4 @@
-"""`make distcheck`: from the tarball and from a clone, build from scratch, install, delete the sources, and use it."""
+"""`make distcheck`: build the tarball and a clone from scratch, install, delete the sources, and use it."""
 import json
 import os
 import shutil

@@ -43,6 +43,6 @@ def check_examples_build_and_pass(prefix, scratch):
         families = json.loads(run(kbench, "list", *library, cwd=scratch).stdout)["families"]
         own = [(family["name"], variant["name"]) for family in families for variant in family["variants"]
                if "library" in variant and variant["usable"]]
-        report = json.loads(run(kbench, "check", own[0][0], "--level", "quick", "--variant", own[0][1], *library,
-                                cwd=scratch).stdout)
+        report = json.loads(run(kbench, "check", own[0][0], "--level", "quick", "--variant", own[0][1],
+                                *library, cwd=scratch).stdout)
         assert {result["status"] for result in report["results"]} - {"skip"} == {"pass"}

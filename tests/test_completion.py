@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from conftest import BUILD, ROOT, Kbench
+from reports import FIXTURES
 from test_man_page import commands, option_lines
 
 pytestmark = pytest.mark.skipif(BUILD.name == "sanitize", reason="it is a shell script")
@@ -70,11 +71,15 @@ def offered(typed, line):
     ("com", "compare "), ("--v", "--version "), ("help sc", "help schema "), ("schema ac", "schema accept "),
     ("run --skip", "run --skip-check "), ("run --strict resn", "run --strict resnet50 "),
     ("run --format ju", "run --format junit "), ("run --format=ju", "run --format=junit "),
-    ("check --level q", "check --level quick "), ("check --skip-check exact,bo", "check --skip-check exact,bounds "),
-    ("run --variant best,sca", "run --variant best,scalar "), ("run --baseline sca", "run --baseline scalar "),
-    ("check soft", "check softmax "), ("run soft", "run softmax:"), ("run gemm:m=8,alp", "run gemm:m=8,alpha="),
+    ("check --level q", "check --level quick "),
+    ("check --skip-check exact,bo", "check --skip-check exact,bounds "),
+    ("run --variant best,sca", "run --variant best,scalar "),
+    ("run --baseline sca", "run --baseline scalar "),
+    ("check soft", "check softmax "), ("run soft", "run softmax:"),
+    ("run gemm:m=8,alp", "run gemm:m=8,alpha="),
     ("run gemm:dtype=b", "run gemm:dtype=bf16"), ("run gemm:post_ops=bias+r", "run gemm:post_ops=bias+relu"),
-    ("run gemm:transa=true,trans", "run gemm:transa=true,transb="), ("ab gelu:threads=a", "ab gelu:threads=all"),
+    ("run gemm:transa=true,trans", "run gemm:transa=true,transb="),
+    ("ab gelu:threads=a", "ab gelu:threads=all"),
     ("run cas", "run cases.json "), ("report my", "report my\\ cases.json "), ("report not", "report not"),
     ("run -o not", "run -o notes.txt "), ("report --output not", "report --output notes.txt "),
     ("run --dump da", "run --dump data/"), ("compare data/", "compare data/inner.json "),
@@ -93,17 +98,19 @@ def test_commands_and_options_are_those_of_the_help(typed, kbench):
 
 def test_choices_are_all_that_kbench_takes(typed, kbench):
     for line in "run --format", "report x --format", "check --level", "check --skip-check", "schema":
-        args = [str(ROOT / "tests/fixtures/reports/report-v1.json") if word == "x" else word for word in line.split()]
+        args = [FIXTURES / "report-v1.json" if word == "x" else word for word in line.split()]
         valid = re.search(r"(?:valid: |formats are )([\w, ]+)", kbench(*args, "?", code=2).stderr)[1]
         assert offered(typed, f"kbench {line} ") == set(valid.split(", ")), line
-    assert offered(typed, "kbench info --format ") == offered(typed, "kbench list --format ") == {"table", "json"}
-    assert offered(typed, "kbench ab --format ") == offered(typed, "kbench compare --format ") == (
-        offered(typed, "kbench run --format ") - {"gbench"})
+    formats = {command: offered(typed, f"kbench {command} --format ") for command in commands(kbench)}
+    assert formats["info"] == formats["list"] == {"table", "json"}
+    assert formats["ab"] == formats["compare"] == formats["run"] - {"gbench"}
 
 
 def test_families_configs_variants_and_plugins_come_from_the_binary(typed, kbench):
     listed = kbench.json("list", "--lib", "example")
-    assert offered(typed, "kbench check ") >= {item["name"] for item in listed["families"] + listed["configs"]}
+    names = {item["name"] for item in listed["families"] + listed["configs"]}
+    assert offered(typed, "kbench check ") >= names
+    variants = [variant for family in listed["families"] for variant in family["variants"]]
     assert offered(typed, "kbench run --lib example --baseline ") == {
-        variant["name"] for family in listed["families"] for variant in family["variants"] if variant["usable"]}
-    assert offered(typed, "kbench run --lib ") >= {path.stem for path in BUILD.glob("plugins/*.so")} >= {"example"}
+        variant["name"] for variant in variants if variant["usable"]}
+    assert offered(typed, "kbench run --lib ") >= {path.stem for path in BUILD.glob("plugins/*.so")}

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from conftest import BUILD, ROOT
-from harness import BRIEF, TINY
+from harness import BRIEF, TINY, by_variant
 from installed import NOBODY, check_examples_build_and_pass, listing, pkg_config, run
 
 once = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizers add nothing to make")
@@ -22,8 +22,8 @@ def make(*args, **options):
 
 
 def finds_plugin(kbench):
-    results = json.loads(run(kbench, "check", TINY, "--lib", "example", "--format", "json", cwd="/").stdout)["results"]
-    return any(result.get("library") == "example" and result["status"] == "pass" for result in results)
+    report = json.loads(run(kbench, "check", TINY, "--lib", "example", "--format", "json", cwd="/").stdout)
+    return by_variant(report)["example"]["status"] == "pass"
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,8 @@ def test_plugins_build_with_pkg_config_alone(prefix, tmp_path):
     check_examples_build_and_pass(prefix, tmp_path)
     for header in (prefix / "include").rglob("*.h"):
         (tmp_path / "alone.c").write_text(f"#include <{header.relative_to(prefix / 'include')}>\n")
-        run("cc", "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{prefix}/include", "alone.c", cwd=tmp_path)
+        run("cc", "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{prefix}/include", "alone.c",
+            cwd=tmp_path)
 
 
 @once
@@ -95,7 +96,8 @@ def test_uninstall_removes_only_what_was_installed(tmp_path):
     (tmp_path / "p/share/kbench/configs/mine.json").touch()
     make("uninstall", f"PREFIX={tmp_path}/p", f"BUILD={tmp_path}/never-built")
     assert set(listing(tmp_path)) == {
-        "p", "p/bin", "p/share", "p/lib", "p/lib/kbench", "p/lib/kbench/plugins", "p/lib/kbench/plugins/mine.so",
+        "p", "p/bin", "p/share", "p/lib", "p/lib/kbench", "p/lib/kbench/plugins",
+        "p/lib/kbench/plugins/mine.so",
         "p/real-share", "p/real-share/kbench", "p/real-share/kbench/configs",
         "p/real-share/kbench/configs/mine.json"}
     assert "Nothing to remove" in make("uninstall", f"PREFIX={tmp_path}/p").stdout
@@ -143,7 +145,8 @@ def source(tarball, tmp_path):
         if path.name not in ("isa.mk", "compile.mk", "test.mk", "install.mk"):
             path.unlink()
     (source / "mk/plugins.mk").write_text(
-        "plugins: $(BUILD)/plugins/toy.so\n$(BUILD)/plugins/toy.so: $(TOOLCHAIN)\n\t$(call show,CC)touch $@\n")
+        "plugins: $(BUILD)/plugins/toy.so\n"
+        "$(BUILD)/plugins/toy.so: $(TOOLCHAIN)\n\t$(call show,CC)touch $@\n")
     (source / "src/machine").mkdir(parents=True)
     (source / "src/machine/build.c").write_text(
         '#include <stdio.h>\nint main(void) { puts(KB_VERSION " " KB_COMMIT); }\n')
@@ -153,7 +156,8 @@ def source(tarball, tmp_path):
 @once
 def test_install_builds_only_what_it_must_and_the_tarball_knows_its_commit(source, tmp_path):
     def install(*args):
-        return re.findall(r"^  CC .*/(.*)", run("make", "install", f"PREFIX={tmp_path}/p", *args, cwd=source).stdout, re.M)
+        done = run("make", "install", f"PREFIX={tmp_path}/p", *args, cwd=source)
+        return re.findall(r"^  CC .*/(.*)", done.stdout, re.M)
 
     run("git", "init", "-q", cwd=source.parent)
     assert install("CFLAGS=-O1") == ["build.o", "toy.so"]
@@ -172,12 +176,14 @@ def test_install_builds_only_what_it_must_and_the_tarball_knows_its_commit(sourc
 @once
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can play both users")
 def test_root_leaves_a_users_checkout_untouched(source, tmp_path):
-    run("sh", "-c", "git init -q && git add . && git -c user.name=T -c user.email=t@t.test commit -qm.", cwd=source)
+    run("sh", "-c", "git init -q && git add . && git -c user.name=T -c user.email=t@t.test commit -qm.",
+        cwd=source)
     run("make", "CFLAGS=-O1", cwd=source)
     (source / "src/machine/build.c").touch()
     run("chown", "-R", NOBODY, ".", cwd=source)
     before = listing(source)
-    done = run("make", "install", f"PREFIX={tmp_path}/p", cwd=source, env={"SUDO_UID": str(NOBODY), "CC": "gcc"})
+    done = run("make", "install", f"PREFIX={tmp_path}/p", cwd=source,
+               env={"SUDO_UID": str(NOBODY), "CC": "gcc"})
     assert "older than its sources" in done.stderr and "plugins: none" in done.stdout
     assert listing(source) == before and (tmp_path / "p/bin/kbench").exists()
 

@@ -33,7 +33,8 @@ def test_it_is_clean():
 def test_it_has_each_command(kbench):
     text = PAGE.read_text()
     assert re.findall(r"^\.It Cm (\w+)$", text, re.M) == commands(kbench)
-    assert re.findall(r"^\.Nm\n\.Cm (\w+)$", text.split(".Sh DESCRIPTION")[0], re.M) == commands(kbench) + ["help"]
+    synopsis = text.split(".Sh DESCRIPTION")[0]
+    assert re.findall(r"^\.Nm\n\.Cm (\w+)$", synopsis, re.M) == commands(kbench) + ["help"]
 
 
 def test_it_has_each_option_with_its_commands_choices_and_defaults(kbench):

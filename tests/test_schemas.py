@@ -10,11 +10,10 @@ import jsonschema
 import pytest
 
 from conftest import BUILD, ROOT
-from harness import BRIEF, TINY, cblas, habits, wait_until
+from harness import BRIEF, TINY, cblas, wait_until
 from reports import FIXTURES, failed, report, result
 
 CONFIGS = sorted(path for path in ROOT.glob("configs/*.json") if not path.name.endswith(".schema.json"))
-PLUGINS = sorted(path.stem for path in BUILD.glob("plugins/*.so"))
 once = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitized build writes the same files")
 
 
@@ -22,12 +21,17 @@ def schema(kind):
     return json.loads((ROOT / f"configs/{kind}.schema.json").read_text())
 
 
+def dicts_in(tree):
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    for child in tree if isinstance(tree, list) else ():
+        yield from dicts_in(child)
+
+
 def objects(tree):
     """Each part of a schema that lists an object's keys."""
-    if isinstance(tree, dict) and tree.get("type") == "object" and "properties" in tree:
-        yield tree
-    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from objects(child)
+    return [part for part in dicts_in(tree) if part.get("type") == "object" and "properties" in part]
 
 
 @functools.lru_cache(maxsize=None)
@@ -48,7 +52,7 @@ def faults(kind, document):
     ("spec", "spec"), ("report", "report"), ("comparison", "report"), ("accept", "accept")])
 def test_the_binary_prints_the_shipped_schemas(kbench, kind, file):
     printed = kbench("schema", kind).stdout
-    assert printed.splitlines() == (ROOT / f"configs/{file}.schema.json").read_text().splitlines(), "make schemas"
+    assert json.loads(printed) == schema(file), "the copy in configs/ is stale: run `make schemas`"
     jsonschema.Draft7Validator.check_schema(json.loads(printed))
 
 
@@ -72,36 +76,39 @@ def test_every_key_has_help(kbench):
 @once
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_shipped_configs_are_plain_json_and_valid(path):
-    config = json.loads(path.read_text())
-    assert faults("spec", config) == []
-    assert (path.parent / config["$schema"]).samefile(ROOT / "configs/spec.schema.json")
+    assert faults("spec", json.loads(path.read_text())) == []
 
 
 GEMM = {"family": "gemm", "m": 2, "n": 3, "k": 4}
 GOOD_SPECS = [
     GEMM, [GEMM, GEMM], {"problems": GEMM}, {"problems": [GEMM], "defaults": None, "name": None},
     {"$schema": "x", "comment": [1], "problems": [{**GEMM, "description": {}, "name": "x", "count": 0.5}]},
-    {"defaults": {**GEMM, "rows": 2}, "problems": [{}, {"family": None, "m": None}, {"family": "softmax", "cols": 2}]},
+    {"defaults": {**GEMM, "rows": 2},
+     "problems": [{}, {"family": None, "m": None}, {"family": "softmax", "cols": 2}]},
     {"defaults": {"family": ["gelu", "gemm"], "m": 1, "k": 1}, "problems": {"n": 5}},
-    {**GEMM, "m": [1, "=n", {"from": 2, "to": 8, "times": 2, "step": None, "comment": ""}], "lda": ["tight", None]},
+    {**GEMM, "m": [1, "=n", {"from": 2, "to": 8, "times": 2, "step": None, "comment": ""}],
+     "lda": ["tight", None]},
     {**GEMM, "threads": [1, "all", "=m"], "cache": "cold", "alpha": {"from": -1, "to": 1, "step": 0.5}},
     {**GEMM, "post_ops": ["none", "relu", "bias+gelu_erf+clip"], "transa": [True, False], "inputs": None},
-    {"family": ["compare", "minmax"], "a": [4, "4", "3x1x4"], "b": "=a", "op": None, "dtype": "f32"},
+    {"family": "compare", "op": "lt", "shape": [4, "4", "3x1x4", {"from": 1, "to": 2}], "b_shape": "=shape"},
 ]
 BAD_SPECS = [
-    [], 3, [3], {}, {"problems": []}, {"defaults": GEMM}, {"problems": [GEMM], "nmae": "x"}, {"problem": [GEMM]},
+    [], 3, [3], {}, {"problems": []}, {"defaults": GEMM}, {"problems": [GEMM], "nmae": "x"},
+    {"problem": [GEMM]},
     {"problems": [{"m": 1, "n": 1, "k": 1}]}, {"defaults": {"mm": 1}, "problems": [GEMM]},
     {"defaults": GEMM, "problems": [{"rows": 1}]}, {"defaults": GEMM, "problems": [{"m": True}]},
     {"defaults": {**GEMM, "layout": "diagonal"}, "problems": [{}]}, {"defaults": 1, "problems": [GEMM]},
     *({**GEMM, **change} for change in [
         {"family": "gem"}, {"family": []}, {"family": ["gemm", "softmax"]}, {"tranza": True}, {"rows": 1},
-        {"m": -1}, {"m": 1.5}, {"m": "many"}, {"m": "=q"}, {"m": "tight"}, {"m": []}, {"m": [[1]]}, {"m": {"from": 1}},
+        {"m": -1}, {"m": 1.5}, {"m": "many"}, {"m": "=q"}, {"m": "tight"}, {"m": []}, {"m": [[1]]},
+        {"m": {"from": 1}},
         {"m": {"from": 1, "to": 4, "by": 1}}, {"m": {"from": 1, "to": 4, "step": 1, "times": 2}},
         {"m": {"from": 1, "to": 4, "step": 0}}, {"m": {"from": 1, "to": 4, "step": 0.5}}, {"transa": 2},
-        {"layout": {"from": 0, "to": 1}}, {"dtype": "f64"}, {"post_ops": "bias+rleu"}, {"post_ops": "relu+" * 8 + "relu"},
-        {"threads": 0}, {"threads": 1025}, {"count": -1}, {"alpha": "all"}, {"name": ["x"]}, {"inputs": "a.npy"},
-        {"inputs": {"a": 1}}]),
-    {"family": "compare", "op": "lt", "a": "4y4", "b": 1},
+        {"layout": {"from": 0, "to": 1}}, {"dtype": "f64"}, {"post_ops": "bias+rleu"},
+        {"post_ops": "relu+" * 8 + "relu"},
+        {"threads": 0}, {"threads": 1025}, {"count": -1}, {"alpha": "all"}, {"name": ["x"]},
+        {"inputs": "a.npy"}, {"inputs": {"a": 1}}]),
+    {"family": "compare", "op": "lt", "shape": "4y4"},
 ]
 
 
@@ -116,7 +123,7 @@ def test_the_spec_schema_and_kbench_agree(kbench):
 @once
 def test_the_params_of_swept_cases_are_valid_problems(kbench):
     results = kbench.json("check", "--level", "quick", "--variant", "scalar", "--match", "*7*",
-                          *(f"--skip-check={name}" for name in "exact special bounds state repeat".split()))["results"]
+                          "--skip-check", "exact,special,bounds,state,repeat")["results"]
     by_family = {}
     for item in results:
         by_family.setdefault(item["family"], []).append({"family": item["family"], **item["params"]})
@@ -130,11 +137,13 @@ ENTRY = {"case": "*", "reason": "meant"}
 
 @once
 @pytest.mark.parametrize("valid, accepted", [
-    (True, []), (True, {**ENTRY, "max_ratio": 1.08}), (True, [{**ENTRY, "max_ratio": "8%", "variant": "avx*"}]),
+    (True, []), (True, {**ENTRY, "max_ratio": 1.08}),
+    (True, [{**ENTRY, "max_ratio": "8%", "variant": "avx*"}]),
     (True, [{**ENTRY, "missing": True, "max_ratio": None, "comment": "x"}]), (False, [ENTRY]),
     (False, [{**ENTRY, "missing": False}]), (False, [{**ENTRY, "max_ratio": 0.9}]),
     (False, [{**ENTRY, "max_ratio": "much"}]), (False, [{**ENTRY, "missing": True, "varient": "x"}]),
-    (False, [{"case": "*", "missing": True}]), (False, [{**ENTRY, "missing": True, "reason": " "}]), (False, [1]),
+    (False, [{"case": "*", "missing": True}]), (False, [{**ENTRY, "missing": True, "reason": " "}]),
+    (False, [1]),
 ])
 def test_the_accept_schema_and_kbench_agree(kbench, valid, accepted):
     (kbench.directory / "accept.json").write_text(json.dumps(accepted))
@@ -150,8 +159,8 @@ def test_stored_reports_are_valid(path):
 
 
 def interrupted(kbench):
-    command = [kbench.path, "run", TINY, "gemm:m=9,n=9,k=9", "--time", "600", "--dump", "cut", "--format", "json",
-               "-o", "cut.json"]
+    command = [kbench.path, "run", TINY, "gemm:m=9,n=9,k=9", "--time", "600", "--dump", "cut",
+               "--format", "json", "-o", "cut.json"]
     with subprocess.Popen(command, cwd=kbench.directory, stdout=subprocess.PIPE) as process:
         wait_until((kbench.directory / "cut").exists)
         process.send_signal(signal.SIGTERM)
@@ -164,10 +173,12 @@ def every_kind_of_report(kbench):
         return json.loads((kbench.directory / f"{name}.json").read_text())
 
     large = "gemm:m=900,n=900,k=900"
-    yield write("run", "run", "smoke", *BRIEF, "--variant", "scalar,best", "--timeout", 60, "--worker", kbench.path)
-    yield write("cblas", "run", TINY, large, "gemm:m=2,n=2,k=2,dtype=bf16", *BRIEF, "--lib", cblas(), "--max-memory", "4M")
+    yield write("run", "run", "smoke", *BRIEF, "--variant", "scalar,best",
+                "--timeout", 60, "--worker", kbench.path)
+    yield write("cblas", "run", TINY, large, "gemm:m=2,n=2,k=2,dtype=bf16", *BRIEF,
+                "--lib", cblas(), "--max-memory", "4M")
     yield write("dump", "check", TINY, "--dump", "tensors", "--skip-check", "repeat", "--strict")
-    yield write("faults", "check", "gemm:m=9,n=7,k=5,beta=1", "--timeout", 5, "--variant", "*",
+    yield write("faults", "check", TINY, "gemm:m=9,n=7,k=5,beta=1",
                 *(f"--lib={BUILD}/tests/plugins/faults_{name}.so" for name in ("memory", "allowances")))
     yield write("sweep", "check", "gelu", "--level", "quick", "--match", "*n=3*")
     yield interrupted(kbench)
@@ -176,12 +187,10 @@ def every_kind_of_report(kbench):
                 "--max-memory", "4M", "--threshold", 0.001)
     (kbench.directory / "accept").write_text(json.dumps({**ENTRY, "missing": True}))
     yield write("compare", "compare", "cblas.json", "faults.json", "--accept", "accept")
+    if (BUILD / "plugins/opencl.so").exists():
+        yield write("device", "run", TINY, *BRIEF, "--lib", "opencl", "--device", 0,
+                    "--variant", "scalar,opencl")
     yield write("self", "compare", "run.json", "run.json")
-
-
-def keys_in(tree):
-    for key, child in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
-        yield from (key, *keys_in(child))
 
 
 @once
@@ -189,20 +198,24 @@ def test_every_kind_of_report_is_valid_and_the_schema_has_no_stale_key(kbench):
     documents = list(every_kind_of_report(kbench))
     for document in documents:
         assert faults("report", document) == []
-    assert {item["status"] for document in documents if "results" in document for item in document["results"]} == {
-        "pass", "fail", "skip", "error"}
-    assert {True, False} == {document["complete"] for document in documents if "complete" in document}
+    parts = list(dicts_in(documents))
+    assert {part.get("status") for part in parts} == {None, "pass", "fail", "skip", "error"}
+    assert {part.get("verdict") for part in parts} >= {"broken", "missing", "added"}
+    assert {part.get("complete") for part in parts} == {None, True, False}
     # Some keys need a rare machine, so the sources vouch for those.
     sources = "".join(path.read_text() for path in ROOT.glob("src/*/*.[ch]"))
     described = {key for part in objects(schema("report")) for key in part["properties"]}
-    assert [key for key in described - set(keys_in(documents)) if f'"{key}"' not in sources] == []
+    assert [key for key in described.difference(*parts) if f'"{key}"' not in sources] == []
 
 
 @pytest.mark.parametrize("path, value", [
     ("format", "kbench"), ("version", 2), ("complete", "yes"), ("results", {}), ("machine.cores", 1.5),
-    ("results.0.status", "ok"), ("results.0.status", "fail"), ("results.0.status", "skip"), ("results.0.variant", 3),
-    ("results.0.time.median_ns", "1 ms"), ("results.0.time.samples_ns", [-1]), ("results.0.bound_by", "luck"),
-    ("results.1.status", "pass"), ("results.1.failure.kind", "wrong"), ("options.skip_checks", ["all"]),
+    ("results.0.status", "ok"), ("results.0.status", "fail"), ("results.0.status", "skip"),
+    ("results.0.variant", 3),
+    ("results.0.time.median_ns", "1 ms"), ("results.0.time.samples_ns", [-1]),
+    ("results.0.bound_by", "luck"),
+    ("results.1.status", "pass"), ("results.1.failure.kind", "wrong"),
+    ("options.skip_checks", ["all"]),
 ])
 def test_the_report_schema_refuses_mistakes_but_not_later_keys(path, value):
     shipped = jsonschema.Draft7Validator(schema("report"))

@@ -23,7 +23,7 @@ void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->spent);
 }
 
-static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_error *error) {
+static bool add_spec(kb_plan *plan, const char *argument, bool named, kb_cases *cases, kb_error *error) {
     for (int i = 0; i < kb_family_count() && plan->mode == KB_MODE_CHECK; i++) {
         if (kb_word_is(argument, kb_family_at(i)->name)) {
             plan->sweeps = true;
@@ -32,7 +32,8 @@ static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_er
     }
     plan->only_sweeps = false;
     kb_strings notes = {0};
-    const bool loaded = kb_spec_load(argument, cases, &notes, error);
+    /* A default is the shipped config, even in a folder that has a file of its name. */
+    const bool loaded = (named ? kb_spec_load : kb_spec_load_shipped)(argument, cases, &notes, error);
     for (size_t i = 0; i < notes.count; i++) {
         kb_note("%s", notes.items[i]);
     }
@@ -41,16 +42,17 @@ static bool add_spec(kb_plan *plan, const char *argument, kb_cases *cases, kb_er
 }
 
 bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
-    if (plan->specs.count == 0 && plan->mode != KB_MODE_CHECK) {
+    const bool named = plan->specs.count > 0;
+    if (!named && plan->mode != KB_MODE_CHECK) {
         kb_strings_add(&plan->specs, plan->mode == KB_MODE_RUN ? "survey" : "ci");
-    } else if (plan->specs.count == 0) {
+    } else if (!named) {
         for (int i = 0; i < kb_family_count(); i++) {
             kb_strings_add(&plan->specs, kb_family_at(i)->name);
         }
     }
     plan->only_sweeps = true;
     for (size_t i = 0; i < plan->specs.count; i++) {
-        if (!add_spec(plan, plan->specs.items[i], cases, error)) {
+        if (!add_spec(plan, plan->specs.items[i], named, cases, error)) {
             return false;
         }
     }

@@ -103,6 +103,24 @@ kb_document kb_shipped_document(const kb_shipped_config *config) {
     return (kb_document){(const char *)config->bytes, config->size, config->name, config->name, ""};
 }
 
+static const kb_shipped_config *shipped_named(const char *name) {
+    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+        if (kb_word_is(name, config->name)) {
+            return config;
+        }
+    }
+    return NULL;
+}
+
+bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error) {
+    const kb_shipped_config *config = shipped_named(name);
+    if (!config) {
+        return fail_not_found(name, ENOENT, error);
+    }
+    const kb_document document = kb_shipped_document(config);
+    return kb_document_expand(&document, cases, notes, error);
+}
+
 static bool load(const char *argument, kb_cases *cases, kb_strings *notes, kb_error *error) {
     if (strcmp(argument, "-") == 0) {
         const kb_document document = {.origin = "standard input", .name = "stdin", .folder = ""};
@@ -114,11 +132,8 @@ static bool load(const char *argument, kb_cases *cases, kb_strings *notes, kb_er
     if (exists && !S_ISDIR(status.st_mode)) {
         return load_file(argument, S_ISREG(status.st_mode), cases, notes, error);
     }
-    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
-        if (kb_word_is(argument, config->name)) {
-            const kb_document document = kb_shipped_document(config);
-            return kb_document_expand(&document, cases, notes, error);
-        }
+    if (shipped_named(argument)) {
+        return kb_spec_load_shipped(argument, cases, notes, error);
     }
     return looks_inline(argument) ? load_inline(argument, cases, error)
                                   : fail_not_found(argument, cause, error);

@@ -10,4 +10,7 @@
  * Remarks that aren't errors, such as combinations dropped from a sweep, are added to `notes`. */
 bool kb_spec_load(const char *argument, kb_cases *cases, kb_strings *notes, kb_error *error);
 
+/* The same for a shipped config, whatever files there are. */
+bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error);
+
 #endif
