@@ -10,7 +10,8 @@ import jsonschema
 import pytest
 
 from conftest import BUILD, ROOT
-from harness import BRIEF, TINY, cblas, wait_until
+from faults import library
+from harness import BRIEF, TINY, cblas, habits, wait_until
 from reports import FIXTURES, failed, report, result
 
 CONFIGS = sorted(path for path in ROOT.glob("configs/*.json") if not path.name.endswith(".schema.json"))
@@ -178,8 +179,8 @@ def every_kind_of_report(kbench):
     yield write("cblas", "run", TINY, large, "gemm:m=2,n=2,k=2,dtype=bf16", *BRIEF,
                 "--lib", cblas(), "--max-memory", "4M")
     yield write("dump", "check", TINY, "--dump", "tensors", "--skip-check", "repeat", "--strict")
-    yield write("faults", "check", TINY, "gemm:m=9,n=7,k=5,beta=1",
-                *(f"--lib={BUILD}/tests/plugins/faults_{name}.so" for name in ("memory", "allowances")))
+    yield write("faults", "check", TINY, *habits("good", "wrong", "overread", "crash", "drifting"))
+    yield write("allowances", "check", "gemm:m=2,n=2,k=2", "--lib", library("faults_allowances"))
     yield write("sweep", "check", "gelu", "--level", "quick", "--match", "*n=3*")
     yield interrupted(kbench)
     yield write("list", "report", "run.json", FIXTURES / "ab-v1.json", "dump.json")
