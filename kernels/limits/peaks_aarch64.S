@@ -91,23 +91,19 @@ kb_peak_\name:
 #endif
 
 #ifdef KB_HAVE_neon_dot
-    .arch armv8.4-a /* by version, since clang 14 ignores these extensions by name */
     chains neon_dot, 32, sdot, v, 4s, 16b
 #endif
 
 #ifdef KB_HAVE_neon_i8mm
-    .arch armv8.6-a
     chains neon_i8mm, 64, smmla, v, 4s, 16b
 #endif
 
 #ifdef KB_HAVE_neon_bf16
-    .arch armv8.6-a
     chains neon_bfdot, 16, bfdot, v, 4s, 8h
     chains neon_bfmmla, 32, bfmmla, v, 4s, 8h
 #endif
 
 #ifdef KB_HAVE_sve
-    .arch armv8.2-a+sve
 .macro sve_chains name, type, count
     begin \name, 21*2, \count
     ptrue p0.b
