@@ -4,7 +4,7 @@
 C_FILES = $(sort $(shell find src kernels tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp'))
 
 lint:
-	@$(MAKE) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy lint-tidy-aarch64
+	@$(MAKE) --keep-going --output-sync lint-format lint-shell lint-python lint-html lint-tidy lint-tidy-aarch64
 
 format:
 	@clang-format -i $(C_FILES)

@@ -12,14 +12,14 @@ static const char help[] =
     "Renders stored reports and comparisons. \"-\" is standard input. The exit code says whether\n"
     "that worked, not whether the kernels in them passed.\n"
     "\n"
-    "  --format F      what standard output gets: table (default), json, csv, md, junit, gbench\n"
-    "  -o FILE         also write a file, repeatable: .json, .csv, .md or .xml (JUnit)\n"
+    "  --format F      what standard output gets: table (default), json, csv, md, html, junit, gbench\n"
+    "  -o FILE         also write a file, repeatable: .json, .html, .csv, .md or .xml (JUnit)\n"
     "  --repetitions   with gbench, a row per timing sample instead of one per case and variant\n"
     "  -h, --help      show this text\n"
     "\n"
     "Examples:\n"
     "  kbench report gate.json --format md >> \"$GITHUB_STEP_SUMMARY\"\n"
-    "  kbench report run.json -o junit.xml -o run.csv\n";
+    "  kbench report run.json -o run.html -o junit.xml\n";
 
 typedef struct report_options {
     const char *format;

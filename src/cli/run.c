@@ -6,7 +6,7 @@ static const kb_plan_command run = {
     .defaults = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}},
     .usage = "Usage: kbench run [SPEC...] [OPTION...]\n"
              "\n"
-             "Checks and times every case on every variant. Without -o, the report goes under results/.\n"
+             "Checks and times every case on every variant. Without -o, JSON and HTML go under results/.\n"
              "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case.\n"
              "With no SPEC, it surveys this machine.\n"
              "\n"

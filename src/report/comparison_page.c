@@ -151,7 +151,7 @@ static char *count_verdicts(const kb_comparison *comparison) {
     return kb_text_close(&text);
 }
 
-static void write_outcome(kb_page *page, const kb_comparison *comparison) {
+kb_outcome kb_comparison_outcome(const kb_comparison *comparison) {
     static const char *const outcomes[] = {[KB_EXIT_OK] = "Passed",
                                            [KB_EXIT_FAILED] = "Failed",
                                            [KB_EXIT_USAGE] = "No result",
@@ -159,16 +159,22 @@ static void write_outcome(kb_page *page, const kb_comparison *comparison) {
     kb_error why;
     kb_exit code = kb_comparison_exit(comparison, &why);
     bool partial = !comparison->complete && code == KB_EXIT_OK;
+    kb_tone tone = code != KB_EXIT_OK ? KB_TONE_BAD : partial ? KB_TONE_WARN : KB_TONE_GOOD;
     char *counts = count_verdicts(comparison);
+    char *detail = kb_format("%s%s%s", counts, *why.message ? "; " : "", why.message);
+    free(counts);
+    return (kb_outcome){tone, partial ? "Passed so far" : outcomes[code], detail};
+}
+
+static void write_outcome(kb_page *page, const kb_comparison *comparison) {
+    kb_outcome outcome = kb_comparison_outcome(comparison);
     kb_page_gap(page);
     if (!comparison->complete) {
         kb_page_line(page, KB_TONE_WARN,
                      "Incomplete: a run was stopped early, and this is what it finished.");
     }
-    kb_tone tone = code != KB_EXIT_OK ? KB_TONE_BAD : partial ? KB_TONE_WARN : KB_TONE_GOOD;
-    kb_page_line(page, tone, "%s: %s%s%s", partial ? "Passed so far" : outcomes[code], counts,
-                 *why.message ? "; " : "", why.message);
-    free(counts);
+    kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
+    free(outcome.detail);
 }
 
 static void write_method(kb_page *page, const kb_comparison *comparison) {

@@ -20,6 +20,7 @@ typedef struct kb_documents {
 
 void kb_write_table(FILE *out, const kb_documents *documents);
 void kb_write_markdown(FILE *out, const kb_documents *documents);
+void kb_write_html(FILE *out, const kb_documents *documents);
 void kb_write_json(FILE *out, const kb_documents *documents);
 void kb_write_junit(FILE *out, const kb_documents *documents);
 /* Reports or comparisons, not both. */

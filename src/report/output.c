@@ -22,6 +22,7 @@ typedef struct output_format {
 static const output_format formats[] = {
     {"table", NULL, kb_write_table},  {"json", ".json", kb_write_json},  {"csv", ".csv", kb_write_csv},
     {"md", ".md", kb_write_markdown}, {"junit", ".xml", kb_write_junit}, {"gbench", NULL, kb_write_gbench},
+    {"html", ".html", kb_write_html},
 };
 
 static char *list_choices(bool extensions) {
@@ -120,6 +121,7 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
     /* Runs that start in one second, even in containers that share the folder, differ in this tag. */
     unsigned tag = (unsigned)kb_random_at((uint64_t)kb_now_ns(), (uint64_t)getpid());
     KB_APPEND(paths->items, paths->count, kb_format("%s/%s-%s-%08x.json", folder, name, stamp, tag));
+    KB_APPEND(paths->items, paths->count, kb_format("%s/%s-%s-%08x.html", folder, name, stamp, tag));
     free(folder);
     return true;
 }

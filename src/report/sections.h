@@ -22,6 +22,15 @@ void kb_page_failure(kb_page *page, const kb_failure *failure);
 char *kb_change_interval(const kb_change *change);
 char *kb_change_remark(const kb_change *change);
 
+/* Such as "Failed" and "1 slower, 28 same". The detail is allocated. */
+typedef struct kb_outcome {
+    kb_tone tone;
+    const char *headline;
+    char *detail;
+} kb_outcome;
+
+kb_outcome kb_comparison_outcome(const kb_comparison *comparison);
+
 void kb_page_report(kb_page *page, const kb_report *report);
 void kb_page_comparison(kb_page *page, const kb_comparison *comparison);
 

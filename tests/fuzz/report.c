@@ -43,8 +43,8 @@ static void check_round_trip(const kb_documents *documents) {
 }
 
 static void render_all(kb_documents documents) {
-    static writer *const writers[] = {kb_write_table, kb_write_markdown, kb_write_csv, kb_write_junit,
-                                      kb_write_gbench};
+    static writer *const writers[] = {kb_write_table, kb_write_markdown, kb_write_csv,
+                                      kb_write_junit, kb_write_gbench,   kb_write_html};
     for (size_t i = 0; i < KB_COUNT(writers); i++) {
         free(render(writers[i], &documents));
     }

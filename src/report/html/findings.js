@@ -1,0 +1,92 @@
+// What went wrong, and what makes the numbers doubtful.
+
+const failureKind = failure => failure.kind.replace(/_/g, " ");
+
+function failureBody(failure) {
+  return [
+    failure.shrunk && h("p", "Shrunk to ", caseId(failure.shrunk)),
+    failure.message && h("p.message", failure.message),
+    failure.repro && copyable(failure.repro),
+  ];
+}
+
+function failureHeader(variant, failure, what) {
+  return h("header",
+    h("h3", badge("bad", failure ? failureKind(failure) : "broken"), " ", variantLabel(variant), " ", what),
+    failure?.check && h("span.unit", `in the ${failure.check} check`));
+}
+
+// The list is drawn when it is opened.
+function caseList(results) {
+  const details = h("details", h("summary", `All ${counted(results.length, "case")}`));
+  const line = ({ of, failure }) => [caseTitle(of.name, of.id), h("div.small", failure.message)];
+  const draw = () => details.append(pagedList(results, 20, line));
+  details.addEventListener("toggle", draw, { once: true });
+  return details;
+}
+
+function failureCard(results) {
+  const example = results.find(result => result.failure.shrunk) ?? results[0];
+  const several = results.length > 1;
+  return h("article.card.failure",
+    failureHeader(example.variant, example.failure, `fails ${counted(results.length, `${example.of.family} case`)}`),
+    h("p", several && "Such as ", caseTitle(example.of.name, example.of.id)),
+    failureBody(example.failure), several && caseList(results));
+}
+
+const failureCards = (items, draw) =>
+  items.length > 0 && paged(items, 10, shown => h("div.stack", shown.map(draw))).element;
+
+function failuresSection(report) {
+  const failed = report.results.filter(result => result.status === "fail");
+  const alike = groupBy(failed, ({ of, variant, failure }) => [of.family, variant, failure.signature ?? failure.kind]);
+  return section("Failures", "Failures that look like one bug are shown once, with a command that fails the same way.",
+    failureCards(alike, failureCard));
+}
+
+// Each distinct text once for a family and variant, with the number of its cases.
+function remarkList(results, textsOf) {
+  const remarks = results.flatMap(result => textsOf(result).map(text => ({ result, text })));
+  const alike = groupBy(remarks, ({ result, text }) => [result.of.family, result.variant, text]);
+  return pagedList(alike, 10, group => {
+    const [{ result, text }] = group;
+    return [variantLabel(result.variant), `: ${text} `,
+      h("span.faint", group.length > 1 ? `in ${showCount(group.length)} cases, first ` : "in ", caseId(result.of.id))];
+  });
+}
+
+const subsection = (title, content) => content && [h("h3", title), content];
+const sentenceList = texts => pagedList(texts ?? [], 10, text => text);
+
+function troubleSections({ results }, summary) {
+  const reasons = wanted => remarkList(results.filter(wanted), result => [result.reason ?? "no reason given"]);
+  return [
+    section("Errors", "Results that the machine prevented.", reasons(result => result.status === "error")),
+    section("Not run", null, reasons(result => result.status === "skip" && result.reason?.startsWith("given up"))),
+    section("Warnings", null, remarkList(results, result => result.warnings)),
+    results.some(isTimed) && noiseSection(summary.noise),
+  ];
+}
+
+const noiseSection = noise => section("Noise", "What may have spoilt the times.", sentenceList(noise));
+
+function allowancesSection({ results }) {
+  return section("Allowances", "What variants declared that they need, and the checks then allowed.",
+    remarkList(results.filter(result => result.status !== "skip"), result => result.allowances ?? []));
+}
+
+function caveatsOf({ options, complete }) {
+  const skipped = asList(options?.skip_checks).map(asText);
+  return [
+    !complete && "Incomplete: a run was stopped early, and this is what it finished.",
+    skipped.length > 0 && `Skipped checks: ${skipped.join(", ")}.`,
+    options?.worker && `Kernels ran under: ${asText(options.worker)}`,
+  ];
+}
+
+// The top of a page. `outcome` is {tone, headline, detail}.
+function pageHeader(title, subtitle, outcome, caveats) {
+  return h("header.masthead", h("h1", title), h("p.subtitle", subtitle),
+    outcome && h(`p.outcome.${outcome.tone}`, h("strong", outcome.headline), h("span", outcome.detail)),
+    caveats.filter(isPresent).map(text => h("p.outcome.warn", text)));
+}

@@ -1,0 +1,48 @@
+// The page of one report. A page is {name, title, draw()}, where `draw` gives its header and sections.
+
+function reportOutcome(report, cases) {
+  const { results } = report;
+  const [passed, failed, errors, skipped] =
+    ["pass", "fail", "error", "skip"].map(status => results.filter(result => result.status === status).length);
+  const warned = results.filter(result => result.warnings.length).length;
+  const detail = sentence([counted(cases.length, "case"), `${showCount(passed)} passed`, `${showCount(failed)} failed`,
+    skipped > 0 && `${showCount(skipped)} skipped`, errors > 0 && counted(errors, "error"),
+    warned > 0 && `${showCount(warned)} with warnings`]);
+  const [, tone, headline] = [
+    [failed, "bad", `${counted(failed, "result")} failed`],
+    [errors, "bad", `${counted(errors, "result")} could not be had`],
+    [warned && report.options?.strict, "bad", "Warnings fail with --strict"],
+    [!passed, "warn", "Nothing ran"],
+    [!report.complete, "warn", "Passed so far"],
+    [warned, "warn", "Passed, with warnings"],
+    [true, "good", "Passed"],
+  ].find(([holds]) => holds);
+  return { tone, headline, detail };
+}
+
+function reportSubject(report, cases) {
+  const specs = distinct(cases.map(item => item.spec ?? item.family));
+  if (report.options?.sweep) {
+    return "Edge sweep";
+  }
+  if (specs.length === 0 || specs.length > 3) {
+    return counted(cases.length, "case");
+  }
+  return specs.join() === "survey" ? "Survey" : specs.join(", ");
+}
+
+function reportPage(report, { summary, caveats }) {
+  const cases = casesOf(report);
+  const name = machineName(report.machine);
+  const title = `${reportSubject(report, cases)} on ${name}`;
+  const outcome = reportOutcome(report, cases);
+  const draw = () => [
+    pageHeader(title, sentence([machineLine(report.machine), showBuild(report.build)]), outcome,
+      [...caveats, ...caveatsOf(report)]),
+    failuresSection(report), troubleSections(report, summary),
+    summarySection(summary), totalsSection(cases), verdictsSection(report),
+    rooflineSection(report), sweepsSection(report, cases), casesSection(report, cases),
+    accuracySection(report), allowancesSection(report), resultsSection(report), reportSetup(report),
+  ];
+  return { name, title, outcome, draw };
+}

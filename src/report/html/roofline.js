@@ -1,0 +1,89 @@
+// Rooflines, from the two limits that were measured beside each result.
+
+const intensityOf = result => result.gflops / result.gbps;
+const hasRoofs = result =>
+  isTimed(result) && [result.gflops, result.gbps, result.limit?.gflops, result.limit?.gbps].every(isPositive);
+const byPosition = (a, b) => a.x - b.x || a.y - b.y;
+
+// More would be a blot, and slow to draw.
+const mostRooflinePoints = 1500;
+
+function rooflinePlot({ points, ...drawing }) {
+  const every = Math.ceil(points.length / mostRooflinePoints);
+  const cases = new Set(distinct(points.map(point => point.result.of)).filter((_, i) => i % every === 0));
+  const shown = points.filter(point => cases.has(point.result.of)).sort(byPosition);
+  return [plot({ ...drawing, points: shown }), legend(points.map(point => point.result)),
+    every > 1 && h("p.small", `One case in ${every} is drawn.`)];
+}
+
+// Dividing each result by its own roofs lets all types, ISAs and devices share one.
+function commonRoofline(results) {
+  const points = results.map(result => ({
+    x: intensityOf(result) / (result.limit.gflops / result.limit.gbps), y: result.gflops / result.limit.gflops, result,
+  }));
+  const [xs, ys] = [points.map(point => point.x), points.map(point => point.y)];
+  const [left, right] = [Math.min(smallest(xs), 0.2) / 2, Math.max(largest(xs), 5) * 2];
+  const bottom = Math.min(smallest(ys), 0.1);
+  const y = logAxis(bottom, Math.max(largest(ys), 1), showPercent, "Share of peak arithmetic", { roomy: true });
+  const x = logAxis(left, right, showRound, "Operations per byte, where 1 is the ridge");
+  const start = Math.max(x.low, y.low);
+  return h("article.card", h("header", h("h3", h("span.name", "Every result under its own roofs"))), rooflinePlot({
+    x, y, points,
+    lines: [{ look: "roof", corners: [[start, start], [1, 1], [x.high, 1]] }],
+    labels: [{ x: x.high, y: 1, text: "bound by arithmetic", side: "end" },
+             { x: 0.5, y: 0.5, text: "bound by memory", side: "before" }],
+  }));
+}
+
+// The levels that hold none of these results' tensors are drawn too, from the machine's own table.
+function bandwidthRoofs(results, machine) {
+  const beside = groupBy(results, result => result.limit.level)
+    .map(group => ({ level: group[0].limit.level, gbps: median(group.map(result => result.limit.gbps)) }));
+  const threads = !results[0].device && threadsOf(results[0].of, machine);
+  const others = asList(machine?.limits?.bandwidth)
+    .filter(row => row.threads === threads && isPositive(row.gbps) && !beside.some(roof => roof.level === row.level));
+  return [...beside, ...others.map(row => ({ level: row.level, gbps: row.gbps, distant: true }))];
+}
+
+function plainRoofline(results, machine) {
+  const points = results.map(result => ({ x: intensityOf(result), y: result.gflops, result }));
+  const peaks = groupBy(results, result => result.variant)
+    .map(group => ({ variant: group[0].variant, gflops: median(group.map(result => result.limit.gflops)) }));
+  const slopes = bandwidthRoofs(results, machine);
+  const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), largest(slopes.map(roof => roof.gbps))];
+  const xs = [...points.map(point => point.x), ...slopes.map(roof => peak / roof.gbps)];
+  const ys = [...points.map(point => point.y), ...peaks.map(roof => roof.gflops)];
+  const x = logAxis(smallest(xs) / 3, largest(xs) * 1.5, showRound, "Operations per byte");
+  const y = logAxis(smallest(ys), largest(ys), showRound, "GFLOP/s", { roomy: true });
+  const foot = ({ gbps }) => [Math.max(x.low, y.low / gbps), Math.max(x.low * gbps, y.low)];
+  const lines = [
+    ...slopes.map(roof =>
+      ({ look: roof.distant ? "roof.distant" : "roof", corners: [foot(roof), [peak / roof.gbps, peak]] })),
+    ...peaks.map(({ variant, gflops }) =>
+      ({ look: `${lookOf(variant)}.peak`, corners: [[gflops / widest, gflops], [x.high, gflops]] })),
+  ];
+  const labels = slopes.map(roof => ({ x: foot(roof)[0], y: foot(roof)[1], text: roof.level, side: "after" }));
+  return rooflinePlot({ x, y, lines, points, labels });
+}
+
+function rooflineKind({ of: item, device }) {
+  const threads = item.params.get("threads") ?? 1;
+  return `${kindOf(item)}, ${device ?? (threads === 1 ? "1 thread" : `${asText(threads)} threads`)}`;
+}
+
+function rooflineByKind(results, machine) {
+  const kinds = groupBy(results, rooflineKind).sort((a, b) => b.length - a.length);
+  const body = h("div");
+  const draw = kind => fill(body, plainRoofline(kind, machine));
+  draw(kinds[0]);
+  const menu = choice("Roofline of", kinds.map(kind => [rooflineKind(kind[0]), kind]), draw);
+  return h("article.card", h("header", menu || h("h3", h("span.name", rooflineKind(kinds[0][0])))), body);
+}
+
+function rooflineSection(report) {
+  const results = report.results.filter(hasRoofs);
+  return section("Roofline",
+    "A point on a roof runs as fast as the hardware allows. Flat roofs are each variant's peak arithmetic, and " +
+    "slopes the bandwidth of where the tensors fit: the medians of what was measured beside each result.",
+    results.length > 0 && h("div.cards", rooflineByKind(results, report.machine), commonRoofline(results)));
+}

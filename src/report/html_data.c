@@ -1,0 +1,117 @@
+#include "report/html_data.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "report/accept.h"
+#include "report/json_writer.h"
+#include "report/machines.h"
+#include "report/sections.h"
+#include "report/summary.h"
+#include "report/tally.h"
+
+/* The median lies outside the range of five samples more than one time in twenty. */
+enum {
+    FEWEST_SAMPLES = 6
+};
+
+/* The array is allocated, and its results borrow from the report's. */
+static kb_result *slim_results(const kb_report *report) {
+    kb_result *slim = kb_alloc(report->result_count, sizeof *slim);
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_result *result = &slim[i];
+        *result = report->results[i];
+        if (i > 0 && kb_results_share_case(&report->results[i - 1], result)) {
+            result->case_id = result->name = result->spec = result->family = NULL;
+            result->params = NULL;
+        }
+        result->dump = NULL;
+        result->time.sample_count =
+            result->time.sample_count < FEWEST_SAMPLES ? result->time.sample_count : 0;
+    }
+    return slim;
+}
+
+static void write_documents(FILE *out, const kb_documents *documents) {
+    kb_report *reports = kb_alloc(documents->report_count, sizeof *reports);
+    for (size_t i = 0; i < documents->report_count; i++) {
+        reports[i] = documents->reports[i];
+        reports[i].results = slim_results(&documents->reports[i]);
+    }
+    kb_documents slim = *documents;
+    slim.reports = reports;
+    kb_write_json(out, &slim);
+    for (size_t i = 0; i < documents->report_count; i++) {
+        free(reports[i].results);
+    }
+    free(reports);
+}
+
+/* These two free what they are given. */
+static void put_own_tree(kb_json_writer *json, const char *key, cJSON *tree) {
+    kb_put_tree(json, key, tree);
+    cJSON_Delete(tree);
+}
+
+static void put_own_text(kb_json_writer *json, const char *key, char *text) {
+    kb_put_text(json, key, text);
+    free(text);
+}
+
+static void put_report(kb_json_writer *json, const kb_report *report) {
+    kb_strings caveats = {0};
+    kb_put_open(json, NULL, '{');
+    put_own_tree(json, "summary", kb_summary_json(report));
+    kb_put_strings(json, "caveats", &caveats);
+    kb_put_close(json, '}');
+    kb_strings_free(&caveats);
+}
+
+static void put_changes(kb_json_writer *json, const kb_comparison *comparison) {
+    const kb_change **order = kb_changes_ordered(comparison);
+    kb_put_open(json, "changes", '[');
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        kb_put_open(json, NULL, '{');
+        kb_put_flag(json, "fails", kb_change_fails(order[i], comparison->strict));
+        put_own_text(json, "remark", kb_change_remark(order[i]));
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
+    free(order);
+}
+
+static void put_gate(kb_json_writer *json, const kb_comparison *comparison) {
+    kb_outcome outcome = kb_comparison_outcome(comparison);
+    kb_strings noise = {0}, accept = {0};
+    kb_noise_sentences(comparison->machine, &noise);
+    kb_accept_suggestions(comparison, &accept);
+    kb_put_open(json, NULL, '{');
+    kb_put_flag(json, "passed", outcome.tone != KB_TONE_BAD);
+    kb_put_text(json, "outcome", outcome.headline);
+    put_own_text(json, "detail", outcome.detail);
+    kb_put_strings(json, "noise", &noise);
+    put_own_text(json, "accept", kb_strings_join(&accept, "\n"));
+    put_changes(json, comparison);
+    kb_put_close(json, '}');
+    kb_strings_free(&noise);
+    kb_strings_free(&accept);
+}
+
+void kb_write_html_data(FILE *out, const kb_documents *documents) {
+    kb_json_writer json = {.out = out, .line_depth = 2};
+    kb_put_open(&json, NULL, '{');
+    kb_put_open(&json, "reports", '[');
+    for (size_t i = 0; i < documents->report_count; i++) {
+        put_report(&json, &documents->reports[i]);
+    }
+    kb_put_close(&json, ']');
+    kb_put_open(&json, "gates", '[');
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        put_gate(&json, &documents->comparisons[i]);
+    }
+    kb_put_close(&json, ']');
+    put_own_tree(&json, "machines", kb_machines_json(documents->reports, documents->report_count));
+    fputs(",\n\"documents\": ", out);
+    write_documents(out, documents);
+    kb_put_close(&json, '}');
+}
