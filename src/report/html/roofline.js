@@ -23,7 +23,7 @@ function commonRoofline(results) {
   }));
   const [xs, ys] = [points.map(point => point.x), points.map(point => point.y)];
   const [left, right] = [Math.min(smallest(xs), 0.2) / 2, Math.max(largest(xs), 5) * 2];
-  const bottom = Math.min(smallest(ys), 0.1);
+  const bottom = Math.min(smallest(ys) / 1.5, 0.1);
   const y = logAxis(bottom, Math.max(largest(ys), 1), showPercent, "Share of peak arithmetic", { roomy: true });
   const x = logAxis(left, right, showRound, "Operations per byte, where 1 is the ridge");
   const start = Math.max(x.low, y.low);
@@ -52,7 +52,7 @@ function plainRoofline(results, machine) {
   const slopes = bandwidthRoofs(results, machine);
   const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), largest(slopes.map(roof => roof.gbps))];
   const xs = [...points.map(point => point.x), ...slopes.map(roof => peak / roof.gbps)];
-  const ys = [...points.map(point => point.y), ...peaks.map(roof => roof.gflops)];
+  const ys = [...points.map(point => point.y / 1.5), ...peaks.map(roof => roof.gflops)];
   const x = logAxis(smallest(xs) / 3, largest(xs) * 1.5, showRound, "Operations per byte");
   const y = logAxis(smallest(ys), largest(ys), showRound, "GFLOP/s", { roomy: true });
   const foot = ({ gbps }) => [Math.max(x.low, y.low / gbps), Math.max(x.low * gbps, y.low)];
