@@ -1,16 +1,18 @@
 # `make install`, `uninstall`, `dist` and `distcheck`. docs/installing.md describes them.
 .PHONY: install uninstall dist distcheck
 
-# GNU's lower-case names work too.
-PREFIX ?= $(or $(prefix),/usr/local)
-BINDIR ?= $(or $(bindir),$(PREFIX)/bin)
-LIBDIR ?= $(or $(libdir),$(PREFIX)/lib)
-INCLUDEDIR ?= $(or $(includedir),$(PREFIX)/include)
-DATADIR ?= $(or $(datadir),$(PREFIX)/share)
-MANDIR ?= $(or $(mandir),$(DATADIR)/man)
-DOCDIR ?= $(or $(docdir),$(DATADIR)/doc/kbench)
-PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
-COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+# Only PREFIX and DESTDIR come from the environment: DATADIR often means something else there.
+# $(call gnu_or,NAME,DEFAULT) lets the command line use GNU's lower-case name instead.
+gnu_or = $(if $(filter command,$(origin $(1))),$($(1)),$(2))
+PREFIX := $(call gnu_or,prefix,$(if $(filter undefined,$(origin PREFIX)),/usr/local,$(PREFIX)))
+BINDIR := $(call gnu_or,bindir,$(PREFIX)/bin)
+LIBDIR := $(call gnu_or,libdir,$(PREFIX)/lib)
+INCLUDEDIR := $(call gnu_or,includedir,$(PREFIX)/include)
+DATADIR := $(call gnu_or,datadir,$(PREFIX)/share)
+MANDIR := $(call gnu_or,mandir,$(DATADIR)/man)
+DOCDIR := $(call gnu_or,docdir,$(DATADIR)/doc/kbench)
+PKGCONFIGDIR := $(LIBDIR)/pkgconfig
+COMPLETIONDIR := $(DATADIR)/bash-completion/completions
 
 # The environment carries spaces and quotes, which a command line would have to escape.
 $(foreach name,DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR DOCDIR PKGCONFIGDIR COMPLETIONDIR,\

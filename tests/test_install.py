@@ -73,7 +73,7 @@ def test_plugins_build_with_pkg_config_alone(prefix, tmp_path):
 @once
 def test_a_staged_install_can_be_moved_linked_to_and_removed(tmp_path):
     folders = "PREFIX=/opt/kb", "BINDIR=/opt/tools/x", "libdir=/opt/kb/lib/some-triplet"
-    make("install", f"DESTDIR={tmp_path}/st age", *folders)
+    make("install", *folders, env={"DESTDIR": f"{tmp_path}/st age", "DATADIR": "/my-data-sets"})
     assert os.listdir(tmp_path / "st age") == ["opt"]
     for path in (tmp_path / "st age").rglob("*"):
         assert path.is_dir() or b"st age" not in path.read_bytes(), path
