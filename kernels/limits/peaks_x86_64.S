@@ -33,16 +33,18 @@ kb_peak_\name:
     finish \name, vzeroupper
 .endm
 
-/* Multiplies and adds that don't wait for each other, so that separate pipes all fill. `widen` is a second
- * multiply, which adds neighbours. */
+/* Multiplies, and as many adds. Zen gives out its pipes by turns, and fills them all only if the two come in runs
+ * and don't wait for each other. `widen` is a second multiply, which adds neighbours. */
 .macro pairs name, operations, multiply, add, r, widen=
     begin \name, 12, \operations
     .rept 4
-    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+    .rept 12
     \multiply %\r\()14, %\r\()15, %\r\()12
     .ifnb \widen
     \widen %\r\()14, %\r\()15, %\r\()13
     .endif
+    .endr
+    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
     \add %\r\()14, %\r\i, %\r\i
     .endr
     .endr
@@ -50,24 +52,18 @@ kb_peak_\name:
 .endm
 
 /* The same with two operands, where the multiplies are chains too. */
-.macro sse_pair multiply, add, widen, first, second
-    \multiply %xmm15, %xmm\first
-    .ifnb \widen
-    \widen %xmm15, %xmm\second
-    .endif
-    \add %xmm15, %xmm\second
-.endm
-
 .macro sse_pairs name, operations, multiply, add, widen=
     begin \name, 7, \operations
     .rept 4
-    sse_pair \multiply, \add, \widen, 0, 7
-    sse_pair \multiply, \add, \widen, 1, 8
-    sse_pair \multiply, \add, \widen, 2, 9
-    sse_pair \multiply, \add, \widen, 3, 10
-    sse_pair \multiply, \add, \widen, 4, 11
-    sse_pair \multiply, \add, \widen, 5, 12
-    sse_pair \multiply, \add, \widen, 6, 13
+    .irp i, 0, 1, 2, 3, 4, 5, 6
+    \multiply %xmm15, %xmm\i
+    .endr
+    .irp i, 7, 8, 9, 10, 11, 12, 13
+    .ifnb \widen
+    \widen %xmm15, %xmm\i
+    .endif
+    \add %xmm15, %xmm\i
+    .endr
     .endr
     finish \name
 .endm

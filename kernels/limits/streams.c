@@ -17,18 +17,15 @@ enum {
 };
 
 const kb_stream_style kb_stream_styles[] = {
-    {1, false, false},
-    {2, false, false},
-    {4, false, false},
-    {1, true, false},
-    {2, true, false},
-    {4, true, false},
-    {1, false, true},
-    {2, false, true},
-    {4, false, true},
-    {1, true, true},
-    {2, true, true},
-    {4, true, true},
+    {.ways = 1},
+    {.ways = 2},
+    {.ways = 4},
+    {.ways = 1, .prefetch = true},
+    {.ways = 4, .prefetch = true},
+    {.ways = 1, .prefetch = true, .non_temporal = true},
+    {.ways = 2, .non_temporal = true},
+    {.ways = 4, .non_temporal = true},
+    {.ways = 4, .prefetch = true, .non_temporal = true},
     {0},
 };
 
@@ -207,6 +204,14 @@ int64_t kb_stream_run(kb_stream *stream, int64_t passes) {
         moved += passes * parts[i].steps * (read_by_step(parts[i].mix) + written_by_step(parts[i].mix));
     }
     return moved;
+}
+
+void kb_stream_prime(const kb_stream *stream) {
+    volatile char *buffer = stream->buffer;
+    const int64_t room = kb_stream_room(stream->read + stream->written);
+    for (int64_t at = 0; at < room; at += LINE) {
+        buffer[at] = 1;
+    }
 }
 
 void kb_stream_warm_code(const kb_stream *stream) {

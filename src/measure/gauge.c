@@ -13,7 +13,10 @@
 static const double SHARE_OF_TIME = 0.06;
 static const double DEVICE_TIMEOUT_SECONDS = 60;
 enum {
-    MOST_EXTRA_READINGS = 8
+    READINGS_BETWEEN = 3, /* at most, and each with enough rounds around it that no median notices */
+    LEAST_ROUNDS_APART = 8,
+    MOST_READINGS_AFTER = 3,
+    MOST_EXTRA_READINGS = 8,
 };
 
 static bool has_given_indices(const kb_trial *trial) {
@@ -69,7 +72,7 @@ static double read_peak(const kb_gauge *self, size_t index) {
     return kb_prober_peak(self->prober, isa, self->demand.arithmetic, self->trial->threads);
 }
 
-void kb_gauge_read(kb_gauge *self) {
+static void take_reading(kb_gauge *self, bool with_bandwidth) {
     const kb_trial *trial = self->trial;
     const double start = kb_now_seconds();
     bool any = false;
@@ -80,7 +83,7 @@ void kb_gauge_read(kb_gauge *self) {
             any = any || !isnan(self->gflops[i]);
         }
     }
-    if (any) {
+    if (any && with_bandwidth) {
         const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
         self->gbps = fmax(self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads));
     }
@@ -89,9 +92,27 @@ void kb_gauge_read(kb_gauge *self) {
     self->seconds_spent += self->latest_seconds;
 }
 
-bool kb_gauge_is_due(const kb_gauge *self) {
+/* Whether another reading would keep the probes to their share of the time so far. */
+static bool has_time(const kb_gauge *self) {
     return !self->prober->broken &&
            self->seconds_spent + self->latest_seconds < SHARE_OF_TIME * (kb_now_seconds() - self->opened_at);
+}
+
+void kb_gauge_between_rounds(kb_gauge *self, size_t round, size_t rounds) {
+    const size_t apart = rounds / (READINGS_BETWEEN + 1) + 1;
+    if (apart >= LEAST_ROUNDS_APART && round > 0 && round % apart == 0 && has_time(self)) {
+        /* A turn's untimed call fills L2 again, but an L3 can take dozens of calls to let the tensors back
+         * in. */
+        const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
+        take_reading(self, traffic.read + traffic.written <= self->caches.l2);
+    }
+}
+
+void kb_gauge_after_rounds(kb_gauge *self) {
+    take_reading(self, true);
+    for (int i = 1; i < MOST_READINGS_AFTER && has_time(self); i++) {
+        take_reading(self, true);
+    }
 }
 
 /* Its share is NAN without a time or either roof. */
@@ -136,7 +157,7 @@ static kb_limit device_limit(const kb_gauge *self, const kb_entry *entry) {
 void kb_gauge_close(kb_gauge *self) {
     /* A kernel that beats the probes shows that they were disturbed, or else that the model is wrong. */
     for (int i = 0; i < MOST_EXTRA_READINGS && any_beats_its_probes(self); i++) {
-        kb_gauge_read(self);
+        take_reading(self, true);
     }
     const char *level = kb_level_for(&self->demand, self->caches);
     for (size_t i = 0; i < self->trial->entry_count; i++) {

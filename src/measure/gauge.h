@@ -21,9 +21,9 @@ void kb_gauge_open(kb_gauge *self, kb_trial *trial, kb_prober *prober);
 /* Gives the entries that were timed their limits. Nothing may be prepared any more. */
 void kb_gauge_close(kb_gauge *self);
 
-/* Runs the probes of every timeable entry once. They leave their own data in the caches. */
-void kb_gauge_read(kb_gauge *self);
-/* Whether another reading would keep the probes to their share of the time so far. */
-bool kb_gauge_is_due(const kb_gauge *self);
+/* Both run the probes of every timeable entry: the first before a few of the rounds, and the second always.
+ */
+void kb_gauge_between_rounds(kb_gauge *self, size_t round, size_t rounds);
+void kb_gauge_after_rounds(kb_gauge *self);
 
 #endif

@@ -16,12 +16,6 @@ enum {
     MOST_ROUNDS = 100000
 };
 
-/* Limits are read after a race, and up to this often within one of enough rounds. */
-enum {
-    INNER_READINGS = 3,
-    LEAST_ROUNDS_APART = 8,
-};
-
 typedef struct runner {
     kb_entry *entry;
     kb_pace pace;
@@ -85,27 +79,10 @@ static size_t rank_step(size_t rounds) {
     return step;
 }
 
-/* The probes take the tensors' place in the caches, so a turn that doesn't count brings them back. */
-static bool read_limits_before(race *self, size_t round) {
-    const size_t apart = self->rounds / (INNER_READINGS + 1) + 1;
-    if (apart < LEAST_ROUNDS_APART || round == 0 || round % apart || !kb_gauge_is_due(self->gauge)) {
-        return true;
-    }
-    kb_gauge_read(self->gauge);
-    runner *quickest = self->runners;
-    for (size_t i = 0; i < self->count; i++) {
-        quickest = self->runners[i].pace.call_ns < quickest->pace.call_ns ? &self->runners[i] : quickest;
-    }
-    double ignored = 0;
-    return kb_take_turn(self->trial, quickest->entry, &quickest->pace, &ignored);
-}
-
 static bool run_rounds(race *self) {
     const size_t step = rank_step(self->rounds);
     for (size_t round = 0; round < self->rounds; round++) {
-        if (!read_limits_before(self, round)) {
-            return false;
-        }
+        kb_gauge_between_rounds(self->gauge, round, self->rounds);
         for (size_t place = 0; place < self->count; place++) {
             /* Each order is followed by its reverse, and then the lead passes on. */
             runner *one =
@@ -124,7 +101,7 @@ static bool run_watched(race *self) {
     kb_noise_start(&pool->noise);
     const bool finished = run_rounds(self);
     kb_noise_stop(&pool->noise, kb_pool_cpus(pool, self->trial->threads));
-    kb_gauge_read(self->gauge);
+    kb_gauge_after_rounds(self->gauge);
     return finished;
 }
 

@@ -138,7 +138,8 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
     return KB_ANSWER_OK;
 }
 
-/* Each thread touches its own buffer first, which puts it on that thread's NUMA node. */
+/* Each thread writes its own buffer, which puts it on that thread's NUMA node, and into the caches: an L3 may
+ * take hundreds of passes to admit data that is only read. */
 static bool share_out(kb_probes *self, kb_stream each) {
     const int64_t room = kb_stream_room(each.read + each.written);
     bool enough = true;
@@ -150,13 +151,13 @@ static bool share_out(kb_probes *self, kb_stream each) {
             free(buffer);
             buffer = kb_allocate_workspace(room, 1);
             own->room = buffer ? room : 0;
-            if (buffer) {
-                memset(buffer, 1, (size_t)room);
-            }
         }
         own->stream = each;
         own->stream.buffer = buffer;
         enough = buffer != NULL;
+        if (enough) {
+            kb_stream_prime(&own->stream);
+        }
     }
     return enough;
 }
