@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 const cJSON *kb_json_get(const cJSON *object, const char *key) {
     return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
 }
@@ -58,6 +60,12 @@ void kb_json_add_strings(cJSON *object, const char *key, const kb_strings *list)
     cJSON *array = cJSON_AddArrayToObject(object, key);
     for (size_t i = 0; i < list->count; i++) {
         cJSON_AddItemToArray(array, from_text(list->items[i]));
+    }
+}
+
+void kb_json_add_copy(cJSON *object, const char *key, const cJSON *item) {
+    if (item) {
+        cJSON_AddItemToObject(object, key, kb_must(cJSON_Duplicate(item, true)));
     }
 }
 

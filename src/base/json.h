@@ -23,6 +23,8 @@ void kb_json_add_whole(cJSON *object, const char *key, int64_t value);
 /* Adds valid UTF-8 whatever `text` holds, and nothing for NULL. */
 void kb_json_add_text(cJSON *object, const char *key, const char *text);
 void kb_json_add_strings(cJSON *object, const char *key, const kb_strings *list);
+/* Adds nothing for NULL. */
+void kb_json_add_copy(cJSON *object, const char *key, const cJSON *item);
 /* Appends the strings in an array to `list`. */
 void kb_json_read_strings(const cJSON *object, const char *key, kb_strings *list);
 

@@ -1,12 +1,12 @@
 #include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
+#include "cli/options.h"
 #include "report/accept.h"
 #include "report/compare.h"
+#include "report/join.h"
 #include "report/output.h"
 #include "report/stored.h"
 
@@ -37,11 +37,11 @@ typedef struct compare_options {
 } compare_options;
 
 static bool parse_percent(const char *option, const char *text, double *percent, kb_error *error) {
-    char *end = NULL;
-    *percent = strtod(text, &end);
-    bool valid = end != text && (*end == '\0' || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 1e6;
-    return valid ||
-           KB_FAIL(error, KB_EXIT_USAGE, "%s takes a percentage from 0 to 1000000, not \"%s\"", option, text);
+    const bool valid = kb_read_percent(text, true, 1e6, percent, error);
+    if (!valid) {
+        kb_error_prefix(error, "%s", option);
+    }
+    return valid;
 }
 
 static bool take_option(int option, char **argv, compare_options *options, kb_error *error) {
@@ -117,6 +117,12 @@ static bool try_outputs(const compare_options *options, kb_error *error) {
 static bool load_report(const char *path, kb_stored *stored, kb_error *error) {
     if (!kb_stored_load(path, stored, error)) {
         return false;
+    }
+    /* A single shard stays as it is, so that it can be compared with the same shard of another run. */
+    if (stored->report_count > 1) {
+        kb_joining joining = {0};
+        kb_join(stored, &joining);
+        kb_joining_free(&joining);
     }
     if (stored->comparison_count || stored->report_count != 1) {
         return KB_FAIL(error, KB_EXIT_USAGE, "%s holds %s, and compare needs one report of `kbench run`",

@@ -11,6 +11,7 @@
 #include "cli/list_page.h"
 #include "registry.h"
 #include "report/json_writer.h"
+#include "run/shard.h"
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
@@ -28,12 +29,14 @@ static const char help[] =
     "\n"
     "  --format F           table (default) or json\n"
     "  --match GLOB         only cases whose id or name matches; repeatable\n"
+    "  --shard I/N          only the cases that run, check and ab take with the same option\n"
     "  --lib [LABEL=]PATH   also list a shared library's variants; repeatable\n"
     "  -h, --help           show this help\n";
 
 typedef struct list_options {
     bool help, json;
     kb_strings globs, libraries;
+    kb_shard shard;
     char **arguments;
     int argument_count;
 } list_options;
@@ -45,16 +48,20 @@ static bool parse_format(const char *format, list_options *options, kb_error *er
 }
 
 static bool parse_options(int argc, char **argv, list_options *options, kb_error *error) {
-    static const struct option known[] = {{"format", required_argument, NULL, 'f'},
-                                          {"match", required_argument, NULL, 'm'},
-                                          {"lib", required_argument, NULL, 'l'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"format", required_argument, NULL, 'f'}, {"match", required_argument, NULL, 'm'},
+        {"lib", required_argument, NULL, 'l'},    {"shard", required_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},         {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (option == 'h') {
             options->help = true;
         } else if (option == 'm' || option == 'l') {
             kb_strings_add(option == 'm' ? &options->globs : &options->libraries, optarg);
+        } else if (option == 's') {
+            if (!kb_shard_parse(optarg, &options->shard, error)) {
+                kb_error_prefix(error, "--shard");
+                return false;
+            }
         } else if (option != 'f') {
             return kb_getopt_error(option, argv, error);
         } else if (!parse_format(optarg, options, error)) {
@@ -123,7 +130,10 @@ static bool list_cases(const list_options *options, kb_error *error) {
     }
     ok = ok && kb_cases_keep_matching(&cases, &options->globs, error);
     if (ok) {
+        kb_shard shard = options->shard;
+        kb_shard_keep(&shard, &cases);
         print_cases(options, &cases);
+        kb_shard_free(&shard);
     }
     kb_strings_free(&notes);
     kb_cases_free(&cases);
@@ -186,8 +196,9 @@ static void print_families(const list_options *options, const cJSON *variants) {
 }
 
 static bool list_families(const list_options *options, kb_error *error) {
-    if (options->globs.count > 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "--match selects cases, so it needs a SPEC");
+    if (options->globs.count > 0 || options->shard.count > 0) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s selects cases, so it needs a SPEC",
+                       options->globs.count ? "--match" : "--shard");
     }
     cJSON *variants = kb_must(cJSON_CreateArray());
     add_builtin_variants(variants);

@@ -53,8 +53,23 @@ static bool read_seconds(const char *text, void *member, kb_error *error) {
     return read_positive(text, length_without(text, 's'), 1e6, member, error);
 }
 
+bool kb_read_percent(const char *text, bool zero, double most, double *percent, kb_error *error) {
+    const size_t length = strlen(text);
+    char *digits =
+        kb_format("%.*s", (int)(length > 0 && text[length - 1] == '%' ? length - 1 : length), text);
+    const bool parsed = kb_parse_real(digits, percent, error);
+    free(digits);
+    return (parsed && (*percent > 0 || (zero && *percent == 0)) && *percent <= most) ||
+           KB_FAIL(error, KB_EXIT_USAGE, "\"%s\" is not a percentage %s and at most %.0f", text,
+                   zero ? "of at least 0" : "above 0", most);
+}
+
 static bool read_percent(const char *text, void *member, kb_error *error) {
-    return read_positive(text, length_without(text, '%'), 1e4, member, error);
+    return kb_read_percent(text, false, 1e4, member, error);
+}
+
+static bool read_shard(const char *text, void *member, kb_error *error) {
+    return kb_shard_parse(text, member, error);
 }
 
 static bool read_size(const char *text, void *member, kb_error *error) {
@@ -132,6 +147,8 @@ static const struct option_row {
     {ALL, "variant", "A,B*", read_list, AT(variants),
      "only these; best is the highest ISA, and any from --lib"},
     {ALL, "match", "GLOB", read_repeated, AT(matches), "only cases whose id or name matches; repeatable"},
+    {ALL, "shard", "I/N", read_shard, AT(shard),
+     "only the I-th of N shares of the cases; kbench report joins them"},
     {RUN | CHECK, "lib", "[LABEL=]PATH", read_repeated, AT(libraries),
      "also run a plugin or a CBLAS library; repeatable"},
     {ALL, "device", "DEVICE", read_text, AT(device), "a plugin's device, by index or name (the first GPU)"},

@@ -13,4 +13,7 @@ typedef struct kb_plan_command {
 /* Reads the command line into a plan and carries it out, or prints the help. */
 kb_exit kb_run_plan_command(const kb_plan_command *command, int argc, char **argv, kb_error *error);
 
+/* Reads "5" or "5%", up to `most`. 0 is refused unless `zero`. */
+bool kb_read_percent(const char *text, bool zero, double most, double *percent, kb_error *error);
+
 #endif

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
+#include "report/coverage.h"
 #include "report/json_writer.h"
 
 static void free_entry(kb_accept_entry *entry) {
@@ -20,6 +22,23 @@ void kb_accept_free(kb_accept_list *list) {
     }
     free(list->items);
     *list = (kb_accept_list){0};
+}
+
+cJSON *kb_accept_json(const kb_accept_list *list) {
+    cJSON *entries = kb_must(cJSON_CreateArray());
+    for (size_t i = 0; i < list->count; i++) {
+        const kb_accept_entry *entry = &list->items[i];
+        cJSON *json = kb_must(cJSON_CreateObject());
+        cJSON_AddItemToArray(entries, json);
+        kb_json_add_text(json, "case", entry->case_glob);
+        kb_json_add_text(json, "variant", entry->variant_glob);
+        if (!isnan(entry->max_ratio)) {
+            cJSON_AddNumberToObject(json, "max_ratio", entry->max_ratio);
+        }
+        cJSON_AddBoolToObject(json, "missing", entry->missing);
+        kb_json_add_text(json, "reason", entry->reason);
+    }
+    return entries;
 }
 
 /* The reason is left out, so that rewording an old entry doesn't bring it back to life. */
@@ -82,7 +101,7 @@ static void apply_entry(const kb_accept_entry *entry, kb_comparison *comparison)
             exceeded += may_be_slower(change) && !isnan(entry->max_ratio);
         }
     }
-    if (allowed == 0) {
+    if (allowed == 0 && !kb_shard_is_partial(comparison->shard)) {
         const char *outcome = exceeded ? "has too low a max_ratio" : "allowed nothing";
         KB_APPEND(comparison->notes.items, comparison->notes.count,
                   kb_format("the --accept entry for case \"%s\" and variant \"%s\" %s", entry->case_glob,

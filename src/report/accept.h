@@ -19,12 +19,16 @@ typedef struct kb_accept_list {
 /* Appends a file's entries. Call it before measuring, and free the list even if it fails. Errors start with
  * `option`. */
 bool kb_accept_load(const char *option, const char *path, kb_accept_list *list, kb_error *error);
+bool kb_accept_load_all(const char *option, const kb_strings *paths, kb_accept_list *list, kb_error *error);
 bool kb_accept_parse(const char *bytes, size_t size, kb_accept_list *list, kb_error *error);
+/* The entries, as a file would hold them. */
+cJSON *kb_accept_json(const kb_accept_list *list);
 void kb_accept_free(kb_accept_list *list);
 /* Drops one equal entry from `list` for each entry of `spent`. */
 void kb_accept_subtract(kb_accept_list *list, const kb_accept_list *spent);
 
-/* Marks the changes that an entry allows, and adds a note for each entry that allowed none. */
+/* Marks the changes that an entry allows, and adds a note for each entry that allowed none, unless other
+ * shards may have use for it. */
 void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison);
 
 /* The entry that would allow a change, as one line of JSON; NULL if none could. Allocated. */

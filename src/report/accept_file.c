@@ -164,3 +164,12 @@ bool kb_accept_load(const char *option, const char *path, kb_accept_list *list, 
     fclose(file);
     return loaded;
 }
+
+bool kb_accept_load_all(const char *option, const kb_strings *paths, kb_accept_list *list, kb_error *error) {
+    for (size_t i = 0; i < paths->count; i++) {
+        if (!kb_accept_load(option, paths->items[i], list, error)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -4,22 +4,18 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "report/compare.h"
+#include "report/coverage.h"
 #include "report/json_writer.h"
+#include "report/piece.h"
 #include "report/tally.h"
-
-static void add_copy(cJSON *object, const char *key, const cJSON *item) {
-    if (item) {
-        cJSON_AddItemToObject(object, key, kb_must(cJSON_Duplicate(item, true)));
-    }
-}
 
 static cJSON *describe(kb_compared_side side) {
     cJSON *json = kb_must(cJSON_CreateObject());
     kb_json_add_text(json, "path", side.path);
-    add_copy(json, "machine", side.report->machine);
-    add_copy(json, "build", side.report->build);
-    add_copy(json, "options", side.report->options);
-    add_copy(json, "libraries", side.report->libraries);
+    kb_json_add_copy(json, "machine", side.report->machine);
+    kb_json_add_copy(json, "build", side.report->build);
+    kb_json_add_copy(json, "options", side.report->options);
+    kb_json_add_copy(json, "libraries", side.report->libraries);
     return json;
 }
 
@@ -59,19 +55,14 @@ static void compare_members(kb_comparison *comparison, const char *what, const c
     kb_groups_free(&keys);
 }
 
-/* A library is known by its content, since a checkout's path says nothing. */
-static kb_key library_key(const cJSON *library) {
-    return KB_KEY(kb_json_string(library, "build_id", kb_json_string(library, "hash", NULL)));
-}
-
 static void add_unmatched(kb_groups *paths, const cJSON *libraries, const cJSON *others) {
     kb_groups known = {0};
     const cJSON *library = NULL;
     cJSON_ArrayForEach (library, others) {
-        kb_groups_add(&known, library_key(library), library);
+        kb_groups_add(&known, KB_KEY(kb_library_id(library)), library);
     }
     cJSON_ArrayForEach (library, libraries) {
-        if (!kb_groups_find(&known, library_key(library))) {
+        if (!kb_groups_find(&known, KB_KEY(kb_library_id(library)))) {
             kb_groups_add(paths, KB_KEY(kb_json_string(library, "path", "unnamed")), library);
         }
     }
@@ -105,11 +96,9 @@ static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine,
             "pass --allow-different-cpu to compare them anyway",
             old_cpu, new_cpu);
     }
-    /* Virtual machines often give one brand string to several generations. */
-    static const char *const keys[] = {"cpu", "isas", "all_threads", "l2_bytes", "l3_bytes"};
-    for (size_t i = 0; i < KB_COUNT(keys); i++) {
-        say_if_different(any_cpu ? &comparison->notes : &comparison->warnings, "machines", keys[i],
-                         kb_json_get(old_machine, keys[i]), kb_json_get(new_machine, keys[i]));
+    for (const char *const *key = kb_machine_traits; *key; key++) {
+        say_if_different(any_cpu ? &comparison->notes : &comparison->warnings, "machines", *key,
+                         kb_json_get(old_machine, *key), kb_json_get(new_machine, *key));
     }
     return true;
 }
@@ -117,15 +106,41 @@ static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine,
 static void warn_of_report(kb_compared_side side, bool is_new, kb_comparison *comparison) {
     kb_strings *warnings = &comparison->warnings;
     if (!side.report->complete) {
-        KB_APPEND(warnings->items, warnings->count,
-                  kb_format("%s is incomplete: its run was stopped early", side.path));
+        char *why = kb_why_incomplete(side.report->shard);
+        KB_APPEND(warnings->items, warnings->count, kb_format("%s is incomplete: %s", side.path, why));
+        free(why);
         comparison->complete = false;
+    }
+    char *mixed = kb_shard_warning(side.report->shard);
+    if (mixed) {
+        KB_APPEND(warnings->items, warnings->count, kb_format("%s: %s", side.path, mixed));
+        free(mixed);
     }
     size_t warned = kb_tally_report(side.report).warned;
     if (is_new && warned) {
         KB_APPEND(
             warnings->items, warnings->count,
             kb_format("%s has %zu result%s with warnings", side.path, warned, kb_plural((double)warned)));
+    }
+}
+
+static bool is_the_same_shard(const cJSON *first, const cJSON *second) {
+    static const char *const keys[] = {"index", "count", "fingerprint"};
+    bool same = true;
+    for (size_t i = 0; i < KB_COUNT(keys); i++) {
+        same = same && cJSON_Compare(kb_json_get(first, keys[i]), kb_json_get(second, keys[i]), true);
+    }
+    return same;
+}
+
+/* Shard against shard is how a gate is spread over machines. Anything else leaves cases out by mistake. */
+static void warn_of_shard(kb_compared_side side, const kb_report *other, kb_comparison *comparison) {
+    const cJSON *shard = side.report->shard;
+    kb_strings *list = is_the_same_shard(shard, other->shard) ? &comparison->notes : &comparison->warnings;
+    if (kb_json_get(shard, "index")) {
+        KB_APPEND(list->items, list->count,
+                  kb_format("%s is only shard %.0f of %.0f; kbench report joins it to the others", side.path,
+                            kb_json_number(shard, "index", 0), kb_json_number(shard, "count", 0)));
     }
 }
 
@@ -140,6 +155,8 @@ bool kb_compare_settings(kb_compared_side old_side, kb_compared_side new_side, b
     compare_libraries(comparison, before->libraries, after->libraries);
     warn_of_report(old_side, false, comparison);
     warn_of_report(new_side, true, comparison);
+    warn_of_shard(old_side, after, comparison);
+    warn_of_shard(new_side, before, comparison);
     comparison->old_side = describe(old_side);
     comparison->new_side = describe(new_side);
     return true;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "report/coverage.h"
 
 kb_comparison kb_comparison_empty(double threshold_percent, bool strict) {
     return (kb_comparison){
@@ -67,6 +68,7 @@ void kb_comparison_free(kb_comparison *comparison) {
     cJSON_Delete(comparison->options);
     cJSON_Delete(comparison->old_side);
     cJSON_Delete(comparison->new_side);
+    cJSON_Delete(comparison->shard);
     kb_strings_free(&comparison->errors);
     kb_strings_free(&comparison->warnings);
     kb_strings_free(&comparison->notes);
@@ -128,7 +130,7 @@ kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
     *why = (kb_error){.exit = KB_EXIT_OK};
     if (failing) {
         why->exit = KB_EXIT_FAILED;
-    } else if (compared == 0 && errors == 0) {
+    } else if (compared == 0 && errors == 0 && !kb_shard_is_partial(comparison->shard)) {
         kb_error_set(why, KB_EXIT_USAGE,
                      "nothing was compared: no variant passed and was timed on both sides");
     } else if (comparison->strict && warnings) {

@@ -9,7 +9,8 @@
 /* One variant on one case, old against new. */
 typedef struct kb_change {
     char *case_id;
-    char *name; /* or NULL */
+    char *name;        /* or NULL */
+    size_t case_index; /* stored only for shards, which are joined by it */
     char *variant;
     kb_verdict verdict;
     kb_interval ratio; /* new time over old */
@@ -28,6 +29,7 @@ typedef struct kb_comparison {
     double drift_percent; /* the allowance between stored runs; NAN for a live race */
     cJSON *machine, *build, *options;
     cJSON *old_side, *new_side; /* {"path", "build", "libraries"}, and a stored report's "machine" */
+    cJSON *shard;               /* as in a report */
     kb_strings errors;          /* results that the machine prevented; with any, a gate can't pass */
     kb_strings warnings;        /* these fail a strict gate */
     kb_strings notes;           /* these never do */

@@ -169,10 +169,7 @@ kb_outcome kb_comparison_outcome(const kb_comparison *comparison) {
 static void write_outcome(kb_page *page, const kb_comparison *comparison) {
     kb_outcome outcome = kb_comparison_outcome(comparison);
     kb_page_gap(page);
-    if (!comparison->complete) {
-        kb_page_line(page, KB_TONE_WARN,
-                     "Incomplete: a run was stopped early, and this is what it finished.");
-    }
+    kb_section_coverage(page, comparison->shard, comparison->complete);
     kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
     free(outcome.detail);
 }

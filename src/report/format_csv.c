@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 #include "report/formats.h"
+#include "report/machines.h"
 #include "report/units.h"
 
 /* One function lists a row's columns, and runs once more to write their titles. */
@@ -147,7 +149,41 @@ static void put_comparisons(csv *sheet, const kb_documents *documents) {
     }
 }
 
+static void put_cell(csv *sheet, const cJSON *about, const cJSON *machine, const cJSON *cell) {
+    static const char *const numbers[] = {"median_ns", "low_ns", "high_ns", "relative"};
+    put_text(sheet, "case", kb_json_string(about, "case", NULL));
+    put_text(sheet, "name", kb_json_string(about, "name", NULL));
+    put_number(sheet, "count", kb_json_number(about, "count", NAN));
+    put_text(sheet, "common", kb_json_flag(about, "common") ? "true" : "false");
+    put_text(sheet, "machine", kb_json_string(machine, "name", NULL));
+    put_text(sheet, "cpu", kb_json_string(machine, "cpu", NULL));
+    put_text(sheet, "variant", kb_json_string(cell, "variant", NULL));
+    for (size_t i = 0; i < KB_COUNT(numbers); i++) {
+        put_number(sheet, numbers[i], kb_json_number(cell, numbers[i], NAN));
+    }
+    put_text(sheet, "absent", kb_json_string(cell, "absent", NULL));
+    end_row(sheet);
+}
+
+static void put_machines(csv *sheet, const kb_documents *documents) {
+    cJSON *model = kb_machines_json(documents->reports, documents->report_count);
+    const cJSON *cases = kb_json_get(model, "cases"), *about = NULL, *cell = NULL;
+    put_cell(sheet, NULL, NULL, NULL);
+    cJSON_ArrayForEach (about, cases) {
+        const cJSON *machine = kb_json_get(model, "machines")->child, *cells = kb_json_get(about, "cells");
+        cJSON_ArrayForEach (cell, cells) {
+            put_cell(sheet, about, machine, cell);
+            machine = machine->next;
+        }
+    }
+    cJSON_Delete(model);
+}
+
 void kb_write_csv(FILE *out, const kb_documents *documents) {
     csv sheet = {.out = out, .titles = true};
-    (documents->comparison_count ? put_comparisons : put_reports)(&sheet, documents);
+    if (documents->only_machines) {
+        put_machines(&sheet, documents);
+    } else {
+        (documents->comparison_count ? put_comparisons : put_reports)(&sheet, documents);
+    }
 }

@@ -118,10 +118,11 @@ static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_put_close(json, '}');
 }
 
-static void put_change(kb_json_writer *json, const kb_change *change) {
+static void put_change(kb_json_writer *json, const kb_change *change, bool sharded) {
     kb_put_open(json, NULL, '{');
     kb_put_text(json, "case", change->case_id);
     kb_put_text(json, "name", change->name);
+    kb_put_number(json, "case_index", sharded ? (double)change->case_index : NAN);
     kb_put_text(json, "variant", change->variant);
     kb_put_number(json, "ratio", change->ratio.middle);
     kb_put_number(json, "low", change->ratio.low);
@@ -154,6 +155,7 @@ static void put_comparison(kb_json_writer *json, const kb_comparison *comparison
     kb_put_tree(json, "options", comparison->options);
     kb_put_tree(json, "old", comparison->old_side);
     kb_put_tree(json, "new", comparison->new_side);
+    kb_put_tree(json, "shard", comparison->shard);
     if (comparison->errors.count) {
         kb_put_strings(json, "errors", &comparison->errors);
     }
@@ -162,7 +164,7 @@ static void put_comparison(kb_json_writer *json, const kb_comparison *comparison
     kb_put_open(json, "comparisons", '[');
     const kb_change **order = kb_changes_ordered(comparison);
     for (size_t i = 0; i < comparison->change_count; i++) {
-        put_change(json, order[i]);
+        put_change(json, order[i], comparison->shard != NULL);
     }
     free(order);
     kb_put_close(json, ']');

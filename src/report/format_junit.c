@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "report/accept.h"
+#include "report/coverage.h"
 #include "report/formats.h"
 #include "report/sections.h"
 #include "report/tally.h"
@@ -137,6 +138,12 @@ static void add_result(suite *tests, const kb_result *result, bool strict) {
     free(title);
 }
 
+static void add_incomplete(suite *tests, const cJSON *shard) {
+    char *why = kb_why_incomplete(shard);
+    add_problem(tests, "complete", why);
+    free(why);
+}
+
 static void write_report(FILE *out, const kb_report *report) {
     suite tests = {0};
     kb_text_open(&tests.body);
@@ -144,7 +151,7 @@ static void write_report(FILE *out, const kb_report *report) {
         add_result(&tests, &report->results[i], kb_json_flag(report->options, "strict"));
     }
     if (!report->complete) {
-        add_problem(&tests, "complete", "the run was stopped early");
+        add_incomplete(&tests, report->shard);
     }
     kb_strings skipped = {0};
     kb_json_read_strings(report->options, "skip_checks", &skipped);
@@ -206,7 +213,7 @@ static void write_comparison(FILE *out, const kb_comparison *comparison) {
         add_problem(&tests, "gate", why.message);
     }
     if (!comparison->complete) {
-        add_problem(&tests, "complete", "a run was stopped early");
+        add_incomplete(&tests, comparison->shard);
     }
     write_suite(out, &tests, "kbench comparison", comparison->machine, &comparison->warnings);
 }

@@ -15,7 +15,8 @@ typedef struct kb_documents {
     size_t report_count;
     const kb_comparison *comparisons;
     size_t comparison_count;
-    bool repetitions; /* Google Benchmark JSON gets a row per sample */
+    bool only_machines; /* the table, Markdown and CSV hold just the machines side by side */
+    bool repetitions;   /* Google Benchmark JSON gets a row per sample */
 } kb_documents;
 
 void kb_write_table(FILE *out, const kb_documents *documents);

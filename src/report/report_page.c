@@ -29,10 +29,7 @@ static void write_caveats(kb_page *page, const kb_report *report, const kb_tally
         free(names);
     }
     kb_strings_free(&skipped);
-    if (!report->complete) {
-        kb_page_line(page, KB_TONE_WARN,
-                     "Incomplete: the run was stopped early, and this is what it finished.");
-    }
+    kb_section_coverage(page, report->shard, report->complete);
 }
 
 static bool has_speedups(const kb_report *report) {

@@ -15,6 +15,10 @@ void kb_section_totals(kb_page *page, const kb_report *report);
 void kb_section_remarks(kb_page *page, const kb_report *report);
 void kb_section_failures(kb_page *page, const kb_report *report);
 
+/* Which shards it holds, and why it is incomplete. */
+void kb_section_coverage(kb_page *page, const cJSON *shard, bool complete);
+void kb_section_machines(kb_page *page, const kb_report *reports, size_t report_count);
+
 /* The lines under a list item that say what failed and how to see it again. */
 void kb_page_failure(kb_page *page, const kb_failure *failure);
 

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "report/coverage.h"
 #include "report/json_reader.h"
 
 enum {
@@ -139,6 +140,7 @@ static void add_change(kb_json_reader *reader, const cJSON *object, kb_compariso
     kb_change change = {0};
     change.case_id = required_text(reader, object, "case");
     change.name = kb_take_text(reader, object, "name");
+    change.case_index = kb_take_count(reader, object, "case_index", 0);
     change.variant = required_text(reader, object, "variant");
     change.verdict = (kb_verdict)kb_take_word(reader, object, "verdict", verdict_name, KB_VERDICT_COUNT);
     change.ratio.middle = kb_take_number(reader, object, "ratio", NAN);
@@ -170,7 +172,7 @@ static void add_report(kb_json_reader *reader, cJSON *object, kb_stored *stored)
     report.build = kb_take_tree(reader, object, "build", cJSON_Object);
     report.options = kb_take_tree(reader, object, "options", cJSON_Object);
     report.libraries = kb_take_tree(reader, object, "libraries", cJSON_Array);
-    report.shard = kb_take_tree(reader, object, "shard", cJSON_Object);
+    report.shard = kb_take_shard(reader, object);
     for (cJSON *entry = first_entry(reader, object, "results"); entry && !reader->failed;
          entry = entry->next) {
         add_result(reader, entry, &report);
@@ -191,6 +193,7 @@ static void add_comparison(kb_json_reader *reader, cJSON *object, kb_stored *sto
     comparison.options = kb_take_tree(reader, object, "options", cJSON_Object);
     comparison.old_side = kb_take_tree(reader, object, "old", cJSON_Object);
     comparison.new_side = kb_take_tree(reader, object, "new", cJSON_Object);
+    comparison.shard = kb_take_shard(reader, object);
     kb_take_strings(reader, object, "errors", &comparison.errors);
     kb_take_strings(reader, object, "warnings", &comparison.warnings);
     kb_take_strings(reader, object, "notes", &comparison.notes);
@@ -274,8 +277,10 @@ bool kb_stored_load(const char *path, kb_stored *stored, kb_error *error) {
 }
 
 kb_documents kb_stored_documents(const kb_stored *stored) {
-    return (kb_documents){stored->reports, stored->report_count, stored->comparisons,
-                          stored->comparison_count, false};
+    return (kb_documents){.reports = stored->reports,
+                          .report_count = stored->report_count,
+                          .comparisons = stored->comparisons,
+                          .comparison_count = stored->comparison_count};
 }
 
 void kb_stored_free(kb_stored *stored) {

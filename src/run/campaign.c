@@ -14,6 +14,7 @@
 #include "measure/limit_table.h"
 #include "measure/race.h"
 #include "registry.h"
+#include "report/outcome.h"
 #include "report/output.h"
 #include "report/progress.h"
 #include "report/summary.h"
@@ -54,11 +55,6 @@ void kb_conclude_trial(const kb_plan *plan, kb_lineup *lineup, kb_trial *trial) 
                                    strcmp(failure->check, KB_TIMING_CHECK) == 0);
         }
     }
-}
-
-double kb_check_cost(const kb_case *problem) {
-    const kb_work work = problem->family->work(problem->values);
-    return 0.003 + work.operations * 2e-9 + work.bytes * 3e-8;
 }
 
 static double cost_of(const campaign *self, const kb_case *problem) {
@@ -102,24 +98,17 @@ static bool prepare_outputs(campaign *self, kb_error *error) {
            (!plan->settings.dump || kb_dump_make_folder(plan->settings.dump, error));
 }
 
-static kb_exit exit_for(const kb_result *result, bool strict) {
-    if (result->status == KB_STATUS_FAIL || (strict && result->warnings.count)) {
-        return KB_EXIT_FAILED;
-    }
-    return result->status == KB_STATUS_ERROR ? KB_EXIT_MACHINE : KB_EXIT_OK;
-}
-
 /* Reports an error that doesn't end the run. */
 static void complain(campaign *self, const kb_error *error) {
     kb_note("%s", error->message);
     self->exit = kb_exit_worst(self->exit, error->exit);
 }
 
-static void keep_results(campaign *self, kb_trial *trial) {
-    case_results *kept = &self->results[trial->index];
+static void keep_results(campaign *self, kb_trial *trial, size_t index) {
+    case_results *kept = &self->results[index];
     self->exit = kb_exit_worst(self->exit, trial->bad_inputs ? KB_EXIT_USAGE : KB_EXIT_OK);
     for (size_t i = 0; i < trial->entry_count; i++) {
-        self->exit = kb_exit_worst(self->exit, exit_for(&trial->entries[i].result, self->plan->strict));
+        self->exit = kb_exit_worst(self->exit, kb_result_exit(&trial->entries[i].result, self->plan->strict));
         KB_APPEND(kept->items, kept->count, trial->entries[i].result);
         trial->entries[i].result = kb_result_empty();
     }
@@ -130,7 +119,8 @@ static void run_case(campaign *self, kb_lane *lane, size_t index) {
     kb_plan *plan = self->plan;
     kb_trial trial;
     kb_error error;
-    kb_trial_open(&trial, &lane->pool, &plan->settings, &self->cases.items[index], index);
+    kb_trial_open(&trial, &lane->pool, &plan->settings, &self->cases.items[index],
+                  kb_shard_place(&plan->shard, index));
 #pragma omp critical(campaign)
     kb_progress_show(&self->progress, trial.id);
     kb_lineup_enter(&lane->lineup, &trial);
@@ -145,7 +135,7 @@ static void run_case(campaign *self, kb_lane *lane, size_t index) {
     if (!kb_interrupted()) {
         kb_conclude_trial(plan, &lane->lineup, &trial);
 #pragma omp critical(campaign)
-        keep_results(self, &trial);
+        keep_results(self, &trial, index);
     }
     kb_trial_close(&trial);
 }
@@ -231,6 +221,7 @@ static void finish(campaign *self) {
     }
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
+    self->report.shard = kb_lineup_shard_json(&self->lane.lineup, &plan->shard);
     kb_lane_add_libraries(&self->lane, self->report.libraries);
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
         complain(self, &error);
@@ -239,7 +230,7 @@ static void finish(campaign *self) {
             kb_note("wrote %s", plan->outputs.items[i]);
         }
     }
-    if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &error)) {
+    if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &plan->shard, &error)) {
         complain(self, &error);
     }
     if (kb_interrupted()) {

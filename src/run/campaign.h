@@ -12,7 +12,4 @@ kb_exit kb_campaign(kb_plan *plan, kb_error *error);
  * every failure its reproducer. */
 void kb_conclude_trial(const kb_plan *plan, kb_lineup *lineup, kb_trial *trial);
 
-/* A rough guess at the seconds that checking a case takes, for the progress line. */
-double kb_check_cost(const kb_case *problem);
-
 #endif

@@ -1,5 +1,6 @@
 #include "run/gate.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -68,7 +69,8 @@ static bool both_pass(const kb_duel *duel) {
     return passes(duel->sides[0]) && passes(duel->sides[1]);
 }
 
-/* The error rate is shared out before the first race. Some of these may yet fail their checks. */
+/* The error rate is shared out before the first race. Some of these may yet fail their checks. Each shard
+ * gets an equal part of the rate for its own comparisons, so the intervals of all shards hold together. */
 static size_t count_comparisons(gate *self) {
     size_t total = 0;
     for (size_t index = 0; index < self->cases.count && !kb_interrupted(); index++) {
@@ -120,6 +122,7 @@ static void record(gate *self, const kb_duel *duel) {
     const kb_entry *before = duel->sides[0], *after = duel->sides[1];
     const kb_result *about = after ? &after->result : &before->result;
     kb_change change = kb_change_new(about->case_id, about->name, about->variant, KB_VERDICT_UNSURE);
+    change.case_index = about->case_index;
     record_remarks(self, duel);
     if (after && about->status == KB_STATUS_FAIL) {
         kb_change_break(&change, &about->failure);
@@ -179,7 +182,8 @@ static void compare_case(gate *self, size_t index, kb_progress *progress) {
     kb_trial trial;
     kb_duel *duels = NULL;
     kb_error unused;
-    kb_trial_open(&trial, &self->pool, &self->plan->settings, &self->cases.items[index], index);
+    kb_trial_open(&trial, &self->pool, &self->plan->settings, &self->cases.items[index],
+                  kb_shard_place(&self->plan->shard, index));
     kb_progress_show(progress, trial.id);
     const size_t count = match_up(self, &trial, &duels);
     kb_check_trial(&trial, &unused);
@@ -219,8 +223,9 @@ static void note_skipped_checks(gate *self) {
 }
 
 static void compare_cases(gate *self) {
-    self->rule = (kb_rule){self->plan->threshold_percent / 100, count_comparisons(self)};
-    const double race_cost = 0.5 * (double)self->rule.comparisons / (double)self->cases.count;
+    const size_t own = count_comparisons(self);
+    self->rule = (kb_rule){self->plan->threshold_percent / 100, own * kb_shards_in_use(&self->plan->shard)};
+    const double race_cost = 0.5 * (double)own / fmax(1, (double)self->cases.count);
     double total = 0;
     for (size_t i = 0; i < self->cases.count; i++) {
         total += 2 * kb_check_cost(&self->cases.items[i]) + race_cost;
@@ -242,6 +247,11 @@ static kb_exit finish(gate *self, kb_error *error) {
     kb_sides_describe(&self->sides, &self->pool, comparison);
     note_vanished(self);
     note_skipped_checks(self);
+    comparison->shard = kb_lineup_shard_json(&self->lineup, &self->plan->shard);
+    if (comparison->shard) {
+        cJSON_AddNumberToObject(comparison->shard, "corrected_for", (double)self->rule.comparisons);
+        cJSON_AddItemToObject(comparison->shard, "accept", kb_accept_json(&self->accepted));
+    }
     kb_accept_apply(&self->accepted, comparison);
     kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
     if (kb_interrupted()) {
@@ -252,20 +262,10 @@ static kb_exit finish(gate *self, kb_error *error) {
         return error->exit;
     }
     /* With nothing compared, this adds the reason. */
-    if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, error)) {
+    if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, &self->plan->shard, error)) {
         return error->exit;
     }
     return exit;
-}
-
-static bool load_accept_files(const char *option, const kb_strings *paths, kb_accept_list *list,
-                              kb_error *error) {
-    for (size_t i = 0; i < paths->count; i++) {
-        if (!kb_accept_load(option, paths->items[i], list, error)) {
-            return false;
-        }
-    }
-    return true;
 }
 
 static bool read_inputs(gate *self, kb_error *error) {
@@ -275,8 +275,8 @@ static bool read_inputs(gate *self, kb_error *error) {
                        "ab needs --old PATH: a kbench binary, a plugin or a CBLAS library");
     }
     kb_accept_list spent = {0};
-    const bool loaded = load_accept_files("--accept", &plan->accepts, &self->accepted, error) &&
-                        load_accept_files("--spent", &plan->spent, &spent, error);
+    const bool loaded = kb_accept_load_all("--accept", &plan->accepts, &self->accepted, error) &&
+                        kb_accept_load_all("--spent", &plan->spent, &spent, error);
     kb_accept_subtract(&self->accepted, &spent);
     kb_accept_free(&spent);
     return loaded && kb_plan_cases(plan, &self->cases, error) &&
@@ -289,6 +289,7 @@ static bool load_sides(gate *self, kb_error *error) {
         !kb_sides_load(&self->sides, self->plan, &self->pool, error)) {
         return false;
     }
+    self->lineup.unshrunk = self->sides.before;
     kb_lineup_add(&self->lineup, self->sides.before);
     kb_lineup_add(&self->lineup, self->sides.after);
     kb_lineup_note_left_out(&self->lineup, self->sides.before);

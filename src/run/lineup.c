@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
+#include "report/coverage.h"
 #include "spec/words.h"
 
 /* A hang costs seconds and a crash milliseconds: three hangs or twelve crashes are enough. */
@@ -165,32 +167,51 @@ bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, 
     return true;
 }
 
-static bool audit_group(const kb_lineup *lineup, group of, const char *option, const char *argument,
-                        kb_error *error) {
+static void add_if_idle(const kb_lineup *lineup, group of, const char *option, const char *argument,
+                        cJSON *idle) {
     const kb_member *member = spokesman(lineup, of);
-    if (member && member->ran) {
-        return true;
+    char *who = kb_format("%s%s", option, argument);
+    if (!(member && member->ran) && !kb_json_get(idle, who)) {
+        const char *reason = member ? member->skip_reason : NULL;
+        cJSON_AddItemToObject(idle, who, reason ? cJSON_CreateString(reason) : cJSON_CreateFalse());
     }
-    const char *reason =
-        member && member->skip_reason ? member->skip_reason : "no case is of a family that it has";
-    return KB_FAIL(error, KB_EXIT_USAGE, "%s%s ran no case: %s", option, argument, reason);
+    free(who);
 }
 
-bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error) {
+static cJSON *find_idle(const kb_lineup *lineup) {
+    cJSON *idle = kb_must(cJSON_CreateObject());
     for (size_t i = 0; i < lineup->count; i++) {
         const kb_provider *provider = lineup->members[i].offer->provider;
-        if (provider->library &&
-            !audit_group(lineup, (group){.provider = provider}, "library ", provider->argument, error)) {
-            return false;
+        if (provider->library) {
+            add_if_idle(lineup, (group){.provider = provider}, "library ", provider->argument, idle);
         }
     }
     for (size_t i = 0; i < lineup->patterns->count; i++) {
         const char *pattern = lineup->patterns->items[i];
-        if (!audit_group(lineup, (group){.pattern = pattern}, "--variant ", pattern, error)) {
-            return false;
-        }
+        add_if_idle(lineup, (group){.pattern = pattern}, "--variant ", pattern, idle);
     }
-    return audit_group(lineup, (group){0}, "kbench", "", error);
+    add_if_idle(lineup, (group){0}, "kbench", "", idle);
+    return idle;
+}
+
+bool kb_lineup_audit(const kb_lineup *lineup, const kb_shard *shard, kb_error *error) {
+    cJSON *idle = find_idle(lineup);
+    const bool passes = !idle->child || shard->count;
+    if (!passes) {
+        char *message = kb_idle_message(idle->child);
+        kb_error_set(error, KB_EXIT_USAGE, "%s", message);
+        free(message);
+    }
+    cJSON_Delete(idle);
+    return passes;
+}
+
+cJSON *kb_lineup_shard_json(const kb_lineup *lineup, const kb_shard *shard) {
+    cJSON *json = kb_shard_json(shard);
+    if (json) {
+        cJSON_AddItemToObject(json, "idle", find_idle(lineup));
+    }
+    return json;
 }
 
 static bool is_of_family(const kb_member *member, const kb_trial *trial) {
@@ -250,7 +271,7 @@ static bool record(kb_member *member, const kb_result *result) {
 bool kb_lineup_record(kb_lineup *lineup, const kb_entry *entry) {
     for (size_t i = 0; i < lineup->count; i++) {
         if (lineup->members[i].offer == entry->offer) {
-            return record(&lineup->members[i], &entry->result);
+            return record(&lineup->members[i], &entry->result) && entry->offer->provider != lineup->unshrunk;
         }
     }
     return false;

@@ -3,6 +3,7 @@
 #define KB_RUN_LINEUP_H
 
 #include "check/trial.h"
+#include "run/shard.h"
 
 typedef struct kb_member {
     const kb_offer *offer;
@@ -14,8 +15,9 @@ typedef struct kb_member {
 } kb_member;
 
 typedef struct kb_lineup {
-    const kb_strings *patterns; /* --variant; none means all */
-    bool gives_up;              /* on a variant that keeps hanging or crashing */
+    const kb_strings *patterns;  /* --variant; none means all */
+    bool gives_up;               /* on a variant that keeps hanging or crashing */
+    const kb_provider *unshrunk; /* whose failures nobody will look into, or NULL */
     kb_member *members;
     size_t count;
 } kb_lineup;
@@ -32,12 +34,16 @@ void kb_lineup_free(kb_lineup *lineup);
 bool kb_lineup_validate_patterns(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
 /* So has every library, and no two variants share a name. */
 bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, kb_error *error);
-/* After a run: every pattern and library has run a case, and something has. */
-bool kb_lineup_audit(const kb_lineup *lineup, kb_error *error);
+/* After a run: every pattern and library has run a case, and something has. A shard always passes, since
+ * another may have those cases. */
+bool kb_lineup_audit(const kb_lineup *lineup, const kb_shard *shard, kb_error *error);
+/* A report's "shard", with what the audit of the whole run will need; or NULL without --shard. */
+cJSON *kb_lineup_shard_json(const kb_lineup *lineup, const kb_shard *shard);
 
 /* Gives the trial an entry for each member that it concerns. */
 void kb_lineup_enter(const kb_lineup *lineup, kb_trial *trial);
-/* Takes note of a finished entry, if it is a member's. True for the first failure of its sort. */
+/* Takes note of a finished entry, if it is a member's. True for a failure to shrink: the first of its sort.
+ */
 bool kb_lineup_record(kb_lineup *lineup, const kb_entry *entry);
 
 #endif

@@ -21,6 +21,7 @@ void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->outputs);
     kb_strings_free(&plan->accepts);
     kb_strings_free(&plan->spent);
+    kb_shard_free(&plan->shard);
 }
 
 static bool add_spec(kb_plan *plan, const char *argument, bool named, kb_cases *cases, kb_error *error) {
@@ -56,7 +57,11 @@ bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
             return false;
         }
     }
-    return kb_cases_keep_matching(cases, &plan->matches, error);
+    if (!kb_cases_keep_matching(cases, &plan->matches, error)) {
+        return false;
+    }
+    kb_shard_keep(&plan->shard, cases);
+    return true;
 }
 
 static void add_positive(cJSON *object, const char *key, double value) {

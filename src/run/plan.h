@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "check/settings.h"
 #include "check/sweep.h"
+#include "run/shard.h"
 #include "worker/pool.h"
 
 typedef enum kb_mode {
@@ -23,6 +24,7 @@ typedef struct kb_plan {
     const char *format, *baseline, *worker, *device, *label, *old_side, *new_side;
     kb_settings settings;
     kb_level level;
+    kb_shard shard;
     double threshold_percent;
     bool strict;
     bool sweeps;      /* some of the cases are an edge sweep's */
@@ -31,7 +33,7 @@ typedef struct kb_plan {
 
 void kb_plan_free(kb_plan *plan);
 
-/* Expands the specs, or the command's own default, and keeps the cases that --match chooses. */
+/* Expands the specs, or the command's own default, and keeps the cases that --match and --shard choose. */
 bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error);
 
 /* A report's "options" and "machine". The ISAs are those that `provider`'s worker found. */

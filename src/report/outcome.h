@@ -1,0 +1,12 @@
+/* The exit code that results earn, live or stored. */
+#ifndef KB_REPORT_OUTCOME_H
+#define KB_REPORT_OUTCOME_H
+
+#include "report/formats.h"
+
+kb_exit kb_result_exit(const kb_result *result, bool strict);
+/* The worst that the commands which made them would give, had they not been sharded; 3 for one that is
+ * incomplete. Where the results alone don't explain it, `why` gets a message, and otherwise "". */
+kb_exit kb_documents_exit(const kb_documents *documents, kb_error *why);
+
+#endif
