@@ -1,5 +1,5 @@
 # Only these and `make test-isa` install anything. scripts/packages.txt lists the packages.
-.PHONY: deps test-deps lint-deps aarch64-deps
+.PHONY: deps test-deps lint-deps slurm-deps aarch64-deps
 
 deps:
 	@scripts/install-deps.sh build
@@ -10,6 +10,9 @@ test-deps:
 # The linter reads the tests' headers, and AArch64's.
 lint-deps:
 	@scripts/install-deps.sh build test lint cross
+
+slurm-deps:
+	@scripts/install-deps.sh build test slurm
 
 aarch64-deps:
 	@scripts/install-deps.sh cross
