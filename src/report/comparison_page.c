@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "report/accept.h"
 #include "report/sections.h"
+#include "report/summary_page.h"
 #include "report/table.h"
 #include "report/tally.h"
 #include "report/units.h"

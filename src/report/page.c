@@ -121,13 +121,15 @@ void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) {
     va_end(arguments);
 }
 
-/* The last space that leaves a line of at most `width` bytes, or else the first; NULL if all of it fits. */
+/* The last space that leaves a line of at most `width` bytes, or else the first; NULL if all of it fits. What
+ * is in quotes may be a command to paste, and stays whole. */
 static char *find_break(char *text, size_t width) {
-    if (strnlen(text, width + 1) <= width) {
-        return NULL;
+    char *space = NULL, *at = text;
+    for (bool quoted = false; *at && (!space || (size_t)(at - text) <= width); at++) {
+        quoted ^= *at == '"';
+        space = *at == ' ' && !quoted ? at : space;
     }
-    char *space = memrchr(text, ' ', width + 1);
-    return space ? space : strchr(text, ' ');
+    return (size_t)(at - text) > width ? space : NULL;
 }
 
 void kb_page_paragraph(kb_page *page, kb_tone tone, const char *format, ...) {

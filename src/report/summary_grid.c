@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "report/summary_page.h"
 #include "report/table.h"
@@ -11,8 +10,8 @@
 
 typedef struct grid {
     const kb_summary *summary;
-    const char *baseline;
-    bool compact; /* two digits, no units, and titles on two lines */
+    bool compact;      /* two digits, and no units */
+    bool split_titles; /* over two lines */
     size_t *shown, shown_count;
     kb_strings legend, left_out;
 } grid;
@@ -56,9 +55,8 @@ static char *cell_text(const grid *self, const kb_summary_row *row, size_t colum
     if (cell->cases == 0) {
         return kb_copy(mark);
     }
-    const bool obvious = self->compact && !isnan(cell->of_limit) &&
-                         strcmp(self->summary->columns[column].variant, self->baseline) == 0;
-    char *figure = obvious ? kb_copy("") : figure_text(self, cell);
+    const bool unity = self->compact && cell->speedup == 1;
+    char *figure = unity ? kb_copy("1") : figure_text(self, cell);
     char *text = isnan(cell->of_limit) ? kb_format("%s%s", mark, figure)
                                        : kb_format(self->compact ? "%s%s %2.0f%s" : "%s%s %3.0f%% %s", mark,
                                                    figure, 100 * cell->of_limit, bound_symbol(cell).text);
@@ -79,7 +77,7 @@ static char *row_title(const kb_summary_row *row) {
 
 /* Where a title's second line starts; at its end if it has none. */
 static const char *title_tail(const grid *self, const char *title) {
-    const char *joint = self->compact && *title ? strchr(title + 1, '_') : NULL;
+    const char *joint = self->split_titles && *title ? strchr(title + 1, '_') : NULL;
     return joint ? joint : title + strlen(title);
 }
 
@@ -106,20 +104,34 @@ static bool fits(const grid *self, const kb_page *page) {
     return self->shown_count < KB_MAX_COLUMNS && (page->markdown || 2 + total <= (size_t)kb_page_width(page));
 }
 
-/* Whether a column may give way: that of an ISA between the lowest and the highest, with no news in it. */
-static bool is_spare(const grid *self, size_t column) {
-    const kb_summary *summary = self->summary;
+/* How much a column has to say. Only an ISA between the lowest and the highest may give way, and not if it
+ * wins or fails somewhere. */
+static double worth(const kb_summary *summary, size_t column) {
     if (column == 0 || column + 1 == summary->column_count ||
         summary->columns[column + 1].kind != KB_COLUMN_ISA) {
-        return false;
+        return INFINITY;
     }
+    double sum = 0;
     for (size_t r = 0; r < summary->row_count; r++) {
         const kb_summary_cell *cell = &summary->rows[r].cells[column];
         if (cell->rank == KB_RANK_WINNER || cell->state > KB_CELL_TIMED) {
-            return false;
+            return INFINITY;
         }
+        sum += (cell->cases > 0) + (cell->rank == KB_RANK_TIED);
     }
-    return true;
+    return sum;
+}
+
+/* The place of the shown column of least worth; of the last one, if none may give way. */
+static size_t least_worth(const grid *self, double *least) {
+    size_t found = self->shown_count - 1;
+    *least = INFINITY;
+    for (size_t place = 0; place < self->shown_count; place++) {
+        const double own = worth(self->summary, self->shown[place]);
+        found = own < *least ? place : found;
+        *least = fmin(*least, own);
+    }
+    return found;
 }
 
 static void leave_out(grid *self, size_t place) {
@@ -134,15 +146,14 @@ static void fit(grid *self, const kb_page *page) {
         self->shown[self->shown_count] = self->shown_count;
     }
     self->compact = !page->markdown && !fits(self, page);
-    for (size_t place = 0; place < self->shown_count && !fits(self, page);) {
-        if (is_spare(self, self->shown[place])) {
-            leave_out(self, place);
-        } else {
-            place++;
+    self->split_titles = !page->markdown && !fits(self, page);
+    while (!fits(self, page)) {
+        double least = 0;
+        const size_t place = least_worth(self, &least);
+        if (isinf(least) && self->shown_count < KB_MAX_COLUMNS) {
+            break;
         }
-    }
-    while (self->shown_count >= KB_MAX_COLUMNS) {
-        leave_out(self, self->shown_count - 1);
+        leave_out(self, place);
     }
 }
 
@@ -194,7 +205,7 @@ static int compare_texts(const void *left, const void *right) {
 static void write_legend(grid *self, kb_page *page) {
     if (self->legend.count) {
         qsort(self->legend.items, self->legend.count, sizeof(char *), compare_texts);
-        char *text = kb_strings_join(&self->legend, ", ");
+        char *text = kb_strings_join(&self->legend, "; ");
         kb_page_paragraph(page, KB_TONE_FAINT, "%s", text);
         free(text);
     }
@@ -206,7 +217,7 @@ static void write_legend(grid *self, kb_page *page) {
 }
 
 void kb_page_summary_grid(kb_page *page, const kb_summary *summary) {
-    grid self = {.summary = summary, .baseline = kb_json_string(summary->report->options, "baseline", "")};
+    grid self = {.summary = summary};
     fit(&self, page);
     write_table(&self, page);
     write_legend(&self, page);

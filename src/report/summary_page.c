@@ -2,11 +2,12 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "report/groups.h"
 #include "report/summary_page.h"
 #include "report/units.h"
 
 enum {
-    LOSSES_ON_A_SCREEN = 4,
+    LOSSES_ON_A_SCREEN = 6,
     LOSSES_IN_A_DOCUMENT = 100,
 };
 
@@ -37,21 +38,35 @@ static void write_devices(kb_page *page, const kb_summary *summary) {
     }
 }
 
-static void write_losses(kb_page *page, const kb_summary *summary) {
-    if (summary->loss_count == 0) {
-        return;
+/* The worst loss of each pair of ISAs comes first, so that one pair can't crowd out the others. */
+static void write_worst_losses(kb_page *page, const kb_summary *summary, size_t most) {
+    kb_groups pairs = {0};
+    for (const kb_loss *loss = summary->losses; loss < summary->losses + summary->loss_count; loss++) {
+        kb_groups_add(&pairs, KB_KEY(loss->wider->variant, loss->narrower->variant), loss);
     }
+    for (size_t depth = 0, written = 0; written < most; depth++) {
+        for (size_t i = 0; i < pairs.count && written < most; i++) {
+            if (depth < pairs.items[i]->count) {
+                const kb_loss *loss = pairs.items[i]->members[depth];
+                kb_page_item(page, KB_TONE_PLAIN, "%s takes %s as long as %s: %s", loss->wider->variant,
+                             kb_show_number(loss->ratio, "x").text, loss->narrower->variant,
+                             loss->wider->case_id);
+                written++;
+            }
+        }
+    }
+    kb_groups_free(&pairs);
+}
+
+static void write_losses(kb_page *page, const kb_summary *summary) {
     const size_t most = page->markdown ? LOSSES_IN_A_DOCUMENT : LOSSES_ON_A_SCREEN;
     if (summary->loss_count > most) {
-        kb_page_heading(page, "Where a wider ISA takes longer: the worst %zu of %zu%s", most,
-                        summary->loss_count, page->markdown ? "" : " (--format md has more)");
-    } else {
-        kb_page_heading(page, "Where a wider ISA takes longer");
-    }
-    for (size_t i = 0; i < summary->loss_count && i < most; i++) {
-        const kb_loss *loss = &summary->losses[i];
-        kb_page_item(page, KB_TONE_PLAIN, "%s %s against %s: %s", loss->wider->variant,
-                     kb_show_change(loss->ratio).text, loss->narrower->variant, loss->wider->case_id);
+        kb_page_heading(page, "Where a wider ISA loses: %zu of %zu%s", most, summary->loss_count,
+                        page->markdown ? "" : " (--format md lists more)");
+        write_worst_losses(page, summary, most);
+    } else if (summary->loss_count) {
+        kb_page_heading(page, "Where a wider ISA loses");
+        write_worst_losses(page, summary, summary->loss_count);
     }
 }
 
