@@ -8,8 +8,8 @@
 enum {
     KB_GPU_MAX_BUFFERS = 8,
     KB_GPU_MAX_LAUNCHES = 4,
-    KB_GPU_MAX_ARGUMENT_BYTES = 512,
-    KB_GPU_ALIGNMENT = 256, /* of a buffer's first element on the device */
+    KB_GPU_MAX_ARGUMENT_BYTES = 768, /* OpenCL promises 1,024 with the pointers */
+    KB_GPU_ALIGNMENT = 256,          /* of a buffer's first element on the device */
 };
 
 /* What a plan may know of the device. */
