@@ -110,6 +110,7 @@ install_all() {
     [ -w "$home" ] || fail "can't install in $home; use sudo, or a PREFIX of your own such as ~/.local"
     install_program "$1"
     put 755 "$BINDIR/kbench-ci-gate" <scripts/ci-gate.sh
+    put 755 "$BINDIR/kbench-slurm" <scripts/slurm.sh
     put_files "$INCLUDEDIR" kernels/kbench.h
     put_files "$INCLUDEDIR/kbench" kernels/kbench/*.h
     print_pc_file "$2" | put 644 "$PKGCONFIGDIR/kbench.pc"

@@ -48,6 +48,7 @@ def test_everything_is_installed_for_everyone(prefix):
     for path in prefix.rglob("*"):
         runnable = path.is_dir() or path.parent.name == "bin" or path == prefix / "lib/kbench/kbench"
         assert path.stat().st_mode & 0o777 == (0o755 if runnable else 0o644), path
+    assert set(os.listdir(prefix / "bin")) == {"kbench", "kbench-ci-gate", "kbench-slurm"}
     for program in (prefix / "bin").iterdir():
         assert "Usage:" in run(program, "--help", cwd="/").stdout
 

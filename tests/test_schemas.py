@@ -11,7 +11,7 @@ import pytest
 
 from conftest import BUILD, ROOT
 from faults import library
-from harness import BRIEF, TINY, cblas, habits, wait_until
+from harness import BRIEF, TINY, cblas, habits, plugin, wait_until
 from reports import FIXTURES, failed, report, result
 
 CONFIGS = sorted(path for path in ROOT.glob("configs/*.json") if not path.name.endswith(".schema.json"))
@@ -191,6 +191,14 @@ def every_kind_of_report(kbench):
     if (BUILD / "plugins/opencl.so").exists():
         yield write("device", "run", TINY, *BRIEF, "--lib", "opencl", "--device", 0,
                     "--variant", "scalar,opencl")
+    for index in 1, 2:
+        shard = TINY, "gelu:n=8", "--shard", f"{index}/2", "--label", f"node{index}", "--time", 0.01
+        yield write(f"shard{index}", "run", *shard, "--variant", "scalar,good", "--lib", plugin())
+        yield write(f"ab{index}", "ab", *shard, "--variant", "scalar", "--old", kbench.path,
+                    "--accept", "accept")
+    for stem in "shard", "ab":
+        yield write("half", "report", f"{stem}1.json")
+        yield write("joined", "report", f"{stem}1.json", f"{stem}2.json")
     yield write("self", "compare", "run.json", "run.json")
 
 
