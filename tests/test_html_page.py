@@ -75,10 +75,10 @@ def test_failures_come_first_grouped_by_signature(page):
                failed("gemm:m=4", signature="other", kind="crash", repro="kbench check 'a b'")]
     noise = [{"source": "governor", "message": "the governor is powersave"}]
     page.show(report(results, complete=False, machine={"noise": noise}))
-    assert page.texts("h2")[:4] == ["Failures", "Errors", "Warnings", "Noise"]
+    assert page.texts("h2")[:3] == ["Failures", "Errors", "Warnings"]
     assert page.texts(".failure h3") == ["mismatch fast fails 3 gemm cases", "crash fast fails 1 gemm case"]
     assert page.texts(".failure pre") == [FAILURE["repro"], "kbench check 'a b'"]
-    assert "4 results failed" in page.texts(".outcome")[0] and "Incomplete" in page.texts(".outcome")[1]
+    assert page.texts(".outcome strong") == ["4 results failed", "Incomplete", "Noise"]
     page.run("navigator.clipboard.writeText = async text => { window.copied = text; }")
     page.press(".failure:last-child button")
     assert page.run("return window.copied") == "kbench check 'a b'"

@@ -8,7 +8,7 @@
 #include "report/machines.h"
 #include "report/sections.h"
 #include "report/summary.h"
-#include "report/tally.h"
+#include "report/totals.h"
 
 /* The median lies outside the range of five samples more than one time in twenty. */
 enum {
@@ -58,10 +58,38 @@ static void put_own_text(kb_json_writer *json, const char *key, char *text) {
     free(text);
 }
 
+static void put_total(kb_json_writer *json, const kb_total *total) {
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "variant", total->variant);
+    kb_put_number(json, "time_ns", total->time_ns);
+    kb_put_number(json, "speedup", total->speedup);
+    kb_put_number(json, "failed", (double)total->tally.statuses[KB_STATUS_FAIL]);
+    kb_put_text(json, "note", total->note);
+    kb_put_close(json, '}');
+}
+
+static void put_totals(kb_json_writer *json, const kb_report *report) {
+    kb_totals totals = kb_totals_of(report);
+    kb_put_open(json, "totals", '[');
+    for (size_t i = 0; i < totals.count; i++) {
+        kb_put_open(json, NULL, '{');
+        kb_put_text(json, "title", totals.specs[i].title);
+        kb_put_open(json, "rows", '[');
+        for (size_t r = 0; r < totals.specs[i].row_count; r++) {
+            put_total(json, &totals.specs[i].rows[r]);
+        }
+        kb_put_close(json, ']');
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
+    kb_totals_free(&totals);
+}
+
 static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_strings caveats = {0};
     kb_put_open(json, NULL, '{');
     put_own_tree(json, "summary", kb_summary_json(report));
+    put_totals(json, report);
     kb_put_strings(json, "caveats", &caveats);
     kb_put_close(json, '}');
     kb_strings_free(&caveats);

@@ -85,5 +85,4 @@ const distinct = items => [...new Set(items)];
 // Math.max(...list) overflows the stack on a long list.
 const largest = numbers => numbers.reduce((most, number) => (number > most ? number : most), -Infinity);
 const smallest = numbers => -largest(numbers.map(number => -number));
-const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 const median = numbers => [...numbers].sort((a, b) => a - b)[numbers.length >> 1];

@@ -58,35 +58,32 @@ function remarkList(results, textsOf) {
 const subsection = (title, content) => content && [h("h3", title), content];
 const sentenceList = texts => pagedList(texts ?? [], 10, text => text);
 
-function troubleSections({ results }, summary) {
+function troubleSections({ results }) {
   const reasons = wanted => remarkList(results.filter(wanted), result => [result.reason ?? "no reason given"]);
   return [
     section("Errors", "Results that the machine prevented.", reasons(result => result.status === "error")),
     section("Not run", null, reasons(result => result.status === "skip" && result.reason?.startsWith("given up"))),
     section("Warnings", null, remarkList(results, result => result.warnings)),
-    results.some(isTimed) && noiseSection(summary.noise),
   ];
 }
-
-const noiseSection = noise => section("Noise", "What may have spoilt the times.", sentenceList(noise));
 
 function allowancesSection({ results }) {
   return section("Allowances", "What variants declared that they need, and the checks then allowed.",
     remarkList(results.filter(result => result.status !== "skip"), result => result.allowances ?? []));
 }
 
-function caveatsOf({ options, complete }) {
-  const skipped = asList(options?.skip_checks).map(asText);
+function caveatsOf({ options, complete }, noise) {
   return [
-    !complete && "Incomplete: a run was stopped early, and this is what it finished.",
-    skipped.length > 0 && `Skipped checks: ${skipped.join(", ")}.`,
-    options?.worker && `Kernels ran under: ${asText(options.worker)}`,
-  ];
+    ["Incomplete", !complete && "The run was stopped early, and this is what it finished."],
+    ["Skipped checks", showList(options?.skip_checks)],
+    ["Run under", options?.worker],
+    ...noise.map(text => ["Noise", text]),
+  ].map(([headline, detail]) => ({ tone: "warn", headline, detail }));
 }
 
-// The top of a page. `outcome` is {tone, headline, detail}.
-function pageHeader(title, subtitle, outcome, caveats) {
+// The top of a page. `banners` are {tone, headline, detail}.
+function pageHeader(title, subtitle, banners) {
   return h("header.masthead", h("h1", title), h("p.subtitle", subtitle),
-    outcome && h(`p.outcome.${outcome.tone}`, h("strong", outcome.headline), h("span", outcome.detail)),
-    caveats.filter(isPresent).map(text => h("p.outcome.warn", text)));
+    banners.filter(({ detail }) => isPresent(detail)).map(({ tone, headline, detail }) =>
+      h(`p.outcome.${tone}`, h("strong", headline), " ", h("span", detail))));
 }

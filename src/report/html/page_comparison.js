@@ -94,13 +94,13 @@ function comparisonPage(comparison, gate) {
   const tone = !gate.passed ? "bad" : comparison.complete ? "good" : "warn";
   const outcome = { tone, headline: gate.outcome, detail: gate.detail };
   const draw = () => [
-    pageHeader(title, sentence([machine?.label, machineLine(machine), comparison.strict && "--strict"]), outcome,
-      caveatsOf(comparison)),
+    pageHeader(title, sentence([machineLine(machine), comparison.strict && "--strict"]),
+      [outcome, ...caveatsOf(comparison, gate.noise)]),
     section("Failures", "The new side fails its checks.",
       failureCards(changes.filter(change => change.verdict === "broken"), brokenCard)),
     section("Errors", "Results that the machine prevented.", sentenceList(comparison.errors)),
     section("Warnings", null, sentenceList(comparison.warnings)),
-    changesSection(comparison, changes), noiseSection(gate.noise),
+    changesSection(comparison, changes),
     section("Accepting", "If these changes are intended, give the entries a reason and pass them to --accept.",
       gate.accept && copyable(gate.accept)),
     section("Notes", null, sentenceList(comparison.notes)),

@@ -8,7 +8,7 @@ function machineTotals({ machines, cases, common, notes }) {
     "each on its fastest passing variant.",
     table([
       textColumn("Machine", machine => machine.name, (name, machine) => [h("span.name", name), " ",
-        !machine.complete && badge("warn", "incomplete"), h("div.small", machineLine({ ...machine, label: name }))]),
+        !machine.complete && badge("warn", "incomplete"), h("div.small", machineLine(machine, name))]),
       { title: "Time", value: machine => machine.total_ns, cell: draw, kind: "chart" },
       numberColumn("Total", machine => machine.total_ns, showTime),
       numberColumn("Over the least", machine => machine.relative, showTimes),
@@ -51,8 +51,8 @@ function machinesPage(sides, pages) {
   const title = `${sides.machines.length} machines side by side`;
   const troubled = pages.filter(page => page.outcome.tone !== "good");
   const draw = () => [
-    pageHeader(title, sentence(sides.machines.map(machine => machine.name)), null,
-      troubled.map(({ name, outcome }) => [h("strong", `${name}: ${outcome.headline}`), h("span", outcome.detail)])),
+    pageHeader(title, sentence(sides.machines.map(machine => machine.name)),
+      troubled.map(({ name, outcome }) => ({ ...outcome, headline: `${name}: ${outcome.headline}` }))),
     machineTotals(sides), machineCases(sides),
   ];
   return { name: "Side by side", title, draw };

@@ -20,27 +20,26 @@ function reportOutcome(report, cases) {
   return { tone, headline, detail };
 }
 
-function reportSubject(report, cases) {
-  const specs = distinct(cases.map(item => item.spec ?? item.family));
-  if (report.options?.sweep) {
-    return "Edge sweep";
+function reportTitle({ machine, options }, cases) {
+  const specs = distinct(cases.map(item => item.spec ?? item.family)).filter(isPresent);
+  if (specs.join() === "survey") {
+    return `Survey of ${asText(machine?.cpu) || machineName(machine)}`;
   }
-  if (specs.length === 0 || specs.length > 3) {
-    return counted(cases.length, "case");
-  }
-  return specs.join() === "survey" ? "Survey" : specs.join(", ");
+  const subject = specs.length > 0 && specs.length <= 3 ? specs.join(", ") : counted(cases.length, "case");
+  return `${options?.sweep ? "Edge sweep" : subject} on ${machineName(machine)}`;
 }
 
-function reportPage(report, { summary, caveats }) {
+function reportPage(report, { summary, totals }) {
   const cases = casesOf(report);
   const name = machineName(report.machine);
-  const title = `${reportSubject(report, cases)} on ${name}`;
+  const title = reportTitle(report, cases);
   const outcome = reportOutcome(report, cases);
+  const caveats = caveatsOf(report, report.results.some(isTimed) ? summary.noise : []);
   const draw = () => [
-    pageHeader(title, sentence([machineLine(report.machine), showBuild(report.build)]), outcome,
-      [...caveats, ...caveatsOf(report)]),
-    failuresSection(report), troubleSections(report, summary),
-    summarySection(summary), totalsSection(cases), verdictsSection(report),
+    pageHeader(title, sentence([machineLine(report.machine, title), showBuild(report.build)]),
+      [outcome, ...caveats]),
+    failuresSection(report), troubleSections(report),
+    summarySection(summary), totalsSection(totals), verdictsSection(report),
     rooflineSection(report), sweepsSection(report, cases), casesSection(report, cases),
     accuracySection(report), allowancesSection(report), resultsSection(report), reportSetup(report),
   ];

@@ -10,16 +10,18 @@ function linearAxis(low, high, label, title) {
   return { at: value => (value / step - first) / (last - first), ticks: values.map(v => [v, label(v)]), title };
 }
 
-// Ticks are at powers of `base`, thinned to about six. A `roomy` axis ends just above `high`, not at a power.
-function logAxis(low, high, label, title, { base = 10, roomy = false } = {}) {
+// Its ends are `low` and `high` themselves. Ticks are at powers of `base`, thinned to about six; a short decimal
+// axis has them at 2 and 5 too.
+function logAxis(low, high, label, title, base = 10) {
   const log = value => Math.log(value) / Math.log(base);
-  const slack = 1e-9;
-  const first = Math.floor(log(low) + slack);
-  const last = Math.max(roomy ? log(high) + 0.3 : Math.ceil(log(high) - slack), first + 1);
-  const every = Math.ceil((last - first) / 6);
-  const values = Array.from({ length: Math.floor((last - first) / every) + 1 }, (_, i) => base ** (first + i * every));
-  const at = value => (log(value) - first) / (last - first);
-  return { at, ticks: values.map(value => [value, label(value)]), title, low: base ** first, high: base ** last };
+  const span = log(high) - log(low) || 1;
+  const at = value => (log(value) - log(low)) / span;
+  const every = Math.ceil(span / 6);
+  const first = Math.floor(log(low) / every);
+  const powers = Array.from({ length: 8 }, (_, i) => base ** ((first + i) * every));
+  const values = powers.flatMap(power => (base === 10 && span < 2.5 ? [power, 2 * power, 5 * power] : power));
+  const ticks = values.filter(value => Math.abs(at(value) - 0.5) < 0.501).map(value => [value, label(value)]);
+  return { at, ticks, title, low, high };
 }
 
 const clamped = share => Math.min(Math.max(share, 0), 1) || 0;

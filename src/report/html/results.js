@@ -18,7 +18,7 @@ function accuracyCell(results, { key, show }, top) {
   }
   const content = [h("div.figures", value === 0 ? h("span.faint", "no error") : show(value)),
     bar(`${lookOf(worst.variant)}.${worst.accuracy.bound_used > 1 ? "hatched" : ""}`, { value }, top)];
-  return set(h("td", content), { title: `Largest in ${worst.of.id}` });
+  return set(h(key === "bound_used" ? "td.gauge" : "td", content), { title: `Largest in ${worst.of.id}` });
 }
 
 function accuracyMatrix(results, measured) {

@@ -22,10 +22,10 @@ function commonRoofline(results) {
     x: intensityOf(result) / (result.limit.gflops / result.limit.gbps), y: result.gflops / result.limit.gflops, result,
   }));
   const [xs, ys] = [points.map(point => point.x), points.map(point => point.y)];
-  const [left, right] = [Math.min(smallest(xs), 0.2) / 2, Math.max(largest(xs), 5) * 2];
-  const bottom = Math.min(smallest(ys) / 1.5, 0.1);
-  const y = logAxis(bottom, Math.max(largest(ys), 1), showPercent, "Share of peak arithmetic", { roomy: true });
-  const x = logAxis(left, right, showRound, "Operations per byte, where 1 is the ridge");
+  const x = logAxis(Math.min(smallest(xs), 0.2) / 2, Math.max(largest(xs), 5) * 2, showRound,
+    "Operations per byte, where 1 is the ridge");
+  const y = logAxis(Math.min(smallest(ys), 0.15) / 1.5, Math.max(largest(ys), 1) * 1.5, showPercent,
+    "Share of peak arithmetic");
   const start = Math.max(x.low, y.low);
   return h("article.card", h("header", h("h3", h("span.name", "Every result under its own roofs"))), rooflinePlot({
     x, y, points,
@@ -45,6 +45,21 @@ function bandwidthRoofs(results, machine) {
   return [...beside, ...others.map(row => ({ level: row.level, gbps: row.gbps, distant: true }))];
 }
 
+// Slopes that lie close together share a label, at the foot of the lowest.
+function slopeLabels(slopes, foot) {
+  const labels = [];
+  for (const roof of [...slopes].sort((a, b) => a.gbps - b.gbps)) {
+    const last = labels[labels.length - 1];
+    if (last && roof.gbps < 1.4 * last.gbps) {
+      last.text += `, ${asText(roof.level)}`;
+    } else {
+      const [x, y] = foot(roof);
+      labels.push({ x, y, text: asText(roof.level), side: "after", gbps: roof.gbps });
+    }
+  }
+  return labels;
+}
+
 function plainRoofline(results, machine) {
   const points = results.map(result => ({ x: intensityOf(result), y: result.gflops, result }));
   const peaks = groupBy(results, result => result.variant)
@@ -52,18 +67,21 @@ function plainRoofline(results, machine) {
   const slopes = bandwidthRoofs(results, machine);
   const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), largest(slopes.map(roof => roof.gbps))];
   const xs = [...points.map(point => point.x), ...slopes.map(roof => peak / roof.gbps)];
-  const ys = [...points.map(point => point.y / 1.5), ...peaks.map(roof => roof.gflops)];
-  const x = logAxis(smallest(xs) / 3, largest(xs) * 1.5, showRound, "Operations per byte");
-  const y = logAxis(smallest(ys), largest(ys), showRound, "GFLOP/s", { roomy: true });
-  const foot = ({ gbps }) => [Math.max(x.low, y.low / gbps), Math.max(x.low * gbps, y.low)];
+  const ys = [...points.map(point => point.y), ...peaks.map(roof => roof.gflops)];
+  const y = logAxis(smallest(ys) / 2, largest(ys) * 1.5, showRound, "GFLOP/s");
+  const x = logAxis(Math.min(smallest(xs) / 2, y.low / widest), largest(xs) * 2, showRound, "Operations per byte");
+  const foot = ({ gbps }) => [y.low / gbps, y.low];
+  const hidesAnother = i => peaks.slice(0, i).some(other => Math.abs(other.gflops / peaks[i].gflops - 1) < 0.05);
   const lines = [
-    ...slopes.map(roof =>
-      ({ look: roof.distant ? "roof.distant" : "roof", corners: [foot(roof), [peak / roof.gbps, peak]] })),
-    ...peaks.map(({ variant, gflops }) =>
-      ({ look: `${lookOf(variant)}.peak`, corners: [[gflops / widest, gflops], [x.high, gflops]] })),
+    ...slopes.map(roof => ({
+      look: roof.distant ? "roof.distant" : "roof", corners: [foot(roof), [peak / roof.gbps, peak]],
+    })),
+    ...peaks.map(({ variant, gflops }, i) => ({
+      look: `${lookOf(variant)}.${hidesAnother(i) ? "dashed" : ""}`,
+      corners: [[gflops / widest, gflops], [x.high, gflops]],
+    })),
   ];
-  const labels = slopes.map(roof => ({ x: foot(roof)[0], y: foot(roof)[1], text: roof.level, side: "after" }));
-  return rooflinePlot({ x, y, lines, points, labels });
+  return rooflinePlot({ x, y, lines, points, labels: slopeLabels(slopes, foot) });
 }
 
 function rooflineKind({ of: item, device }) {
@@ -84,6 +102,7 @@ function rooflineSection(report) {
   const results = report.results.filter(hasRoofs);
   return section("Roofline",
     "A point on a roof runs as fast as the hardware allows. Flat roofs are each variant's peak arithmetic, and " +
-    "slopes the bandwidth of where the tensors fit: the medians of what was measured beside each result.",
-    results.length > 0 && h("div.cards", rooflineByKind(results, report.machine), commonRoofline(results)));
+    "slopes the bandwidth of where the tensors fit: the medians of what was measured beside each result. Dotted " +
+    "slopes are the machine's other levels.",
+    results.length > 0 && h("div.cards.rooflines", rooflineByKind(results, report.machine), commonRoofline(results)));
 }

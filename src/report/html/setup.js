@@ -5,9 +5,10 @@ const machineName = machine => asText(machine?.label) || asText(machine?.cpu) ||
 const showBuild = build =>
   sentence([build?.version && `kbench ${asText(build.version)}`, build?.commit, build?.compiler]);
 
-function machineLine(machine) {
-  return sentence([machine?.label !== machine?.cpu && machine?.label && machine.cpu, machine?.arch,
-    isNumber(machine?.cores) && counted(machine.cores, "core")]);
+// It leaves out the name that `heading` ends with.
+function machineLine(machine, heading = "") {
+  const names = distinct([machine?.label, machine?.cpu].map(asText)).filter(name => !heading.endsWith(name));
+  return sentence([...names, machine?.arch, isNumber(machine?.cores) && counted(machine.cores, "core")]);
 }
 
 function machineFacts(machine) {

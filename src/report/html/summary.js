@@ -1,4 +1,4 @@
-// The summary that src/report/summary.h works out, and each spec's totals.
+// The summary and the totals, as src/report/summary.h and totals.h work them out.
 
 // Variants across. `groups` are [title, rows], and a row is [heading, cells].
 function matrix(corner, headings, groups) {
@@ -42,42 +42,27 @@ function summarySection({ baseline, columns, rows, losses, unused }) {
     variantLabel(loss.beaten_by), " on ", caseTitle(loss.name, loss.case)];
   const limited = rows.some(row => row.cells.some(cell => isNumber(cell.of_limit)));
   return section("Summary",
-    `Speed-up over ${baseline ?? "the baseline"}${limited ? " and share of the measured limit" : ""}, as geometric ` +
-    "means over each row's cases. ★ is the clear winner, and ☆ marks those too close to call.",
+    [`Bars are speed-ups over ${baseline ?? "the baseline"}. ★ is a clear winner; ☆ are too close to call. `,
+     limited && "Percentages are of each variant's own measured limit, be that peak arithmetic or bandwidth. ",
+     "A row of several cases has their geometric mean."],
     rows.length > 0 && [matrix("Family and type", headings, groups), unused && h("p.aside", unused),
       subsection("Where a wider ISA loses", pagedList(losses, 5, describeLoss))]);
 }
 
-// A variant that wasn't timed on every case has no total, since that would look like the best one.
-function totalOf(results, caseCount) {
-  const timed = results.filter(isTimed);
-  const weighted = amount => sum(timed.map(result => result.of.count * amount(result)));
-  const value = timed.length === caseCount ? weighted(result => result.time.median_ns) : NaN;
-  return {
-    variant: results[0].variant, timed: timed.length, value,
-    failed: results.filter(result => result.status === "fail").length,
-    speedup: weighted(result => result.time.median_ns * result.speedup) / value,
-  };
-}
-
-function totalsTable(cases) {
-  const totals = groupBy(cases.flatMap(item => item.results), result => result.variant)
-    .map(results => totalOf(results, cases.length));
-  const top = largest(totals.map(total => total.value));
-  const draw = (_, total) => bar(`${lookOf(total.variant)}.${total.failed ? "hatched" : ""}`, total, top);
+function totalsTable(rows) {
+  const top = largest(rows.map(total => total.time_ns));
+  const draw = (value, total) => bar(`${lookOf(total.variant)}.${total.failed ? "hatched" : ""}`, { value }, top);
   return isPositive(top) && table([
     variantColumn(total => total.variant),
-    { title: "Time", value: total => total.value, cell: draw, kind: "chart" },
-    numberColumn("Total", total => total.value, showTime),
+    { title: "Time", value: total => total.time_ns, cell: draw, kind: "chart" },
+    numberColumn("Total", total => total.time_ns, showTime),
     numberColumn("Speed-up", total => total.speedup, showTimes),
     numberColumn("Failed", total => total.failed || null, count => badge("bad", counted(count, "case"))),
-    textColumn("Note", total => total.timed < cases.length && `timed on only ${total.timed} of ${cases.length}`),
-  ], totals);
+    textColumn("Note", total => total.note),
+  ], rows);
 }
 
-// A plain sum over unrelated cases means nothing, so only specs that give counts have one.
-function totalsSection(cases) {
-  const specs = groupBy(cases, item => item.spec).filter(items => items.some(item => item.count !== 1));
-  return section("Totals", "The sum of median time × count over a spec's cases.", specs.map(items =>
-    subsection(`${items[0].spec ?? "Inline cases"}: ${counted(items.length, "case")}`, totalsTable(items))));
+function totalsSection(totals) {
+  return section("Totals", "The sum of median time × count over a spec's cases: shorter is faster.",
+    totals.map(spec => subsection(spec.title, totalsTable(spec.rows))));
 }

@@ -18,7 +18,7 @@ function sweepAxis(sweep) {
   const [low, high, title] = [sizes[0], sizes[sizes.length - 1], sweepAxisTitle(sweep)];
   if (low > 0 && high >= 4 * low && median(sizes) < low + 0.4 * (high - low)) {
     const label = size => (size >= 1024 ? showRound(...scaled(size, 1024, ["", "Ki", "Mi", "Gi"])) : showRound(size));
-    return logAxis(low, high, label, title, { base: 2 });
+    return logAxis(low, high, label, title, 2);
   }
   const axis = linearAxis(low, high, showRound, title);
   const whole = axis.ticks.filter(([, text]) => !text.includes("."));
@@ -48,7 +48,7 @@ function sweepPlot(sweep, results, metric) {
   }
   const [low, high] = [smallest(points.map(point => point.low)), largest(points.map(point => point.high))];
   const { tick, title } = metric;
-  const y = metric.logarithmic ? logAxis(low, high, tick, title) : linearAxis(0, high, tick, title);
+  const y = metric.logarithmic ? logAxis(low / 2, high * 2, tick, title) : linearAxis(0, high, tick, title);
   const series = groupBy(points, point => point.result.variant);
   return [plot({ x: sweepAxis(sweep), y, lines: series.flatMap(variantLines), points: series.flat(),
                  bare: sweep.steps.length > mostMarkedSteps }), legend(results)];
