@@ -170,6 +170,9 @@ kb_outcome kb_comparison_outcome(const kb_comparison *comparison) {
 static void write_outcome(kb_page *page, const kb_comparison *comparison) {
     kb_outcome outcome = kb_comparison_outcome(comparison);
     kb_page_gap(page);
+    kb_page_noise(page, "Noise", comparison->machine);
+    kb_page_noise(page, "Noise in the old run", kb_json_get(comparison->old_side, "machine"));
+    kb_page_noise(page, "Noise in the new run", kb_json_get(comparison->new_side, "machine"));
     kb_section_coverage(page, comparison->shard, comparison->complete);
     kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
     free(outcome.detail);

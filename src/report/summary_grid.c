@@ -104,20 +104,25 @@ static bool fits(const grid *self, const kb_page *page) {
     return self->shown_count < KB_MAX_COLUMNS && (page->markdown || 2 + total <= (size_t)kb_page_width(page));
 }
 
-/* How much a column has to say. Only an ISA between the lowest and the highest may give way, and not if it
- * wins or fails somewhere. */
-static double worth(const kb_summary *summary, size_t column) {
-    if (column == 0 || column + 1 == summary->column_count ||
-        summary->columns[column + 1].kind != KB_COLUMN_ISA) {
-        return INFINITY;
+static bool is_fastest_isa(const kb_summary *summary, const kb_summary_cell *cells, size_t column) {
+    for (size_t c = 0; c < summary->column_count && summary->columns[c].kind == KB_COLUMN_ISA; c++) {
+        if (cells[c].state == KB_CELL_TIMED && cells[c].time_ns < cells[column].time_ns) {
+            return false;
+        }
     }
-    double sum = 0;
+    return cells[column].state == KB_CELL_TIMED;
+}
+
+/* How much a column has to say: being the fastest ISA of one row outweighs running them all. Only an ISA
+ * above the lowest may give way, and not if it wins or fails somewhere. */
+static double worth(const kb_summary *summary, size_t column) {
+    double sum = column == 0 || summary->columns[column].kind != KB_COLUMN_ISA ? INFINITY : 0;
     for (size_t r = 0; r < summary->row_count; r++) {
-        const kb_summary_cell *cell = &summary->rows[r].cells[column];
-        if (cell->rank == KB_RANK_WINNER || cell->state > KB_CELL_TIMED) {
+        const kb_summary_cell *cells = summary->rows[r].cells;
+        if (cells[column].rank == KB_RANK_WINNER || cells[column].state > KB_CELL_TIMED) {
             return INFINITY;
         }
-        sum += (cell->cases > 0) + (cell->rank == KB_RANK_TIED);
+        sum += is_fastest_isa(summary, cells, column) ? (double)summary->row_count : cells[column].cases > 0;
     }
     return sum;
 }
