@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kbench/sizes.h"
 #include "stream_lines.h"
 
 #ifdef __clang__
@@ -12,7 +13,8 @@
 
 enum {
     PREFETCH_AHEAD = 16 * LINE,
-    ZIGZAG_SLICES = 32,
+    MOST_SLICES = 32,
+    LEAST_SLICE_BYTES = 16 << 10,
     SLACK = 64 << 10, /* for rounding up, and for the gaps between streams */
 };
 
@@ -122,6 +124,7 @@ static void run_stretch(const stretch *part, const kb_stream *stream) {
     } else {
         run_mix(part, 16, stream->style);
     }
+    end_lines(stream->vector_bytes);
 }
 
 static int64_t read_by_step(int index) {
@@ -173,11 +176,12 @@ static void plan(const kb_stream *stream, stretch parts[2]) {
 }
 
 static void run_slices(const stretch *part, const kb_stream *stream) {
-    for (int64_t i = 0; i < ZIGZAG_SLICES; i++) {
-        const int64_t place = stream->backwards ? ZIGZAG_SLICES - 1 - i : i;
-        const int64_t first = part->steps * place / ZIGZAG_SLICES;
+    const int64_t slices = kb_min(MOST_SLICES, 1 + (stream->read + stream->written) / LEAST_SLICE_BYTES);
+    for (int64_t i = 0; i < slices; i++) {
+        const int64_t place = stream->backwards ? slices - 1 - i : i;
+        const int64_t first = part->steps * place / slices;
         stretch slice = *part;
-        slice.steps = part->steps * (place + 1) / ZIGZAG_SLICES - first;
+        slice.steps = part->steps * (place + 1) / slices - first;
         slice.from += first * part->from_step;
         slice.to += first * part->to_step;
         run_stretch(&slice, stream);
@@ -198,20 +202,11 @@ int64_t kb_stream_run(kb_stream *stream, int64_t passes) {
         own.backwards = !own.backwards;
     }
     stream->backwards = own.backwards;
-    end_lines(stream->vector_bytes);
     int64_t moved = 0;
     for (int i = 0; i < 2; i++) {
         moved += passes * parts[i].steps * (read_by_step(parts[i].mix) + written_by_step(parts[i].mix));
     }
     return moved;
-}
-
-void kb_stream_prime(const kb_stream *stream) {
-    volatile char *buffer = stream->buffer;
-    const int64_t room = kb_stream_room(stream->read + stream->written);
-    for (int64_t at = 0; at < room; at += LINE) {
-        buffer[at] = 1;
-    }
 }
 
 void kb_stream_warm_code(const kb_stream *stream) {

@@ -33,8 +33,6 @@ typedef struct kb_stream {
 int kb_stream_vector_bytes(bool (*usable)(const char *isa));
 int64_t kb_stream_room(int64_t bytes);
 
-/* Writes all of the room with ordinary stores, where memset might bypass the caches. */
-void kb_stream_prime(const kb_stream *stream);
 /* Returns the bytes that it moved: in each pass, about `read` and `written`. */
 int64_t kb_stream_run(kb_stream *stream, int64_t passes);
 /* Brings the code of a pass into the caches, and none of its data. */

@@ -13,8 +13,10 @@
 #include "workspace.h"
 
 enum {
-    SAMPLES = 3
+    SAMPLES = 3,
+    WARMING_PASSES = 128, /* after other work, Zen 3's L3 took from 16 to 128 to admit all of 4 MiB */
 };
+static const double MOST_WARMING_SECONDS = 0.01;
 
 struct kb_probe_thread {
     kb_stream stream;
@@ -66,7 +68,7 @@ static double sample(kb_probes *self, job *work) {
     return rate;
 }
 
-/* Raises `repeats` until a sample is that long, which also wakes the vector units and fills the caches. */
+/* Raises `repeats` until a sample is that long, which also wakes the vector units. */
 static void lengthen(kb_probes *self, job *work, double seconds) {
     for (sample(self, work); work->seconds < seconds / 2; sample(self, work)) {
         work->repeats = (int64_t)ceil((double)work->repeats * fmin(16, seconds / work->seconds));
@@ -138,8 +140,7 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
     return KB_ANSWER_OK;
 }
 
-/* Each thread writes its own buffer, which puts it on that thread's NUMA node, and into the caches: an L3 may
- * take hundreds of passes to admit data that is only read. */
+/* Each thread touches its own buffer first, which puts it on that thread's NUMA node. */
 static bool share_out(kb_probes *self, kb_stream each) {
     const int64_t room = kb_stream_room(each.read + each.written);
     bool enough = true;
@@ -151,15 +152,24 @@ static bool share_out(kb_probes *self, kb_stream each) {
             free(buffer);
             buffer = kb_allocate_workspace(room, 1);
             own->room = buffer ? room : 0;
+            if (buffer) {
+                memset(buffer, 1, (size_t)room);
+            }
         }
         own->stream = each;
         own->stream.buffer = buffer;
         enough = buffer != NULL;
-        if (enough) {
-            kb_stream_prime(&own->stream);
-        }
     }
     return enough;
+}
+
+static void warm_caches(kb_probes *self, job *work) {
+    double spent = 0;
+    for (int64_t passes = 0; passes < WARMING_PASSES && spent < MOST_WARMING_SECONDS;
+         passes += work->repeats) {
+        sample(self, work);
+        spent += work->seconds;
+    }
 }
 
 static double best_style(kb_probes *self, job *work, double seconds) {
@@ -173,6 +183,7 @@ static double best_style(kb_probes *self, job *work, double seconds) {
         }
         if (style == kb_stream_styles && !work->cold) {
             lengthen(self, work, seconds);
+            warm_caches(self, work);
         }
         best = fmax(best, best_rate(self, work, seconds));
     }
