@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "kbench/sizes.h"
 #include "limits/peaks.h"
 #include "limits/streams.h"
 #include "workspace.h"
@@ -20,7 +21,8 @@ static const double MOST_WARMING_SECONDS = 0.01;
 
 struct kb_probe_thread {
     kb_stream stream;
-    int64_t room; /* of its buffer */
+    int64_t room;               /* of its buffer */
+    int64_t began, ended, done; /* in the latest sample */
 };
 
 /* What every thread does: a peak's rounds, or else passes over its stream. */
@@ -40,31 +42,49 @@ static void start(kb_probes *self) {
         self->threads = kb_alloc((size_t)self->cpus.count, sizeof *self->threads);
         self->features = kb_features_read();
         self->vector_bytes = kb_stream_vector_bytes(is_usable);
-#pragma omp parallel num_threads(self->cpus.count)
-        kb_cpus_confine(0, (kb_cpu_list){self->cpus.items + omp_get_thread_num(), 1});
+        int team = 1;
+#pragma omp parallel num_threads(self->cpus.count) reduction(max : team)
+        {
+            kb_cpus_confine(0, (kb_cpu_list){self->cpus.items + omp_get_thread_num(), 1});
+            team = omp_get_num_threads();
+        }
+        /* The environment may forbid more, and would forbid the kernels too. */
+        self->cpus.count = team;
     }
 }
 
-/* Operations or bytes a nanosecond. The threads' own rates add up, so a slow core doesn't hide a fast one. */
-static double sample(kb_probes *self, job *work) {
-    double rate = 0, shortest = INFINITY;
-#pragma omp parallel num_threads(self->cpus.count) reduction(+ : rate) reduction(min : shortest)
-    {
-        kb_stream *stream = &self->threads[omp_get_thread_num()].stream;
-        if (work->cold) {
-            kb_evict(&self->evictor, (kb_cpu_list){0});
-            /* The code went too, and for a small case that would be much of the time. */
-            kb_stream_warm_code(stream);
-            (void)kb_now_ns();
-        }
-#pragma omp barrier
-        const int64_t began = kb_now_ns();
-        const int64_t done = work->loop ? work->repeats * work->loop->run(work->repeats)
-                                        : kb_stream_run(stream, work->repeats);
-        shortest = fmax((double)(kb_now_ns() - began), 1);
-        rate = (double)done / shortest;
+static void take_part(kb_probes *self, const job *work, kb_probe_thread *own) {
+    if (work->cold) {
+        kb_evict(&self->evictor, (kb_cpu_list){0});
+        /* The code went too, and for a small case that would be much of the time. */
+        kb_stream_warm_code(&own->stream);
+        (void)kb_now_ns();
     }
-    work->seconds = shortest * 1e-9;
+#pragma omp barrier
+    const int64_t began = kb_now_ns();
+    const int64_t done = work->loop ? work->repeats * work->loop->run(work->repeats)
+                                    : kb_stream_run(&own->stream, work->repeats);
+    own->ended = kb_now_ns();
+    own->began = began;
+    own->done = done;
+}
+
+/* Operations or bytes a nanosecond. Each thread is timed to its own end, so that a slow core doesn't hide a
+ * fast one, but from the first one's start, so that threads that took turns don't pass for simultaneous. */
+static double sample(kb_probes *self, job *work) {
+#pragma omp parallel num_threads(self->cpus.count)
+    take_part(self, work, &self->threads[omp_get_thread_num()]);
+    int64_t began = INT64_MAX;
+    for (int i = 0; i < self->cpus.count; i++) {
+        began = kb_min(began, self->threads[i].began);
+    }
+    double rate = 0;
+    work->seconds = INFINITY;
+    for (int i = 0; i < self->cpus.count; i++) {
+        const double ns = fmax((double)(self->threads[i].ended - began), 1);
+        rate += (double)self->threads[i].done / ns;
+        work->seconds = fmin(work->seconds, ns * 1e-9);
+    }
     return rate;
 }
 
