@@ -24,7 +24,7 @@ def survey(cases, isas, libraries=(), **machine):
         shared = {"family": family, "params": params, "spec": "survey", "case_index": index}
         cold = params["cache"] == "cold"
         for variant in *isas, *libraries:
-            gain = min(GAINS[variant], 5.2) if cold else GAINS[variant]
+            gain = min(GAINS[variant], 5.2 + GAINS[variant] / 1e5) if cold else GAINS[variant]
             made = result(case["case"], variant, 1e7 / gain, speedup=gain, of_limit=0.87,
                           bound_by="memory" if cold else "arithmetic")
             if not takes(variant, family, params.get("dtype", "")):

@@ -180,8 +180,8 @@ void kb_summary_free(kb_summary *summary) {
 bool kb_report_is_survey(const kb_report *report) {
     kb_groups families = {0};
     bool named = false;
-    for (const kb_result *result = report->results; result < report->results + report->result_count;
-         result++) {
+    for (size_t i = 0; i < report->result_count; i++) {
+        const kb_result *result = &report->results[i];
         if (kb_result_timed(result)) {
             kb_groups_add(&families, KB_KEY(result->family), result);
             named |= kb_spec_is_survey(result->spec);

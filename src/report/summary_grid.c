@@ -122,7 +122,8 @@ static double worth(const kb_summary *summary, size_t column) {
         if (cells[column].rank == KB_RANK_WINNER || cells[column].state > KB_CELL_TIMED) {
             return INFINITY;
         }
-        sum += is_fastest_isa(summary, cells, column) ? (double)summary->row_count : cells[column].cases > 0;
+        sum +=
+            (cells[column].cases > 0) + is_fastest_isa(summary, cells, column) * (double)summary->row_count;
     }
     return sum;
 }
