@@ -44,7 +44,7 @@ def test_a_real_run(page, kbench):
     stored = kbench.json("run", save(kbench, "s.json", spec), "--time", 0.01, "--variant", "scalar,best",
                          "-o", "run.html")
     page.open("run.html")
-    assert page.texts(".outcome strong") == ["Passed"]
+    assert page.texts(".outcome strong")[0] == "Passed"
     assert {"Summary", "Sweeps", "Cases", "Accuracy", "Results", "Setup"} <= set(page.texts(".top a"))
     assert "Failures" not in page.texts("h2") and page.texts(f"{part('sweeps')} .unit") == ["over m = n = k"]
     assert [row[:2] for row in page.rows(part("results"))] == [
@@ -304,6 +304,15 @@ def test_machines_side_by_side(page):
     page.press(".pages a", "x86")
     page.wait_for("document.title.includes('on x86')")
     assert len(page.rows(part("results", 2))) == 2
+
+
+def test_missing_shards_are_named(page, kbench):
+    spec = save(kbench, "s.json", {"family": "gemm", "m": [1, 2, 3], "n": 2, "k": 2})
+    for index in (1, 3):
+        kbench("check", spec, "--variant", "scalar", "--shard", f"{index}/3", "-o", f"{index}.json")
+    page.show("1.json", "3.json")
+    assert page.texts(".outcome strong") == ["Passed so far", "Incomplete", "Shards"]
+    assert "shard 2 of 3 is missing" in page.texts(".outcome")[1] and len(page.rows(part("results"))) == 2
 
 
 def test_the_picture_script(chromium, kbench, tmp_path):

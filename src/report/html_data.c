@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "report/accept.h"
+#include "report/coverage.h"
 #include "report/json_writer.h"
 #include "report/machines.h"
 #include "report/sections.h"
@@ -58,6 +59,14 @@ static void put_own_text(kb_json_writer *json, const char *key, char *text) {
     free(text);
 }
 
+static void put_coverage(kb_json_writer *json, const cJSON *shard, bool complete) {
+    kb_put_open(json, "coverage", '{');
+    put_own_text(json, "origin", kb_shard_origin(shard));
+    put_own_text(json, "warning", kb_shard_warning(shard));
+    put_own_text(json, "incomplete", complete ? NULL : kb_why_incomplete(shard));
+    kb_put_close(json, '}');
+}
+
 static void put_total(kb_json_writer *json, const kb_total *total) {
     kb_put_open(json, NULL, '{');
     kb_put_text(json, "variant", total->variant);
@@ -86,13 +95,11 @@ static void put_totals(kb_json_writer *json, const kb_report *report) {
 }
 
 static void put_report(kb_json_writer *json, const kb_report *report) {
-    kb_strings caveats = {0};
     kb_put_open(json, NULL, '{');
     put_own_tree(json, "summary", kb_summary_json(report));
     put_totals(json, report);
-    kb_put_strings(json, "caveats", &caveats);
+    put_coverage(json, report->shard, report->complete);
     kb_put_close(json, '}');
-    kb_strings_free(&caveats);
 }
 
 static void put_changes(kb_json_writer *json, const kb_comparison *comparison) {
@@ -119,6 +126,7 @@ static void put_gate(kb_json_writer *json, const kb_comparison *comparison) {
     put_own_text(json, "detail", outcome.detail);
     kb_put_strings(json, "noise", &noise);
     put_own_text(json, "accept", kb_strings_join(&accept, "\n"));
+    put_coverage(json, comparison->shard, comparison->complete);
     put_changes(json, comparison);
     kb_put_close(json, '}');
     kb_strings_free(&noise);

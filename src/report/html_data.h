@@ -2,9 +2,9 @@
  *
  *   "documents": as --format json writes them, but slimmer. Only a case's first result names the case, and
  *                a time keeps its samples only if they are too few for a 95% interval.
- *   "reports":   for each report, its "summary" (summary.h) and "caveats"
- *   "gates":     for each comparison, "passed", "outcome", "detail", "noise", the text to "accept", and for
- *                each of its "changes", whether it "fails" and its "remark"
+ *   "reports":   for each report, its "summary" (summary.h), "totals" (totals.h) and "coverage" (coverage.h)
+ *   "gates":     for each comparison, "passed", "outcome", "detail", "noise", "coverage", the text to
+ *                "accept", and for each of its "changes", whether it "fails" and its "remark"
  *   "machines":  side by side (machines.h), if they can be */
 #ifndef KB_REPORT_HTML_DATA_H
 #define KB_REPORT_HTML_DATA_H

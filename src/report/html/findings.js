@@ -72,13 +72,15 @@ function allowancesSection({ results }) {
     remarkList(results.filter(result => result.status !== "skip"), result => result.allowances ?? []));
 }
 
-function caveatsOf({ options, complete }, noise) {
-  return [
-    ["Incomplete", !complete && "The run was stopped early, and this is what it finished."],
+function caveatsOf(options, coverage, noise) {
+  const warnings = [
+    ["Incomplete", coverage.incomplete && `${coverage.incomplete}, and this is what was finished.`],
+    ["Mixed", coverage.warning],
     ["Skipped checks", showList(options?.skip_checks)],
     ["Run under", options?.worker],
     ...noise.map(text => ["Noise", text]),
   ].map(([headline, detail]) => ({ tone: "warn", headline, detail }));
+  return [...warnings, { tone: "quiet", headline: "Shards", detail: coverage.origin }];
 }
 
 // The top of a page. `banners` are {tone, headline, detail}.

@@ -95,7 +95,7 @@ function comparisonPage(comparison, gate) {
   const outcome = { tone, headline: gate.outcome, detail: gate.detail };
   const draw = () => [
     pageHeader(title, sentence([machineLine(machine), comparison.strict && "--strict"]),
-      [outcome, ...caveatsOf(comparison, gate.noise)]),
+      [outcome, ...caveatsOf(comparison.options, gate.coverage, gate.noise)]),
     section("Failures", "The new side fails its checks.",
       failureCards(changes.filter(change => change.verdict === "broken"), brokenCard)),
     section("Errors", "Results that the machine prevented.", sentenceList(comparison.errors)),

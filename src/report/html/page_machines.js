@@ -52,7 +52,8 @@ function machinesPage(sides, pages) {
   const troubled = pages.filter(page => page.outcome.tone !== "good");
   const draw = () => [
     pageHeader(title, sentence(sides.machines.map(machine => machine.name)),
-      troubled.map(({ name, outcome }) => ({ ...outcome, headline: `${name}: ${outcome.headline}` }))),
+      troubled.map(({ name, outcome: { tone, headline, detail }, coverage }) =>
+        ({ tone, headline: `${name}: ${headline}`, detail: sentence([detail, coverage.incomplete]) }))),
     machineTotals(sides), machineCases(sides),
   ];
   return { name: "Side by side", title, draw };

@@ -29,12 +29,12 @@ function reportTitle({ machine, options }, cases) {
   return `${options?.sweep ? "Edge sweep" : subject} on ${machineName(machine)}`;
 }
 
-function reportPage(report, { summary, totals }) {
+function reportPage(report, { summary, totals, coverage }) {
   const cases = casesOf(report);
   const name = machineName(report.machine);
   const title = reportTitle(report, cases);
   const outcome = reportOutcome(report, cases);
-  const caveats = caveatsOf(report, report.results.some(isTimed) ? summary.noise : []);
+  const caveats = caveatsOf(report.options, coverage, report.results.some(isTimed) ? summary.noise : []);
   const draw = () => [
     pageHeader(title, sentence([machineLine(report.machine, title), showBuild(report.build)]),
       [outcome, ...caveats]),
@@ -43,5 +43,5 @@ function reportPage(report, { summary, totals }) {
     rooflineSection(report), sweepsSection(report, cases), casesSection(report, cases),
     accuracySection(report), allowancesSection(report), resultsSection(report), reportSetup(report),
   ];
-  return { name, title, outcome, draw };
+  return { name, title, outcome, coverage, draw };
 }
