@@ -54,7 +54,7 @@ static conv_axis plan_axis(bool backward, int64_t source_length, int64_t out_len
         .places = kb_gpu_divisor(kb_count_of(out_length, out_stride)),
         .phases = kb_gpu_divisor(kb_min(out_length, out_stride)),
         .source_length = (uint32_t)source_length,
-        .source_stride = backward ? 1 : (uint32_t)stride,
+        .stride = (uint32_t)stride,
         .out_length = (uint32_t)out_length,
         .out_stride = (uint32_t)out_stride,
         .taps = (uint32_t)taps,

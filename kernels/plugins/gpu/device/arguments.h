@@ -85,9 +85,9 @@ typedef struct matrix_layout {
  * there is one phase. Place p of a phase is the output's pixel phase + p * out_stride. */
 typedef struct conv_axis {
     divisor places, phases;
-    uint32_t source_length, source_stride, source_step;
+    uint32_t source_length, source_step;
     uint32_t out_length, out_stride, out_step;
-    uint32_t taps, weight_step;
+    uint32_t stride, taps, weight_step;
     divisor tap_gap;
     int32_t tap_distance; /* in the source, between a phase's taps */
     int32_t dilation, pad;

@@ -24,21 +24,21 @@ typedef struct tap_run {
 } tap_run;
 
 INLINE tap_run find_taps(const conv_axis *axis, bool backward, uint32_t phase, uint32_t place) {
-    uint32_t first = 0;
-    int32_t origin = -axis->pad;
-    if (backward) {
-        const int32_t stride = (int32_t)axis->out_stride;
-        origin = (int32_t)phase + axis->pad;
-        while (first < axis->taps && origin % stride != 0) {
-            origin -= axis->dilation;
-            first++;
-        }
-        origin /= stride;
+    if (!backward) {
+        const tap_run all = {axis->taps, place * axis->stride - (uint32_t)axis->pad, 0};
+        return all;
     }
-    tap_run run = {axis->taps - first + axis->tap_gap.value - 1,
-                   place * axis->source_stride + (uint32_t)origin, first * axis->weight_step};
-    divide(&run.count, axis->tap_gap);
-    return run;
+    const int32_t stride = (int32_t)axis->stride;
+    int32_t reach = (int32_t)phase + axis->pad;
+    uint32_t first = 0;
+    while (first < axis->taps && reach % stride != 0) {
+        reach -= axis->dilation;
+        first++;
+    }
+    tap_run some = {axis->taps - first + axis->tap_gap.value - 1, place + (uint32_t)(reach / stride),
+                    first * axis->weight_step};
+    divide(&some.count, axis->tap_gap);
+    return some;
 }
 
 /* A pixel's taps, and where the first channel of its image is. */
@@ -47,11 +47,12 @@ typedef struct conv_window {
     uint32_t offset;
 } conv_window;
 
-INLINE conv_window find_window(const conv_layout *conv, const conv_pixel *pixel) {
-    const conv_window window = {
-        find_taps(&conv->down, conv->backward, pixel->phase_down, pixel->place_down),
-        find_taps(&conv->across, conv->backward, pixel->phase_across, pixel->place_across),
-        pixel->image * conv->image_step};
+INLINE conv_window find_window(const conv_layout *conv, const conv_pixel *pixel, uint32_t kind) {
+    /* int8 only goes forward, and its largest tile needs the registers that this saves. */
+    const bool backward = kind != PRODUCT_CONV_INT8 && conv->backward;
+    const conv_window window = {find_taps(&conv->down, backward, pixel->phase_down, pixel->place_down),
+                                find_taps(&conv->across, backward, pixel->phase_across, pixel->place_across),
+                                pixel->image * conv->image_step};
     return window;
 }
 
@@ -90,9 +91,10 @@ typedef struct conv_reader {
 } conv_reader;
 
 /* Past the edge of the product it repeats the last row or column, whose sums are not stored again. */
-INLINE conv_reader open_conv(const product_arguments *args, uint32_t batch, uint32_t row, uint32_t col) {
+INLINE conv_reader open_conv(const product_arguments *args, uint32_t batch, uint32_t row, uint32_t col,
+                             uint32_t kind) {
     const conv_pixel pixel = find_pixel(&args->conv, batch, min(row, args->rows.value - 1));
-    conv_reader reader = {find_window(&args->conv, &pixel),
+    conv_reader reader = {find_window(&args->conv, &pixel, kind),
                           filter_offset(&args->conv, pixel.group, min(col, args->cols - 1))};
     reader.window.offset += group_offset(&args->conv, pixel.group);
     return reader;

@@ -26,11 +26,18 @@ INLINE uint32_t load_unit(GLOBAL const uint8_t *tensor, uint32_t at, uint32_t by
     return bytes == 2 ? ((GLOBAL const uint16_t *)tensor)[at] : tensor[at];
 }
 
-/* The first `count` units, which may be any number, and then zeros. */
-INLINE quad gather_quad(GLOBAL const uint8_t *tensor, quad at, int32_t count, uint32_t bytes) {
+INLINE quad load_units(GLOBAL const uint8_t *tensor, quad at, int32_t count, uint32_t bytes) {
     return make_uint4(
         count > 0 ? load_unit(tensor, at.x, bytes) : 0, count > 1 ? load_unit(tensor, at.y, bytes) : 0,
         count > 2 ? load_unit(tensor, at.z, bytes) : 0, count > 3 ? load_unit(tensor, at.w, bytes) : 0);
+}
+
+/* The first `count` units, which may be any number, and then zeros. It branches once, not for each unit. */
+INLINE quad gather_quad(GLOBAL const uint8_t *tensor, quad at, int32_t count, uint32_t bytes) {
+    if (bytes == 4) {
+        return load_units(tensor, at, count, 4);
+    }
+    return bytes == 2 ? load_units(tensor, at, count, 2) : load_units(tensor, at, count, 1);
 }
 
 /* As gather_quad, for units `step` apart. If `wide`, a whole quad is one aligned load, and narrow units,

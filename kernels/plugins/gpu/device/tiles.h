@@ -76,7 +76,7 @@ INLINE void open_feed(tile_feed *feed, const product_arguments *args, const prod
         feed->a = open_matrix(tensors->a, &args->a, tile.batch, row, args->rows.value);
         feed->b = open_matrix(tensors->b, &args->b, tile.batch, col, args->cols);
     } else {
-        feed->conv = open_conv(args, tile.batch, row, col);
+        feed->conv = open_conv(args, tile.batch, row, col, kind);
         feed->end = min(feed->end, conv_depth(&args->conv, &feed->conv));
     }
 }
@@ -118,6 +118,12 @@ INLINE void clear_sums(thread_sums *sums, uint32_t side) {
     }
 }
 
+/* Sums are kept with their neighbours exchanged. NVIDIA's registers alternate between two banks, and a quad
+ * starts at an even one, so each sum then lies in the other bank from the word of b that it meets. */
+INLINE quad exchange_pairs(quad words) {
+    return make_uint4(words.y, words.x, words.w, words.z);
+}
+
 INLINE void multiply_step(thread_sums *sums, LOCAL const quad *buffer, uint32_t kind, uint32_t side) {
     const uint32_t blocks = blocks_of(side), apart = side / 8;
     LOCAL const quad *a = buffer + sums->down, *b = buffer + TILE_QUADS(side) / 4 + sums->across;
@@ -128,7 +134,7 @@ INLINE void multiply_step(thread_sums *sums, LOCAL const quad *buffer, uint32_t 
             const uint32_t i = block / MOST_BLOCKS, j = block % MOST_BLOCKS;
             if (i < blocks && j < blocks) {
                 const quad column = a[depth * TILE_PITCH(side) + i * apart];
-                const quad row = b[depth * TILE_PITCH(side) + j * apart];
+                const quad row = exchange_pairs(b[depth * TILE_PITCH(side) + j * apart]);
                 sums->rows[i][0][j] = add_products(repeat_word(column.x), row, sums->rows[i][0][j], kind);
                 sums->rows[i][1][j] = add_products(repeat_word(column.y), row, sums->rows[i][1][j], kind);
                 sums->rows[i][2][j] = add_products(repeat_word(column.z), row, sums->rows[i][2][j], kind);
@@ -168,7 +174,7 @@ INLINE void store_band(const product_arguments *args, const product_tensors *ten
         const uint32_t across = args->out.along_rows ? index / rows : index % quads;
         const uint32_t row = tile.row + band + down, col = tile.col + 4 * across;
         if (row < args->rows.value && col < args->cols) {
-            const quad sums = memory[down * TILE_PITCH(side) + across];
+            const quad sums = exchange_pairs(memory[down * TILE_PITCH(side) + across]);
             if (args->slices > 1) {
                 tensors->slices[slice_offset(args, tile.slice, tile.batch, row, col)] = sums;
             } else {

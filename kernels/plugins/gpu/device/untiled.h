@@ -20,7 +20,7 @@ INLINE quad convolve_directly(const product_arguments *args, const product_tenso
                               uint32_t row, uint32_t col) {
     const conv_layout *conv = &args->conv;
     const conv_pixel pixel = find_pixel(conv, batch, row);
-    const conv_window window = find_window(conv, &pixel);
+    const conv_window window = find_window(conv, &pixel, args->kind);
     uint32_t groups[4], filters[4];
 #pragma unroll
     for (uint32_t lane = 0; lane < 4; lane++) {
