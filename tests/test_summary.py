@@ -95,10 +95,15 @@ def test_too_few_samples_prove_nothing(kbench):
 def test_only_a_variant_that_passes_every_case_wins(kbench):
     text = summary(kbench, [
         *race("a", scalar=1000, sse42=500, avx=10, avx2=10, avx_vnni=10, avx512=skipped()),
-        *race("b", scalar=1000, sse42=500, avx=failed(ns=10), avx2=skipped(),
+        *race("b", scalar=1000, sse42=500, avx=failed(), avx2=skipped(),
               avx_vnni=skipped(status="error"))])
     assert rows(text) == ["1.00x *2.00x FAIL ~100x error -"]
     assert "~ ran only some cases" in text
+
+
+def test_a_variant_that_fails_but_was_timed_shows_its_figure_and_does_not_win(kbench):
+    wrong = {**failed(ns=10), "speedup": 100, "of_limit": 0.5, "bound_by": "memory"}
+    assert rows(summary(kbench, race("a", scalar=1000, avx=wrong))) == ["*1.00x FAIL 100x"]
 
 
 def test_without_a_baseline_cells_hold_times(kbench):
@@ -137,7 +142,7 @@ def test_unused_isas_and_noise_are_on_the_screen(kbench):
 
 
 @pytest.mark.parametrize("isas, libraries, left_out", [
-    (X86[:4], [], None), (X86, [], None), (ARM, [], None), (X86, ["onednn", "cuda"], "avx_vnni, sse42")])
+    (X86[:4], [], None), (X86, [], None), (ARM, [], None), (X86, ["onednn", "cuda"], "avx_vnni, sse42, avx")])
 def test_it_fits_one_screen(kbench, cases, isas, libraries, left_out):
     text = render(kbench, survey(cases, isas, libraries, unused_isas=["amx"], noise=NOISE))
     screen = screen_of(text).splitlines()
@@ -160,7 +165,7 @@ def test_a_narrow_terminal_keeps_the_winners_and_the_failures(kbench, cases):
     os.close(reader)
     text = screen_of(output.decode())
     assert max(map(len, text.splitlines())) <= 80
-    assert rows(text)[0] == "1 87a FAIL 12 87a *21 87a - -" and "No room for" in text
+    assert rows(text)[0] == "1 87a FAIL 3.7 12 87a *21 87a - -" and "No room for" in text
     assert text.count("*") == screen_of(render(kbench, document)).count("*")
 
 

@@ -10,7 +10,7 @@
  *              "cells": [one per column:
  *                  {"state": "timed" | "partial" | "failed" | "error" | "absent",
  *                   "rank"?: "winner" | "tied",            only "timed" cells have one
- *                   "cases"?: how many of the row's it was timed on; fewer than all is "partial"
+ *                   "cases"?: how many of the row's it was timed on; fewer only if "partial"
  *                   "time_ns"?, "speedup"?, "of_limit"?,   geometric means over those cases
  *                   "bound_by"?: "arithmetic" | "memory" | "both"}]}],
  *    "losses": [{"case": id, "name"?, "variant": the wider ISA's, "beaten_by": the narrower one's,
@@ -36,7 +36,7 @@ typedef struct kb_summary_column {
     kb_column_kind kind;
 } kb_summary_column;
 
-/* A later state outweighs an earlier one. Only the partial and the timed have figures. */
+/* A later state outweighs an earlier one. A failed cell has figures only if every case was still timed. */
 typedef enum kb_cell_state {
     KB_CELL_ABSENT,
     KB_CELL_PARTIAL,

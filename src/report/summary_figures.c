@@ -61,9 +61,10 @@ static kb_summary_cell cell_of(const kb_summary_row *row, const char *variant) {
     kb_summary_cell cell = {0};
     for (size_t i = 0; i < row->case_count; i++) {
         const kb_result *result = find_variant(row->cases[i], variant);
-        if (result && counts(result)) {
+        if (result && result->time.median_ns > 0) {
             add_logarithms(&cell, result);
-        } else if (result && result->status == KB_STATUS_FAIL) {
+        }
+        if (result && result->status == KB_STATUS_FAIL) {
             cell.state = KB_CELL_FAILED;
         } else if (result && result->status == KB_STATUS_ERROR && cell.state != KB_CELL_FAILED) {
             cell.state = KB_CELL_ERROR;
@@ -71,7 +72,7 @@ static kb_summary_cell cell_of(const kb_summary_row *row, const char *variant) {
     }
     if (cell.state == KB_CELL_ABSENT && cell.cases) {
         cell.state = cell.cases == row->case_count ? KB_CELL_TIMED : KB_CELL_PARTIAL;
-    } else {
+    } else if (cell.cases < row->case_count) {
         cell.cases = 0;
     }
     double *figures[] = {&cell.time_ns, &cell.low_ns, &cell.high_ns, &cell.speedup, &cell.of_limit};
