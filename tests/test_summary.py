@@ -165,7 +165,7 @@ def test_a_narrow_terminal_keeps_the_winners_and_the_failures(kbench, cases):
     os.close(reader)
     text = screen_of(output.decode())
     assert max(map(len, text.splitlines())) <= 80
-    assert rows(text)[0] == "1 87a FAIL 3.7 12 87a *21 87a - -" and "No room for" in text
+    assert rows(text)[0] == "1 87a FAIL 3.7 *21 87a - -" and "No room for" in text
     assert text.count("*") == screen_of(render(kbench, document)).count("*")
 
 
