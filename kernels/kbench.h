@@ -249,8 +249,11 @@ typedef struct kb_device {
     void *handle; /* the plugin's own */
 } kb_device;
 
+struct kb_demand; /* both in kbench/roofs.h */
+struct kb_roofs;
+
 /* What a device variant adds. Its `prepare` finds the open kb_device in *state, and its `run` computes on the
- * device's copies of the tensors, and waits for the result. `open` and `time` may be NULL. */
+ * device's copies of the tensors, and waits for the result. `open`, `time` and `roofs` may be NULL. */
 typedef struct kb_device_api {
     size_t size; /* sizeof(kb_device_api) */
     /* Is asked for index 0, 1 and so on, until it returns KB_UNSUPPORTED: for 0, with a message. */
@@ -265,6 +268,9 @@ typedef struct kb_device_api {
     /* Makes `calls` calls, waits, and gives their time on the device's clock. Without it, or if it returns
      * KB_UNSUPPORTED, `run` is timed on the host's. */
     int (*time)(const void *problem, void *state, int64_t calls, double *ns);
+    /* Right after a case was timed, with nothing prepared: measures the best rates that the device can reach,
+     * in a few milliseconds. Without it, or if it returns KB_UNSUPPORTED, the result has no limit. */
+    int (*roofs)(kb_device *device, const struct kb_demand *demand, struct kb_roofs *roofs);
 } kb_device_api;
 
 /* One implementation of a family. `problem` points to the family's struct above, and stays the same,

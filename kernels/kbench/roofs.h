@@ -1,5 +1,5 @@
-/* What a case is held to: the kinds of arithmetic that have a measured peak, and how a plugin measures the
- * limits of a device. docs/limits.md has the method. */
+/* What a case is held to: the kinds of arithmetic that have a measured peak, and what `roofs` in
+ * kb_device_api takes. docs/limits.md has the method. */
 #ifndef KBENCH_ROOFS_H
 #define KBENCH_ROOFS_H
 
@@ -42,12 +42,6 @@ typedef struct kb_roofs {
     double gflops; /* operations of the demand's kind per nanosecond */
     double gbps;   /* bytes read and written per nanosecond */
 } kb_roofs;
-
-/* Optional, beside kb_plugin_entry. kbench calls it right after it has timed a variant that computes on a
- * device, with nothing prepared. It measures the best rates that the variant's device can reach, in a few
- * milliseconds, and returns KB_OK. Otherwise, or without this function, the result has no limit. */
-__attribute__((visibility("default"))) int kb_plugin_roofs(const kb_variant *variant, const kb_demand *demand,
-                                                           kb_roofs *roofs);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,8 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "cli/getopt_error.h"
+#include "cli/info_devices.h"
 #include "machine/features.h"
 #include "machine/host.h"
 #include "machine/noise.h"
@@ -15,7 +17,7 @@
 #include "report/summary.h"
 
 static const char help[] =
-    "Usage: kbench info [--format table|json]\n"
+    "Usage: kbench info [--lib [LABEL=]PATH] [--device DEVICE] [--format table|json]\n"
     "\n"
     "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
     "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
@@ -23,8 +25,10 @@ static const char help[] =
     "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and\n"
     "of main memory, on one thread and on all.\n"
     "\n"
-    "  --format F   table (default) or json\n"
-    "  -h, --help   show this help\n";
+    "  --lib [LABEL=]PATH   also list a plugin's devices, such as opencl's; repeatable\n"
+    "  --device DEVICE      show which of them this index or name chooses\n"
+    "  --format F           table (default) or json\n"
+    "  -h, --help           show this help\n";
 
 /* Every built-in variant, whether or not it can run here. */
 static cJSON *variants_json(void) {
@@ -186,6 +190,7 @@ static void print_table(const cJSON *info) {
     kb_page page = kb_page_start(stdout, false);
     page.started = true;
     kb_section_limits(&page, kb_json_get(machine, "limits"));
+    kb_info_print_devices(&page, kb_json_get(info, "devices"));
 }
 
 static void print_json(const cJSON *info) {
@@ -196,11 +201,16 @@ static void print_json(const cJSON *info) {
 
 typedef struct info_options {
     bool help, json;
+    kb_strings libraries;
+    const char *device;
 } info_options;
 
 static bool parse_options(int argc, char **argv, info_options *options, kb_error *error) {
-    static const struct option known[] = {
-        {"format", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option known[] = {{"format", required_argument, NULL, 'f'},
+                                          {"lib", required_argument, NULL, 'l'},
+                                          {"device", required_argument, NULL, 'd'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (option == 'h') {
             options->help = true;
@@ -208,6 +218,12 @@ static bool parse_options(int argc, char **argv, info_options *options, kb_error
             options->json = strcmp(optarg, "json") == 0;
         } else if (option == 'f') {
             return KB_FAIL(error, KB_EXIT_USAGE, "--format of info is table or json, not \"%s\"", optarg);
+        } else if (option == 'l') {
+            kb_strings_add(&options->libraries, optarg);
+        } else if (option == 'd') {
+            options->device = optarg;
+        } else if (option == ':' && optopt != 'f') {
+            return kb_getopt_error(option, argv, error);
         } else if (option == ':') {
             return KB_FAIL(error, KB_EXIT_USAGE, "--format needs a value: table or json");
         } else {
@@ -222,21 +238,33 @@ static bool parse_options(int argc, char **argv, info_options *options, kb_error
     return true;
 }
 
-kb_exit kb_command_info(int argc, char **argv, kb_error *error) {
-    info_options options = {0};
-    if (!parse_options(argc, argv, &options, error)) {
-        return error->exit;
-    }
-    if (options.help) {
-        fputs(help, stdout);
-        return KB_EXIT_OK;
+static bool show(const info_options *options, kb_error *error) {
+    cJSON *devices = NULL;
+    if ((options->libraries.count || options->device) &&
+        !(devices = kb_info_devices(&options->libraries, options->device, error))) {
+        return false;
     }
     cJSON *info = info_json();
-    if (options.json) {
+    if (devices) {
+        cJSON_AddItemToObject(info, "devices", devices);
+    }
+    if (options->json) {
         print_json(info);
     } else {
         print_table(info);
     }
     cJSON_Delete(info);
-    return KB_EXIT_OK;
+    return true;
+}
+
+kb_exit kb_command_info(int argc, char **argv, kb_error *error) {
+    info_options options = {0};
+    bool done = parse_options(argc, argv, &options, error);
+    if (done && options.help) {
+        fputs(help, stdout);
+    } else if (done) {
+        done = show(&options, error);
+    }
+    kb_strings_free(&options.libraries);
+    return done ? KB_EXIT_OK : error->exit;
 }

@@ -67,7 +67,9 @@ static bool set_pace(duelist *self) {
     const double affordable =
         fmax(PAIR_SECONDS / turn_seconds, call_ns * 1e-9 < trial->settings->slice ? MOST_TURNS : 0);
     self->turns = (int)fmax(FEWEST_TURNS, fmin(MOST_TURNS, affordable)) | 1;
-    const double most = streams || call_ns > LONG_CALL_NS ? LONG_BUDGET_SECONDS : USUAL_BUDGET_SECONDS;
+    /* Each fresh worker of a device variant has to start its driver. */
+    const bool slow_pairs = streams || call_ns > LONG_CALL_NS || self->duel->sides[NEW]->offer->device;
+    const double most = slow_pairs ? LONG_BUDGET_SECONDS : USUAL_BUDGET_SECONDS;
     const double share = fmax(USUAL_BUDGET_SECONDS, fmin(most, self->duel->allowance));
     self->budget = trial->settings->time > 0 ? trial->settings->time : share;
     self->suspect_budget = trial->settings->time > 0 ? trial->settings->time : most;

@@ -137,11 +137,9 @@ static bool any_beats_its_probes(const kb_gauge *self) {
 }
 
 /* Not through the trial, which would hold a failure against the variant. */
-static kb_limit device_limit(const kb_gauge *self, const kb_entry *entry) {
+static kb_limit device_limit(const kb_gauge *self, kb_entry *entry) {
     cJSON *request = cJSON_CreateObject();
     cJSON_AddStringToObject(request, "op", "roofs");
-    cJSON_AddStringToObject(request, "family", entry->offer->family);
-    cJSON_AddStringToObject(request, "variant", entry->offer->own_name);
     cJSON_AddStringToObject(request, "type", kb_arithmetic_names[self->demand.arithmetic]);
     cJSON_AddNumberToObject(request, "read", self->demand.read);
     cJSON_AddNumberToObject(request, "written", self->demand.written);
@@ -150,6 +148,11 @@ static kb_limit device_limit(const kb_gauge *self, const kb_entry *entry) {
     const kb_reply reply = kb_pool_ask(self->trial->pool, entry->offer->provider, self->trial->threads,
                                        request, DEVICE_TIMEOUT_SECONDS);
     const kb_roofs roofs = {kb_json_number(reply.body, "gflops", 0), kb_json_number(reply.body, "gbps", 0)};
+    if (reply.outcome != KB_REPLY_OK && reply.outcome != KB_REPLY_SKIP) {
+        /* A device's error may outlast the call that met it. */
+        kb_trial_retire(self->trial, entry->offer->provider);
+        kb_note("%s has no limit for %s: %s", entry->offer->name, self->trial->id, reply.reason);
+    }
     cJSON_Delete(reply.body);
     return limit_under(self, &entry->result, roofs);
 }

@@ -100,6 +100,8 @@ static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine,
         say_if_different(any_cpu ? &comparison->notes : &comparison->warnings, "machines", *key,
                          kb_json_get(old_machine, *key), kb_json_get(new_machine, *key));
     }
+    say_if_different(any_cpu ? &comparison->notes : &comparison->warnings, "machines", "devices",
+                     kb_json_get(old_machine, "devices"), kb_json_get(new_machine, "devices"));
     return true;
 }
 

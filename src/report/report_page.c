@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "report/devices.h"
 #include "report/sections.h"
 #include "report/summary_page.h"
 #include "report/tally.h"
@@ -13,6 +14,7 @@ static void write_origin(kb_page *page, const kb_report *report) {
     kb_page_line(page, KB_TONE_FAINT, "kbench %s on %s",
                  kb_json_string(report->build, "version", "(unknown version)"), machine);
     free(machine);
+    kb_page_devices(page, report->machine);
 }
 
 static void write_caveats(kb_page *page, const kb_report *report, const kb_tally *tally) {

@@ -127,8 +127,6 @@ static bool load_library(kb_catalog *catalog, const char *library, kb_error *err
     if (entry) {
         const kb_plugin *(*list_variants)(void) = NULL;
         memcpy(&list_variants, &entry, sizeof entry);
-        const void *roofs = dlsym(handle, "kb_plugin_roofs");
-        memcpy(&catalog->roofs, &roofs, sizeof roofs);
         catalog->kind = "plugin";
         return add_plugin(catalog, list_variants(), error);
     }

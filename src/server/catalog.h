@@ -5,7 +5,6 @@
 #include <cjson/cJSON.h>
 
 #include "base/error.h"
-#include "kbench/roofs.h"
 #include "server/device.h"
 
 typedef struct kb_catalog {
@@ -13,7 +12,6 @@ typedef struct kb_catalog {
     kb_variant *variants;
     size_t count;
     kb_devices devices;
-    int (*roofs)(const kb_variant *, const kb_demand *, kb_roofs *); /* kb_plugin_roofs, or NULL */
 } kb_catalog;
 
 /* With `library` NULL, loads the built-in kernels. A library stays loaded until the process ends. */

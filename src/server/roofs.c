@@ -1,11 +1,10 @@
 #include "server/roofs.h"
 
 #include "base/json.h"
+#include "kbench/roofs.h"
 #include "limits/peaks.h"
 
-kb_answer kb_serve_roofs(const kb_catalog *catalog, const cJSON *request, cJSON *reply, kb_error *error) {
-    const kb_variant *variant = kb_catalog_find(catalog, kb_json_string(request, "family", ""),
-                                                kb_json_string(request, "variant", ""));
+kb_answer kb_serve_roofs(kb_devices *devices, const cJSON *request, cJSON *reply, kb_error *error) {
     const kb_demand demand = {
         .read = kb_json_number(request, "read", 0),
         .written = kb_json_number(request, "written", 0),
@@ -14,10 +13,15 @@ kb_answer kb_serve_roofs(const kb_catalog *catalog, const cJSON *request, cJSON 
         .cold = kb_json_flag(request, "cold"),
     };
     kb_roofs roofs = {0};
-    if (!catalog->roofs || !variant || !demand.arithmetic ||
-        catalog->roofs(variant, &demand, &roofs) != KB_OK) {
-        kb_error_set(error, KB_EXIT_USAGE, "the library doesn't measure the limits of that variant");
+    const int code = devices->open && devices->api.roofs && demand.arithmetic
+                         ? devices->api.roofs(kb_devices_chosen(devices), &demand, &roofs)
+                         : KB_UNSUPPORTED;
+    if (code == KB_UNSUPPORTED) {
+        kb_error_set(error, KB_EXIT_USAGE, "the library doesn't measure that limit");
         return KB_ANSWER_SKIP;
+    }
+    if (code != KB_OK) {
+        return kb_devices_answer(devices, "roofs", code, error);
     }
     cJSON_AddNumberToObject(reply, "gflops", roofs.gflops);
     cJSON_AddNumberToObject(reply, "gbps", roofs.gbps);

@@ -2,9 +2,9 @@
 #ifndef KB_SERVER_ROOFS_H
 #define KB_SERVER_ROOFS_H
 
-#include "server/catalog.h"
+#include "server/device.h"
 #include "worker/protocol.h"
 
-kb_answer kb_serve_roofs(const kb_catalog *catalog, const cJSON *request, cJSON *reply, kb_error *error);
+kb_answer kb_serve_roofs(kb_devices *devices, const cJSON *request, cJSON *reply, kb_error *error);
 
 #endif

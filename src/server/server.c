@@ -155,7 +155,7 @@ static kb_answer stream(server *self, const cJSON *request, cJSON *reply, kb_err
 }
 
 static kb_answer roofs(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
-    return kb_serve_roofs(&self->catalog, request, reply, error);
+    return kb_serve_roofs(&self->catalog.devices, request, reply, error);
 }
 
 static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -173,7 +173,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"release", release, " op slot "},
         {"peak", peak, " op isa type seconds "},
         {"stream", stream, " op read written zigzag evict_bytes seconds "},
-        {"roofs", roofs, " op family variant type read written gathered_from cold "},
+        {"roofs", roofs, " op type read written gathered_from cold "},
     };
     const char *op = kb_json_string(request, "op", "");
     for (size_t i = 0; i < KB_COUNT(handlers); i++) {
