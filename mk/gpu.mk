@@ -1,17 +1,79 @@
-# The GPU plugins, each built where its toolkit is found. NVCC names a CUDA compiler that is not on the PATH.
-plugins: $(BUILD)/plugins/opencl.so
+# The GPU plugins, each built where its toolkit is found, and `make gpu-check`, which checks and times one.
+.PHONY: gpu-check
 
-GPU_HOST := $(filter-out %/variants.c,$(wildcard kernels/plugins/gpu/host/*.c))
-GPU_VARIANTS = kernels/plugins/gpu/host/variants.c $(GPU_PLANNERS)
-GPU_HEADERS = $(wildcard kernels/plugins/gpu/host/*.h kernels/plugins/opencl/*.h kernels/plugins/cuda/*.h) \
-	$(GPU_KERNEL_HEADERS)
-OPENCL_RUNTIME := $(wildcard kernels/plugins/opencl/*.c)
-GPU_LINK = $(SHARED) -fvisibility=hidden -Wl,--no-undefined -o $@ $(filter %.c %.S %.o,$^)
+plugins: $(addprefix $(BUILD)/plugins/,opencl.so cuda.so cublas.so)
 
-FINDS_OPENCL = $(SHARED) -o /dev/null -include kernels/plugins/opencl/session.h -x c /dev/null -lOpenCL 2>/dev/null
+GPU_HOST := $(filter-out %/variants.c,$(wildcard kernels/plugins/gpu/host/*.c)) $(GPU_KERNEL_HEADERS) \
+	$(wildcard kernels/plugins/gpu/host/*.h) $(TOOLCHAIN)
+GPU_VARIANTS := kernels/plugins/gpu/host/variants.c $(GPU_PLANNERS)
+OPENCL_RUNTIME := $(wildcard kernels/plugins/opencl/*)
+CUDA_RUNTIME := kernels/plugins/cuda/runtime.c kernels/plugins/cuda/session.h
+GPU_LINK = $(call show,CC)$(SHARED) -fvisibility=hidden -Wl,--no-undefined -o $@ $(filter %.c,$^)
 
-$(BUILD)/plugins/opencl.so: $(GPU_HOST) $(GPU_VARIANTS) $(OPENCL_RUNTIME) $(GPU_OPENCL_PROGRAMS) $(GPU_HEADERS) \
-		$(TOOLCHAIN)
-	$(if $(and $(GPU_PLANNERS),$(shell $(FINDS_OPENCL) && echo found)),\
-		$(call show,CC)$(GPU_LINK) -lOpenCL,\
-		@rm -f $@; echo "The opencl plugin is left out: found no OpenCL headers and loader (install ocl-icd-opencl-dev)")
+# $(call left_out,WHY) is the recipe of a plugin that can't be built here.
+left_out = @rm -f $@; echo "The $(basename $(@F)) plugin is left out: $(1)"
+# $(call can_link,HEADER,FLAGS) is not empty if that header and those libraries are there.
+can_link = $(shell $(SHARED) -o /dev/null -include $(1) -x c /dev/null $(2) 2>/dev/null && echo yes)
+
+HAS_OPENCL = $(call can_link,kernels/plugins/opencl/session.h,-lOpenCL)
+
+$(BUILD)/plugins/opencl.so: $(GPU_HOST) $(GPU_VARIANTS) $(OPENCL_RUNTIME) $(GPU_OPENCL_PROGRAMS)
+	$(if $(HAS_OPENCL),$(GPU_LINK) -lOpenCL,\
+		$(call left_out,found no OpenCL headers and loader (install ocl-icd-opencl-dev)))
+
+# nvcc says where its toolkit is.
+nvcc_setting = $(shell $(NVCC) --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^.. $(1)=//p' | tr -d '"')
+CUDA_INCLUDES = $(patsubst -I%,-isystem %,$(call nvcc_setting,INCLUDES))
+CUDA_FOLDERS = $(filter-out %/stubs,$(call nvcc_setting,LIBRARIES))
+# What nvcc links for `-cudart static`, with which a library loads even where there is no driver.
+CUDART = $(CUDA_INCLUDES) $(CUDA_FOLDERS) -lcudart_static -lrt -lpthread -ldl -Wl,--exclude-libs,ALL
+CUBLAS = $(CUDART) $(CUDA_FOLDERS:-L%=-Xlinker -rpath=%) -lcublas
+
+HAS_CUDART = $(call can_link,cuda_runtime_api.h,$(CUDART))
+# Each nvcc takes only some releases of the host's compiler and C library, and only some GPUs.
+NVCC_WORKS = $(shell $(CUDA_COMPILE) -x cu -c -o $(BUILD)/stamps/nvcc.o /dev/null >/dev/null 2>&1 && echo yes)
+NO_NVCC := found no CUDA toolkit (put nvcc on the PATH or set NVCC)
+BAD_NVCC := $(NVCC) can't compile an empty file (try NVCCFLAGS='-ccbin g++-VERSION' or other CUDA_ARCHS)
+
+# Without a working nvcc the kernels must not be made at all, so only a second make is told of them.
+$(BUILD)/plugins/cuda.so: $(GPU_HOST) $(GPU_VARIANTS) $(CUDA_RUNTIME) $(wildcard kernels/plugins/gpu/*.cu) \
+		$(BUILD)/stamps/nvcc $(if $(WITH_NVCC),$(GPU_CUDA_FUNCTIONS))
+ifdef WITH_NVCC
+	$(GPU_LINK) $(GPU_CUDA_FUNCTIONS) $(CUDART) -lstdc++
+else
+	$(if $(HAS_CUDART),$(if $(NVCC_WORKS),@$(MAKE) WITH_NVCC=1 $@,$(call left_out,$(BAD_NVCC))),\
+		$(call left_out,$(NO_NVCC)))
+endif
+
+$(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) kernels/plugins/cuda/cublas.c $(BUILD)/stamps/nvcc
+	$(if $(call can_link,cublas_v2.h,$(CUBLAS)),$(GPU_LINK) $(CUBLAS),\
+		$(call left_out,found no CUDA toolkit with cuBLAS))
+
+GPU ?= cuda
+gpu-check: $(BUILD)/kbench plugins
+	@KBENCH=$(BUILD)/kbench scripts/gpu-check.sh $(GPU)
+
+# For the tests: a device that exists only on the host; the real runtimes with kernels that have planted bugs; and
+# stand-ins for the drivers, whose calls can be made to fail.
+DEVICE_TESTS := $(BUILD)/tests/devices
+TEST_PREREQUISITES += $(addprefix $(DEVICE_TESTS)/,fake.so planted.so opencl_shim.so mock_cuda.so mock_cublas.so)
+
+$(DEVICE_TESTS)/fake.so: tests/devices/fake.c $(wildcard kernels/kbench.h kernels/kbench/*.h) $(TOOLCHAIN)
+	$(GPU_LINK) -lm
+
+$(DEVICE_TESTS)/planted.so: tests/devices/planted.c tests/devices/planted.h $(GPU_HOST) $(OPENCL_RUNTIME)
+	$(if $(HAS_OPENCL),$(GPU_LINK) -lOpenCL,@rm -f $@)
+
+$(DEVICE_TESTS)/opencl_shim.so: tests/devices/opencl_shim.c tests/devices/injection.h $(TOOLCHAIN)
+	$(if $(HAS_OPENCL),$(call show,CC)$(SHARED) -o $@ $< -ldl,@rm -f $@)
+
+$(DEVICE_TESTS)/mock_cuda.so: tests/devices/planted.c
+$(DEVICE_TESTS)/mock_cublas.so: kernels/plugins/cuda/cublas.c tests/devices/mock_cublas.c
+$(DEVICE_TESTS)/mock_cuda.so $(DEVICE_TESTS)/mock_cublas.so: tests/devices/mock_cuda.c $(GPU_HOST) $(CUDA_RUNTIME) \
+		$(wildcard tests/devices/*.h) $(BUILD)/stamps/nvcc
+	$(if $(call can_link,cublas_v2.h,$(CUDA_INCLUDES)),$(GPU_LINK) $(CUDA_INCLUDES),@rm -f $@)
+
+# The linter can read these only where there is a toolkit.
+CUDA_TIDY := $(addprefix tidy/,$(wildcard kernels/plugins/cuda/*.c tests/devices/mock_*.c))
+$(CUDA_TIDY): tidy/%: %
+	$(if $(call can_link,cublas_v2.h,$(CUDA_INCLUDES)),$(TIDY) $(CUDA_INCLUDES))

@@ -47,12 +47,12 @@ static int build(kb_device *device, const char *name, cl_kernel *kernel) {
     return status == KB_OK ? released : status;
 }
 
-int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *fresh) {
+int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late) {
     kb_opencl_session *session = device->handle;
     for (const kb_opencl_kernel *known = session->kernels; known; known = known->next) {
         if (strcmp(known->name, name) == 0) {
             *kernel = known;
-            *fresh = false;
+            *compiles_late = false;
             return KB_OK;
         }
     }
@@ -65,6 +65,6 @@ int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel,
     memcpy(added->name, name, strlen(name) + 1);
     added->next = session->kernels;
     *kernel = session->kernels = added;
-    *fresh = true;
+    *compiles_late = true;
     return KB_OK;
 }

@@ -18,3 +18,5 @@
 
 #include "tiles.h"
 #include "untiled.h"
+
+#include "peaks.h"

@@ -15,6 +15,8 @@
     X(TILE_KERNEL, conv_int8_64, PRODUCT_CONV_INT8, 64)     \
     X(TILE_KERNEL, conv_int8_32, PRODUCT_CONV_INT8, 32)     \
     X(UNTILED_KERNEL, conv_direct, convolve_directly)       \
-    X(UNTILED_KERNEL, join_slices, add_slices)
+    X(UNTILED_KERNEL, join_slices, add_slices)              \
+    X(PEAK_KERNEL, peak_f32, multiply_floats)               \
+    X(PEAK_KERNEL, peak_int8, multiply_bytes)
 
 #endif

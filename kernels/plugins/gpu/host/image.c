@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kbench/sizes.h"
+
 enum {
     PAGE = 4096,
     WIDEST_MARGIN = 1 << 20,
@@ -26,14 +28,6 @@ typedef struct change {
     int64_t first, last;
 } change;
 
-static int64_t least(int64_t first, int64_t second) {
-    return first < second ? first : second;
-}
-
-static int64_t most(int64_t first, int64_t second) {
-    return first > second ? first : second;
-}
-
 static int64_t span_of(const kb_gpu_buffer *buffer) {
     if (buffer->batches == 0 || buffer->rows == 0 || buffer->row_bytes == 0) {
         return 0;
@@ -48,7 +42,7 @@ static int64_t margin_of(const kb_gpu_buffer *buffer) {
     if (setting && strcmp(setting, "off") == 0) {
         return 0;
     }
-    const int64_t row = buffer->rows > 1 ? least(buffer->device_row_stride, WIDEST_MARGIN) : 0;
+    const int64_t row = buffer->rows > 1 ? kb_min(buffer->device_row_stride, WIDEST_MARGIN) : 0;
     return (row / PAGE + 2) * PAGE;
 }
 
@@ -58,8 +52,8 @@ int kb_gpu_image_open(kb_gpu_image *image, kb_device *device, const kb_gpu_buffe
                             .span = span_of(buffer),
                             .margin = margin_of(buffer),
                             .poison = (uint16_t)((buffer->written ? OUTPUT_POISON : INPUT_POISON) + index)};
-    const int64_t bytes = most(image->span + 2 * image->margin, 1);
-    image->staging = malloc((size_t)least(bytes, PIECE_BYTES));
+    const int64_t bytes = kb_max(image->span + 2 * image->margin, 1);
+    image->staging = malloc((size_t)kb_min(bytes, PIECE_BYTES));
     if (!image->staging) {
         return kb_gpu_fail(device, KB_NO_MEMORY, "the host has no memory for a copy of %s", buffer->name);
     }
@@ -81,16 +75,16 @@ static unsigned char *staged(const piece *part, int64_t offset) {
 
 static void fill_with_poison(const piece *part, int64_t offset, int64_t bytes) {
     unsigned char *at = staged(part, offset);
-    for (int64_t i = 0; i < least(bytes, 2); i++) {
+    for (int64_t i = 0; i < kb_min(bytes, 2); i++) {
         at[i] = poison_at(part->image, offset + i);
     }
     for (int64_t done = 2; done < bytes; done *= 2) {
-        memcpy(at + done, at, (size_t)least(done, bytes - done));
+        memcpy(at + done, at, (size_t)kb_min(done, bytes - done));
     }
 }
 
 static void note_change(change *all, int64_t offset) {
-    *all = all->found ? (change){true, least(all->first, offset), most(all->last, offset)}
+    *all = all->found ? (change){true, kb_min(all->first, offset), kb_max(all->last, offset)}
                       : (change){true, offset, offset};
 }
 
@@ -126,10 +120,10 @@ static void act_on_rows(const piece *part, row_action action, change *changed) {
     const int64_t stride = buffer->device_row_stride;
     for (int64_t batch = 0; batch < buffer->batches; batch++) {
         const int64_t base = batch * buffer->device_batch_stride;
-        int64_t row = stride > 0 ? most(part->start - base - buffer->row_bytes, 0) / stride : 0;
+        int64_t row = stride > 0 ? kb_max(part->start - base - buffer->row_bytes, 0) / stride : 0;
         for (; row < buffer->rows && base + row * stride < part->end; row++) {
-            const int64_t start = base + row * stride, from = most(start, part->start);
-            const int64_t bytes = least(start + buffer->row_bytes, part->end) - from;
+            const int64_t start = base + row * stride, from = kb_max(start, part->start);
+            const int64_t bytes = kb_min(start + buffer->row_bytes, part->end) - from;
             const int64_t on_host =
                 batch * buffer->host_batch_stride + row * buffer->host_row_stride + (from - start);
             if (bytes > 0) {
@@ -144,7 +138,7 @@ int kb_gpu_image_upload(const kb_gpu_image *image, bool with_margins) {
     const int64_t margin = with_margins ? image->margin : 0, end = image->span + margin;
     int status = KB_OK;
     for (int64_t start = -margin; start < end && status == KB_OK; start += PIECE_BYTES) {
-        const piece part = {image, start, least(start + PIECE_BYTES, end)};
+        const piece part = {image, start, kb_min(start + PIECE_BYTES, end)};
         fill_with_poison(&part, start, part.end - start);
         act_on_rows(&part, FROM_HOST, NULL);
         status = kb_gpu_write(image->device, &image->memory, image->margin + start, part.end - start,
@@ -186,7 +180,7 @@ int kb_gpu_image_download(const kb_gpu_image *image) {
     const int64_t end = image->span + image->margin;
     change strays = {0}, modified = {0};
     for (int64_t start = -image->margin; start < end; start += PIECE_BYTES) {
-        const piece part = {image, start, least(start + PIECE_BYTES, end)};
+        const piece part = {image, start, kb_min(start + PIECE_BYTES, end)};
         const int status = kb_gpu_read(image->device, &image->memory, image->margin + start, part.end - start,
                                        image->staging);
         if (status != KB_OK) {

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "plugins/gpu/host/roofs.h"
+
 int kb_gpu_fail(kb_device *device, int status, const char *format, ...) {
     if (!device->message[0]) {
         va_list arguments;
@@ -12,11 +14,6 @@ int kb_gpu_fail(kb_device *device, int status, const char *format, ...) {
         va_end(arguments);
     }
     return status;
-}
-
-/* Of item `index` among `count`, in a whole that itself has the place `outer`. */
-static unsigned place_of(int64_t index, int64_t count, unsigned outer) {
-    return outer & ((index == 0 ? KB_GPU_FIRST : 0U) | (index == count - 1 ? KB_GPU_LAST : 0U));
 }
 
 static int start_launches(const kb_gpu_job *job, const void *problem, unsigned place) {
@@ -29,7 +26,7 @@ static int start_launches(const kb_gpu_job *job, const void *problem, unsigned p
             tensors[b] = launch->buffers[b] < 0 ? NULL : job->images[launch->buffers[b]].memory.tensor;
         }
         status = kb_gpu_start_kernel(job->device, job->kernels[i], launch, tensors,
-                                     place_of(i, job->plan.launch_count, place));
+                                     place & kb_gpu_place(i, job->plan.launch_count));
     }
     return status;
 }
@@ -38,7 +35,7 @@ static int time_calls(const void *problem, void *state, int64_t calls, double *n
     const kb_gpu_job *job = state;
     int status = KB_OK;
     for (int64_t i = 0; i < calls && status == KB_OK; i++) {
-        status = job->start(job, problem, place_of(i, calls, KB_GPU_FIRST | KB_GPU_LAST));
+        status = job->start(job, problem, kb_gpu_place(i, calls));
     }
     return status == KB_OK ? kb_gpu_finish(job->device, ns) : status;
 }
@@ -83,12 +80,20 @@ const kb_device_api kb_gpu_api = {
     .upload = upload,
     .download = download,
     .time = time_calls,
+    .roofs = kb_gpu_roofs,
 };
 
 bool kb_gpu_supports(kb_gpu_planner *planner, const void *problem) {
     /* No device is at hand here. `prepare` declines what the chosen one is too small for. */
     static const kb_gpu_traits usual = {.compute_units = 64, .local_bytes = 48 << 10, .largest_group = 1024};
     return planner(problem, &usual, &(kb_gpu_plan){0});
+}
+
+int kb_gpu_warm_up(const void *problem, kb_gpu_job *job) {
+    const int status = upload(problem, job, NULL);
+    /* What this call does to the margins must show again in one that is judged. */
+    job->margins_poisoned = false;
+    return status == KB_OK ? kb_gpu_run(problem, job) : status;
 }
 
 static int open_job(kb_gpu_job *job, kb_gpu_planner *planner, const void *problem) {
@@ -101,19 +106,14 @@ static int open_job(kb_gpu_job *job, kb_gpu_planner *planner, const void *proble
     for (int i = 0; i < job->plan.buffer_count && status == KB_OK; i++) {
         status = kb_gpu_image_open(&job->images[job->image_count++], job->device, &job->plan.buffers[i], i);
     }
-    bool any_fresh = false;
+    bool warm_up = false;
     for (int i = 0; i < job->plan.launch_count && status == KB_OK; i++) {
-        bool fresh = false;
-        status = kb_gpu_find_kernel(job->device, job->plan.launches[i].kernel, &job->kernels[i], &fresh);
-        any_fresh = any_fresh || fresh;
+        bool compiles_late = false;
+        status =
+            kb_gpu_find_kernel(job->device, job->plan.launches[i].kernel, &job->kernels[i], &compiles_late);
+        warm_up = warm_up || compiles_late;
     }
-    /* Some drivers compile at the first launch, which must not pass for a hang. */
-    if (status == KB_OK && any_fresh) {
-        status = upload(problem, job, NULL);
-        status = status == KB_OK ? kb_gpu_run(problem, job) : status;
-        job->margins_poisoned = false;
-    }
-    return status;
+    return status == KB_OK && warm_up ? kb_gpu_warm_up(problem, job) : status;
 }
 
 int kb_gpu_prepare(kb_gpu_planner *planner, const void *problem, void **state) {

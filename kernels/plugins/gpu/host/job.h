@@ -24,6 +24,8 @@ extern const kb_device_api kb_gpu_api;
 
 bool kb_gpu_supports(kb_gpu_planner *planner, const void *problem);
 int kb_gpu_prepare(kb_gpu_planner *planner, const void *problem, void **state);
+/* A call from within `prepare`, so that what a driver compiles in it doesn't pass for a hung kernel. */
+int kb_gpu_warm_up(const void *problem, kb_gpu_job *job);
 int kb_gpu_run(const void *problem, void *state);
 void kb_gpu_release(void *state);
 

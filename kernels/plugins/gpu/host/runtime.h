@@ -29,14 +29,18 @@ int kb_gpu_write(kb_device *device, const kb_gpu_memory *memory, int64_t offset,
                  const void *from);
 int kb_gpu_read(kb_device *device, const kb_gpu_memory *memory, int64_t offset, int64_t bytes, void *to);
 
-/* `fresh` tells that this process has not asked for it before. */
-int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *fresh);
+/* `compiles_late` tells that the driver may have left some of the compiling to the next launch. */
+int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late);
 
 /* A command's place in a timed series. */
 enum {
     KB_GPU_FIRST = 1,
     KB_GPU_LAST = 2,
 };
+
+static inline unsigned kb_gpu_place(int64_t index, int64_t count) {
+    return (index == 0 ? KB_GPU_FIRST : 0U) | (index == count - 1 ? KB_GPU_LAST : 0U);
+}
 
 /* These only queue their work. `tensors` has an item for each of the launch's buffers, which may be NULL. */
 int kb_gpu_start_kernel(kb_device *device, const void *kernel, const kb_gpu_launch *launch,
