@@ -162,7 +162,7 @@ def test_sbatch_options_pass_through_and_nodes_are_exclusive(submit, cluster):
 def test_cancelled_tasks_are_named_and_can_be_run_again(submit, cluster):
     tasks, _ = submit("--shards=3", "--", "run", *CASES, "--variant", "scalar", "--time", 600,
                       "--dump", "dumped").stdout.split()
-    wait_until((submit.folder / "dumped").exists, 120)
+    wait_until(lambda: any(submit.folder.glob("dumped/*")), 120)
     cluster("scancel", "--state=PENDING", tasks)
     cluster("scancel", tasks)
     cluster.drain()

@@ -6,7 +6,7 @@ import random
 import pytest
 from reports import failed, report, result, save, skipped
 
-FORMATS = ["table", "json", "csv", "md", "junit", "gbench"]
+FORMATS = ["table", "json", "csv", "md", "junit", "gbench", "html"]
 RESULTS = [{**result(f"gemm:m={case % 5 + 1},n=8,k=8", variant, 1000 + case), "case_index": case}
            for case in range(6) for variant in ("scalar", "fast")]
 
@@ -40,7 +40,7 @@ def test_missing_and_stopped_shards_are_named(join):
     joined = join(*given)
     assert not joined["complete"] and why in join.notes
     assert (joined["shard"]["missing"], joined["shard"]["incomplete"]) == ([2, 5, 6, 7], [3])
-    for form in "table", "md", "junit":
+    for form in "table", "md", "junit", "html":
         assert why in join(*given, form=form) and why in join(joined, form=form)
     assert join(joined) == joined
     assert not join(shard(1))["complete"] and "shards 2-3 of 3 are missing" in join.notes
@@ -98,10 +98,17 @@ def test_shards_of_different_runs_are_kept_apart(join, other, cause):
     assert first["results"] == join(given[0])["results"] and second["results"] == join(given[1])["results"]
 
 
+def test_shards_of_different_devices_are_kept_apart(join):
+    given = shard(1, 2), shard(2, 2)
+    for each, name in zip(given, ["Small GPU", "Large GPU"]):
+        each["machine"]["devices"] = [{"variant": "fast", "name": name}]
+    assert len(join(*given)) == 2 and '"Large GPU" in another' in join.notes
+
+
 def test_what_may_differ_between_nodes_is_gathered(join):
     first, second = shard(1, 2, "n1", libraries=library("11")), shard(2, 2, "n2")
     second["libraries"] = library("11", "/scratch/mine.so") + library("33", "/lib/lazy.so")
-    second["options"]["timeout"] = 60
+    second["options"].update(timeout=60, device="1")
     second["machine"]["noise"] = [{"source": "steal", "message": "5% stolen"}]
     for each, threads in (first, [1]), (second, [1, 2]):
         each["machine"]["limits"] = {"arithmetic": [
@@ -162,7 +169,7 @@ def test_compare_warns_of_what_is_partial(join, kbench):
     whole = report(RESULTS)
     partial = compare(whole, join(shard(1), shard(3)), 1)
     assert partial["warnings"] == ["new.json is incomplete: shard 2 of 3 is missing"]
-    assert not partial["complete"]
+    assert not partial["complete"] and "or lacks shards" in join(partial, form="table")
     assert "old.json is only shard 1 of 3" in compare(shard(1), whole, 0)["warnings"][0]
     assert compare(shard(2), shard(2), 0)["warnings"] == []
     assert compare(whole, [shard(2), shard(1), shard(3)], 0)["warnings"] == []

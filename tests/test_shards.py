@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 from harness import BRIEF, habits, plugin
 from reports import save
+from test_schemas import faults
 
 SPEC = {"name": "mixed", "problems": [
     {"family": "gemm", "m": [1, 2, 3], "n": 5, "k": 6, "count": 3},
@@ -23,7 +24,9 @@ def shards(kbench, count, *command, code=0):
 
 
 def load(kbench, name):
-    return json.loads((kbench.directory / name).read_text())
+    document = json.loads((kbench.directory / name).read_text())
+    assert faults("report", document) == []
+    return document
 
 
 def listed(kbench, *args):
@@ -147,7 +150,9 @@ def test_a_sharded_gate_shares_its_error_rate_and_joins(kbench, sides):
     parts = [load(kbench, name) for name in names]
     assert sum(len(part["comparisons"]) / part["shard"]["corrected_for"] for part in parts) == 1
     assert all(part["notes"] == [] for part in parts)
-    joined = kbench.json("report", *names[::-1], "--exit-code", code=1)
+    kbench("report", names[1], "-o", "partial.json")
+    assert load(kbench, "partial.json")["shard"]["missing"] == [1]
+    joined = kbench.json("report", "partial.json", names[0], "--exit-code", code=1)
     assert joined["complete"] and "shard" not in joined
     assert {change["case"]: (change["verdict"], change["accepted"]) for change in joined["comparisons"]} == {
         case: ("slower", case != GEMMS[2]) for case in GEMMS}

@@ -107,8 +107,8 @@ static bool compare_machines(const cJSON *old_machine, const cJSON *new_machine,
 
 static void warn_of_report(kb_compared_side side, bool is_new, kb_comparison *comparison) {
     kb_strings *warnings = &comparison->warnings;
-    if (!side.report->complete) {
-        char *why = kb_why_incomplete(side.report->shard);
+    char *why = kb_why_incomplete(kb_report_coverage(side.report));
+    if (why) {
         KB_APPEND(warnings->items, warnings->count, kb_format("%s is incomplete: %s", side.path, why));
         free(why);
         comparison->complete = false;

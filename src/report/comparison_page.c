@@ -173,7 +173,7 @@ static void write_outcome(kb_page *page, const kb_comparison *comparison) {
     kb_page_noise(page, "Noise", comparison->machine);
     kb_page_noise(page, "Noise in the old run", kb_json_get(comparison->old_side, "machine"));
     kb_page_noise(page, "Noise in the new run", kb_json_get(comparison->new_side, "machine"));
-    kb_section_coverage(page, comparison->shard, comparison->complete);
+    kb_section_coverage(page, kb_comparison_coverage(comparison));
     kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
     free(outcome.detail);
 }

@@ -1,5 +1,6 @@
 #include "report/coverage.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/json.h"
@@ -70,10 +71,21 @@ static void add_gap(kb_strings *gaps, const cJSON *shard, const char *list, cons
     KB_APPEND(gaps->items, gaps->count, kb_text_close(&text));
 }
 
-char *kb_why_incomplete(const cJSON *shard) {
+kb_coverage kb_report_coverage(const kb_report *report) {
+    return (kb_coverage){report->shard, report->complete, false};
+}
+
+kb_coverage kb_comparison_coverage(const kb_comparison *comparison) {
+    return (kb_coverage){comparison->shard, comparison->complete, !isnan(comparison->drift_percent)};
+}
+
+char *kb_why_incomplete(kb_coverage coverage) {
+    if (coverage.complete || coverage.of_two_runs) {
+        return coverage.complete ? NULL : kb_copy("a run was stopped early, or lacks shards");
+    }
     kb_strings gaps = {0};
-    add_gap(&gaps, shard, "missing", "is missing", "are missing");
-    add_gap(&gaps, shard, "incomplete", "was stopped early", "were stopped early");
+    add_gap(&gaps, coverage.shard, "missing", "is missing", "are missing");
+    add_gap(&gaps, coverage.shard, "incomplete", "was stopped early", "were stopped early");
     char *why = gaps.count ? kb_strings_join(&gaps, "; ") : kb_copy("the run was stopped early");
     kb_strings_free(&gaps);
     return why;

@@ -8,6 +8,7 @@
 #ifndef KB_REPORT_COVERAGE_H
 #define KB_REPORT_COVERAGE_H
 
+#include "report/comparison.h"
 #include "report/json_reader.h"
 
 enum {
@@ -19,11 +20,20 @@ cJSON *kb_take_shard(kb_json_reader *reader, cJSON *document);
 
 /* Whether other shards have the rest of the run. */
 bool kb_shard_is_partial(const cJSON *shard);
-/* For a document that is not complete: "the run was stopped early", "shards 2, 5-7 of 8 are missing". */
-char *kb_why_incomplete(const cJSON *shard);
-/* "Shard 2 of 8." or "Joined from 8 shards on ...". NULL for a whole run. */
+
+typedef struct kb_coverage {
+    const cJSON *shard;
+    bool complete;
+    bool of_two_runs; /* made by `compare`, whose warnings say what its reports lack */
+} kb_coverage;
+
+kb_coverage kb_report_coverage(const kb_report *report);
+kb_coverage kb_comparison_coverage(const kb_comparison *comparison);
+/* "the run was stopped early", "shards 2, 5-7 of 8 are missing", or NULL if it is complete. */
+char *kb_why_incomplete(kb_coverage coverage);
+/* "Shard 2 of 8; ..." or "Joined from 8 of 8 shards, ...". NULL for a whole run. */
 char *kb_shard_origin(const cJSON *shard);
-/* A sentence if shards of unlike machines or builds were joined, else NULL. */
+/* A warning if shards of unlike machines or builds were joined, else NULL. */
 char *kb_shard_warning(const cJSON *shard);
 
 /* An entry of a shard's "idle" as an error. Its key is what ran no case, and its value is why, or false. */

@@ -138,9 +138,11 @@ static void add_result(suite *tests, const kb_result *result, bool strict) {
     free(title);
 }
 
-static void add_incomplete(suite *tests, const cJSON *shard) {
-    char *why = kb_why_incomplete(shard);
-    add_problem(tests, "complete", why);
+static void add_incomplete(suite *tests, kb_coverage coverage) {
+    char *why = kb_why_incomplete(coverage);
+    if (why) {
+        add_problem(tests, "complete", why);
+    }
     free(why);
 }
 
@@ -150,9 +152,7 @@ static void write_report(FILE *out, const kb_report *report) {
     for (size_t i = 0; i < report->result_count; i++) {
         add_result(&tests, &report->results[i], kb_json_flag(report->options, "strict"));
     }
-    if (!report->complete) {
-        add_incomplete(&tests, report->shard);
-    }
+    add_incomplete(&tests, kb_report_coverage(report));
     kb_strings skipped = {0};
     kb_json_read_strings(report->options, "skip_checks", &skipped);
     for (size_t i = 0; i < skipped.count; i++) {
@@ -212,9 +212,7 @@ static void write_comparison(FILE *out, const kb_comparison *comparison) {
     if (kb_comparison_exit(comparison, &why) != KB_EXIT_OK && *why.message) {
         add_problem(&tests, "gate", why.message);
     }
-    if (!comparison->complete) {
-        add_incomplete(&tests, comparison->shard);
-    }
+    add_incomplete(&tests, kb_comparison_coverage(comparison));
     write_suite(out, &tests, "kbench comparison", comparison->machine, &comparison->warnings);
 }
 

@@ -59,11 +59,11 @@ static void put_own_text(kb_json_writer *json, const char *key, char *text) {
     free(text);
 }
 
-static void put_coverage(kb_json_writer *json, const cJSON *shard, bool complete) {
+static void put_coverage(kb_json_writer *json, kb_coverage coverage) {
     kb_put_open(json, "coverage", '{');
-    put_own_text(json, "origin", kb_shard_origin(shard));
-    put_own_text(json, "warning", kb_shard_warning(shard));
-    put_own_text(json, "incomplete", complete ? NULL : kb_why_incomplete(shard));
+    put_own_text(json, "origin", kb_shard_origin(coverage.shard));
+    put_own_text(json, "warning", kb_shard_warning(coverage.shard));
+    put_own_text(json, "incomplete", kb_why_incomplete(coverage));
     kb_put_close(json, '}');
 }
 
@@ -98,7 +98,7 @@ static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_put_open(json, NULL, '{');
     put_own_tree(json, "summary", kb_summary_json(report));
     put_totals(json, report);
-    put_coverage(json, report->shard, report->complete);
+    put_coverage(json, kb_report_coverage(report));
     kb_put_close(json, '}');
 }
 
@@ -126,7 +126,7 @@ static void put_gate(kb_json_writer *json, const kb_comparison *comparison) {
     put_own_text(json, "detail", outcome.detail);
     kb_put_strings(json, "noise", &noise);
     put_own_text(json, "accept", kb_strings_join(&accept, "\n"));
-    put_coverage(json, comparison->shard, comparison->complete);
+    put_coverage(json, kb_comparison_coverage(comparison));
     put_changes(json, comparison);
     kb_put_close(json, '}');
     kb_strings_free(&noise);

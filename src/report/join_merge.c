@@ -138,13 +138,12 @@ static void merge_list(cJSON *object, const cJSON *other, const char *key, liken
     }
 }
 
-/* A shard knows only of the libraries, devices and limits that its own cases needed. */
+/* A shard knows only of the libraries and limits that its own cases needed. */
 static void merge_setting(const kb_piece *joined, const kb_piece *other) {
     for (size_t i = 0; i < KB_COUNT(joined->libraries); i++) {
         add_new_entries(joined->libraries[i], other->libraries[i], same_library);
     }
     merge_list(joined->machine, other->machine, "noise", same_entry);
-    merge_list(joined->machine, other->machine, "devices", same_entry);
     cJSON *limits = member(joined->machine, "limits");
     if (limits) {
         merge_list(limits, member(other->machine, "limits"), "arithmetic", same_limit);
@@ -196,8 +195,8 @@ static void add_notes(const kb_piece *joined, size_t repeats, kb_strings *notes)
                       "otherwise as given last",
                       repeats, repeats == 1 ? " was" : "s were"));
     }
-    if (!*joined->complete) {
-        char *why = kb_why_incomplete(*joined->shard);
+    char *why = kb_why_incomplete((kb_coverage){.shard = *joined->shard, .complete = *joined->complete});
+    if (why) {
         KB_APPEND(notes->items, notes->count, kb_format("the run on %s is incomplete: %s", label, why));
         free(why);
     }

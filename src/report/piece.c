@@ -46,16 +46,18 @@ static void compare_key(char **found, const char *key, const cJSON *first, const
     compare_items(found, key, kb_json_get(first, key), kb_json_get(second, key));
 }
 
-/* A shard that ran out of time or memory may be run again with more. */
-static bool is_budget(const char *key) {
-    return strcmp(key, "time") == 0 || strcmp(key, "timeout") == 0 || strcmp(key, "max_memory") == 0;
+/* A shard that ran out of time or memory may be run again with more, and each may have a device of its own.
+ */
+static bool may_differ(const char *option) {
+    return strcmp(option, "time") == 0 || strcmp(option, "timeout") == 0 ||
+           strcmp(option, "max_memory") == 0 || strcmp(option, "device") == 0;
 }
 
 static void compare_objects(char **found, const cJSON *first, const cJSON *second) {
     for (int side = 0; side < 2; side++) {
         const cJSON *object = side ? second : first, *item = NULL;
         cJSON_ArrayForEach (item, object) {
-            if (item->string && !is_budget(item->string)) {
+            if (item->string && !may_differ(item->string)) {
                 compare_key(found, item->string, first, second);
             }
         }
@@ -119,7 +121,6 @@ static void compare_builds(char **found, const kb_piece *first, const kb_piece *
     }
 }
 
-/* A shard names only the devices that it has used, so one without any says nothing. */
 static void compare_machines(char **found, const cJSON *first, const cJSON *second) {
     for (const char *const *key = kb_machine_traits; *key; key++) {
         compare_key(found, *key, first, second);

@@ -31,7 +31,7 @@ static void write_caveats(kb_page *page, const kb_report *report, const kb_tally
         free(names);
     }
     kb_strings_free(&skipped);
-    kb_section_coverage(page, report->shard, report->complete);
+    kb_section_coverage(page, kb_report_coverage(report));
 }
 
 static bool has_speedups(const kb_report *report) {

@@ -97,7 +97,7 @@ typedef struct kb_report {
     bool complete;
     cJSON *machine, *build, *options;
     cJSON *libraries;   /* array of {"provider", "path", "build_id" or "hash"} */
-    cJSON *shard;       /* which part of a run this is, or NULL for a whole one */
+    cJSON *shard;       /* which part of a run this is, or NULL; see coverage.h */
     kb_result *results; /* in case order; grown with KB_APPEND */
     size_t result_count;
 } kb_report;

@@ -127,19 +127,19 @@ void kb_section_machines(kb_page *page, const kb_report *reports, size_t report_
     cJSON_Delete(model);
 }
 
-void kb_section_coverage(kb_page *page, const cJSON *shard, bool complete) {
-    char *origin = kb_shard_origin(shard), *warning = kb_shard_warning(shard),
-         *why = kb_why_incomplete(shard);
+void kb_section_coverage(kb_page *page, kb_coverage coverage) {
+    char *origin = kb_shard_origin(coverage.shard), *warning = kb_shard_warning(coverage.shard),
+         *why = kb_why_incomplete(coverage);
     if (origin) {
         kb_page_line(page, KB_TONE_FAINT, "%s", origin);
     }
     if (warning) {
         kb_page_line(page, KB_TONE_WARN, "%s", warning);
     }
-    if (!complete) {
+    if (why) {
         kb_page_line(page, KB_TONE_WARN, "Incomplete: %s, and this is what was finished.", why);
     }
-    free(origin);
-    free(warning);
     free(why);
+    free(warning);
+    free(origin);
 }

@@ -3,6 +3,7 @@
 #define KB_REPORT_SECTIONS_H
 
 #include "report/comparison.h"
+#include "report/coverage.h"
 #include "report/page.h"
 
 /* A row per result. */
@@ -16,7 +17,7 @@ void kb_section_remarks(kb_page *page, const kb_report *report);
 void kb_section_failures(kb_page *page, const kb_report *report);
 
 /* Which shards it holds, and why it is incomplete. */
-void kb_section_coverage(kb_page *page, const cJSON *shard, bool complete);
+void kb_section_coverage(kb_page *page, kb_coverage coverage);
 void kb_section_machines(kb_page *page, const kb_report *reports, size_t report_count);
 
 /* The lines under a list item that say what failed and how to see it again. */

@@ -1,4 +1,4 @@
-/* Whatever is read must render in every format, compare, and survive a second trip through JSON. */
+/* Whatever is read must render in every format, compare, join, and survive a second trip through JSON. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "report/accept.h"
 #include "report/compare.h"
+#include "report/join.h"
 #include "report/stored.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -64,6 +65,16 @@ static void compare(const kb_report *before, const kb_report *after) {
     kb_comparison_free(&comparison);
 }
 
+static void join(kb_stored *stored, bool unlike) {
+    kb_joining joining = {.allowed = {[KB_ASPECT_BUILD] = unlike, [KB_ASPECT_MACHINE] = unlike}};
+    kb_join(stored, &joining);
+    kb_documents documents = kb_stored_documents(stored);
+    render_all(documents);
+    documents.only_machines = true;
+    free(render(kb_write_csv, &documents));
+    kb_joining_free(&joining);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = memcpy(kb_alloc(size + 1, 1), data, size);
     kb_error error;
@@ -73,6 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (stored.report_count) {
             compare(&stored.reports[0], &stored.reports[stored.report_count - 1]);
         }
+        join(&stored, size % 2);
     }
     kb_stored_free(&stored);
     kb_accept_list accepted = {0};
