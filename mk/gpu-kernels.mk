@@ -29,6 +29,8 @@ CUDA_COMPILE = $(NVCC) -Xcompiler -fPIC,-fvisibility=hidden -Xptxas --warn-on-sp
 $(BUILD)/stamps/nvcc: FORCE
 	$(call stamp,$(shell $(NVCC) --version 2>/dev/null | tail -n 1) $(CUDA_COMPILE))
 
+# What ptxas says of each kernel's registers and memory goes to functions.log.
 $(GPU_CUDA_FUNCTIONS): kernels/plugins/gpu/functions.cu kernels/plugins/gpu/kernels.h $(wildcard $(DEVICE)/*.h) \
 		$(BUILD)/stamps/nvcc
-	$(call show,NVCC)$(CUDA_COMPILE) -c -o $@ $<
+	$(call show,NVCC)$(CUDA_COMPILE) -Xptxas -v -c -o $@ $< 2>$(@:.o=.log); status=$$?; \
+		grep -v -e '^ptxas info' -e 'bytes stack frame' $(@:.o=.log) >&2; exit $$status

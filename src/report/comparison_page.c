@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "report/accept.h"
+#include "report/devices.h"
 #include "report/sections.h"
 #include "report/summary_page.h"
 #include "report/table.h"
@@ -182,6 +183,7 @@ static void write_method(kb_page *page, const kb_comparison *comparison) {
     kb_page_gap(page);
     write_side(page, "old", comparison->old_side);
     write_side(page, "new", comparison->new_side);
+    kb_page_devices(page, comparison->machine);
     if (!isnan(comparison->drift_percent)) {
         kb_page_line(page, KB_TONE_FAINT,
                      "Threshold %g%%. Intervals allow for %g%% of drift between the runs.",
