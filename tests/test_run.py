@@ -211,7 +211,8 @@ def test_a_worker_command_wraps_every_worker(kbench):
     report = kbench.json("run", TINY, *habits("scalar", "good"), *BRIEF,
                          "--worker", f"sh wrapper {kbench.path}")
     assert [result["speedup"] > 0 for result in report["results"]] == [True, True]
-    assert (kbench.directory / "log").read_text().splitlines() == [f"{kbench.path} worker"] * 2
+    # The built-in kernels', the plugin's and the probes'.
+    assert (kbench.directory / "log").read_text().splitlines() == [f"{kbench.path} worker"] * 3
 
 
 def test_a_right_kernel_passes_under_valgrind(kbench):

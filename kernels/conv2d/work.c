@@ -66,5 +66,7 @@ kb_work kb_conv2d_work(const kb_value *values) {
                          y * (double)kb_dtype_size(p.out) + post * sizeof(float);
     return (kb_work){.operations = 2 * n * filters * down.pairs * across.pairs,
                      .bytes = (p.backward ? x : y) > 0 ? bytes : 0,
-                     .arithmetic = p.dtype == KB_S8 ? KB_ARITHMETIC_INT8 : KB_ARITHMETIC_F32};
+                     .arithmetic = p.dtype == KB_S8    ? KB_ARITHMETIC_INT8
+                                   : p.dtype == KB_F16 ? KB_ARITHMETIC_F16
+                                                       : KB_ARITHMETIC_F32};
 }

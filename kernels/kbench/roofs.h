@@ -11,13 +11,14 @@ extern "C" {
 
 /* Each kind's peak is that of the fastest instructions that could do it, even those of a wider type. */
 typedef enum kb_arithmetic {
-    /* By the first tensor's type. Complex types count as their parts, f16 as f32, and integers as INT7_S16,
+    /* By the first tensor's type. Complex types count as their parts, and integers as INT7_S16,
      * which has the highest peak. */
     KB_ARITHMETIC_DEFAULT,
     /* Multiply-adds, each two operations. */
     KB_ARITHMETIC_F32,
     KB_ARITHMETIC_F64,
-    KB_ARITHMETIC_BF16,     /* summed in f32 */
+    KB_ARITHMETIC_F16,      /* summed in f32 */
+    KB_ARITHMETIC_BF16,     /* likewise */
     KB_ARITHMETIC_INT8,     /* summed in s32 */
     KB_ARITHMETIC_INT7,     /* the same, where a pair of products fits 16 bits */
     KB_ARITHMETIC_INT7_S16, /* the same, summed in s16 */

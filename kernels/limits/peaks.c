@@ -1,10 +1,12 @@
 #include "peaks.h"
 
+#include <stdio.h>
 #include <string.h>
 
 const char *const kb_arithmetic_names[KB_ARITHMETIC_COUNT] = {
     [KB_ARITHMETIC_F32] = "f32",
     [KB_ARITHMETIC_F64] = "f64",
+    [KB_ARITHMETIC_F16] = "f16",
     [KB_ARITHMETIC_BF16] = "bf16",
     [KB_ARITHMETIC_INT8] = "int8",
     [KB_ARITHMETIC_INT7] = "int7",
@@ -27,17 +29,18 @@ kb_arithmetic kb_arithmetic_named(const char *name) {
 /* peaks_ARCH.S defines those of its architecture. */
 typedef int64_t loop(int64_t rounds);
 loop kb_peak_scalar_f32, kb_peak_scalar_f64, kb_peak_scalar_int8, kb_peak_scalar_bits;
-loop kb_peak_sse42_f32, kb_peak_sse42_f64, kb_peak_sse42_int8, kb_peak_sse42_s16, kb_peak_sse42_bits;
+loop kb_peak_sse42_f32, kb_peak_sse42_f64, kb_peak_sse42_int8, kb_peak_sse42_int7, kb_peak_sse42_s16,
+    kb_peak_sse42_bits;
 loop kb_peak_avx_f32, kb_peak_avx_f64, kb_peak_avx_bits;
 loop kb_peak_avx2_f32, kb_peak_avx2_f64, kb_peak_avx2_int8, kb_peak_avx2_int7, kb_peak_avx2_s16,
     kb_peak_avx2_bits;
 loop kb_peak_avx512_f32, kb_peak_avx512_f64, kb_peak_avx512_int8, kb_peak_avx512_int7, kb_peak_avx512_s16,
     kb_peak_avx512_bits;
-loop kb_peak_avx_vnni, kb_peak_avx512_vnni, kb_peak_avx512_bf16, kb_peak_sse42_int7;
+loop kb_peak_avx_vnni, kb_peak_avx512_vnni, kb_peak_avx512_bf16;
 loop kb_peak_neon_f32, kb_peak_neon_f64, kb_peak_neon_int8, kb_peak_neon_widening, kb_peak_neon_int7,
     kb_peak_neon_bits;
 loop kb_peak_neon_dot, kb_peak_neon_i8mm, kb_peak_neon_bfdot, kb_peak_neon_bfmmla;
-loop kb_peak_sve_f32, kb_peak_sve_f64, kb_peak_sve_int8, kb_peak_sve_bits;
+loop kb_peak_sve_f32, kb_peak_sve_f64, kb_peak_sve_int8, kb_peak_sve_bits, kb_peak_sve_i8mm, kb_peak_sve_bf16;
 
 /* No comparison issues faster than a bitwise instruction, so those stand for them. A scalar one takes an
  * element of up to 64 bits, and a vector one is counted in bytes. */
@@ -108,6 +111,10 @@ const kb_peak_loop kb_peak_loops[] = {
     {"sve", KB_ARITHMETIC_INT8, kb_peak_sve_int8},
     {"sve", KB_ARITHMETIC_COMPARE8, kb_peak_sve_bits},
 #endif
+#if defined(KB_HAVE_sve) && defined(KB_HAVE_neon_i8mm) && defined(KB_HAVE_neon_bf16)
+    {"sve_i8mm", KB_ARITHMETIC_INT8, kb_peak_sve_i8mm},
+    {"sve_bf16", KB_ARITHMETIC_BF16, kb_peak_sve_bf16},
+#endif
     {0},
 };
 
@@ -129,21 +136,30 @@ double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted) {
 }
 
 bool kb_peak_is_missing(const char *isa, kb_arithmetic kind) {
+    /* The kinds that each ISA speeds up. The matrix units have no loop, and the others lack theirs only where
+     * the compiler lacked them. */
+    static const struct {
+        const char *isas;
+        kb_arithmetic first, last;
+    } gains[] = {
+        {" avx512 sve ", KB_ARITHMETIC_F32, KB_ARITHMETIC_COMPARE64},
+        {" sme ", KB_ARITHMETIC_F32, KB_ARITHMETIC_INT7_S16},
+        {" amx ", KB_ARITHMETIC_BF16, KB_ARITHMETIC_INT7_S16},
+        {" amx_fp16 ", KB_ARITHMETIC_F16, KB_ARITHMETIC_F16},
+        {" avx512_bf16 neon_bf16 sve_bf16 ", KB_ARITHMETIC_BF16, KB_ARITHMETIC_BF16},
+        {" avx_vnni avx512_vnni neon_dot neon_i8mm sve_i8mm ", KB_ARITHMETIC_INT8, KB_ARITHMETIC_INT7_S16},
+    };
     for (const kb_peak_loop *peak = kb_peak_loops; peak->isa; peak++) {
         if (strcmp(peak->isa, isa) == 0) {
             return false;
         }
     }
-    const bool integers = kind >= KB_ARITHMETIC_INT8 && kind <= KB_ARITHMETIC_INT7_S16;
-    if (strcmp(isa, "amx") == 0) {
-        return integers || kind == KB_ARITHMETIC_BF16;
+    char word[32];
+    snprintf(word, sizeof word, " %s ", isa);
+    for (size_t i = 0; i < sizeof gains / sizeof gains[0]; i++) {
+        if (strstr(gains[i].isas, word)) {
+            return kind >= gains[i].first && kind <= gains[i].last;
+        }
     }
-    /* The rest are what the compiler lacked, and SVE2, which multiplies no faster than SVE. */
-    if (strstr(isa, "bf16")) {
-        return kind == KB_ARITHMETIC_BF16;
-    }
-    if (strstr(isa, "vnni") || strstr(isa, "dot") || strstr(isa, "i8mm")) {
-        return integers;
-    }
-    return strcmp(isa, "sve2") != 0;
+    return false;
 }

@@ -119,4 +119,9 @@ kb_peak_\name:
     chains sve_bits, 1, eor, z, d, d, cntb
 #endif
 
+#if defined(KB_HAVE_sve) && defined(KB_HAVE_neon_i8mm) && defined(KB_HAVE_neon_bf16)
+    chains sve_i8mm, 4, smmla, z, s, b, cntb
+    chains sve_bf16, 2, bfmmla, z, s, h, cntb
+#endif
+
     .section .note.GNU-stack, "", %progbits

@@ -16,7 +16,7 @@ enum {
     READINGS_BETWEEN = 3, /* at most, and each with enough rounds around it that no median notices */
     LEAST_ROUNDS_APART = 8,
     MOST_READINGS_AFTER = 3,
-    MOST_EXTRA_READINGS = 8,
+    LEAST_EXTRA_READINGS = 8,
 };
 
 static bool has_given_indices(const kb_trial *trial) {
@@ -158,8 +158,12 @@ static kb_limit device_limit(const kb_gauge *self, kb_entry *entry) {
 }
 
 void kb_gauge_close(kb_gauge *self) {
-    /* A kernel that beats the probes shows that they were disturbed, or else that the model is wrong. */
-    for (int i = 0; i < MOST_EXTRA_READINGS && any_beats_its_probes(self); i++) {
+    /* A kernel that beats the probes shows that they were disturbed, or else that the model is wrong. They
+     * get as long again as the race took. */
+    const double give_up_at = 2 * kb_now_seconds() - self->opened_at;
+    for (int i = 0; any_beats_its_probes(self) && !self->prober->broken &&
+                    (i < LEAST_EXTRA_READINGS || kb_now_seconds() < give_up_at);
+         i++) {
         take_reading(self, true);
     }
     const char *level = kb_level_for(&self->demand, self->caches);

@@ -15,6 +15,7 @@ static const double UNKNOWN_CACHE_BYTES = 32 << 20;
 static kb_arithmetic arithmetic_for(kb_dtype type) {
     switch (type) {
     case KB_F16:
+        return KB_ARITHMETIC_F16;
     case KB_F32:
     case KB_C64:
         return KB_ARITHMETIC_F32;
@@ -38,7 +39,7 @@ kb_demand kb_demand_of(kb_work work, const kb_tensor *tensors, int tensor_count,
     }
     kb_demand demand = {
         .read = fmax(0, work.bytes - written - updated),
-        .written = fmin(written, work.bytes / (updated > 0 ? 1 + updated / written : 1)),
+        .written = written > 0 ? written * fmin(1, work.bytes / (written + updated)) : 0,
         .gathered_from = given_indices && work.gathered_from > 0 ? 1 : work.gathered_from,
         .arithmetic = work.arithmetic > KB_ARITHMETIC_DEFAULT && work.arithmetic <= KB_ARITHMETIC_COMPARE64
                           ? work.arithmetic

@@ -100,6 +100,7 @@ static int raise_peak(kb_device *device, const char *name, double operations, do
 static int measure_peak(kb_device *device, kb_arithmetic kind, double *gflops) {
     switch (kind) {
     case KB_ARITHMETIC_F32:
+    case KB_ARITHMETIC_F16:
         return raise_peak(device, "peak_f32", 2, gflops);
     case KB_ARITHMETIC_INT8:
     case KB_ARITHMETIC_INT7:

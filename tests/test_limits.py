@@ -1,0 +1,162 @@
+"""of_limit and machine.limits: that they are there and agree with each other. No figure is judged."""
+import itertools
+import json
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+
+from conftest import ROOT
+from harness import BRIEF, TINY, by_variant, habits
+
+SCALAR = ("--variant", "scalar")
+QUICK = (*BRIEF, "--skip-check", "exact,special,bounds,state,repeat")
+TYPES = "f32 f64 f16 bf16 int8 int7 int7_s16 compare8 compare16 compare32 compare64".split()
+
+# Stands between a supervisor and a real worker, and answers the probes itself.
+RELAY = """
+import json, os, socket, subprocess, sys
+answers = json.load(open("answers.json"))
+ours, theirs = socket.socketpair()
+supervisor = socket.socket(fileno=os.dup(3)).makefile("rw")
+os.dup2(theirs.fileno(), 3)
+subprocess.Popen(sys.argv[1:], pass_fds=(3, 4))
+theirs.close()
+os.close(3)
+worker = ours.makefile("rw")
+for line in supervisor:
+    op = json.loads(line)["op"]
+    if op not in answers:
+        print(line, end="", file=worker, flush=True)
+    elif answers[op] is None:
+        sys.exit(1)
+    answer = json.dumps(answers[op]) if op in answers else worker.readline().strip()
+    print(answer, file=supervisor, flush=True)
+"""
+
+
+def relayed(kbench, **answers):
+    (kbench.directory / "relay.py").write_text(RELAY)
+    (kbench.directory / "answers.json").write_text(json.dumps(answers))
+    return "--worker", f"{sys.executable} relay.py {kbench.path}"
+
+
+def peaks(report):
+    return {(row["isa"], row["type"], row["threads"]): row["gflops"]
+            for row in report["machine"]["limits"]["arithmetic"]}
+
+
+def bytes_of(result):
+    return result["gbps"] * result["time"]["median_ns"]
+
+
+def test_every_timed_result_has_a_share_of_its_lower_roof(kbench):
+    cases = {
+        "gemm:m=9,n=8,k=7,beta=2": "f32", "gemm:dtype=bf16,m=9,n=8,k=7": "bf16",
+        "gemm:dtype=u8s8s32,m=9,n=8,k=7": "int8", "gemm:dtype=s8s8s32,m=9,n=8,k=7,b_bits=7": "int7",
+        "gemm:dtype=u8s8s16,m=9,n=8,k=7": "int7_s16", "gelu:n=99,in_place=true": "f32",
+        "softmax:cols=30,threads=2": "f32", "embedding_bag:dtype=u8,rows=9,dim=8,bags=7,bag_size=3": "f32",
+        "compare:op=eq,dtype=c128,shape=50": "compare64", "minmax:op=max,dtype=f16,shape=50": "compare16",
+        "conv2d:dtype=f16,c=3,h=5,k=4,r=3": "f16", "gemm:m=0,n=8,k=7": "f32",
+    }
+    report = kbench.json("run", *cases, *QUICK, "--variant", "scalar,best")
+    assert len({result["case"] for result in report["results"]}) == len(cases)
+    for (_, results), kind in zip(itertools.groupby(report["results"], lambda r: r["case"]), cases.values()):
+        for result in results:
+            limit = result["limit"]
+            shares = {"memory": result["gbps"] / limit["gbps"],
+                      "arithmetic": result["gflops"] / limit["gflops"]}
+            assert result["of_limit"] == pytest.approx(max(shares.values()))
+            assert result["bound_by"] == max(shares, key=shares.get)
+            row = result["isa"], kind, result["params"].get("threads", 1)
+            assert limit["gflops"] <= peaks(report)[row] * 1.001
+
+
+def test_a_small_run_measures_only_the_rows_that_it_used(kbench):
+    report = kbench.json("run", TINY, *QUICK, *SCALAR)
+    assert list(peaks(report)) == [("scalar", "f32", 1)]
+    level = report["results"][0]["limit"].get("level")
+    assert [row["level"] for row in report["machine"]["limits"]["bandwidth"]] == ([level] if level else [])
+
+
+def test_a_cold_case_is_held_to_main_memory(kbench):
+    report = kbench.json("run", f"{TINY},cache=cold", *QUICK, *SCALAR)
+    assert report["results"][0]["limit"]["level"] == "memory"
+
+
+def test_only_timed_results_have_limits(kbench):
+    results = by_variant(kbench.json("run", TINY, *QUICK, *habits("good", "wrong"), code=1))
+    assert "of_limit" in results["good"] and "of_limit" not in results["wrong"]
+    report = kbench.json("check", TINY, *SCALAR)
+    assert "limits" not in report["machine"] and "of_limit" not in report["results"][0]
+
+
+def test_info_has_the_whole_table(kbench):
+    info = kbench.json("info")
+    machine = info["machine"]
+    threads = {1, machine["all_threads"]}
+    assert set(peaks(info)) == set(itertools.product(machine["isas"], TYPES, threads))
+    levels = [name for name, key in (("L1", "l1d"), ("L2", "l2"), ("L3", "l3")) if machine[f"{key}_bytes"]]
+    rows = machine["limits"]["bandwidth"]
+    wanted = set(itertools.product([*levels, "memory"], threads))
+    assert {(row["level"], row["threads"]) for row in rows} == wanted
+    assert all(row["gbps"] > 0 for row in rows) and all(peaks(info).values())
+
+    table = kbench("info").stdout
+    assert re.search(r"Peak GFLOP/s +" + " +".join(TYPES), table)
+    assert re.search(rf"^  scalar( +[\d.]+){{{len(TYPES)}}}$", table, re.M)
+    assert re.search(r"^  memory +[\d.]+ [MG]iB +[\d.]+$", table, re.M)
+
+
+def test_the_tables_show_the_share_and_never_clamp_it(kbench):
+    worker = relayed(kbench, peak={"status": "ok", "gflops": 1e-9}, stream={"status": "ok", "gbps": 1})
+    table = kbench("run", TINY, *QUICK, *SCALAR, *worker, "-o", "out.json", "-o", "out.md").stdout
+    result = json.loads((kbench.directory / "out.json").read_text())["results"][0]
+    assert result["of_limit"] == pytest.approx(result["gflops"] / 1e-9)
+    assert re.search(r"of limit +set by", table) and re.search(r"\dx +arithmetic", table)
+    assert re.search(r"\| *of limit *\| *set by *\|", (kbench.directory / "out.md").read_text())
+
+
+@pytest.mark.parametrize("answers, note", [
+    ({"peak": {"status": "skip"}, "stream": {"status": "skip"}}, None),  # a build from before the probes
+    ({"peak": None}, "a probe failed"),
+    ({"stream": {"status": "error", "reason": "no memory"}}, None),
+    ({"peak": {"status": "ok", "unprobed": "amx"}}, "may use amx for f32"),
+])
+def test_a_probe_that_cannot_run_only_leaves_the_keys_out(kbench, answers, note):
+    done = kbench("run", TINY, "gemm:m=3,n=3,k=3", *QUICK, *SCALAR, *relayed(kbench, **answers), "--strict",
+                  "--format", "json")
+    for result in json.loads(done.stdout)["results"]:
+        assert result["status"] == "pass" and result["time"]
+        assert not {"of_limit", "bound_by", "limit"} & set(result)
+    assert done.stderr.count(note) == 1 if note else "probe" not in done.stderr
+
+
+def test_gemm_counts_no_bytes_where_c_stays_as_it_is(kbench):
+    report = kbench.json("run", "gemm:m=0,n=9,k=9", "gemm:m=9,n=9,k=9,alpha=0,beta=1",
+                         "gemm:m=9,n=9,k=9,alpha=0", *QUICK, *SCALAR)
+    assert [round(bytes_of(result)) for result in report["results"]] == [0, 0, 4 * 81]
+
+
+def test_conv2d_counts_no_taps_or_gradients_that_meet_only_padding(kbench):
+    draw, wanted = random.Random(1), {}
+    while len(wanted) < 24:
+        h, r, stride, pad = draw.randint(1, 5), draw.randint(1, 7), draw.randint(1, 3), draw.randint(0, 6)
+        outputs = (h + 2 * pad - r) // stride + 1
+        pairs = [(o, t) for o in range(outputs) for t in range(r) if 0 <= o * stride + t - pad < h]
+        if pairs and h >= stride:
+            used = sum(len({pair[side] for pair in pairs}) ** 2 for side in (0, 1))
+            wanted[f"conv2d:dir=bwd_data,c=1,h={h},k=1,r={r},stride={stride},pad={pad}"] = 4 * (h * h + used)
+    report = kbench.json("run", *wanted, *QUICK, *SCALAR)
+    assert [round(bytes_of(result)) for result in report["results"]] == list(wanted.values())
+
+
+@pytest.mark.parametrize("gflops, code", [(1e-9, 1), (1e9, 0)])
+def test_the_script_lists_what_is_over_its_limit(kbench, gflops, code):
+    worker = relayed(kbench, peak={"status": "ok", "gflops": gflops}, stream={"status": "ok", "gbps": 1e9})
+    done = subprocess.run([ROOT / "scripts/over-limit.sh", kbench.path, TINY, *BRIEF, *SCALAR, *worker],
+                          cwd=kbench.directory, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("over: ")) == (code, code), done.stderr
+    assert "1 of 1 timed results have a limit" in done.stdout
