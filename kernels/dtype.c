@@ -2,33 +2,21 @@
 
 #include <string.h>
 
-static const struct {
-    const char *name;
-    size_t size;
-} dtypes[KB_DTYPE_COUNT] = {
-    [KB_BOOL] = {"bool", 1}, [KB_U8] = {"u8", 1},   [KB_S8] = {"s8", 1},   [KB_S16] = {"s16", 2},
-    [KB_S32] = {"s32", 4},   [KB_S64] = {"s64", 8}, [KB_F16] = {"f16", 2}, [KB_BF16] = {"bf16", 2},
-    [KB_F32] = {"f32", 4},   [KB_F64] = {"f64", 8}, [KB_C64] = {"c64", 8}, [KB_C128] = {"c128", 16},
-};
+static const char *const names[KB_DTYPE_COUNT] = {
+    [KB_BOOL] = "bool", [KB_U8] = "u8",   [KB_S8] = "s8",   [KB_S16] = "s16",
+    [KB_S32] = "s32",   [KB_S64] = "s64", [KB_F16] = "f16", [KB_BF16] = "bf16",
+    [KB_F32] = "f32",   [KB_F64] = "f64", [KB_C64] = "c64", [KB_C128] = "c128"};
 
 const char *kb_dtype_name(kb_dtype type) {
-    return dtypes[type].name;
-}
-
-size_t kb_dtype_size(kb_dtype type) {
-    return dtypes[type].size;
+    return names[type];
 }
 
 bool kb_dtype_from_name(const char *name, kb_dtype *type) {
     for (int i = 0; i < KB_DTYPE_COUNT; i++) {
-        if (strcmp(name, dtypes[i].name) == 0) {
+        if (strcmp(name, names[i]) == 0) {
             *type = (kb_dtype)i;
             return true;
         }
     }
     return false;
-}
-
-bool kb_dtype_is_integer(kb_dtype type) {
-    return type <= KB_S64;
 }

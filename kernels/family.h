@@ -1,2 +1,3 @@
-/* The header is public: the whole of kernels/kbench/ is installed as kbench/, beside kbench.h. */
+/* The public header, with the names of element types. */
+#include "dtype.h"
 #include "kbench/family.h"

@@ -20,23 +20,67 @@ static const struct {
     {&kb_conv2d_family, &kb_conv2d_kernels},
 };
 
-int kb_family_count(void) {
+static kb_guest *guests;
+
+void kb_family_add(kb_guest *guest) {
+    kb_guest **end = &guests;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = guest;
+}
+
+const kb_guest *kb_guest_of(const kb_family *family) {
+    const kb_guest *guest = guests;
+    while (guest && &guest->family != family) {
+        guest = guest->next;
+    }
+    return guest;
+}
+
+const kb_family *kb_family_of_field(const kb_field *field) {
+    for (int i = 0; i < kb_family_count(); i++) {
+        const kb_family *family = kb_family_at(i);
+        if ((uintptr_t)field - (uintptr_t)family->fields < (size_t)family->field_count * sizeof *field) {
+            return family;
+        }
+    }
+    return NULL;
+}
+
+int kb_builtin_count(void) {
     return (int)(sizeof builtins / sizeof builtins[0]);
 }
 
+int kb_family_count(void) {
+    int count = kb_builtin_count();
+    for (const kb_guest *guest = guests; guest; guest = guest->next) {
+        count++;
+    }
+    return count;
+}
+
 const kb_family *kb_family_at(int index) {
-    return builtins[index].family;
+    if (index < kb_builtin_count()) {
+        return builtins[index].family;
+    }
+    const kb_guest *guest = guests;
+    for (int i = kb_builtin_count(); i < index; i++) {
+        guest = guest->next;
+    }
+    return &guest->family;
 }
 
 const kb_family *kb_family_find(const char *name) {
     for (int i = 0; i < kb_family_count(); i++) {
-        if (strcmp(name, builtins[i].family->name) == 0) {
-            return builtins[i].family;
+        if (strcmp(name, kb_family_at(i)->name) == 0) {
+            return kb_family_at(i);
         }
     }
     return NULL;
 }
 
 const kb_plugin *kb_builtin_kernels(int index) {
-    return builtins[index].kernels;
+    static const kb_plugin none;
+    return index < kb_builtin_count() ? builtins[index].kernels : &none;
 }

@@ -3,7 +3,7 @@ CONVERT_TESTS := $(addprefix $(BUILD)/tests/convert.,$(filter scalar sse42 avx2 
 TEST_PREREQUISITES += $(CONVERT_TESTS)
 
 $(CONVERT_TESTS): $(BUILD)/tests/convert.%: $(BUILD)/obj/tests/simd/convert_tmpl.%.o \
-		$(BUILD)/obj/kernels/dtype.o $(BUILD)/obj/kernels/dtype_values.o
+		$(BUILD)/obj/kernels/dtype.o
 	$(call show,LINK)$(LINK) -o $@ $^ -lm
 
 -include $(wildcard $(BUILD)/obj/tests/simd/convert_tmpl.*.d)

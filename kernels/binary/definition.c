@@ -64,12 +64,7 @@ kb_broadcast kb_broadcast_of(const kb_value *values) {
 
 static kb_tensor dense_tensor(const char *name, kb_dtype type, int64_t rank, const int64_t *lengths) {
     kb_tensor tensor = {.name = name, .type = type, .access = KB_READ, .rank = (int)rank};
-    int64_t stride = 1;
-    for (int axis = tensor.rank - 1; axis >= 0; axis--) {
-        tensor.shape[axis] = lengths[axis];
-        tensor.strides[axis] = stride;
-        stride *= lengths[axis] ? lengths[axis] : 1;
-    }
+    memcpy(tensor.shape, lengths, (size_t)rank * sizeof *lengths);
     return tensor;
 }
 
@@ -84,17 +79,17 @@ int kb_binary_describe(const kb_value *values, kb_dtype out_type, kb_tensor *ten
     return BINARY_TENSOR_COUNT;
 }
 
-kb_work kb_binary_work(const kb_value *values, kb_dtype out_type) {
+void kb_binary_work(const kb_value *values, kb_dtype out_type, kb_work *work) {
     const kb_broadcast all = kb_broadcast_of(values);
     const double written = (double)all.counts[BINARY_OUT];
     const double read = written > 0 ? (double)all.counts[BINARY_A] + (double)all.counts[BINARY_B] : 0;
     const size_t size = kb_dtype_size(all.type);
-    return (kb_work){.operations = written,
-                     .arithmetic = size == 1   ? KB_ARITHMETIC_COMPARE8
-                                   : size == 2 ? KB_ARITHMETIC_COMPARE16
-                                   : size == 4 ? KB_ARITHMETIC_COMPARE32
-                                               : KB_ARITHMETIC_COMPARE64,
-                     .bytes = read * (double)size + written * (double)kb_dtype_size(out_type)};
+    *work = (kb_work){.operations = written,
+                      .arithmetic = size == 1   ? KB_ARITHMETIC_COMPARE8
+                                    : size == 2 ? KB_ARITHMETIC_COMPARE16
+                                    : size == 4 ? KB_ARITHMETIC_COMPARE32
+                                                : KB_ARITHMETIC_COMPARE64,
+                      .bytes = read * (double)size + written * (double)kb_dtype_size(out_type)};
 }
 
 static void bind_strides(const kb_tensor *operand, int rank, int64_t *strides) {

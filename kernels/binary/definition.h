@@ -75,8 +75,8 @@ kb_order kb_binary_order(kb_dtype type, const void *const *dense, const kb_broad
 
 bool kb_binary_validate(const kb_value *values, char *why, size_t why_size);
 int kb_binary_describe(const kb_value *values, kb_dtype out_type, kb_tensor *tensors);
-kb_work kb_binary_work(const kb_value *values, kb_dtype out_type);
-bool kb_binary_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
+void kb_binary_work(const kb_value *values, kb_dtype out_type, kb_work *work);
+bool kb_binary_fill(const kb_fill_job *job);
 /* Sets all but `op`. */
 void kb_binary_bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
                     kb_binary *problem);

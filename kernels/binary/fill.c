@@ -161,30 +161,30 @@ static filler filler_for(kb_dtype type, kb_fill kind, kb_random *random) {
     return f;
 }
 
-bool kb_binary_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const kb_broadcast all = kb_broadcast_of(values);
+bool kb_binary_fill(const kb_fill_job *job) {
+    const kb_broadcast all = kb_broadcast_of(job->values);
     const bool is_empty = all.counts[BINARY_OUT] == 0;
-    /* bool has no values that the random ones lack. */
-    const int rounds = kind == KB_FILL_RANDOM                                       ? 1
-                       : kind == KB_FILL_INVALID || all.type == KB_BOOL || is_empty ? 0
-                       : kind == KB_FILL_SPECIAL                                    ? SPECIAL_ROUNDS
-                                                                                    : 1;
-    if (round >= rounds) {
+    /* bool has no job->values that the job->random ones lack. */
+    const int rounds = job->kind == KB_FILL_RANDOM                                       ? 1
+                       : job->kind == KB_FILL_INVALID || all.type == KB_BOOL || is_empty ? 0
+                       : job->kind == KB_FILL_SPECIAL                                    ? SPECIAL_ROUNDS
+                                                                                         : 1;
+    if (job->round >= rounds) {
         return false;
     }
-    filler f = filler_for(all.type, kind, random);
-    const bool in_both = kind == KB_FILL_SPECIAL && round == SPECIAL_ROUNDS - 1;
+    filler f = filler_for(all.type, job->kind, job->random);
+    const bool in_both = job->kind == KB_FILL_SPECIAL && job->round == SPECIAL_ROUNDS - 1;
     /* If each is broadcast along the other, an element meets many, and can be made equal to just one. */
     const bool crossed =
         all.counts[BINARY_OUT] > all.counts[BINARY_A] && all.counts[BINARY_OUT] > all.counts[BINARY_B];
     for (int operand = BINARY_A; operand <= BINARY_B; operand++) {
-        fill_operand(&f, dense[operand], all.counts[operand], crossed ? 4 : 0, in_both ? 7 : 0);
+        fill_operand(&f, job->dense[operand], all.counts[operand], crossed ? 4 : 0, in_both ? 7 : 0);
     }
     if (!is_empty) {
-        relate(&f, &all, dense);
+        relate(&f, &all, job->dense);
     }
-    if (kind == KB_FILL_SPECIAL && !in_both) {
-        plant(&f, dense[round], all.counts[round]);
+    if (job->kind == KB_FILL_SPECIAL && !in_both) {
+        plant(&f, job->dense[job->round], all.counts[job->round]);
     }
     return true;
 }

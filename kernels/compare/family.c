@@ -32,12 +32,11 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     return kb_binary_describe(values, KB_BOOL, tensors);
 }
 
-static kb_work work(const kb_value *values) {
-    return kb_binary_work(values, KB_BOOL);
+static void count_work(const kb_value *values, kb_work *work) {
+    kb_binary_work(values, KB_BOOL, work);
 }
 
-static void reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                      const kb_expected *expected, const atomic_int *stop) {
+static void reference(const kb_reference_job *job) {
     static const bool holds[][KB_UNORDERED + 1] = {
         [KB_OP_EQ] = {[KB_EQUAL] = true},
         [KB_OP_NE] = {[KB_LESS] = true, [KB_GREATER] = true, [KB_UNORDERED] = true},
@@ -46,12 +45,12 @@ static void reference(const kb_value *values, kb_fill kind, const void *const *d
         [KB_OP_GT] = {[KB_GREATER] = true},
         [KB_OP_GE] = {[KB_GREATER] = true, [KB_EQUAL] = true},
     };
-    (void)kind;
-    const kb_broadcast all = kb_broadcast_of(values);
-    uint8_t *out = expected[BINARY_OUT].exact;
-    for (kb_broadcast_cursor at = {0}; at.index[BINARY_OUT] < all.counts[BINARY_OUT] && !*stop;
+    const kb_broadcast all = kb_broadcast_of(job->values);
+    uint8_t *out = job->expected[BINARY_OUT].exact;
+    for (kb_broadcast_cursor at = {0}; at.index[BINARY_OUT] < all.counts[BINARY_OUT] && !*job->stop;
          kb_broadcast_next(&all, &at)) {
-        out[at.index[BINARY_OUT]] = holds[values[BINARY_OP].whole][kb_binary_order(all.type, dense, &at)];
+        out[at.index[BINARY_OUT]] =
+            holds[job->values[BINARY_OP].whole][kb_binary_order(all.type, job->dense, &at)];
     }
 }
 
@@ -73,7 +72,7 @@ const kb_family kb_compare_family = {
     .draw_cases = draw_cases,
     .validate = validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_binary_fill,
     .reference = reference,
     .problem_size = sizeof(kb_compare),

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "definition.h"
-#include "fills.h"
+#include "kbench/fills.h"
 
 typedef struct operands {
     kb_conv2d p;
@@ -177,23 +177,24 @@ static operands operands_of(const kb_value *values, kb_fill kind, kb_random *ran
     };
 }
 
-bool kb_conv2d_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const operands o = operands_of(values, kind, random, dense);
+bool kb_conv2d_fill(const kb_fill_job *job) {
+    const operands o = operands_of(job->values, job->kind, job->random, job->dense);
     const bool integers = o.p.dtype == KB_S8;
     /* Exact floats keep every partial sum within 2^23 units. A kernel may start from a bias, whose unit is
      * smaller, and which may take as much again. */
-    const bool biased = values[CONV_POST + KB_POST_FIELD_OPS].chain[0] == KB_POST_BIAS;
+    const bool biased = job->values[CONV_POST + KB_POST_FIELD_OPS].chain[0] == KB_POST_BIAS;
     const double largest =
         integers ? 128 * 128 : 0x1p23 * (biased ? KB_POST_EXACT_UNIT : 1) / fmax(o.terms, 1);
     /* Random integers that are stored as they are summed are exact already. */
     const bool has_exact = integers ? isfinite(o.best_sum) : largest >= 1;
-    if (kind == KB_FILL_INVALID || round >= (kind == KB_FILL_SPECIAL ? 2 : 1) ||
-        (kind == KB_FILL_EXACT && !has_exact)) {
+    if (job->kind == KB_FILL_INVALID || job->round >= (job->kind == KB_FILL_SPECIAL ? 2 : 1) ||
+        (job->kind == KB_FILL_EXACT && !has_exact)) {
         return false;
     }
-    const double size = kind == KB_FILL_SPECIAL             ? fill_special(&o, round)
-                        : integers || kind == KB_FILL_EXACT ? fill_whole(&o, largest)
-                                                            : fill_random(&o);
-    kb_post_fill(values + CONV_POST, kind, o.p.k, size, o.p.out, random, dense + CONV_POST_TENSORS);
+    const double size = job->kind == KB_FILL_SPECIAL             ? fill_special(&o, job->round)
+                        : integers || job->kind == KB_FILL_EXACT ? fill_whole(&o, largest)
+                                                                 : fill_random(&o);
+    kb_post_fill(job->values + CONV_POST, job->kind, o.p.k, size, o.p.out, job->random,
+                 job->dense + CONV_POST_TENSORS);
     return true;
 }

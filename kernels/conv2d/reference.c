@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "definition.h"
-#include "sum_rates.h"
+#include "kbench/bounds.h"
 
 /* The result is computed in tiles of channels and pixels, so that each input is decoded once for many sums.
  */
@@ -14,10 +14,9 @@ enum {
     OUTSIDE = -1,
 };
 
-static const double UNIT_ROUNDOFF = 0x1p-24;
 static const double LEAST_NORMAL_F16 = 0x1p-14;
 
-typedef struct job {
+typedef struct solver {
     kb_conv2d p;
     kb_fill kind;
     conv_side source, result;
@@ -26,8 +25,8 @@ typedef struct job {
     kb_expected expected;
     bool is_rounded; /* else the sums are exact, and need no magnitudes */
     bool has_denormal_weights;
-    const atomic_int *stop;
-} job;
+    const volatile int *stop;
+} solver;
 
 typedef struct tile {
     int64_t image, group, channel, pixel; /* of its first element; the channel counts within the group */
@@ -45,7 +44,7 @@ static int64_t source_line(bool backward, int64_t line, int64_t stride, int64_t 
     return source >= 0 && source < length ? source : OUTSIDE;
 }
 
-static int64_t source_pixel(const job *self, int64_t pixel, int64_t r, int64_t s) {
+static int64_t source_pixel(const solver *self, int64_t pixel, int64_t r, int64_t s) {
     const kb_conv2d *p = &self->p;
     const int64_t row = source_line(p->backward, pixel / self->result.width, p->stride_h,
                                     r * p->dilation_h - p->pad_top, self->source.height);
@@ -54,13 +53,9 @@ static int64_t source_pixel(const job *self, int64_t pixel, int64_t r, int64_t s
     return row == OUTSIDE || col == OUTSIDE ? OUTSIDE : row * self->source.width + col;
 }
 
-static bool is_denormal(double value) {
-    return value != 0 && fabs(value) < FLT_MIN;
-}
-
 /* What a factor counts as in the bound. A denormal may be flushed, and take its whole term with it. */
 static double magnitude_of(double value) {
-    return !isfinite(value) ? 0 : is_denormal(value) ? fabs(value) / UNIT_ROUNDOFF : fabs(value);
+    return !isfinite(value) ? 0 : kb_is_denormal(value) ? fabs(value) / KB_F32_ROUNDOFF : fabs(value);
 }
 
 static void add_multiple(double factor, const double *restrict values, int count, double *restrict sums) {
@@ -71,7 +66,7 @@ static void add_multiple(double factor, const double *restrict values, int count
 }
 
 /* Weights are finite, so a tap outside the image may as well multiply a zero. */
-static void add_tap(const job *self, int64_t r, int64_t s, tile *to) {
+static void add_tap(const solver *self, int64_t r, int64_t s, tile *to) {
     const kb_conv2d *p = &self->p;
     int64_t pixels[PIXELS];
     for (int i = 0; i < to->pixels; i++) {
@@ -98,11 +93,11 @@ static void add_tap(const job *self, int64_t r, int64_t s, tile *to) {
 }
 
 /* `start` is the magnitude of a bias that the products may be added onto. */
-static kb_bounded float_sum(const job *self, double value, double magnitude, double terms, double start) {
+static kb_bounded float_sum(const solver *self, double value, double magnitude, double terms, double start) {
     if (!self->is_rounded || isnan(value)) {
         return (kb_bounded){value, 0};
     }
-    const kb_sum_rates rates = kb_sum_rates_for(self->kind, terms, UNIT_ROUNDOFF);
+    const kb_sum_rates rates = kb_sum_rates_for(self->kind != KB_FILL_GIVEN, terms, KB_F32_ROUNDOFF);
     /* Every product and every partial sum may be flushed to zero. */
     const double bound = rates.of_products * magnitude + rates.of_start * start + FLT_MIN * (1 + 2 * terms);
     /* Given values may overflow in one order of summation and not in another. */
@@ -118,7 +113,7 @@ static kb_bounded wrapped_sum(double value) {
     return (kb_bounded){value - 0x1p32 * floor(value / 0x1p32 + 0.5), 0};
 }
 
-static kb_bounded result_of(const job *self, const tile *of, int j, int i) {
+static kb_bounded result_of(const solver *self, const tile *of, int j, int i) {
     const kb_conv2d *p = &self->p;
     const int64_t channel = of->group * self->results + of->channel + j;
     kb_bounded result = p->dtype == KB_S8
@@ -139,7 +134,7 @@ static int at_most(int64_t length, int limit) {
     return length < limit ? (int)length : limit;
 }
 
-static void solve_tile(const job *self, int64_t image, int64_t group, int64_t channel, int64_t pixel) {
+static void solve_tile(const solver *self, int64_t image, int64_t group, int64_t channel, int64_t pixel) {
     const int64_t plane = self->result.height * self->result.width;
     /* Not initialised whole: a depthwise tile uses one row of it. */
     tile of;
@@ -170,37 +165,36 @@ static void solve_tile(const job *self, int64_t image, int64_t group, int64_t ch
 
 static bool any_is_denormal(kb_dtype type, const void *values, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        if (is_denormal(kb_element_get(type, values, i))) {
+        if (kb_is_denormal(kb_element_get(type, values, i))) {
             return true;
         }
     }
     return false;
 }
 
-void kb_conv2d_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                         const kb_expected *expected, const atomic_int *stop) {
-    kb_conv2d p = kb_conv2d_terms(values);
-    p.post_ops = kb_post_bind(values + CONV_POST, dense + CONV_POST_TENSORS);
+void kb_conv2d_reference(const kb_reference_job *job) {
+    kb_conv2d p = kb_conv2d_terms(job->values);
+    p.post_ops = kb_post_bind(job->values + CONV_POST, job->dense + CONV_POST_TENSORS);
     const conv_side source = conv_source(&p), result = conv_result(&p);
     const int64_t plane = result.height * result.width;
     /* The other axes of an empty result may be too long to count through. */
     if (p.n == 0 || result.channels == 0 || plane == 0) {
         return;
     }
-    const job self = {
+    const solver self = {
         .p = p,
-        .kind = kind,
+        .kind = job->kind,
         .source = source,
         .result = result,
         .sources = source.channels / p.groups,
         .results = result.channels / p.groups,
-        .inputs = dense[source.tensor],
-        .weights = dense[CONV_WEIGHTS],
-        .expected = expected[result.tensor],
-        .is_rounded = p.dtype != KB_S8 && kind != KB_FILL_EXACT,
-        .has_denormal_weights =
-            kind == KB_FILL_GIVEN && any_is_denormal(p.dtype, dense[CONV_WEIGHTS], conv_weight_count(&p)),
-        .stop = stop,
+        .inputs = job->dense[source.tensor],
+        .weights = job->dense[CONV_WEIGHTS],
+        .expected = job->expected[result.tensor],
+        .is_rounded = p.dtype != KB_S8 && job->kind != KB_FILL_EXACT,
+        .has_denormal_weights = job->kind == KB_FILL_GIVEN &&
+                                any_is_denormal(p.dtype, job->dense[CONV_WEIGHTS], conv_weight_count(&p)),
+        .stop = job->stop,
     };
     const bool large = (double)(p.n * plane) * (double)conv_weight_count(&p) > 1.5e7;
 #pragma omp parallel for collapse(4) if (large)
@@ -208,7 +202,7 @@ void kb_conv2d_reference(const kb_value *values, kb_fill kind, const void *const
         for (int64_t group = 0; group < p.groups; group++) {
             for (int64_t channel = 0; channel < self.results; channel += CHANNELS) {
                 for (int64_t pixel = 0; pixel < plane; pixel += PIXELS) {
-                    if (!*stop) {
+                    if (!*job->stop) {
                         solve_tile(&self, image, group, channel, pixel);
                     }
                 }

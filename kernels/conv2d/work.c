@@ -50,7 +50,7 @@ static axis_work work_along(int64_t length, int64_t outputs, int64_t stride, int
     };
 }
 
-kb_work kb_conv2d_work(const kb_value *values) {
+void kb_conv2d_work(const kb_value *values, kb_work *work) {
     const kb_conv2d p = kb_conv2d_terms(values);
     const axis_work down = work_along(p.h, p.ho, p.stride_h, p.r, p.dilation_h, p.pad_top);
     const axis_work across = work_along(p.w, p.wo, p.stride_w, p.s, p.dilation_w, p.pad_left);
@@ -64,9 +64,9 @@ kb_work kb_conv2d_work(const kb_value *values) {
     const double post = kb_post_describe(values + CONV_POST, p.k, unused) * (double)p.k;
     const double bytes = (x + filters * down.taps * across.taps) * (double)kb_dtype_size(p.dtype) +
                          y * (double)kb_dtype_size(p.out) + post * sizeof(float);
-    return (kb_work){.operations = 2 * n * filters * down.pairs * across.pairs,
-                     .bytes = (p.backward ? x : y) > 0 ? bytes : 0,
-                     .arithmetic = p.dtype == KB_S8    ? KB_ARITHMETIC_INT8
-                                   : p.dtype == KB_F16 ? KB_ARITHMETIC_F16
-                                                       : KB_ARITHMETIC_F32};
+    *work = (kb_work){.operations = 2 * n * filters * down.pairs * across.pairs,
+                      .bytes = (p.backward ? x : y) > 0 ? bytes : 0,
+                      .arithmetic = p.dtype == KB_S8    ? KB_ARITHMETIC_INT8
+                                    : p.dtype == KB_F16 ? KB_ARITHMETIC_F16
+                                                        : KB_ARITHMETIC_F32};
 }

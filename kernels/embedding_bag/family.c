@@ -172,7 +172,7 @@ static int index_sets(const bag_terms *t) {
 }
 
 static kb_tensor list_of(const char *name, kb_dtype type, int64_t length, int timing_sets) {
-    return (kb_tensor){name, type, KB_READ, 1, {length}, {1}, .timing_sets = timing_sets};
+    return (kb_tensor){name, type, KB_READ, 1, .shape = {length}, .timing_sets = timing_sets};
 }
 
 static int describe(const kb_value *values, kb_tensor *tensors) {
@@ -184,20 +184,19 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     tensors[count++] = list_of("indices", t.index_type, t.total, sets);
     /* Or the branch predictor would learn the lengths. */
     tensors[count++] = list_of("offsets", t.index_type, t.bags + 1, t.random_lengths ? sets : 0);
-    tensors[count++] =
-        (kb_tensor){"out", KB_F32, KB_WRITE, 2, {t.bags, t.dim}, .strides = {t.dim ? t.dim : 1, 1}};
+    tensors[count++] = (kb_tensor){"out", KB_F32, KB_WRITE, 2, .shape = {t.bags, t.dim}};
     if (t.weighting != KB_WEIGHTS_NONE) {
         tensors[count++] = list_of("weights", KB_F32, t.weight_count, 0);
     }
     if (t.scale_bias >= 0) {
         tensors[count++] =
-            (kb_tensor){"scale_bias", KB_F32, KB_READ, 2, {t.rows, 2}, {2, 1}, .constant = true};
+            (kb_tensor){"scale_bias", KB_F32, KB_READ, 2, .shape = {t.rows, 2}, .constant = true};
     }
     return count;
 }
 
 /* A row counts each time that it is named. */
-static kb_work work(const kb_value *values) {
+static void count_work(const kb_value *values, kb_work *work) {
     const bag_terms t = kb_bag_terms_of(values);
     const double total = (double)t.total, dim = (double)t.dim, bags = (double)t.bags;
     const double row = dim * (double)kb_dtype_size(t.type) + (t.type == KB_U8 ? BAG_PAIR_BYTES : 0);
@@ -205,10 +204,10 @@ static kb_work work(const kb_value *values) {
     const bool multiplies = t.type == KB_U8 || t.weighting != KB_WEIGHTS_NONE;
     /* Half of zipf's draws name one of these. */
     const double popular_rows = t.zipf ? sqrt((double)t.rows) : (double)t.rows;
-    return (kb_work){.operations = (total * (multiplies ? 2 : 1) + (t.mean ? bags : 0)) * dim,
-                     .bytes = total * row + lists + ((double)t.weight_count + bags * dim) * sizeof(float),
-                     .gathered_from = total > 0 ? popular_rows * row : 0,
-                     .arithmetic = KB_ARITHMETIC_F32};
+    *work = (kb_work){.operations = (total * (multiplies ? 2 : 1) + (t.mean ? bags : 0)) * dim,
+                      .bytes = total * row + lists + ((double)t.weight_count + bags * dim) * sizeof(float),
+                      .gathered_from = total > 0 ? popular_rows * row : 0,
+                      .arithmetic = KB_ARITHMETIC_F32};
 }
 
 static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
@@ -243,7 +242,7 @@ const kb_family kb_embedding_bag_family = {
     .draw_cases = kb_bag_draw_cases,
     .validate = validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_bag_fill,
     .accepts = kb_bag_accepts,
     .reference = kb_bag_reference,

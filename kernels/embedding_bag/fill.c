@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "definition.h"
-#include "fills.h"
+#include "kbench/fills.h"
 
 enum {
     PALETTE = 1 << 12,
@@ -191,31 +191,32 @@ static int rounds_of(const bag_terms *t, kb_fill kind) {
     return t->total == 0 || t->dim == 0 ? 0 : kind == KB_FILL_INVALID ? BAG_SPOILT_ROUNDS : 2;
 }
 
-bool kb_bag_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const bag_terms t = kb_bag_terms_of(values);
+bool kb_bag_fill(const kb_fill_job *job) {
+    const bag_terms t = kb_bag_terms_of(job->values);
     limits most = {0, 0};
-    if (round >= rounds_of(&t, kind) || (kind == KB_FILL_EXACT && !choose_exact_limits(&t, &most))) {
+    if (job->round >= rounds_of(&t, job->kind) ||
+        (job->kind == KB_FILL_EXACT && !choose_exact_limits(&t, &most))) {
         return false;
     }
-    const bool only_for_timing = !dense[BAG_TABLE];
+    const bool only_for_timing = !job->dense[BAG_TABLE];
     if (!only_for_timing || t.random_lengths) {
-        kb_bag_draw_offsets(&t, dense[BAG_OFFSETS], random);
+        kb_bag_draw_offsets(&t, job->dense[BAG_OFFSETS], job->random);
     }
-    kb_bag_draw_indices(&t, dense[BAG_INDICES], random);
+    kb_bag_draw_indices(&t, job->dense[BAG_INDICES], job->random);
     if (only_for_timing) {
         return true; /* such sets must not keep naming the outer rows */
     }
-    fill_values(&t, dense, most, random);
+    fill_values(&t, job->dense, most, job->random);
     if (t.total > 0) {
-        name_outer_rows(&t, dense[BAG_INDICES], random);
+        name_outer_rows(&t, job->dense[BAG_INDICES], job->random);
     }
-    if (kind == KB_FILL_INVALID) {
-        kb_bag_spoil_index(&t, round, dense[BAG_INDICES], random);
-    } else if (kind == KB_FILL_SPECIAL && round == 0) {
-        plant_non_finite(&t, dense, random);
-    } else if (kind == KB_FILL_SPECIAL) {
-        kb_bag_empty_some(&t, dense[BAG_OFFSETS], random);
-        plant_extremes(&t, dense, random);
+    if (job->kind == KB_FILL_INVALID) {
+        kb_bag_spoil_index(&t, job->round, job->dense[BAG_INDICES], job->random);
+    } else if (job->kind == KB_FILL_SPECIAL && job->round == 0) {
+        plant_non_finite(&t, job->dense, job->random);
+    } else if (job->kind == KB_FILL_SPECIAL) {
+        kb_bag_empty_some(&t, job->dense[BAG_OFFSETS], job->random);
+        plant_extremes(&t, job->dense, job->random);
     }
     return true;
 }

@@ -6,18 +6,17 @@
 
 #include "definition.h"
 
-static const double UNIT_ROUNDOFF = 0x1p-24;
 /* Roundings that a sum of independent zero-mean terms exceeds with probability under 1e-15, as for gemm. */
 static const double ZERO_MEAN_ROUNDINGS = 18;
 /* Two products and a bias in a term, then a reciprocal and a product for the mean. */
 static const double OTHER_ROUNDINGS = 5;
 
-typedef struct job {
+typedef struct solver {
     bag_terms t;
     kb_fill kind;
     const void *const *dense;
     kb_expected expected;
-} job;
+} solver;
 
 static int by_value(const void *first, const void *second) {
     const int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
@@ -25,7 +24,7 @@ static int by_value(const void *first, const void *second) {
 }
 
 /* How often a bag names its commonest row; or its length, which is no less, if there is no memory. */
-static int64_t most_repeats(const job *self, int64_t start, int64_t length) {
+static int64_t most_repeats(const solver *self, int64_t start, int64_t length) {
     int64_t *rows = calloc((size_t)length, sizeof *rows), most = 1;
     if (!rows) {
         return length;
@@ -42,13 +41,13 @@ static int64_t most_repeats(const job *self, int64_t start, int64_t length) {
 }
 
 /* The bound, as a share of the sum of the terms' magnitudes. */
-static double relative_bound(const job *self, int64_t start, int64_t length) {
+static double relative_bound(const solver *self, int64_t start, int64_t length) {
     double additions = (double)length;
     if (self->kind == KB_FILL_RANDOM && additions > ZERO_MEAN_ROUNDINGS) {
         additions = fmin(additions, ZERO_MEAN_ROUNDINGS * (double)most_repeats(self, start, length));
     }
     /* A kernel may add a u8 row's bias and its scaled values one after the other. */
-    return expm1((additions * (self->t.type == KB_U8 ? 2 : 1) + OTHER_ROUNDINGS) * UNIT_ROUNDOFF);
+    return expm1((additions * (self->t.type == KB_U8 ? 2 : 1) + OTHER_ROUNDINGS) * KB_F32_ROUNDOFF);
 }
 
 static double finite_magnitude(double value) {
@@ -57,7 +56,7 @@ static double finite_magnitude(double value) {
 
 /* Adds one row to a bag's sums, and its finite terms to their magnitudes. Returns how far off the row can be
  * for leaving f32's range on the way. */
-static double add_row(const job *self, int64_t row, double weight, double *sums, double *magnitudes) {
+static double add_row(const solver *self, int64_t row, double weight, double *sums, double *magnitudes) {
     const bag_terms *t = &self->t;
     float pair[2] = {1, 0};
     if (t->type == KB_U8) {
@@ -79,7 +78,7 @@ static double add_row(const job *self, int64_t row, double weight, double *sums,
     return reach > FLT_MAX || isinf(weight) ? INFINITY : 2 * (UINT8_MAX + 1) * gain * FLT_MIN;
 }
 
-static void solve_bag(const job *self, int64_t bag) {
+static void solve_bag(const solver *self, int64_t bag) {
     const bag_terms *t = &self->t;
     const int64_t start = bag_whole_at(t, self->dense[BAG_OFFSETS], bag);
     const int64_t length = bag_whole_at(t, self->dense[BAG_OFFSETS], bag + 1) - start;
@@ -110,13 +109,12 @@ static void solve_bag(const job *self, int64_t bag) {
     }
 }
 
-void kb_bag_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                      const kb_expected *expected, const atomic_int *stop) {
-    const job self = {kb_bag_terms_of(values), kind, dense, expected[BAG_OUT]};
+void kb_bag_reference(const kb_reference_job *job) {
+    const solver self = {kb_bag_terms_of(job->values), job->kind, job->dense, job->expected[BAG_OUT]};
     const bool large = (double)self.t.total * (double)self.t.dim > 3e6;
 #pragma omp parallel for schedule(dynamic, 16) if (large)
     for (int64_t bag = 0; bag < self.t.bags; bag++) {
-        if (!*stop) {
+        if (!*job->stop) {
             solve_bag(&self, bag);
         }
     }

@@ -28,22 +28,19 @@ static int output_index(const kb_value *values) {
 }
 
 /* The operations are those of the formula as written, where erf or tanh is one. */
-static kb_work work(const kb_value *values) {
+static void count_work(const kb_value *values, kb_work *work) {
     const double n = (double)values[GELU_N].whole;
-    return (kb_work){.operations = n * (values[GELU_FORM].whole == GELU_TANH ? 9 : 5),
-                     .bytes = n * 2 * sizeof(float)};
+    work->operations = n * (values[GELU_FORM].whole == GELU_TANH ? 9 : 5);
 }
 
-static void reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                      const kb_expected *expected, const atomic_int *stop) {
-    (void)kind;
-    const float *x = dense[0];
-    const kb_expected y = expected[output_index(values)];
-    const int64_t n = values[GELU_N].whole;
+static void reference(const kb_reference_job *job) {
+    const float *x = job->dense[0];
+    const kb_expected y = job->expected[output_index(job->values)];
+    const int64_t n = job->values[GELU_N].whole;
 #pragma omp parallel for if (n > 1 << 21)
     for (int64_t i = 0; i < n; i++) {
-        if (!*stop) {
-            y.value[i] = kb_gelu_exact(x[i], values[GELU_FORM].whole == GELU_TANH);
+        if (!*job->stop) {
+            y.value[i] = kb_gelu_exact(x[i], job->values[GELU_FORM].whole == GELU_TANH);
             y.bound[i] = kb_gelu_bound(x[i]);
         }
     }
@@ -69,7 +66,7 @@ const kb_family kb_gelu_family = {
     .draw_cases = kb_gelu_draw_cases,
     .validate = validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_gelu_fill,
     .reference = reference,
     .problem_size = sizeof(kb_gelu),

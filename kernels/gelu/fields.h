@@ -18,7 +18,7 @@ enum {
     GELU_TANH
 };
 
-bool kb_gelu_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
+bool kb_gelu_fill(const kb_fill_job *job);
 void kb_gelu_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);
 
 #endif

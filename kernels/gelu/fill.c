@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fields.h"
-#include "fills.h"
+#include "kbench/fills.h"
 
 /* Beyond the first, GELU is within its bound of 0 or x. Beyond the second, it rounds to them. */
 static const float CURVED = 6, SATURATED = 16;
@@ -64,24 +64,24 @@ static void fill_any_finite(float *x, int64_t n, kb_random *random) {
     }
 }
 
-bool kb_gelu_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    float *x = dense[0];
-    const int64_t n = values[GELU_N].whole;
-    if (kind == KB_FILL_RANDOM && round == 0) {
-        kb_fill_uniform_f32(x, n, CURVED, random);
+bool kb_gelu_fill(const kb_fill_job *job) {
+    float *x = job->dense[0];
+    const int64_t n = job->values[GELU_N].whole;
+    if (job->kind == KB_FILL_RANDOM && job->round == 0) {
+        kb_fill_uniform_f32(x, n, CURVED, job->random);
         return true;
     }
-    if (kind != KB_FILL_SPECIAL || round > 2 || n == 0) {
+    if (job->kind != KB_FILL_SPECIAL || job->round > 2 || n == 0) {
         return false;
     }
-    /* Finite values come first, so that a kernel's known weakness for infinities hides nothing else. */
-    if (round == 0) {
-        fill_ramp(x, n, random);
-    } else if (round == 1) {
-        fill_any_finite(x, n, random);
+    /* Finite job->values come first, so that a kernel's known weakness for infinities hides nothing else. */
+    if (job->round == 0) {
+        fill_ramp(x, n, job->random);
+    } else if (job->round == 1) {
+        fill_any_finite(x, n, job->random);
     } else {
-        kb_fill_uniform_f32(x, n, CURVED, random);
-        plant_landmarks(x, n, random);
+        kb_fill_uniform_f32(x, n, CURVED, job->random);
+        plant_landmarks(x, n, job->random);
     }
     return true;
 }

@@ -53,9 +53,8 @@ kb_value kb_gemm_widest_b(const kb_value *values);
 
 bool kb_gemm_validate_types(const kb_value *values, char *why, size_t why_size);
 bool kb_gemm_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size);
-bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
-void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                       const kb_expected *expected, const atomic_int *stop);
+bool kb_gemm_fill(const kb_fill_job *job);
+void kb_gemm_reference(const kb_reference_job *job);
 /* The edge cases of every type but f32, and of post-ops. */
 void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);
 

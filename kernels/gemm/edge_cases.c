@@ -1,4 +1,5 @@
-/* The edge sweep of gemm's other types and of post-ops. The table of fields gives that of plain f32. */
+/* The edge sweep of gemm's other types and of post-ops. The table of fields gives most of that of plain f32.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -293,7 +294,19 @@ static void draw_wrapping(const drawer *self) {
     }
 }
 
+static const char *const always[] = {
+    "m=5,n=7,k=3,batch=0",
+    "m=9,n=17,k=5,batch=37,threads=2",
+    "m=33,n=47,k=65,batch=7,threads=3,packed=true",
+    "m=1,n=1,k=70001",
+    "m=1,n=70001,k=2",
+    "m=70001,n=1,k=2",
+};
+
 void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
+    for (int i = 0; i < COUNT(always); i++) {
+        sink->add(sink, "%s", always[i]);
+    }
     for (int pass = 0; pass < (level == KB_LEVEL_LONG ? 8 : 1); pass++) {
         for (int i = 0; i < COUNT(all_operands); i++) {
             const drawer self = {&all_operands[i], random, sink, 1 + pass % 4};

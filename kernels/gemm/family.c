@@ -63,9 +63,9 @@ static const kb_field fields[GEMM_FIELD_COUNT] = {
     [GEMM_OUT] = {"out", KB_FIELD_WORD, "sum", .derive = kb_gemm_out_of_sums, .words = kb_gemm_out_words,
                   .role = KB_FIXED,
                   .help = "the type of C: that of the sums; bf16 for bf16; s8, u8 or f32 for integers"},
-    [GEMM_M] = {"m", LENGTH, .longest_edge = 1 << 14, .help = "rows of A and C"},
-    [GEMM_N] = {"n", LENGTH, .longest_edge = 1 << 14, .help = "columns of B and C"},
-    [GEMM_K] = {"k", LENGTH, .longest_edge = 1 << 14, .help = "columns of A and rows of B"},
+    [GEMM_M] = {"m", LENGTH, .help = "rows of A and C"},
+    [GEMM_N] = {"n", LENGTH, .help = "columns of B and C"},
+    [GEMM_K] = {"k", LENGTH, .help = "columns of A and rows of B"},
     [GEMM_BATCH] = {"batch", KB_FIELD_INT, "1", .min = 0, .max = INT64_MAX, .edge_values = "1 2 3",
                     .help = "independent products, stored one after another"},
     [GEMM_LAYOUT] = {"layout", KB_FIELD_WORD, "row", .words = layout_words,
@@ -86,16 +86,6 @@ static const kb_field fields[GEMM_FIELD_COUNT] = {
                      .help =
                          "7 promises that an integer B lies in [-64, 63]; 8 by default, but 7 for u8s8s16"},
     [GEMM_POST] = KB_POST_FIELDS,
-};
-
-static const char *const edge_cases[] = {
-    "m=5,n=7,k=3,batch=0",
-    "m=9,n=17,k=5,batch=37,threads=2",
-    "m=33,n=47,k=65,batch=7,threads=3,packed=true",
-    "m=1,n=1,k=70001",
-    "m=1,n=70001,k=2",
-    "m=70001,n=1,k=2",
-    NULL,
 };
 
 static bool validate(const kb_value *values, char *why, size_t why_size) {
@@ -148,7 +138,7 @@ static kb_arithmetic arithmetic_of(gemm_terms terms) {
                                     : KB_ARITHMETIC_INT8;
 }
 
-static kb_work work(const kb_value *values) {
+static void count_work(const kb_value *values, kb_work *work) {
     gemm_terms terms = kb_gemm_terms(values);
     double m = (double)terms.m, n = (double)terms.n, batch = (double)terms.batch;
     double k = terms.alpha == 0 ? 0 : (double)terms.k;
@@ -158,9 +148,9 @@ static kb_work work(const kb_value *values) {
     kb_tensor unused[KB_MAX_TENSORS];
     double per_channel = kb_post_describe(terms.post, terms.n, unused) * n * sizeof(float);
     const bool changes_c = batch * m * n > 0 && (k > 0 || terms.beta != 1 || terms.has_epilogue);
-    return (kb_work){.operations = 2 * batch * m * n * k,
-                     .bytes = changes_c ? batch * (operands + result) + per_channel : 0,
-                     .arithmetic = arithmetic_of(terms)};
+    *work = (kb_work){.operations = 2 * batch * m * n * k,
+                      .bytes = changes_c ? batch * (operands + result) + per_channel : 0,
+                      .arithmetic = arithmetic_of(terms)};
 }
 
 static int64_t leading_stride(const kb_value *values, const kb_tensor *tensors, int matrix) {
@@ -219,11 +209,10 @@ const kb_family kb_gemm_family = {
     .summary = "matrix multiplication: C = post_ops(alpha*A*B + beta*C)",
     .fields = fields,
     .field_count = GEMM_FIELD_COUNT,
-    .edge_cases = edge_cases,
     .draw_cases = kb_gemm_draw_cases,
     .validate = validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_gemm_fill,
     .accepts = kb_gemm_accepts,
     .reference = kb_gemm_reference,

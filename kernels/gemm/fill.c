@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "fills.h"
+#include "kbench/fills.h"
 
 /* A power of 2 that keeps `reach` times it, in any order of summation, far from overflow. */
 static float safe_scale(double reach) {
@@ -153,20 +153,20 @@ static bool fill_matrices(const gemm_operands *o, kb_fill kind, int round, kb_ra
     return true;
 }
 
-bool kb_gemm_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const gemm_terms t = kb_gemm_terms(values);
+bool kb_gemm_fill(const kb_fill_job *job) {
+    const gemm_terms t = kb_gemm_terms(job->values);
     const gemm_operands o = {
         .t = t,
-        .a = {t.a_type, dense[GEMM_A], t.batch * t.m * t.k},
-        .b = {t.b_type, dense[GEMM_B], t.batch * t.k * t.n},
-        .c = {t.c_type, dense[GEMM_C], t.beta == 0 ? 0 : t.batch * t.m * t.n},
-        .best_sum = t.has_epilogue ? kb_post_best_sum(t.post, kind, t.c_type) : INFINITY,
+        .a = {t.a_type, job->dense[GEMM_A], t.batch * t.m * t.k},
+        .b = {t.b_type, job->dense[GEMM_B], t.batch * t.k * t.n},
+        .c = {t.c_type, job->dense[GEMM_C], t.beta == 0 ? 0 : t.batch * t.m * t.n},
+        .best_sum = t.has_epilogue ? kb_post_best_sum(t.post, job->kind, t.c_type) : INFINITY,
     };
     double size = 0;
-    if (kind == KB_FILL_INVALID || round >= (kind == KB_FILL_SPECIAL ? 2 : 1) ||
-        !fill_matrices(&o, kind, round, random, &size)) {
+    if (job->kind == KB_FILL_INVALID || job->round >= (job->kind == KB_FILL_SPECIAL ? 2 : 1) ||
+        !fill_matrices(&o, job->kind, job->round, job->random, &size)) {
         return false;
     }
-    kb_post_fill(t.post, kind, t.n, size, t.c_type, random, dense + GEMM_MATRIX_COUNT);
+    kb_post_fill(t.post, job->kind, t.n, size, t.c_type, job->random, job->dense + GEMM_MATRIX_COUNT);
     return true;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fill.h"
-#include "fills.h"
+#include "kbench/fills.h"
 
 static gemm_range range_of(kb_dtype type) {
     return kb_dtype_is_integer(type)

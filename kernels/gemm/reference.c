@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "definition.h"
-#include "sum_rates.h"
+#include "kbench/bounds.h"
 
 /* C is computed in tiles of ROWS x WIDTH, DEPTH terms at a time, so that each piece of B is widened once for
  * many rows and stays in L1. */
@@ -15,9 +15,7 @@ enum {
     DEPTH = 8,
 };
 
-static const double UNIT_ROUNDOFF = 0x1p-24;
-
-typedef struct job {
+typedef struct solver {
     gemm_terms t; /* with k = 0 where A and B are not read */
     kb_fill kind;
     kb_sum_rates rates;
@@ -26,15 +24,16 @@ typedef struct job {
     kb_expected expected;
     bool is_rounded;    /* else the sums are exact, and need no magnitudes */
     bool scaling_loses; /* only given values are so extreme that it matters */
-} job;
+} solver;
 
 static kb_sum_rates rates_for(kb_fill kind, gemm_terms t) {
     /* Arm's bf16 instructions round to odd, which errs by up to a whole unit in the last place. */
-    return kb_sum_rates_for(kind, (double)t.k, t.a_type == KB_BF16 ? 2 * UNIT_ROUNDOFF : UNIT_ROUNDOFF);
+    return kb_sum_rates_for(kind != KB_FILL_GIVEN, (double)t.k,
+                            t.a_type == KB_BF16 ? 2 * KB_F32_ROUNDOFF : KB_F32_ROUNDOFF);
 }
 
 /* `magnitude` sums those of the finite products, and `start` is that of what they may be added onto. */
-static double bound_for(const job *self, double magnitude, double start) {
+static double bound_for(const solver *self, double magnitude, double start) {
     const double alpha = fabs(self->t.alpha), scaled = alpha * magnitude;
     /* Every product and every partial sum may be flushed to zero. */
     const double flushed = FLT_MIN * (1 + 2 * (double)self->t.k * fmax(1, alpha));
@@ -151,7 +150,7 @@ static int at_most(int64_t length, int limit) {
 }
 
 /* Adds the terms from `first` to first + DEPTH. Past k, A and B count as 0. */
-static void add_terms(const job *self, int64_t first, tile *of) {
+static void add_terms(const solver *self, int64_t first, tile *of) {
     const gemm_terms *t = &self->t;
     const int depth = at_most(t->k - first, DEPTH);
     double b[DEPTH][WIDTH], b_magnitudes[DEPTH][WIDTH];
@@ -185,7 +184,7 @@ static kb_bounded integer_result(const gemm_terms *t, double sum, double c) {
     return (kb_bounded){(double)((total + half) & (modulus - 1)) - (double)half, 0};
 }
 
-static kb_bounded float_result(const job *self, const tile *of, int i, int j, double c) {
+static kb_bounded float_result(const solver *self, const tile *of, int i, int j, double c) {
     const double old = self->t.beta * c, value = self->t.alpha * of->sums[i][j] + old;
     if (!self->is_rounded || isnan(value)) {
         return (kb_bounded){value, 0};
@@ -199,7 +198,7 @@ static kb_bounded float_result(const job *self, const tile *of, int i, int j, do
     return (kb_bounded){value, bound};
 }
 
-static void solve_tile(const job *self, int64_t item, int64_t row, int64_t col, const atomic_int *stop) {
+static void solve_tile(const solver *self, int64_t item, int64_t row, int64_t col, const volatile int *stop) {
     const gemm_terms *t = &self->t;
     /* Not initialised whole: it takes 192 KiB, and most tiles of a sweep use little of it. */
     tile of;
@@ -231,36 +230,35 @@ static void solve_tile(const job *self, int64_t item, int64_t row, int64_t col, 
     }
 }
 
-void kb_gemm_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                       const kb_expected *expected, const atomic_int *stop) {
-    gemm_terms t = kb_gemm_terms(values);
+void kb_gemm_reference(const kb_reference_job *job) {
+    gemm_terms t = kb_gemm_terms(job->values);
     t.k = t.alpha == 0 ? 0 : t.k;
     /* The other axes of an empty C may be too long to count through. */
     if (t.batch == 0 || t.m == 0 || t.n == 0) {
         return;
     }
-    const bool is_rounded = t.sum_type == KB_F32 && kind != KB_FILL_EXACT;
-    const job self = {
+    const bool is_rounded = t.sum_type == KB_F32 && job->kind != KB_FILL_EXACT;
+    const solver self = {
         .t = t,
-        .kind = kind,
-        .rates = rates_for(kind, t),
-        .a = dense[GEMM_A],
-        .b = dense[GEMM_B],
-        .c = dense[GEMM_C],
-        .post_ops = kb_post_bind(t.post, dense + GEMM_MATRIX_COUNT),
-        .expected = expected[GEMM_C],
+        .kind = job->kind,
+        .rates = rates_for(job->kind, t),
+        .a = job->dense[GEMM_A],
+        .b = job->dense[GEMM_B],
+        .c = job->dense[GEMM_C],
+        .post_ops = kb_post_bind(t.post, job->dense + GEMM_MATRIX_COUNT),
+        .expected = job->expected[GEMM_C],
         .is_rounded = is_rounded,
-        .scaling_loses = is_rounded && kind == KB_FILL_GIVEN &&
-                         (any_leaves_range(&t, dense[GEMM_A], t.batch * t.m * t.k) ||
-                          any_leaves_range(&t, dense[GEMM_B], t.batch * t.k * t.n)),
+        .scaling_loses = is_rounded && job->kind == KB_FILL_GIVEN &&
+                         (any_leaves_range(&t, job->dense[GEMM_A], t.batch * t.m * t.k) ||
+                          any_leaves_range(&t, job->dense[GEMM_B], t.batch * t.k * t.n)),
     };
     const bool large = (double)t.batch * (double)t.m * (double)t.n * ((double)t.k + 1) > 1.5e7;
 #pragma omp parallel for collapse(3) if (large)
     for (int64_t item = 0; item < t.batch; item++) {
         for (int64_t col = 0; col < t.n; col += WIDTH) {
             for (int64_t row = 0; row < t.m; row += ROWS) {
-                if (!*stop) {
-                    solve_tile(&self, item, row, col, stop);
+                if (!*job->stop) {
+                    solve_tile(&self, item, row, col, job->stop);
                 }
             }
         }

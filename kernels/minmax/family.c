@@ -25,24 +25,22 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     return kb_binary_describe(values, (kb_dtype)values[BINARY_DTYPE].whole, tensors);
 }
 
-static kb_work work(const kb_value *values) {
-    return kb_binary_work(values, (kb_dtype)values[BINARY_DTYPE].whole);
+static void count_work(const kb_value *values, kb_work *work) {
+    kb_binary_work(values, (kb_dtype)values[BINARY_DTYPE].whole, work);
 }
 
-static void reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                      const kb_expected *expected, const atomic_int *stop) {
-    (void)kind;
-    const kb_broadcast all = kb_broadcast_of(values);
-    const kb_order winning = op_of(values) == KB_OP_MAX ? KB_GREATER : KB_LESS;
+static void reference(const kb_reference_job *job) {
+    const kb_broadcast all = kb_broadcast_of(job->values);
+    const kb_order winning = op_of(job->values) == KB_OP_MAX ? KB_GREATER : KB_LESS;
     const int64_t size = (int64_t)kb_dtype_size(all.type);
-    for (kb_broadcast_cursor at = {0}; at.index[BINARY_OUT] < all.counts[BINARY_OUT] && !*stop;
+    for (kb_broadcast_cursor at = {0}; at.index[BINARY_OUT] < all.counts[BINARY_OUT] && !*job->stop;
          kb_broadcast_next(&all, &at)) {
-        const kb_order order = kb_binary_order(all.type, dense, &at);
-        const bool a_is_nan =
-            order == KB_UNORDERED && isnan(kb_element_get(all.type, dense[BINARY_A], at.index[BINARY_A]));
+        const kb_order order = kb_binary_order(all.type, job->dense, &at);
+        const bool a_is_nan = order == KB_UNORDERED &&
+                              isnan(kb_element_get(all.type, job->dense[BINARY_A], at.index[BINARY_A]));
         const int winner = order == winning || a_is_nan ? BINARY_A : BINARY_B;
-        memcpy((char *)expected[BINARY_OUT].exact + at.index[BINARY_OUT] * size,
-               (const char *)dense[winner] + at.index[winner] * size, (size_t)size);
+        memcpy((char *)job->expected[BINARY_OUT].exact + at.index[BINARY_OUT] * size,
+               (const char *)job->dense[winner] + at.index[winner] * size, (size_t)size);
     }
 }
 
@@ -64,7 +62,7 @@ const kb_family kb_minmax_family = {
     .draw_cases = draw_cases,
     .validate = kb_binary_validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_binary_fill,
     .reference = reference,
     .problem_size = sizeof(kb_minmax),

@@ -5,7 +5,6 @@
 #include "definition.h"
 #include "gelu/definition.h"
 
-static const double UNIT_ROUNDOFF = 0x1p-24;
 /* Both forms are steepest near x = 1.4, at 1.129. */
 static const double GELU_SLOPE = 1.13;
 /* Below this, both forms are far under FLT_MIN. */
@@ -13,10 +12,6 @@ static const double GELU_VANISHES = -16;
 
 static kb_bounded anything(double value) {
     return (kb_bounded){value, INFINITY};
-}
-
-static bool is_denormal(double value) {
-    return value != 0 && fabs(value) < FLT_MIN;
 }
 
 /* One rounding to f32 of a value within `bound` of `value`. It may be flushed, or be fused away. */
@@ -27,24 +22,24 @@ static kb_bounded rounded(double value, double bound) {
     if (fabs(value) + bound > FLT_MAX) {
         return anything(value);
     }
-    if (bound == 0 && value == (float)value && !is_denormal(value)) {
+    if (bound == 0 && value == (float)value && !kb_is_denormal(value)) {
         return (kb_bounded){value, 0};
     }
-    return (kb_bounded){value, bound + UNIT_ROUNDOFF * (fabs(value) + bound) + FLT_MIN};
+    return (kb_bounded){value, bound + KB_F32_ROUNDOFF * (fabs(value) + bound) + FLT_MIN};
 }
 
 static kb_bounded added(kb_bounded x, double term) {
-    return rounded(x.value + term, x.bound + (is_denormal(term) ? FLT_MIN : 0));
+    return rounded(x.value + term, x.bound + (kb_is_denormal(term) ? FLT_MIN : 0));
 }
 
 static kb_bounded multiplied(kb_bounded x, double factor) {
     const double product = x.value * factor;
     /* An infinity times what may be 0 or of either sign. */
     if ((isinf(factor) && x.bound > 0 && fabs(x.value) <= x.bound) ||
-        (isinf(x.value) && is_denormal(factor))) {
+        (isinf(x.value) && kb_is_denormal(factor))) {
         return anything(product);
     }
-    return rounded(product, x.bound * fabs(factor) + (is_denormal(factor) ? fabs(product) : 0));
+    return rounded(product, x.bound * fabs(factor) + (kb_is_denormal(factor) ? fabs(product) : 0));
 }
 
 /* Exact and monotonic, so the ends of x's interval give the ends of the result's. */
@@ -54,7 +49,7 @@ static kb_bounded clipped(kb_bounded x, double least, double most) {
     }
     const double value = fmin(fmax(x.value, least), most), low = fmin(fmax(x.value - x.bound, least), most),
                  high = fmin(fmax(x.value + x.bound, least), most);
-    const double flushed = is_denormal(value) ? FLT_MIN : 0;
+    const double flushed = kb_is_denormal(value) ? FLT_MIN : 0;
     return (kb_bounded){value, isfinite(value) ? fmax(value - low, high - value) + flushed : 0};
 }
 

@@ -18,9 +18,8 @@ static inline int softmax_output(const kb_value *values) {
     return values[SOFTMAX_IN_PLACE].whole ? 0 : 1;
 }
 
-bool kb_softmax_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense);
-void kb_softmax_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                          const kb_expected *expected, const atomic_int *stop);
+bool kb_softmax_fill(const kb_fill_job *job);
+void kb_softmax_reference(const kb_reference_job *job);
 void kb_softmax_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);
 
 #endif

@@ -24,9 +24,9 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
 }
 
 /* Each element takes a maximum, a difference, exp, a sum and a quotient. */
-static kb_work work(const kb_value *values) {
-    const double elements = (double)values[SOFTMAX_ROWS].whole * (double)values[SOFTMAX_COLS].whole;
-    return (kb_work){.operations = 5 * elements, .bytes = elements * 2 * sizeof(float)};
+static void count_work(const kb_value *values, kb_work *work) {
+    (void)values;
+    work->operations *= 5;
 }
 
 static void bind(const kb_value *values, const kb_tensor *tensors, void *const *data, int threads,
@@ -50,7 +50,7 @@ const kb_family kb_softmax_family = {
     .draw_cases = kb_softmax_draw_cases,
     .validate = validate,
     .describe = describe,
-    .work = work,
+    .work = count_work,
     .fill = kb_softmax_fill,
     .reference = kb_softmax_reference,
     .problem_size = sizeof(kb_softmax),

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "definition.h"
-#include "fills.h"
+#include "kbench/fills.h"
 
 static const float SPREAD = 12;
 
@@ -108,19 +108,20 @@ static const struct {
     {5, {with_nan, with_masked_nan, ordinary, with_infinity, all_masked}},
 };
 
-bool kb_softmax_fill(const kb_value *values, kb_fill kind, int round, kb_random *random, void *const *dense) {
-    const int64_t cols = values[SOFTMAX_COLS].whole, rows = cols ? values[SOFTMAX_ROWS].whole : 0;
+bool kb_softmax_fill(const kb_fill_job *job) {
+    const int64_t cols = job->values[SOFTMAX_COLS].whole, rows = cols ? job->values[SOFTMAX_ROWS].whole : 0;
     const bool special =
-        kind == KB_FILL_SPECIAL && rows > 0 && round < (int)(sizeof rounds / sizeof rounds[0]);
-    if (!special && (kind != KB_FILL_RANDOM || round > 0)) {
+        job->kind == KB_FILL_SPECIAL && rows > 0 && job->round < (int)(sizeof rounds / sizeof rounds[0]);
+    if (!special && (job->kind != KB_FILL_RANDOM || job->round > 0)) {
         return false;
     }
-    float *x = dense[0];
-    ordinary(x, rows * cols, random);
+    float *x = job->dense[0];
+    ordinary(x, rows * cols, job->random);
     if (special) {
-        const int64_t start = kb_random_below(random, rounds[round].count);
+        const int64_t start = kb_random_below(job->random, rounds[job->round].count);
         for (int64_t row = 0; row < rows; row++) {
-            rounds[round].patterns[(start + row) % rounds[round].count](x + row * cols, cols, random);
+            rounds[job->round].patterns[(start + row) % rounds[job->round].count](x + row * cols, cols,
+                                                                                  job->random);
         }
     }
     return true;

@@ -4,11 +4,9 @@
 
 #include "definition.h"
 
-static const double UNIT_ROUNDOFF = 0x1p-24;
-
 /* The relative error of the term exp(-depth): 4 ULP for exp, and 3 roundings of its argument. */
 static double term_error(double depth) {
-    return UNIT_ROUNDOFF * (8 + 3 * depth);
+    return KB_F32_ROUNDOFF * (8 + 3 * depth);
 }
 
 /* The relative error of the row's sum. `y` is the row's exact result. */
@@ -19,7 +17,7 @@ static double sum_error(const float *x, const double *y, int64_t cols, double la
         if (y[i] > 0) {
             of_terms += y[i] * term_error(largest - x[i]);
             /* An addition loses at most one rounding of the sum, and at most its smaller operand. */
-            of_additions += y[i] < UNIT_ROUNDOFF ? y[i] : UNIT_ROUNDOFF;
+            of_additions += y[i] < KB_F32_ROUNDOFF ? y[i] : KB_F32_ROUNDOFF;
             terms++;
             ones += x[i] == largest;
         }
@@ -42,7 +40,7 @@ static void solve_row(const float *x, int64_t cols, double *y, double *bound) {
         y[i] /= sum;
     }
     /* The 2 are the reciprocal and the product. A sum that loses a share s makes y larger by s / (1 - s). */
-    const double lost = sum_error(x, y, cols, largest) + 2 * UNIT_ROUNDOFF;
+    const double lost = sum_error(x, y, cols, largest) + 2 * KB_F32_ROUNDOFF;
     for (int64_t i = 0; i < cols; i++) {
         const double relative = y[i] > 0 ? (term_error(largest - x[i]) + lost) / fmax(1 - lost, 0) : 0;
         /* An exp that builds 2^(n - 1) from its bits flushes the lowest normal results too. */
@@ -50,15 +48,13 @@ static void solve_row(const float *x, int64_t cols, double *y, double *bound) {
     }
 }
 
-void kb_softmax_reference(const kb_value *values, kb_fill kind, const void *const *dense,
-                          const kb_expected *expected, const atomic_int *stop) {
-    (void)kind;
-    const int64_t cols = values[SOFTMAX_COLS].whole, rows = cols ? values[SOFTMAX_ROWS].whole : 0;
-    const float *x = dense[0];
-    const kb_expected y = expected[softmax_output(values)];
+void kb_softmax_reference(const kb_reference_job *job) {
+    const int64_t cols = job->values[SOFTMAX_COLS].whole, rows = cols ? job->values[SOFTMAX_ROWS].whole : 0;
+    const float *x = job->dense[0];
+    const kb_expected y = job->expected[softmax_output(job->values)];
 #pragma omp parallel for if (rows > 1 && rows * cols > 1 << 21)
     for (int64_t row = 0; row < rows; row++) {
-        if (!*stop) {
+        if (!*job->stop) {
             solve_row(x + row * cols, cols, y.value + row * cols, y.bound + row * cols);
         }
     }

@@ -5,15 +5,15 @@
 
 #include "base/memory.h"
 
-static atomic_int caught;
+static volatile sig_atomic_t caught;
 
-static void note_signal(int number) {
+void kb_interrupt(int number) {
     caught = number;
 }
 
 void kb_signals_catch(void) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    const struct sigaction action = {.sa_handler = kb_interrupt, .sa_flags = SA_RESTART};
     for (size_t i = 0; i < KB_COUNT(numbers); i++) {
         struct sigaction before;
         sigaction(numbers[i], &action, &before);
@@ -33,7 +33,7 @@ int kb_interrupted(void) {
     return caught;
 }
 
-const atomic_int *kb_interrupt_flag(void) {
+const volatile int *kb_interrupt_flag(void) {
     return &caught;
 }
 

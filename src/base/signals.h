@@ -2,12 +2,12 @@
 #ifndef KB_BASE_SIGNALS_H
 #define KB_BASE_SIGNALS_H
 
-#include <stdatomic.h>
-
 void kb_signals_catch(void);
+/* Stops the run as that signal would, if it were one of these. */
+void kb_interrupt(int number);
 /* The signal's number, or 0. */
 int kb_interrupted(void);
-const atomic_int *kb_interrupt_flag(void);
+const volatile int *kb_interrupt_flag(void);
 
 /* "SIGSEGV" */
 const char *kb_signal_name(int number);

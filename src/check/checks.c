@@ -11,6 +11,7 @@
 #include "check/dump.h"
 #include "check/judge.h"
 #include "check/stray.h"
+#include "family/calls.h"
 #include "tensor/npy.h"
 
 /* One way of calling a variant. */
@@ -331,7 +332,7 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
         return true;
     }
     /* Larger cases have references that use every CPU. */
-    const kb_work work = trial->problem->family->work(trial->problem->values);
+    const kb_work work = kb_family_work(trial->problem->family, trial->problem->values);
     kb_pool_share_cpu(trial->pool, trial->threads == 1 && work.operations + work.bytes < SMALL_WORK);
     checker self = {.trial = trial, .dumper = {.trial = trial, .error = error}};
     check_ordinary_inputs(&self);

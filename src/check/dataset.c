@@ -8,6 +8,11 @@
 #include "base/hash.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "check/audit.h"
+#include "family/calls.h"
+#include "family/fences.h"
+#include "family/standard_fill.h"
+#include "registry.h"
 #include "tensor/npy.h"
 
 double kb_dataset_bytes(const kb_stage *stage) {
@@ -23,8 +28,9 @@ double kb_dataset_bytes(const kb_stage *stage) {
     return bytes;
 }
 
-static void *allocate(int64_t count, size_t size, bool *ok) {
-    void *array = reallocarray(NULL, count ? (size_t)count : 1, size);
+static void *allocate(const kb_dataset *data, int64_t count, size_t size, bool *ok) {
+    void *array = data->is_guest ? kb_fenced_alloc((size_t)count, size)
+                                 : reallocarray(NULL, count ? (size_t)count : 1, size);
     *ok = *ok && array;
     return array;
 }
@@ -45,49 +51,75 @@ static uint64_t hash_fields(uint64_t hash, const kb_case *problem) {
 }
 
 bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
-                     kb_error *error) {
-    *data = (kb_dataset){.problem = problem, .stage = stage};
+                     double seconds, kb_error *error) {
+    *data = (kb_dataset){
+        .problem = problem, .stage = stage, .is_guest = kb_guest_of(problem->family), .seconds = seconds};
     data->seed = hash_fields(kb_random_at(seed, 0), problem);
     bool ok = true;
     for (int i = 0; i < stage->count; i++) {
         const kb_tensor *tensor = &stage->tensors[i];
         const int64_t count = kb_tensor_elements(tensor);
         if (tensor->access & KB_READ) {
-            data->inputs[i] = allocate(count, kb_dtype_size(tensor->type), &ok);
+            data->inputs[i] = allocate(data, count, kb_dtype_size(tensor->type), &ok);
         }
         if (tensor->access & KB_WRITE) {
-            data->outputs[i] = allocate(count, kb_dtype_size(tensor->type), &ok);
+            data->outputs[i] = allocate(data, count, kb_dtype_size(tensor->type), &ok);
         }
         if (tensor->access & KB_WRITE && tensor->exact) {
-            data->expected[i].exact = allocate(count, kb_dtype_size(tensor->type), &ok);
+            data->expected[i].exact = allocate(data, count, kb_dtype_size(tensor->type), &ok);
         } else if (tensor->access & KB_WRITE) {
-            data->expected[i].value = allocate(count, sizeof(double), &ok);
-            data->expected[i].bound = allocate(count, sizeof(double), &ok);
+            data->expected[i].value = allocate(data, count, sizeof(double), &ok);
+            data->expected[i].bound = allocate(data, count, sizeof(double), &ok);
         }
     }
     return ok || KB_FAIL(error, KB_EXIT_MACHINE, "there is no memory for the case's inputs and reference");
 }
 
 void kb_dataset_close(kb_dataset *data) {
+    void (*release)(void *) = data->is_guest ? kb_fenced_free : free;
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
-        free(data->inputs[i]);
-        free(data->outputs[i]);
-        free(data->expected[i].value);
-        free(data->expected[i].bound);
-        free(data->expected[i].exact);
+        release(data->inputs[i]);
+        release(data->outputs[i]);
+        release(data->expected[i].value);
+        release(data->expected[i].bound);
+        release(data->expected[i].exact);
     }
     *data = (kb_dataset){0};
+}
+
+kb_site kb_dataset_site(const kb_dataset *data, const char *function) {
+    static const char *const kinds[] = {[KB_FILL_RANDOM] = "random",
+                                        [KB_FILL_EXACT] = "exact",
+                                        [KB_FILL_SPECIAL] = "special",
+                                        [KB_FILL_GIVEN] = "given",
+                                        [KB_FILL_INVALID] = "invalid"};
+    return (kb_site){data->problem->family, function, data->problem->values, .inputs = kinds[data->kind],
+                     .seconds = data->seconds};
+}
+
+static bool fill_as_standard(const kb_fill_job *job) {
+    kb_dataset *data = job->harness;
+    data->is_standard = kb_fill_standard(data->stage->tensors, data->stage->count, job);
+    return data->is_standard;
 }
 
 static bool fill(kb_dataset *data, kb_fill kind, int round, int draw, void *const *inputs) {
     const int32_t choice[] = {(int32_t)kind, round, draw};
     kb_random random = {.seed = kb_random_at(kb_hash(data->seed, choice, sizeof choice), 0)};
     data->kind = kind;
-    return data->problem->family->fill(data->problem->values, kind, round, &random, inputs);
+    data->is_standard = false;
+    const kb_site site = kb_dataset_site(data, "fill function");
+    return kb_family_fill(
+        &site, &(kb_fill_job){data->problem->values, inputs, &random, kind, round, fill_as_standard, data});
 }
 
 bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw) {
-    return fill(data, kind, round, draw, data->inputs);
+    /* Only `accepts` makes any inputs invalid. */
+    if (kind == KB_FILL_INVALID && !data->problem->family->accepts) {
+        return false;
+    }
+    const bool filled = fill(data, kind, round, draw, data->inputs);
+    return data->is_guest ? kb_audit_fill(data, round, filled) : filled;
 }
 
 void kb_dataset_draw_set(kb_dataset *data, int set) {
@@ -99,11 +131,9 @@ void kb_dataset_draw_set(kb_dataset *data, int set) {
 }
 
 char *kb_dataset_objection(const kb_dataset *data) {
-    const kb_case *problem = data->problem;
+    const kb_site site = kb_dataset_site(data, "accepts function");
     char why[256] = "";
-    const bool accepted =
-        !problem->family->accepts ||
-        problem->family->accepts(problem->values, (const void *const *)data->inputs, why, sizeof why);
+    const bool accepted = kb_family_accepts(&site, (const void *const *)data->inputs, why, sizeof why);
     return accepted ? NULL : kb_copy(why);
 }
 
@@ -139,8 +169,14 @@ bool kb_dataset_is_ordinary(const kb_dataset *data) {
 }
 
 void kb_dataset_solve(kb_dataset *data) {
-    data->problem->family->reference(data->problem->values, data->kind, (const void *const *)data->inputs,
-                                     data->expected, kb_interrupt_flag());
+    const kb_reference_job job = {data->problem->values, (const void *const *)data->inputs, data->expected,
+                                  kb_interrupt_flag(), .kind = data->kind};
+    const kb_site site = kb_dataset_site(data, "reference");
+    if (data->is_guest) {
+        kb_audit_reference(data, &job);
+    } else {
+        kb_family_solve(&site, &job);
+    }
 }
 
 char *kb_dataset_describe_unbounded(const kb_dataset *data) {

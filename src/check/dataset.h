@@ -2,6 +2,7 @@
 #ifndef KB_CHECK_DATASET_H
 #define KB_CHECK_DATASET_H
 
+#include "family/guard.h"
 #include "spec/case.h"
 #include "tensor/stage.h"
 
@@ -9,7 +10,10 @@ typedef struct kb_dataset {
     const kb_case *problem;
     const kb_stage *stage;
     uint64_t seed;
+    bool is_guest;  /* the family is a plugin's */
+    double seconds; /* that one of its functions may then take */
     kb_fill kind;
+    bool is_standard;                     /* the inputs come from kb_fill_standard */
     void *inputs[KB_MAX_TENSORS];         /* for tensors that are read */
     void *outputs[KB_MAX_TENSORS];        /* for tensors that are written */
     kb_expected expected[KB_MAX_TENSORS]; /* likewise */
@@ -18,8 +22,11 @@ typedef struct kb_dataset {
 double kb_dataset_bytes(const kb_stage *stage);
 /* Close it in any case. */
 bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
-                     kb_error *error);
+                     double seconds, kb_error *error);
 void kb_dataset_close(kb_dataset *data);
+
+/* A call of one of the family's functions on the present inputs. */
+kb_site kb_dataset_site(const kb_dataset *data, const char *function);
 
 /* False if the family has no such round. The values depend only on the seed, the family's fields and
  * these arguments. Another `draw` than 0 gives other values of the same kind. */

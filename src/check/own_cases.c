@@ -5,6 +5,11 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "family/calls.h"
+
+enum {
+    MOST_CASES = 1000000
+};
 
 typedef struct collector {
     kb_case_sink sink; /* first, so that its address is the collector's */
@@ -16,6 +21,10 @@ typedef struct collector {
 
 __attribute__((format(printf, 2, 3))) static void add(kb_case_sink *sink, const char *format, ...) {
     collector *self = (collector *)sink;
+    if (self->valid && self->cases->count >= MOST_CASES) {
+        self->valid = KB_FAIL(self->error, KB_EXIT_USAGE, "the edge sweep of %s has too many cases",
+                              self->family->name);
+    }
     if (!self->valid) {
         return;
     }
@@ -41,11 +50,6 @@ __attribute__((format(printf, 2, 3))) static void add(kb_case_sink *sink, const 
 bool kb_add_own_cases(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases,
                       kb_error *error) {
     collector self = {{add}, family, cases, error, true};
-    for (const char *const *fields = family->edge_cases; fields && *fields; fields++) {
-        add(&self.sink, "%s", *fields);
-    }
-    if (family->draw_cases) {
-        family->draw_cases(level, &(kb_random){.seed = kb_random_at(seed, 2)}, &self.sink);
-    }
+    kb_family_draw_cases(family, level, &(kb_random){.seed = kb_random_at(seed, 2)}, &self.sink);
     return self.valid;
 }

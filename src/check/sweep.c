@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "check/own_cases.h"
-#include "check/sketch.h"
+#include "check/sweep_fit.h"
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
 
@@ -23,7 +23,7 @@ typedef struct effort {
 static const effort efforts[KB_LEVEL_COUNT] = {
     [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 1e4, 60, 4, 2, 1, false},
     [KB_LEVEL_NORMAL] = {130, 1 << 14, 6e5, 2e7, 2.1e6, 400, 18, 10, 1, true},
-    [KB_LEVEL_LONG] = {520, INT64_MAX, 2e7, 4e8, 3.4e7, 8000, 120, 100, 4, true},
+    [KB_LEVEL_LONG] = {520, 1 << 14, 2e7, 4e8, 3.4e7, 8000, 120, 100, 4, true},
 };
 
 /* One thing that a setting can be. Field -1 is the thread count. */
@@ -38,6 +38,8 @@ typedef struct sweeper {
     const effort *effort;
     kb_random random;
     kb_cases *cases;
+    size_t first_case;
+    double scale; /* of the effort's volumes */
     int axes[KB_MAX_FIELDS], axis_count;
     choice *choices; /* those of one field are adjacent */
     size_t choice_count;
@@ -49,8 +51,11 @@ static void add_choice(sweeper *self, int field, kb_sketch_rule rule, int64_t wh
 
 static bool add_setting(sweeper *self, int index, kb_error *error) {
     const kb_field *field = &self->family->fields[index];
+    if (field->type == KB_FIELD_CHAIN) {
+        add_choice(self, index, KB_AT_VALUE, 0);
+    }
     for (int64_t i = 0; field->type == KB_FIELD_BOOL ? i < 2 : field->words && field->words[i]; i++) {
-        add_choice(self, index, KB_AT_VALUE, i);
+        add_choice(self, index, KB_AT_VALUE, i + (field->type == KB_FIELD_CHAIN));
     }
     kb_strings texts = {0};
     kb_strings_split(&texts, field->edge_values ? field->edge_values : "", " ");
@@ -90,9 +95,14 @@ static void apply(kb_sketch *sketch, const choice *chosen) {
     }
 }
 
-/* Default settings, and each axis of a random length. */
+/* Default settings, or the first choice where there is none, and each axis of a random length. */
 static kb_sketch sized(sweeper *self, int64_t least, int64_t most) {
     kb_sketch sketch = {.family = self->family, .threads = 1};
+    for (size_t i = self->choice_count; i-- > 0;) {
+        if (self->choices[i].field >= 0 && !self->family->fields[self->choices[i].field].fallback) {
+            apply(&sketch, &self->choices[i]);
+        }
+    }
     for (int i = 0; i < self->axis_count; i++) {
         kb_sketch_set(&sketch, self->axes[i], KB_AT_VALUE, kb_random_between(&self->random, least, most));
     }
@@ -114,7 +124,9 @@ static kb_sketch shuffled(sweeper *self, kb_sketch sketch) {
 
 static void emit(sweeper *self, kb_sketch sketch) {
     kb_case problem;
-    if (kb_sketch_finish(&sketch, &problem)) {
+    /* With few axes, most small cases would come up again and again. */
+    if (kb_sweep_finish(sketch, self->effort->large_volume, &problem) &&
+        (self->axis_count > 2 || !kb_sweep_has(self->cases, self->first_case, &problem))) {
         KB_APPEND(self->cases->items, self->cases->count, problem);
     }
 }
@@ -181,8 +193,8 @@ static void sweep_pairs(sweeper *self) {
 
 /* One axis has this length, and the others share what is left of the volume. */
 static void emit_length(sweeper *self, int axis, int64_t length) {
-    const double share =
-        pow(self->effort->long_volume / (double)(length + 1), 1 / fmax(1, self->axis_count - 1));
+    const double share = pow(self->scale * self->effort->long_volume / (double)(length + 1),
+                             1 / fmax(1, self->axis_count - 1));
     const int64_t most = (int64_t)fmax(3, fmin(share, length > self->effort->every_length_to ? 75 : 37));
     kb_sketch sketch = sized(self, most / 3 + 1, most);
     kb_sketch_set(&sketch, axis, KB_AT_VALUE, length);
@@ -197,12 +209,8 @@ static void sweep_lengths(sweeper *self) {
             emit_length(self, self->axes[i], length);
         }
     }
-    for (int64_t edge = 16; edge < (1 << 30); edge = edge % 3 ? edge / 2 * 3 : edge / 3 * 4) {
+    for (int64_t edge = 16; edge <= self->effort->longest_axis; edge = kb_next_edge(edge)) {
         for (int i = 0; i < self->axis_count && edge > self->effort->every_length_to; i++) {
-            if (edge > self->effort->longest_axis ||
-                edge > self->family->fields[self->axes[i]].longest_edge) {
-                continue;
-            }
             emit_length(self, self->axes[i], edge + 1);
             if (self->effort->all_pairs) {
                 emit_length(self, self->axes[i], edge);
@@ -237,7 +245,8 @@ static void sweep_gaps(sweeper *self, int field) {
 /* Large enough for a library to leave its small-case paths and to use its threads. One axis in turn is
  * longer, so that it passes a cache block while the others fill whole tiles. */
 static void sweep_large(sweeper *self) {
-    const int64_t side = (int64_t)pow(self->effort->large_volume, 1 / fmax(1, self->axis_count));
+    const int64_t side =
+        (int64_t)pow(self->scale * self->effort->large_volume, 1 / fmax(1, self->axis_count));
     for (int i = 0; i < self->effort->large_cases; i++) {
         const bool stretched = i / self->axis_count % 2;
         kb_sketch sketch =
@@ -252,7 +261,7 @@ static void sweep_large(sweeper *self) {
 /* Every axis is long but one, which is 2: cache blocks end along two axes at once, and at the normal
  * level a tensor has a million elements. */
 static void sweep_flat(sweeper *self) {
-    const double area = self->effort->flat_volume / 2;
+    const double area = self->scale * self->effort->flat_volume / 2;
     const int64_t side = (int64_t)pow(area, 1 / fmax(1, self->axis_count - 1));
     for (int i = 0; i < self->axis_count && self->axis_count > 2; i++) {
         kb_sketch sketch = sized(self, side + 1, side + side / 32 + 1);
@@ -262,6 +271,9 @@ static void sweep_flat(sweeper *self) {
 }
 
 static void sweep_table(sweeper *self) {
+    sweeper prober = *self;
+    const kb_sketch plain = sized(&prober, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
+    self->scale = kb_sweep_scale(&plain);
     sweep_degenerate(self);
     sweep_small(self);
     sweep_pairs(self);
@@ -276,12 +288,22 @@ static void sweep_table(sweeper *self) {
 }
 
 bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases, kb_error *error) {
-    sweeper self = {
-        .family = family, .effort = &efforts[level], .random = {kb_random_at(seed, 1), 0}, .cases = cases};
+    sweeper self = {.family = family,
+                    .effort = &efforts[level],
+                    .random = {kb_random_at(seed, 1), 0},
+                    .cases = cases,
+                    .first_case = cases->count};
     const bool valid = read_table(&self, error);
     if (valid && self.axis_count) {
         sweep_table(&self);
+    } else if (valid && !family->draw_cases) {
+        sweep_pairs(&self);
     }
     free(self.choices);
-    return valid && kb_add_own_cases(family, level, seed, cases, error);
+    return valid && kb_add_own_cases(family, level, seed, cases, error) &&
+           (cases->count > self.first_case ||
+            KB_FAIL(error, KB_EXIT_USAGE,
+                    "the edge sweep of %s has no valid case: give each required field that is no axis some "
+                    "edge_values, or give the family a draw_cases",
+                    family->name));
 }

@@ -6,6 +6,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/calls.h"
+#include "registry.h"
 
 /* `prepare` may compile code or pack weights. */
 enum {
@@ -18,7 +20,7 @@ const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "spec
 
 /* Far slower than any honest kernel: 20 million operations or bytes a second. */
 static double default_timeout(const kb_pool *pool, const kb_case *problem) {
-    const kb_work work = problem->family->work(problem->values);
+    const kb_work work = kb_family_work(problem->family, problem->values);
     const double seconds = (work.operations + work.bytes) / 2e7;
     return pool->emulated ? 20 + 50 * seconds : 5 + seconds;
 }
@@ -39,6 +41,9 @@ void kb_trial_open(kb_trial *trial, kb_pool *pool, const kb_settings *settings, 
         .check = kb_check_names[KB_CHECK_RANDOM],
     };
     kb_stage_plan(&trial->stage, &pool->arena, problem->family, problem->values);
+    if (kb_guest_of(problem->family)) {
+        kb_family_rehearse(problem->family, problem->values, trial->stage.tensors, trial->threads);
+    }
 }
 
 void kb_trial_drop_last(kb_trial *trial) {
@@ -226,9 +231,12 @@ static bool fits_in_memory(const kb_trial *trial, kb_error *error) {
 }
 
 bool kb_trial_allocate(kb_trial *trial) {
+    /* A reference is plain loops in f64, and may be far slower than any kernel. */
+    const double patience = fmax(2 * default_timeout(trial->pool, trial->problem), trial->timeout);
     kb_error error;
     if (fits_in_memory(trial, &error) && kb_stage_open(&trial->stage, &error) &&
-        kb_dataset_open(&trial->data, trial->problem, &trial->stage, trial->settings->seed, &error)) {
+        kb_dataset_open(&trial->data, trial->problem, &trial->stage, trial->settings->seed, patience,
+                        &error)) {
         return true;
     }
     kb_trial_abandon(trial, error.message);

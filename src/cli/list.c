@@ -11,6 +11,7 @@
 #include "cli/list_page.h"
 #include "registry.h"
 #include "report/json_writer.h"
+#include "run/imports.h"
 #include "run/shard.h"
 #include "spec/keys.h"
 #include "spec/match.h"
@@ -30,7 +31,7 @@ static const char help[] =
     "  --format F           table (default) or json\n"
     "  --match GLOB         only cases whose id or name matches; repeatable\n"
     "  --shard I/N          only the cases that run, check and ab take with the same option\n"
-    "  --lib [LABEL=]PATH   also list a shared library's variants; repeatable\n"
+    "  --lib [LABEL=]PATH   also list a shared library's families and variants; repeatable\n"
     "  -h, --help           show this help\n";
 
 typedef struct list_options {
@@ -120,8 +121,10 @@ static bool list_cases(const list_options *options, kb_error *error) {
     kb_cases cases = {0};
     kb_strings notes = {0};
     bool ok =
-        options->libraries.count == 0 ||
-        KB_FAIL(error, KB_EXIT_USAGE, "--lib lists variants, so it goes with a family or with no argument");
+        options->libraries.count == 0 || kb_family_count() > kb_builtin_count() ||
+        KB_FAIL(
+            error, KB_EXIT_USAGE,
+            "--lib lists variants, so it goes with a family or with no argument, unless it brings a family");
     for (int i = 0; ok && i < options->argument_count; i++) {
         ok = kb_spec_load(options->arguments[i], &cases, &notes, error);
     }
@@ -226,7 +229,8 @@ kb_exit kb_command_list(int argc, char **argv, kb_error *error) {
     if (ok && options.help) {
         fputs(help, stdout);
     } else if (ok) {
-        ok = names_only_families(&options) ? list_families(&options, error) : list_cases(&options, error);
+        ok = kb_import_families(&options.libraries, NULL, error) &&
+             (names_only_families(&options) ? list_families(&options, error) : list_cases(&options, error));
     }
     kb_strings_free(&options.globs);
     kb_strings_free(&options.libraries);

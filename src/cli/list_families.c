@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/calls.h"
 #include "machine/isa.h"
 #include "spec/keys.h"
 #include "spec/shipped.h"
@@ -90,7 +91,7 @@ static void add_example(cJSON *json, const kb_family *family) {
     kb_error unused;
     if (kb_case_parse(example, &problem, &unused)) {
         kb_tensor tensors[KB_MAX_TENSORS];
-        int count = family->describe(problem.values, tensors);
+        int count = kb_family_describe(family, problem.values, tensors);
         kb_json_add_text(json, "example", example);
         cJSON *list = cJSON_AddArrayToObject(json, "tensors");
         for (int i = 0; i < count; i++) {

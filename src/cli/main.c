@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "family/guard.h"
 #include "machine/host.h"
 #include "spec/words.h"
 
@@ -100,8 +101,18 @@ int main(int argc, char **argv) {
         kb_error_set(&error, KB_EXIT_MACHINE, "can't write to standard output: %s", strerror(errno));
         exit = error.exit;
     }
+    /* Whatever else went wrong followed from this. */
+    if (kb_family_fault()) {
+        error = *kb_family_fault();
+        exit = error.exit;
+    }
     if (*error.message) {
         kb_note("%s", error.message);
+    }
+    /* The plugin's destructors, or a lock that it holds, must not get in the way now. */
+    if (kb_guard_has_escaped()) {
+        fflush(stdout);
+        _exit((int)exit);
     }
     return (int)exit;
 }

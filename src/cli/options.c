@@ -151,6 +151,7 @@ static const struct option_row {
      "only the I-th of N shares of the cases; kbench report joins them"},
     {RUN | CHECK, "lib", "[LABEL=]PATH", read_repeated, AT(libraries),
      "also run a plugin or a CBLAS library; repeatable"},
+    {AB, "lib", "PATH", read_repeated, AT(libraries), "a plugin whose family both sides use; repeatable"},
     {ALL, "device", "DEVICE", read_text, AT(device), "a plugin's device, by index or name (the first GPU)"},
     {CHECK, "level", "LEVEL", read_level, AT(level), "size of the edge sweep: quick, normal or long"},
     {RUN, "baseline", "VARIANT", read_text, AT(baseline), "what speed-ups are relative to (scalar)"},
@@ -236,7 +237,7 @@ kb_exit kb_run_plan_command(const kb_plan_command *command, int argc, char **arg
     } else if (help) {
         print_help(command);
     } else {
-        exit = command->carry_out(&plan, error);
+        exit = kb_plan_import_families(&plan, error) ? command->carry_out(&plan, error) : error->exit;
     }
     kb_plan_free(&plan);
     return exit;

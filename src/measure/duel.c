@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "family/calls.h"
 #include "measure/recheck.h"
 #include "measure/turn.h"
 
@@ -56,7 +57,7 @@ static bool set_pace(duelist *self) {
     }
     self->pace = paces[paces[NEW].calls < paces[OLD].calls];
     const double call_ns = fmin(paces[OLD].call_ns, paces[NEW].call_ns);
-    const kb_work work = trial->problem->family->work(trial->problem->values);
+    const kb_work work = kb_family_work(trial->problem->family, trial->problem->values);
     /* Nothing of such a case stays in cache from call to call, so an untimed one would warm nothing. */
     const bool streams = trial->problem->cold ||
                          work.bytes > (double)(trial->pool->host.l3_bytes + trial->pool->host.l2_bytes);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/calls.h"
 #include "limits/peaks.h"
 #include "measure/limit_table.h"
 
@@ -29,7 +30,7 @@ static bool has_given_indices(const kb_trial *trial) {
 
 void kb_gauge_open(kb_gauge *self, kb_trial *trial, kb_prober *prober) {
     const kb_case *problem = trial->problem;
-    const kb_work work = problem->family->work(problem->values);
+    const kb_work work = kb_family_work(problem->family, problem->values);
     *self = (kb_gauge){
         .trial = trial,
         .prober = prober,

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/signals.h"
+#include "family/calls.h"
 #include "measure/gauge.h"
 #include "measure/recheck.h"
 #include "measure/stats.h"
@@ -130,7 +131,7 @@ static void record_time(const race *self, const runner *one) {
     result->time = time;
 
     const kb_case *problem = self->trial->problem;
-    const kb_work work = problem->family->work(problem->values);
+    const kb_work work = kb_family_work(problem->family, problem->values);
     result->gflops = work.operations / time.median_ns;
     result->gbps = work.bytes / time.median_ns;
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,7 @@
 #include "report/output.h"
 #include "report/progress.h"
 #include "report/summary.h"
+#include "run/baseline.h"
 #include "run/lane.h"
 #include "spec/words.h"
 
@@ -129,7 +131,7 @@ static void run_case(campaign *self, kb_lane *lane, size_t index) {
         plan->settings.dump = NULL;
     }
     if (plan->mode == KB_MODE_RUN) {
-        kb_race(&trial, plan->baseline ? plan->baseline : "scalar", &self->prober);
+        kb_race(&trial, kb_baseline_for(plan, &lane->lineup, trial.problem->family), &self->prober);
     }
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
@@ -142,7 +144,7 @@ static void run_case(campaign *self, kb_lane *lane, size_t index) {
 
 /* A family stays in one lane and in order, so what is shrunk or given up doesn't depend on the lanes. */
 static void run_families(campaign *self, kb_lane *lane) {
-    for (int taken = self->families_taken++; taken < kb_family_count(); taken = self->families_taken++) {
+    for (int taken = self->families_taken++; taken < kb_builtin_count(); taken = self->families_taken++) {
         for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
             if (self->cases.items[i].family == kb_family_at(taken)) {
                 run_case(self, lane, i);
@@ -194,8 +196,10 @@ static void run_cases(campaign *self) {
         kb_lane_add_libraries(&self->lane, self->report.libraries);
 #pragma omp parallel num_threads(lane_count(self))
         run_lane(self);
-    } else {
-        for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+    }
+    /* Only the first thread may call a plugin's family. */
+    for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
+        if (lane_count(self) <= 1 || kb_guest_of(self->cases.items[i].family)) {
             run_case(self, &self->lane, i);
         }
     }
@@ -221,6 +225,7 @@ static void finish(campaign *self) {
     }
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
+    kb_baselines_record(plan, &self->lane.lineup, &self->cases, self->report.options);
     self->report.shard = kb_lineup_shard_json(&self->lane.lineup, &plan->shard);
     kb_lane_add_libraries(&self->lane, self->report.libraries);
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {

@@ -160,7 +160,8 @@ bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, 
         if (!names_are_unique(pool, i, error)) {
             return false;
         }
-        if (provider->library && !spokesman(lineup, (group){.provider = provider})) {
+        if (provider->library && !kb_provider_has_families(provider) &&
+            !spokesman(lineup, (group){.provider = provider})) {
             return refuse_library(provider, error);
         }
     }
@@ -182,7 +183,8 @@ static cJSON *find_idle(const kb_lineup *lineup) {
     cJSON *idle = kb_must(cJSON_CreateObject());
     for (size_t i = 0; i < lineup->count; i++) {
         const kb_provider *provider = lineup->members[i].offer->provider;
-        if (provider->library) {
+        /* One may be there only for its family. */
+        if (provider->library && !kb_provider_has_families(provider)) {
             add_if_idle(lineup, (group){.provider = provider}, "library ", provider->argument, idle);
         }
     }

@@ -7,8 +7,12 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 #include "registry.h"
 #include "run/devices.h"
+#include "run/imports.h"
+#include "run/sides.h"
+#include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
 #include "spec/words.h"
@@ -42,7 +46,35 @@ static bool add_spec(kb_plan *plan, const char *argument, bool named, kb_cases *
     return loaded;
 }
 
+bool kb_plan_import_families(const kb_plan *plan, kb_error *error) {
+    if (!kb_import_families(&plan->libraries, plan->worker, error)) {
+        return false;
+    }
+    if (!plan->new_side || kb_side_is_program(plan->new_side)) {
+        return true;
+    }
+    kb_strings side = {0};
+    kb_strings_add(&side, plan->new_side);
+    const bool imported = kb_import_families(&side, plan->worker, error);
+    kb_strings_free(&side);
+    if (!imported) {
+        kb_error_prefix(error, "--new");
+    }
+    return imported;
+}
+
+/* No shipped config has a case of a plugin's family. */
+static void add_examples(kb_strings *specs) {
+    for (int i = kb_builtin_count(); i < kb_family_count(); i++) {
+        KB_APPEND(specs->items, specs->count, kb_family_example(kb_family_at(i)));
+        kb_note("with no SPEC, the case is %s", specs->items[specs->count - 1]);
+    }
+}
+
 bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
+    if (plan->specs.count == 0 && plan->mode != KB_MODE_CHECK) {
+        add_examples(&plan->specs);
+    }
     const bool named = plan->specs.count > 0;
     if (!named && plan->mode != KB_MODE_CHECK) {
         kb_strings_add(&plan->specs, plan->mode == KB_MODE_RUN ? "survey" : "ci");
@@ -125,6 +157,24 @@ static void print_word(FILE *out, const char *lead, const char *word) {
     }
 }
 
+/* A library loads only beside the families of all its variants, and so on. In `ab`, a variant of theirs may
+ * have the name of one of the side's, so they get a label. */
+static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_provider *provider) {
+    kb_strings printed = {0};
+    kb_strings_add(&printed, provider->library ? provider->library : "");
+    for (int i = kb_builtin_count(); i < kb_family_count() && provider->library; i++) {
+        const kb_guest *guest = kb_guest_of(kb_family_at(i));
+        if (kb_strings_contain(&plan->libraries, guest->argument) &&
+            !kb_strings_contain(&printed, guest->library)) {
+            char *labelled = kb_format("family%zu=%s", printed.count, guest->library);
+            print_word(out, " --lib ", plan->mode == KB_MODE_AB ? labelled : guest->argument);
+            kb_strings_add(&printed, guest->library);
+            free(labelled);
+        }
+    }
+    kb_strings_free(&printed);
+}
+
 char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char *case_id, bool timed) {
     const kb_provider *provider = offer->provider;
     const kb_settings *settings = &plan->settings;
@@ -132,6 +182,7 @@ char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char 
     FILE *out = kb_text_open(&text);
     print_word(out, "", program_invocation_name);
     print_word(out, timed ? " run " : " check ", case_id);
+    print_family_libraries(out, plan, provider);
     print_word(out, " --lib ", provider->library ? provider->argument : NULL);
     print_word(out, " --variant ", offer->name);
     print_word(out, " --device ", offer->device ? plan->device : NULL);

@@ -33,6 +33,9 @@ typedef struct kb_plan {
 
 void kb_plan_free(kb_plan *plan);
 
+/* Registers the families of each --lib, and of the new side. */
+bool kb_plan_import_families(const kb_plan *plan, kb_error *error);
+
 /* Expands the specs, or the command's own default, and keeps the cases that --match and --shard choose. */
 bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error);
 

@@ -27,8 +27,7 @@ static bool is_shared_object(FILE *file) {
     return true;
 }
 
-/* What isn't a file may still be a library: dlopen searches for it, or it is a shipped plugin. */
-static bool is_program(const char *path) {
+bool kb_side_is_program(const char *path) {
     FILE *file = fopen(path, "rbe");
     const bool program = file && !is_shared_object(file);
     if (file) {
@@ -48,7 +47,7 @@ static bool can_execute(const char *path, kb_error *error) {
 }
 
 static kb_provider *load_side(kb_pool *pool, const char *path, kb_error *error) {
-    if (!path || is_program(path)) {
+    if (!path || kb_side_is_program(path)) {
         if (path && !can_execute(path, error)) {
             return NULL;
         }

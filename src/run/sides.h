@@ -9,6 +9,9 @@ typedef struct kb_sides {
     kb_provider *before, *after;
 } kb_sides;
 
+/* What isn't a file may still be a library: dlopen searches for it, or it is a shipped plugin. */
+bool kb_side_is_program(const char *path);
+
 /* Loads --old and --new, which must be of one kind. Their variants go by the names that they have inside. */
 bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error *error);
 

@@ -6,9 +6,11 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/adopt.h"
 #include "machine/isa.h"
 #include "plugins/cblas/cblas.h"
 #include "registry.h"
+#include "spec/keys.h"
 #include "tensor/stage.h"
 #include "worker/protocol.h"
 
@@ -30,7 +32,7 @@ static bool refuse_family(const kb_variant *variant, kb_error *error) {
         kb_strings_add(&names, kb_family_at(i)->name);
     }
     char *known = kb_strings_join(&names, ", ");
-    kb_error_set(error, KB_EXIT_USAGE, "unknown family \"%s\"; this kbench has %s",
+    kb_error_set(error, KB_EXIT_USAGE, "unknown family \"%s\"; this kbench has %s; " KB_PLUGIN_FAMILY_HINT,
                  variant->family ? variant->family : "", known);
     free(known);
     kb_strings_free(&names);
@@ -38,7 +40,8 @@ static bool refuse_family(const kb_variant *variant, kb_error *error) {
 }
 
 static bool check_variant(const kb_catalog *catalog, const kb_variant *variant, kb_error *error) {
-    if (!variant->family || !kb_family_find(variant->family)) {
+    const kb_family *family = variant->family ? kb_family_find(variant->family) : NULL;
+    if (!family) {
         return refuse_family(variant, error);
     }
     if (kb_catalog_find(catalog, variant->family, variant->name)) {
@@ -48,9 +51,14 @@ static bool check_variant(const kb_catalog *catalog, const kb_variant *variant, 
     if (!variant->run) {
         return KB_FAIL(error, KB_EXIT_USAGE, "it has no run function");
     }
+    if (!family->bind && variant->problem_size < END_OF(kb_arguments, threads)) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "family %s has no bind, so its problem_size must be sizeof(kb_arguments)",
+                       family->name);
+    }
     if (variant->problem_size == 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "it has no problem_size; set it to sizeof(kb_%s)",
-                       variant->family);
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "it has no problem_size; set it to the size of %s's problem struct", family->name);
     }
     if (variant->isa && kb_isa_state_of(variant->isa) == KB_ISA_UNKNOWN) {
         return KB_FAIL(error, KB_EXIT_USAGE, "unknown ISA \"%s\"; `kbench info` lists the names",
@@ -67,11 +75,18 @@ static bool check_variant(const kb_catalog *catalog, const kb_variant *variant, 
     return true;
 }
 
+/* Another plugin's family is loaded only if it is needed, and never in place of the library's own. */
+static bool borrow_family(const kb_catalog *catalog, const char *name, kb_error *error) {
+    const char *library = name && !kb_family_find(name) ? kb_json_string(catalog->lenders, name, NULL) : NULL;
+    void *handle = library ? kb_library_open(library, error) : NULL;
+    return !library || (handle && kb_adopt_families(handle, library, NULL, name, error));
+}
+
 static bool add_variant(kb_catalog *catalog, const kb_variant *variant, kb_error *error) {
     if (!kb_is_variant_name(variant->name, error)) {
         return false;
     }
-    if (!check_variant(catalog, variant, error) ||
+    if (!borrow_family(catalog, variant->family, error) || !check_variant(catalog, variant, error) ||
         !kb_devices_adopt(&catalog->devices, variant->device, error)) {
         kb_error_prefix(error, "variant %s", variant->name);
         return false;
@@ -115,20 +130,23 @@ static bool add_plugin(kb_catalog *catalog, const kb_plugin *plugin, kb_error *e
 }
 
 static bool load_library(kb_catalog *catalog, const char *library, kb_error *error) {
-    /* RTLD_NOW names a missing symbol here, not in the middle of a call. */
-    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!handle) {
-        const char *cause = dlerror();
-        size_t length = strlen(library);
-        bool repeats_name = strncmp(cause, library, length) == 0 && strncmp(cause + length, ": ", 2) == 0;
-        return KB_FAIL(error, KB_EXIT_USAGE, "%s", repeats_name ? cause + length + 2 : cause);
+    void *handle = kb_library_open(library, error);
+    if (!handle || !kb_adopt_families(handle, library, NULL, NULL, error)) {
+        return false;
+    }
+    catalog->kind = "plugin";
+    catalog->family_count = kb_family_count() - kb_builtin_count();
+    if (catalog->only_families) {
+        return true;
     }
     void *entry = dlsym(handle, "kb_plugin_entry");
     if (entry) {
         const kb_plugin *(*list_variants)(void) = NULL;
         memcpy(&list_variants, &entry, sizeof entry);
-        catalog->kind = "plugin";
         return add_plugin(catalog, list_variants(), error);
+    }
+    if (catalog->family_count) {
+        return true;
     }
     void *routine = dlsym(handle, KB_CBLAS_SYMBOL);
     if (routine) {
@@ -145,12 +163,19 @@ bool kb_catalog_load(kb_catalog *catalog, const char *library, kb_error *error) 
         return load_library(catalog, library, error);
     }
     catalog->kind = "builtin";
-    for (int i = 0; i < kb_family_count(); i++) {
+    for (int i = 0; i < kb_builtin_count(); i++) {
         if (!add_plugin(catalog, kb_builtin_kernels(i), error)) {
             return false;
         }
     }
     return true;
+}
+
+void kb_catalog_add_families(const kb_catalog *catalog, cJSON *listing) {
+    cJSON *names = cJSON_AddArrayToObject(listing, "families");
+    for (int i = 0; i < catalog->family_count; i++) {
+        cJSON_AddItemToArray(names, cJSON_CreateString(kb_family_at(kb_builtin_count() + i)->name));
+    }
 }
 
 cJSON *kb_catalog_json(const kb_catalog *catalog) {

@@ -35,6 +35,8 @@ typedef kb_answer handler(server *self, const cJSON *request, cJSON *reply, kb_e
 
 static kb_answer load(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_json_add_whole(reply, "protocol", KB_PROTOCOL_VERSION);
+    self->catalog.only_families = kb_json_flag(request, "only_families");
+    self->catalog.lenders = kb_json_get(request, "families");
     if (!kb_catalog_load(&self->catalog, kb_json_string(request, "library", NULL), error)) {
         return KB_ANSWER_ERROR;
     }
@@ -55,6 +57,7 @@ static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error
     kb_isa_add_unused(reply);
     cJSON_AddItemToObject(reply, "build", kb_build_json());
     cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
+    kb_catalog_add_families(&self->catalog, reply);
     cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());
     kb_devices_describe(&self->catalog.devices, reply);
     kb_strings_free(&isas);
@@ -164,7 +167,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         handler *handle;
         const char *members;
     } handlers[] = {
-        {"load", load, " op protocol library device "},
+        {"load", load, " op protocol library families only_families device "},
         {"list", list, " op "},
         {"supports", supports, " op variant case threads tensors "},
         {"prepare", prepare, " op variant case threads tensors "},

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/calls.h"
 #include "spec/case.h"
 #include "worker/protocol.h"
 
@@ -33,7 +34,7 @@ static bool read_job(const cJSON *request, job *work, kb_error *error) {
     }
     const cJSON *sent = kb_json_get(request, "tensors");
     kb_tensor expected[KB_MAX_TENSORS];
-    work->tensor_count = work->problem.family->describe(work->problem.values, expected);
+    work->tensor_count = kb_family_describe(work->problem.family, work->problem.values, expected);
     for (int i = 0; i < work->tensor_count; i++) {
         const cJSON *json = tensor_named(sent, expected[i].name);
         if (!json || cJSON_GetArraySize(sent) != work->tensor_count) {
@@ -52,7 +53,8 @@ static void bind_problem(const kb_slot *slot, const job *work) {
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
         data[i] = slot->mappings[i].data;
     }
-    work->problem.family->bind(work->problem.values, work->tensors, data, slot->threads, slot->problem);
+    kb_family_bind(work->problem.family, work->problem.values, work->tensors, data, slot->threads,
+                   slot->problem);
 }
 
 static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *name, const job *work,
@@ -62,11 +64,11 @@ static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *n
     if (!variant) {
         return KB_FAIL(error, KB_EXIT_USAGE, "there is no variant %s of %s", name, family->name);
     }
+    const size_t size = kb_family_problem_size(family);
     /* A plugin from a later release finds zeros in the members that this one lacks. */
-    slot->problem = kb_alloc(1, variant->problem_size > family->problem_size ? variant->problem_size
-                                                                             : family->problem_size);
+    slot->problem = kb_alloc(1, variant->problem_size > size ? variant->problem_size : size);
     bind_problem(slot, work);
-    if (!kb_zero_from(slot->problem, variant->problem_size, family->problem_size)) {
+    if (!kb_zero_from(slot->problem, variant->problem_size, size)) {
         return KB_FAIL(error, KB_EXIT_USAGE,
                        "the case sets a field that is newer than the variant's kbench.h");
     }

@@ -3,27 +3,9 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "family/calls.h"
+#include "family/tensors.h"
 #include "spec/field.h"
-
-/* Leaves room to add sizes, guard pages and offsets without overflow. */
-static const int64_t size_limit = INT64_C(1) << 62;
-
-/* Counts an empty axis as 1, so that no product of some of the axes overflows either. */
-static bool tensor_fits(const kb_tensor *tensor) {
-    int64_t element_size = (int64_t)kb_dtype_size(tensor->type);
-    int64_t dense_bytes = element_size, span_bytes = element_size;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        int64_t length = tensor->shape[axis] > 1 ? tensor->shape[axis] : 1;
-        int64_t stride_bytes = 0, reach_bytes = 0;
-        if (__builtin_mul_overflow(dense_bytes, length, &dense_bytes) ||
-            __builtin_mul_overflow(tensor->strides[axis], element_size, &stride_bytes) ||
-            __builtin_mul_overflow(stride_bytes, length - 1, &reach_bytes) ||
-            __builtin_add_overflow(span_bytes, reach_bytes, &span_bytes) || stride_bytes >= size_limit) {
-            return false;
-        }
-    }
-    return dense_bytes < size_limit && span_bytes < size_limit;
-}
 
 bool kb_case_validate(const kb_case *problem, kb_error *error) {
     const kb_family *family = problem->family;
@@ -35,18 +17,11 @@ bool kb_case_validate(const kb_case *problem, kb_error *error) {
         }
     }
     char why[256] = "";
-    if (!family->validate(problem->values, why, sizeof why)) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "%s", why);
+    if (!kb_family_validate(family, problem->values, why, sizeof why)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s",
+                       *why ? why : "the family refuses this combination of fields");
     }
-    kb_tensor tensors[KB_MAX_TENSORS];
-    int count = family->describe(problem->values, tensors);
-    for (int i = 0; i < count; i++) {
-        if (!tensor_fits(&tensors[i])) {
-            return KB_FAIL(error, KB_EXIT_USAGE, "the size of tensor %s overflows: the limit is 2^62 bytes",
-                           tensors[i].name);
-        }
-    }
-    return true;
+    return kb_tensors_fit(family, problem->values, error);
 }
 
 static cJSON *whole_param(int64_t whole) {

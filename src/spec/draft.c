@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "family/calls.h"
 #include "spec/field.h"
 #include "spec/file_shapes.h"
 #include "spec/words.h"
@@ -107,7 +108,7 @@ static bool default_value(resolver *state, int key, kb_error *error) {
     }
     return kb_field_default(field, state->values, &state->values[key]) ||
            KB_FAIL(error, KB_EXIT_USAGE, "missing field \"%s\" (%s), which %s requires", field->name,
-                   field->help, family->name);
+                   *field->help ? field->help : "it has no default", family->name);
 }
 
 static kb_outcome resolve_key(resolver *state, int key, kb_error *error) {
@@ -174,7 +175,7 @@ static kb_outcome resolve_values(resolver *state, kb_error *error) {
 
 static bool attach_file(const kb_draft_file *file, kb_case *problem, kb_error *error) {
     kb_tensor tensors[KB_MAX_TENSORS] = {0};
-    int count = problem->family->describe(problem->values, tensors);
+    int count = kb_family_describe(problem->family, problem->values, tensors);
     bool input = file->key == KB_KEY_INPUTS;
     kb_access needed = input ? KB_READ : KB_WRITE;
     for (int i = 0; i < count && !input; i++) {

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "family/calls.h"
 #include "spec/shape.h"
 #include "spec/words.h"
 
@@ -168,7 +169,7 @@ bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb
 
 bool kb_field_default(const kb_field *field, const kb_value *values, kb_value *value) {
     if (field->derive) {
-        *value = field->derive(values);
+        *value = kb_field_derive(field, values);
         return true;
     }
     kb_error unused;

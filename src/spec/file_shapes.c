@@ -1,5 +1,6 @@
 #include "spec/file_shapes.h"
 
+#include "family/calls.h"
 #include "spec/words.h"
 #include "tensor/npy.h"
 
@@ -30,6 +31,6 @@ static int64_t length_in_file(kb_input_files *files, const char *tensor, int axi
 bool kb_infer_from_files(const kb_draft *draft, const kb_field *field, const kb_value *values, int64_t *whole,
                          kb_error *error) {
     reader self = {{length_in_file}, draft, error, false};
-    *whole = field->infer ? field->infer(values, &self.files) : -1;
+    *whole = kb_field_infer(field, values, &self.files);
     return !self.failed;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "family/calls.h"
 #include "spec/draft.h"
 #include "spec/field.h"
 #include "spec/words.h"
@@ -55,7 +56,7 @@ static bool is_default(const kb_field *field, const kb_value *values, kb_value v
 
 static void print_files(FILE *out, const kb_case *problem, const char *key, char *const *paths) {
     kb_tensor tensors[KB_MAX_TENSORS];
-    int count = problem->family->describe(problem->values, tensors);
+    int count = kb_family_describe(problem->family, problem->values, tensors);
     for (int i = 0; i < count; i++) {
         if (paths[i]) {
             fprintf(out, ",%s.%s=", key,

@@ -1,5 +1,8 @@
 #include "spec/keys.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "registry.h"
 #include "spec/field.h"
 #include "spec/words.h"
@@ -40,7 +43,9 @@ bool kb_family_parse(const char *text, const kb_family **family, kb_error *error
     }
     kb_strings valid = {0};
     kb_family_names(&valid);
-    return kb_fail_unknown(error, "family", text, &valid);
+    kb_fail_unknown(error, "family", text, &valid);
+    const kb_error unknown = *error;
+    return KB_FAIL(error, unknown.exit, "%s; " KB_PLUGIN_FAMILY_HINT, unknown.message);
 }
 
 char *kb_family_example(const kb_family *family) {
@@ -57,8 +62,15 @@ char *kb_family_example(const kb_family *family) {
         }
         if (field->words) {
             fprintf(out, "%s%s=%s", separator, field->name, field->words[0]);
+        } else if (field->edge_values) {
+            fprintf(out, "%s%s=%.*s", separator, field->name, (int)strcspn(field->edge_values, " "),
+                    field->edge_values);
+        } else if (field->type == KB_FIELD_BOOL) {
+            fprintf(out, "%s%s=false", separator, field->name);
         } else {
-            fprintf(out, "%s%s=%d", separator, field->name, size);
+            const int64_t value =
+                field->type == KB_FIELD_INT ? kb_max(field->min, kb_min(size, field->max)) : size;
+            fprintf(out, "%s%s=%" PRId64, separator, field->name, value);
             size = (size + 1) / 2;
         }
         separator = ",";

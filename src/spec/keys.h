@@ -27,6 +27,8 @@ typedef struct kb_choice {
     kb_value value;
 } kb_choice;
 
+#define KB_PLUGIN_FAMILY_HINT "a plugin's family needs its --lib"
+
 void kb_family_names(kb_strings *names);
 /* Both find a family whatever the letter case and padding. The first gives NULL if there is none. */
 const kb_family *kb_family_named(const char *text);

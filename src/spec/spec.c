@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "family/calls.h"
 #include "spec/document.h"
 #include "spec/keys.h"
 #include "spec/shipped.h"
@@ -91,7 +92,8 @@ static bool fail_not_found(const char *argument, int cause, kb_error *error) {
     char *shipped = kb_strings_join(&names, ", ");
     kb_family_names(&names);
     const char *nearest = kb_nearest_word(argument, &names);
-    kb_error_set(error, KB_EXIT_USAGE, "\"%s\": no such file, shipped config or family%s%s%s (configs: %s)",
+    kb_error_set(error, KB_EXIT_USAGE,
+                 "\"%s\": no such file, shipped config or family%s%s%s (configs: %s); " KB_PLUGIN_FAMILY_HINT,
                  argument, nearest ? "; did you mean \"" : "", nearest ? nearest : "", nearest ? "\"?" : "",
                  shipped);
     free(shipped);
@@ -150,7 +152,7 @@ static const kb_field *field_for_type(const kb_case *problem, const kb_tensor *t
             kb_tensor tensors[KB_MAX_TENSORS];
             kb_error ignored = {0};
             const int count =
-                kb_case_validate(&other, &ignored) ? family->describe(other.values, tensors) : 0;
+                kb_case_validate(&other, &ignored) ? kb_family_describe(family, other.values, tensors) : 0;
             for (int j = 0; j < count; j++) {
                 if (strcmp(tensors[j].name, tensor->name) == 0 && kb_npy_holds(path, tensors[j].type)) {
                     return field;
@@ -176,7 +178,8 @@ static bool check_file(const kb_case *problem, const kb_tensor *tensor, const ch
 
 static bool check_files(const kb_case *problem, kb_error *error) {
     kb_tensor tensors[KB_MAX_TENSORS];
-    int count = kb_case_has_files(problem) ? problem->family->describe(problem->values, tensors) : 0;
+    int count =
+        kb_case_has_files(problem) ? kb_family_describe(problem->family, problem->values, tensors) : 0;
     for (int i = 0; i < count; i++) {
         if (!check_file(problem, &tensors[i], problem->inputs[i], error) ||
             !check_file(problem, &tensors[i], problem->expect[i], error)) {

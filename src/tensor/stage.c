@@ -1,4 +1,5 @@
 #include "tensor/stage.h"
+#include "family/calls.h"
 #include "kbench/sizes.h"
 
 #include <string.h>
@@ -36,7 +37,7 @@ static int64_t sets_start(const kb_stage *stage, int tensor) {
 
 void kb_stage_plan(kb_stage *stage, kb_arena *arena, const kb_family *family, const kb_value *values) {
     *stage = (kb_stage){.arena = arena};
-    stage->count = family->describe(values, stage->tensors);
+    stage->count = kb_family_describe(family, values, stage->tensors);
     for (int i = 0; i < stage->count; i++) {
         stage->windows[i].runs = kb_runs_of(&stage->tensors[i]);
     }

@@ -133,6 +133,7 @@ static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker
     kb_json_add_whole(request, "protocol", KB_PROTOCOL_VERSION);
     if (provider->library) {
         cJSON_AddStringToObject(request, "library", provider->library);
+        kb_request_families(request, provider->only_families);
         kb_json_add_text(request, "device", pool->device);
     }
     kb_reply reply = kb_process_ask(&worker->process, request, LOAD_SECONDS);
@@ -197,6 +198,10 @@ void kb_pool_retire(kb_provider *provider, int threads) {
 
 bool kb_provider_is(const kb_provider *provider, const char *kind) {
     return strcmp(kb_json_string(provider->listing, "kind", ""), kind) == 0;
+}
+
+bool kb_provider_has_families(const kb_provider *provider) {
+    return cJSON_GetArraySize(kb_json_get(provider->listing, "families")) > 0;
 }
 
 const kb_offer *kb_provider_find(const kb_provider *provider, const char *family, const char *name) {
@@ -276,8 +281,8 @@ kb_provider *kb_pool_add_binary(kb_pool *pool, const char *binary, kb_error *err
     return provider;
 }
 
-kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *error) {
-    kb_provider *provider = new_provider(pool, argument, NULL);
+static kb_provider *load_library(kb_pool *pool, kb_provider *provider, kb_error *error) {
+    const char *argument = provider->argument;
     char *label = NULL;
     bool loaded = kb_library_resolve(argument, &label, &provider->library, error) &&
                   list_variants(pool, provider, label, error);
@@ -286,6 +291,17 @@ kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *
         kb_error_prefix(error, "library %s", argument);
     }
     return loaded ? provider : NULL;
+}
+
+kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *error) {
+    return load_library(pool, new_provider(pool, argument, NULL), error);
+}
+
+kb_provider *kb_pool_add_families(kb_pool *pool, const char *argument, kb_error *error) {
+    kb_provider *provider = new_provider(pool, argument, NULL);
+    provider->only_families = true;
+    provider->echo_budget = 0;
+    return load_library(pool, provider, error);
 }
 
 static void add_libraries(cJSON *all, const kb_provider *provider, const cJSON *listing, kb_strings *seen) {

@@ -35,8 +35,9 @@ typedef struct kb_offer {
 /* One source of variants: a kbench binary's own, a plugin, or a CBLAS library. */
 struct kb_provider {
     kb_strings command;
-    char *library;  /* what the worker opens, or NULL for its own kernels */
-    char *argument; /* how the user named it, or NULL */
+    char *library;      /* what the worker opens, or NULL for its own kernels */
+    char *argument;     /* how the user named it, or NULL */
+    bool only_families; /* its worker leaves the variants alone */
     /* The worker's "kind" (builtin, plugin or cblas), "isas", "build", "variants" and "libraries". */
     cJSON *listing;
     kb_offer *offers;
@@ -71,6 +72,9 @@ void kb_pool_close(kb_pool *pool);
 kb_provider *kb_pool_add_binary(kb_pool *pool, const char *binary, kb_error *error);
 /* `argument` is [LABEL=]PATH. */
 kb_provider *kb_pool_add_library(kb_pool *pool, const char *argument, kb_error *error);
+/* The same, but only to see that its families load. */
+kb_provider *kb_pool_add_families(kb_pool *pool, const char *argument, kb_error *error);
+bool kb_provider_has_families(const kb_provider *provider);
 bool kb_provider_is(const kb_provider *provider, const char *kind);
 /* Its library, or else its binary. */
 const char *kb_provider_file(const kb_provider *provider);

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "registry.h"
 
 enum {
     READ_SIZE = 4096
@@ -74,6 +75,17 @@ bool kb_is_variant_name(const char *name, kb_error *error) {
         return KB_FAIL(error, KB_EXIT_USAGE, "\"best\" can't name a variant: --variant gives it a meaning");
     }
     return true;
+}
+
+void kb_request_families(cJSON *request, bool only_own) {
+    if (only_own) {
+        cJSON_AddTrueToObject(request, "only_families");
+    } else if (kb_family_count() > kb_builtin_count()) {
+        cJSON *lenders = cJSON_AddObjectToObject(request, "families");
+        for (int i = kb_builtin_count(); i < kb_family_count(); i++) {
+            cJSON_AddStringToObject(lenders, kb_family_at(i)->name, kb_guest_of(kb_family_at(i))->library);
+        }
+    }
 }
 
 bool kb_knows_members(const cJSON *object, const char *known, kb_error *error) {

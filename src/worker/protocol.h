@@ -54,4 +54,7 @@ cJSON *kb_tensor_to_json(const kb_tensor *tensor, const kb_window *window);
 /* The tensor's name points into `json`. */
 bool kb_tensor_from_json(const cJSON *json, kb_tensor *tensor, kb_window *window, kb_error *error);
 
+/* Adds to a `load` request where each plugin's family is, or that only the library's own are wanted. */
+void kb_request_families(cJSON *request, bool only_own);
+
 #endif

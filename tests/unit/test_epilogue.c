@@ -10,8 +10,8 @@
 #include <cmocka.h>
 
 #include "f32_isas.h"
-#include "fills.h"
 #include "gelu/span.h"
+#include "kbench/fills.h"
 #include "machine/isa.h"
 #include "post_ops/epilogue.h"
 

@@ -1,0 +1,92 @@
+#include "check/sweep_fit.h"
+
+#include "family/calls.h"
+#include "tensor/layout.h"
+
+enum {
+    LARGEST_BLOCK = 256 /* of quantised values that share a scale */
+};
+
+double kb_sweep_scale(const kb_sketch *plain) {
+    double volume = 1, largest = 1;
+    for (int i = 0; i < plain->family->field_count; i++) {
+        volume *= plain->family->fields[i].role == KB_AXIS ? KB_PROBED_LENGTH : 1;
+    }
+    kb_case problem;
+    if (!kb_sketch_finish(plain, &problem)) {
+        return 1.0 / KB_PROBED_LENGTH;
+    }
+    kb_tensor tensors[KB_MAX_TENSORS];
+    for (int i = kb_family_describe(plain->family, problem.values, tensors) - 1; i >= 0; i--) {
+        largest = fmax(largest, (double)kb_tensor_elements(&tensors[i]));
+    }
+    return fmin(1, volume / largest / KB_PROBED_LENGTH);
+}
+
+/* Lengths that are too long wrap round, so that they still differ. */
+static int64_t in_range(const kb_field *field, int64_t length) {
+    const int64_t least = kb_max(field->min, 0);
+    return length > field->max && field->max >= least ? least + length % (field->max - least + 1)
+           : length < least                           ? least + length
+                                                      : length;
+}
+
+/* The longest axis that can be halved, or NULL. */
+static int64_t *longest_axis(kb_sketch *sketch) {
+    int64_t *longest = NULL;
+    for (int i = 0; i < sketch->family->field_count; i++) {
+        const kb_field *field = &sketch->family->fields[i];
+        int64_t *length = &sketch->values[i].whole;
+        if (field->role == KB_AXIS && *length / 2 >= kb_max(field->min, 1) &&
+            (!longest || *length > *longest)) {
+            longest = length;
+        }
+    }
+    return longest;
+}
+
+/* A family that takes only whole blocks would otherwise have almost no long case. */
+static bool finish_in_blocks(kb_sketch sketch, kb_case *problem) {
+    if (kb_sketch_finish(&sketch, problem)) {
+        return true;
+    }
+    bool rounded = false;
+    for (int i = 0; i < sketch.family->field_count; i++) {
+        int64_t *length = &sketch.values[i].whole;
+        if (sketch.family->fields[i].role == KB_AXIS && *length > LARGEST_BLOCK) {
+            *length -= *length % LARGEST_BLOCK;
+            rounded = true;
+        }
+    }
+    return rounded && kb_sketch_finish(&sketch, problem);
+}
+
+bool kb_sweep_finish(kb_sketch sketch, double volume, kb_case *problem) {
+    for (int i = 0; i < sketch.family->field_count; i++) {
+        if (sketch.family->fields[i].role == KB_AXIS) {
+            sketch.values[i].whole = in_range(&sketch.family->fields[i], sketch.values[i].whole);
+        }
+    }
+    while (finish_in_blocks(sketch, problem)) {
+        const kb_work work = kb_family_work(sketch.family, problem->values);
+        int64_t *longest = longest_axis(&sketch);
+        if (!longest || (work.operations <= 10 * volume && work.bytes <= 4 * volume)) {
+            return true;
+        }
+        *longest /= 2;
+    }
+    return false;
+}
+
+bool kb_sweep_has(const kb_cases *cases, size_t first, const kb_case *problem) {
+    for (size_t i = first; i < cases->count; i++) {
+        bool same = cases->items[i].threads == problem->threads;
+        for (int field = 0; field < problem->family->field_count && same; field++) {
+            same = cases->items[i].values[field].whole == problem->values[field].whole;
+        }
+        if (same) {
+            return true;
+        }
+    }
+    return false;
+}

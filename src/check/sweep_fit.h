@@ -1,0 +1,22 @@
+/* Fits the edge sweep to a family. Its sizes were chosen for three axes whose tensors have two each. */
+#ifndef KB_CHECK_SWEEP_FIT_H
+#define KB_CHECK_SWEEP_FIT_H
+
+#include "check/sketch.h"
+
+/* What to multiply products of the axes by, so that tensors stay about as large as with such axes. `plain`
+ * has every axis at KB_PROBED_LENGTH. */
+double kb_sweep_scale(const kb_sketch *plain);
+
+enum {
+    KB_PROBED_LENGTH = 32
+};
+
+/* As kb_sketch_finish, but first brings axes into their ranges, and cuts them down while the case is far more
+ * work than `volume` multiply-adds. */
+bool kb_sweep_finish(kb_sketch sketch, double volume, kb_case *problem);
+
+/* Whether one of the cases from `first` on has the same fields and threads. */
+bool kb_sweep_has(const kb_cases *cases, size_t first, const kb_case *problem);
+
+#endif

@@ -1,0 +1,17 @@
+/* Puts a loaded library's families into the registry, in a worker or in the supervisor. */
+#ifndef KB_FAMILY_ADOPT_H
+#define KB_FAMILY_ADOPT_H
+
+#include "base/error.h"
+
+#define KB_FAMILIES_SYMBOL "kb_families_entry"
+
+/* NULL on failure. A library stays loaded until the process ends. */
+void *kb_library_open(const char *library, kb_error *error);
+
+/* `argument` is how the user named the library. With `only`, the families of other names are left out.
+ * A library that has no families, or whose families are in already, is no error. */
+bool kb_adopt_families(void *handle, const char *library, const char *argument, const char *only,
+                       kb_error *error);
+
+#endif
