@@ -1,6 +1,8 @@
 """The HTML report in headless Chromium. Every test also fails on a console message or a request."""
 import json
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -9,7 +11,7 @@ from conftest import ROOT
 from pytest import approx
 from reports import CASE, FAILURE, FIXTURES, failed, report, result, save, skipped
 
-ARROW_DOWN, ESCAPE = "\ue015", "\ue00c"
+ARROW_DOWN, ESCAPE, SELECT_ALL = "\ue015", "\ue00c", "\ue009a\ue000"
 
 
 @pytest.fixture(scope="module")
@@ -124,11 +126,18 @@ def test_sweeps_are_found(page, cases, expected):
     assert dict(found) == expected and len(found) == len(expected)
 
 
-def test_a_line_breaks_at_a_failure(page):
+def test_a_line_breaks_at_a_failure_and_its_points_can_be_read(page):
     results = [timed({"m": m}) for m in range(1, 6)]
     results[2].update(status="fail", failure=FAILURE)
     page.show(report(results))
     assert len(page.boxes("path:not(.band)")) == 2 and len(page.boxes(".area .failed")) == 1
+    page.find(".area").send_keys(ARROW_DOWN * 2)
+    assert "fast failgemm:m=3" in page.texts("#tip")[0]
+    x, y = page.run("""const [last] = [...document.querySelectorAll('.area .marker')].reverse();
+        last.scrollIntoView({block: 'center'});
+        return [last.getBoundingClientRect().x, last.getBoundingClientRect().y]""")
+    page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": x, "y": y + 5})
+    page.wait_for("document.getElementById('tip').textContent.includes('gemm:m=5')")
 
 
 def test_a_result_at_its_limit_lies_on_the_roof(page):
@@ -142,7 +151,7 @@ def test_a_result_at_its_limit_lies_on_the_roof(page):
             return [...arguments[0].querySelectorAll('path')].some(path => path.isPointInStroke(point));
         })""", chart)
         assert on_roof == [True, False, True]
-    assert {"L2", "memory"} <= set(page.texts(".note"))
+    assert page.texts(".caption") == ["Slopes from the left: L2 50.0, memory 12.0 GB/s"]
     assert page.rows(".limits") == [["f32", "101"], ["memory", "12.0"]]
 
 
@@ -178,6 +187,13 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     page.emulate("light")
     page.open("page.html")
     assert not is_dark()
+
+
+def test_the_summarys_bars_share_a_scale(page):
+    page.show(report([timed({"m": 1}, "scalar", 1000), timed({"m": 1}, "a_variant_with_a_long_name", 250)]))
+    slow, fast = page.boxes(f"{part('summary')} .bar")
+    assert page.rows(part("summary"))[-1][1:] == ["1.00×", "4.00×★"]
+    assert slow["width"] == approx(fast["width"] / 4, abs=2)
 
 
 def test_a_variant_has_one_look_and_shares_it_with_none(page):
@@ -253,8 +269,8 @@ def test_ten_thousand_results_are_paged(page, kbench):
     status = f"{part('results')} [role=status]"
     page.press(f"{part('results')} .pager button", "Next")
     assert page.texts(status) == ["26–50 of 10,000"]
-    page.find(f"{part('results')} .pager input").send_keys("99\n")
-    assert page.texts(status) != ["26–50 of 10,000"]
+    page.find(f"{part('results')} .pager input").send_keys(SELECT_ALL, "999\n")
+    assert page.texts(status) == ["9,976–10,000 of 10,000"]
     for _ in range(2):
         page.press(f"{part('results')} th button", "Time")
     assert page.rows(part("results"))[0][:2] == ["gemm:m=50,n=50", "v3"]
@@ -315,9 +331,10 @@ def test_missing_shards_are_named(page, kbench):
     assert "shard 2 of 3 is missing" in page.texts(".outcome")[1] and len(page.rows(part("results"))) == 2
 
 
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium has another name here")
 def test_the_picture_script(chromium, kbench, tmp_path):
     subprocess.run([ROOT / "scripts/report-picture.sh", FIXTURES / "report-v1.json", tmp_path / "a b.png"],
-                   env={"PATH": "/usr/bin:/bin", "KBENCH": kbench.path, "SIZE": "800x600", "SCALE": "1"},
+                   env={**os.environ, "KBENCH": kbench.path, "SIZE": "800x600", "SCALE": "1"},
                    check=True)
     picture = (tmp_path / "a b.png").read_bytes()
     assert picture[1:4] == b"PNG" and int.from_bytes(picture[16:20], "big") == 800 and len(picture) > 10000

@@ -69,10 +69,12 @@ function facts(rows) {
   return known.length ? h("dl", known.map(([term, value]) => [h("dt", term), h("dd", value)])) : null;
 }
 
+// Keys may be lists. Groups are in the order that their keys first appear.
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
-    const key = JSON.stringify(keyOf(item));
+    const value = keyOf(item);
+    const key = typeof value === "object" ? JSON.stringify(value) : value;
     if (!groups.has(key)) {
       groups.set(key, []);
     }

@@ -2,11 +2,11 @@
 
 const failureKind = failure => failure.kind.replace(/_/g, " ");
 
-function failureBody(failure) {
+function failureBody(failure, example) {
   return [
-    failure.shrunk && h("p", "Shrunk to ", caseId(failure.shrunk)),
-    failure.message && h("p.message", failure.message),
-    failure.repro && copyable(failure.repro),
+    h("p", example, failure?.shrunk && [", shrunk to ", caseId(failure.shrunk)]),
+    failure?.message && h("p.message", failure.message),
+    failure?.repro && copyable(failure.repro),
   ];
 }
 
@@ -30,12 +30,12 @@ function failureCard(results) {
   const several = results.length > 1;
   return h("article.card.failure",
     failureHeader(example.variant, example.failure, `fails ${counted(results.length, `${example.of.family} case`)}`),
-    h("p", several && "Such as ", caseTitle(example.of.name, example.of.id)),
-    failureBody(example.failure), several && caseList(results));
+    failureBody(example.failure, [several && "Such as ", caseTitle(example.of.name, example.of.id)]),
+    several && caseList(results));
 }
 
 const failureCards = (items, draw) =>
-  items.length > 0 && paged(items, 10, shown => h("div.stack", shown.map(draw))).element;
+  items.length > 0 && paged(items, 20, shown => h("div.stack", shown.map(draw))).element;
 
 function failuresSection(report) {
   const failed = report.results.filter(result => result.status === "fail");

@@ -8,7 +8,7 @@ function setTheme(dark) {
 
 // The style shows the label of the other theme.
 function themeButton() {
-  return set(h("button", h("span.to-dark", "Dark"), h("span.to-light", "Light"), " theme"),
+  return set(h("button", h("span.to-dark", "Dark"), h("span.to-light", "Light"), h("span.optional", " theme")),
     { id: "theme", type: "button", onclick: () => setTheme(root.dataset.theme !== "dark") });
 }
 

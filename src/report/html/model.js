@@ -15,7 +15,7 @@ function casesOf(report) {
   return cases;
 }
 
-const isTimed = result => isPositive(result.time?.median_ns);
+const isTimed = result => result.status !== "skip" && isPositive(result.time?.median_ns);
 const hasPassed = result => result.status === "pass";
 const typeOf = item => asText(item.params.get("dtype"));
 const kindOf = item => `${item.family} ${typeOf(item)}`.trim();

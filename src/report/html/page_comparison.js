@@ -9,7 +9,7 @@ function ratioAxis(changes, threshold) {
   const reach = Math.min(1.08 * Math.max(largest(ends.map(ratio => Math.abs(stretch(ratio)))), 1.5), stretch(100));
   const at = ratio => 0.5 + stretch(ratio) / (2 * reach);
   // Of the round changes beyond the band, those that leave room for each other's labels.
-  const room = 0.11;
+  const room = 0.125;
   const steps = [];
   for (const ratio of [Math.exp(band), 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 50]) {
     if (at(ratio) - at(steps[steps.length - 1] ?? 1) > room && at(ratio) < 0.98) {
@@ -70,15 +70,14 @@ function changesSection({ threshold_percent: threshold = 0, drift_percent: drift
   };
   return section("Changes",
     [`New time over old, regressions first. The shaded band is the threshold of ${threshold}%: an interval wholly ` +
-     "inside it is the same, and one wholly outside is a change. ",
+     "inside it is the same, and one wholly outside is a change. The axis is compressed beyond the band. ",
      isNumber(drift) ? `Intervals allow for ${drift}% of drift between the runs.`
        : "The intervals all hold together with 95% confidence."],
     table(columns.filter(isPresent), changes, { filter }));
 }
 
 function brokenCard({ variant, failure, name, case: id }) {
-  return h("article.card.failure", failureHeader(variant, failure), h("p", caseTitle(name, id)),
-    failure && failureBody(failure));
+  return h("article.card.failure", failureHeader(variant, failure), failureBody(failure, caseTitle(name, id)));
 }
 
 function sideCard(title, side) {
@@ -86,11 +85,20 @@ function sideCard(title, side) {
     ...machineFacts(side?.machine), ...optionFacts(side?.options)]);
 }
 
+// By the shortest names that tell the sides apart.
+function comparisonTitle(comparison) {
+  const namings = [side => asText(side?.path).split("/").pop(), side => asText(side?.build?.commit),
+    side => asText(side?.path)];
+  const names = namings.map(nameOf => [nameOf(comparison.new), nameOf(comparison.old)])
+    .find(([after, before]) => after && before && after !== before);
+  return (names ?? ["New", "old"]).join(" against ");
+}
+
 // `gate` is what src/report/html_data.c makes of the verdicts.
 function comparisonPage(comparison, gate) {
   const changes = comparison.comparisons.map((change, i) => ({ ...change, ...gate.changes[i] }));
   const machine = comparison.machine ?? comparison.new?.machine;
-  const title = `${asText(comparison.new?.path) || "New"} against ${asText(comparison.old?.path) || "old"}`;
+  const title = comparisonTitle(comparison);
   const tone = !gate.passed ? "bad" : comparison.complete ? "good" : "warn";
   const outcome = { tone, headline: gate.outcome, detail: gate.detail };
   const draw = () => [

@@ -15,7 +15,7 @@ function machineTotals({ machines, cases, common, notes }) {
       numberColumn("Fastest on", machine => machine.wins),
       numberColumn("Timed", machine => machine.timed, count => `${showCount(count)} of ${showCount(cases.length)}`),
     ], machines),
-    notes.map(note => h("p.aside", note)));
+    sentenceList(notes));
 }
 
 function machineCell(cell, row) {
@@ -28,7 +28,7 @@ function machineCell(cell, row) {
     h("div.figures",
       h("span", h(cell.relative === 1 ? "span.strong" : "span", showTime(cell.median_ns)),
         isNumber(spread) && h("span.small", ` ±${showShare(spread)}`)),
-      h("span.small", variantLabel(cell.variant), " ", showTimes(cell.relative))),
+      h("span.small", variantLabel(cell.variant), cell.relative > 1 && ` ${showTimes(cell.relative)}`)),
     bar(lookOf(cell.variant), timeRange(cell), top),
   ];
 }

@@ -13,7 +13,7 @@ function rooflinePlot({ points, ...drawing }) {
   const cases = new Set(distinct(points.map(point => point.result.of)).filter((_, i) => i % every === 0));
   const shown = points.filter(point => cases.has(point.result.of)).sort(byPosition);
   return [plot({ ...drawing, points: shown }), legend(points.map(point => point.result)),
-    every > 1 && h("p.small", `One case in ${every} is drawn.`)];
+    every > 1 && h("p.caption", `One case in ${every} is drawn.`)];
 }
 
 // Dividing each result by its own roofs lets all types, ISAs and devices share one.
@@ -31,7 +31,7 @@ function commonRoofline(results) {
     x, y, points,
     lines: [{ look: "roof", corners: [[start, start], [1, 1], [x.high, 1]] }],
     labels: [{ x: x.high, y: 1, text: "bound by arithmetic", side: "end" },
-             { x: 0.5, y: 0.5, text: "bound by memory", side: "before" }],
+             { x: x.low, y: 1, text: "bound by memory", side: "start" }],
   }));
 }
 
@@ -45,27 +45,12 @@ function bandwidthRoofs(results, machine) {
   return [...beside, ...others.map(row => ({ level: row.level, gbps: row.gbps, distant: true }))];
 }
 
-// Slopes that lie close together share a label, at the foot of the lowest.
-function slopeLabels(slopes, foot) {
-  const labels = [];
-  for (const roof of [...slopes].sort((a, b) => a.gbps - b.gbps)) {
-    const last = labels[labels.length - 1];
-    if (last && roof.gbps < 1.4 * last.gbps) {
-      last.text += `, ${asText(roof.level)}`;
-    } else {
-      const [x, y] = foot(roof);
-      labels.push({ x, y, text: asText(roof.level), side: "after", gbps: roof.gbps });
-    }
-  }
-  return labels;
-}
-
 function plainRoofline(results, machine) {
   const points = results.map(result => ({ x: intensityOf(result), y: result.gflops, result }));
   const peaks = groupBy(results, result => result.variant)
     .map(group => ({ variant: group[0].variant, gflops: median(group.map(result => result.limit.gflops)) }));
-  const slopes = bandwidthRoofs(results, machine);
-  const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), largest(slopes.map(roof => roof.gbps))];
+  const slopes = bandwidthRoofs(results, machine).sort((a, b) => b.gbps - a.gbps);
+  const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), slopes[0].gbps];
   const xs = [...points.map(point => point.x), ...slopes.map(roof => peak / roof.gbps)];
   const ys = [...points.map(point => point.y), ...peaks.map(roof => roof.gflops)];
   const y = logAxis(smallest(ys) / 2, largest(ys) * 1.5, showRound, "GFLOP/s");
@@ -81,7 +66,8 @@ function plainRoofline(results, machine) {
       corners: [[gflops / widest, gflops], [x.high, gflops]],
     })),
   ];
-  return rooflinePlot({ x, y, lines, points, labels: slopeLabels(slopes, foot) });
+  const names = slopes.map(roof => `${asText(roof.level)} ${showNumber(roof.gbps)}`).join(", ");
+  return [rooflinePlot({ x, y, lines, points }), h("p.caption", `Slopes from the left: ${names} GB/s`)];
 }
 
 function rooflineKind({ of: item, device }) {

@@ -29,8 +29,11 @@ function machineFacts(machine) {
 }
 
 function libraryFacts(libraries) {
-  return asList(libraries).map(library =>
-    ["Library", [h("code.id", library.path), h("div.small", library.build_id ?? library.hash)]]);
+  const digits = 12;
+  const line = ({ path, build_id: id, hash }) =>
+    h("div", h("code", path), " ", set(h("code.id", asText(id ?? hash).slice(0, digits)), { title: id ?? hash }));
+  return groupBy(asList(libraries), library => library.provider)
+    .map(group => [asText(group[0].provider) || "Library", group.map(line)]);
 }
 
 const optionFacts = options =>
@@ -45,7 +48,8 @@ function factCard(title, rows) {
 function limitsCard(title, rows, { down, across, figure }) {
   const headings = distinct(rows.map(across));
   const cell = (line, heading) => h("td.number", showNumber(line.find(row => across(row) === heading)?.[figure]));
-  const lines = groupBy(rows, down).map(line => [down(line[0]), headings.map(heading => cell(line, heading))]);
+  const lines = groupBy(rows, down).map(line => [down(line[0]), headings.map(heading => cell(line, heading))])
+    .sort(([a], [b]) => naturalOrder(a, b));
   return rows.length > 0 &&
     h("article.card.limits", h("header", h("h3", h("span.name", title))), matrix("", headings, [[null, lines]]));
 }
@@ -55,7 +59,7 @@ function limitCards(limits) {
   const peaks = groupBy(asList(limits?.arithmetic), threads).map(rows =>
     limitsCard(`Peak GFLOP/s on ${threads(rows[0])}`, rows,
       { down: row => asText(row.type), across: row => asText(row.isa), figure: "gflops" }));
-  return [...peaks, limitsCard("Bandwidth in GB/s", asList(limits?.bandwidth),
+  return [...peaks, limitsCard("Reading, in GB/s", asList(limits?.bandwidth),
     { down: row => asText(row.level), across: threads, figure: "gbps" })];
 }
 
@@ -66,7 +70,7 @@ function setupSection(cards) {
 function reportSetup({ machine, build, libraries, options }) {
   return setupSection([
     factCard("Machine", machineFacts(machine)),
-    factCard("Build and options", [["Build", showBuild(build)], ...libraryFacts(libraries), ...optionFacts(options)]),
-    ...limitCards(machine?.limits),
+    factCard("Build and options", [["Build", showBuild(build)], ...optionFacts(options)]),
+    ...limitCards(machine?.limits), factCard("Libraries", libraryFacts(libraries)),
   ]);
 }

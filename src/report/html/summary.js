@@ -4,9 +4,11 @@
 function matrix(corner, headings, groups) {
   const line = ([heading, cells]) => h("tr", set(h("th", heading), { scope: "row" }), cells);
   const band = title => h("tr.band", set(h("th", title), { colspan: headings.length + 1, scope: "rowgroup" }));
-  return h("div.scroller", h("table.matrix",
+  const grid = h("table.matrix",
     h("thead", h("tr", [corner, ...headings].map(heading => set(h("th", heading), { scope: "col" })))),
-    groups.map(([title, rows]) => h("tbody", title && band(title), rows.map(line)))));
+    groups.map(([title, rows]) => h("tbody", title && band(title), rows.map(line))));
+  grid.style.setProperty("--columns", headings.length);
+  return h("div.scroller", grid);
 }
 
 function summaryCell(cell, column, row, top) {
@@ -23,14 +25,15 @@ function summaryCell(cell, column, row, top) {
     h("div.figures",
       h("span.strong", showTimes(cell.speedup) || showTime(cell.time_ns),
         mark && set(h("span.star", mark), { role: "img", "aria-label": cell.rank })),
-      isNumber(cell.of_limit) && h("span.small", `${showShare(cell.of_limit)} of ${bound}`)),
+      isNumber(cell.of_limit) && h("span.small", showShare(cell.of_limit), h("span.optional", ` of ${bound}`))),
     partial ? h("div.small", `only ${cell.cases} of ${row.cases.length} cases`)
       : isNumber(cell.speedup) && bar(lookOf(column.variant), { value: cell.speedup }, top));
 }
 
 function summaryRow(row, columns) {
   const top = largest(row.cells.filter(cell => cell.state === "timed").map(cell => cell.speedup));
-  const heading = [h("span.name", row.family), " ", row.type, " ", h("span.small", counted(row.cases.length, "case"))];
+  const several = row.cases.length > 1 && h("span.small.optional", counted(row.cases.length, "case"));
+  const heading = [h("span.name", row.family), " ", row.type, " ", several];
   return [heading, row.cells.map((cell, i) => summaryCell(cell, columns[i], row, top))];
 }
 
@@ -43,7 +46,7 @@ function summarySection({ baseline, columns, rows, losses, unused }) {
   const limited = rows.some(row => row.cells.some(cell => isNumber(cell.of_limit)));
   return section("Summary",
     [`Bars are speed-ups over ${baseline ?? "the baseline"}. ★ is a clear winner; ☆ are too close to call. `,
-     limited && "Percentages are of each variant's own measured limit, be that peak arithmetic or bandwidth. ",
+     limited && "Percentages are of each variant's own measured limit: peak arithmetic or bandwidth. ",
      "A row of several cases has their geometric mean."],
     rows.length > 0 && [matrix("Family and type", headings, groups), unused && h("p.aside", unused),
       subsection("Where a wider ISA loses", pagedList(losses, 5, describeLoss))]);

@@ -31,35 +31,33 @@ function stepsOf(entries, field) {
     .sort((a, b) => a.x - b.x);
 }
 
-function sweepsAlong(fields, entries) {
+// Each of `shapes` is the entries that state the same fields.
+function sweepsAlong(fields, shapes) {
   const [axis] = fields;
   const fewestSteps = axis === "threads" ? 2 : 3;
-  const others = entry => entry.stated.filter(field => !fields.includes(field));
-  const onAxis = entries.filter(({ sizes }) => sizes.has(axis) && fields.every(f => sizes.get(f) === sizes.get(axis)));
-  const alike = groupBy(onAxis, others).map(members => ({ members, fixed: others(members[0]) }));
-  return alike.filter(({ members }) => members.length >= fewestSteps - 1).flatMap(({ fixed }) => {
+  const isOnAxis = ({ sizes }) => sizes.has(axis) && fields.every(field => sizes.get(field) === sizes.get(axis));
+  const others = ({ stated }) => stated.filter(field => !fields.includes(field));
+  const kinds = groupBy(shapes, shape => others(shape[0]))
+    .map(alike => ({ fixed: others(alike[0][0]), members: alike.flatMap(shape => shape.filter(isOnAxis)) }));
+  return kinds.flatMap(kind => {
+    const valuesOf = entry => kind.fixed.map(field => entry.values.get(field));
+    const groups = groupBy(kind.members, valuesOf).filter(group => group.length >= fewestSteps - 1);
     // A fixed field drops out of the id where it meets its default, as w=16 does at h=16.
-    const fitting = alike.filter(kind => kind.fixed.every(field => fixed.includes(field)))
-      .flatMap(kind => kind.members);
-    const valuesOf = entry => fixed.map(field => [field, entry.values.get(field)]);
-    return groupBy(fitting, valuesOf)
-      .filter(group => group.some(entry => others(entry).length === fixed.length))
-      .map(group => ({ fields, fixed: valuesOf(group[0]), steps: stepsOf(group, axis) }))
-      .filter(sweep => sweep.steps.length >= fewestSteps);
-  });
+    const terser = kinds.filter(other => other !== kind && other.fixed.every(field => kind.fixed.includes(field)));
+    const strays = groups.length ? terser.flatMap(other => other.members) : [];
+    return groupBy([...groups.flat(), ...strays], valuesOf).slice(0, groups.length).map(group => ({
+      fields, fixed: kind.fixed.map(field => [field, group[0].values.get(field)]), steps: stepsOf(group, axis),
+    }));
+  }).filter(sweep => sweep.steps.length >= fewestSteps);
 }
 
 // The diagonal of a grid says nothing that its rows don't.
 function withoutDiagonals(sweeps) {
   const plain = sweeps.filter(sweep => sweep.fields.length === 1);
-  return sweeps.filter(sweep => {
-    if (sweep.fields.length === 1) {
-      return true;
-    }
-    const rows = plain.filter(other => sweep.fields.includes(other.fields[0]));
-    const covered = new Set(rows.flatMap(row => row.steps.map(step => step.item)));
-    return !sweep.steps.every(step => covered.has(step.item));
-  });
+  const covered = new Map(groupBy(plain, sweep => sweep.fields)
+    .map(rows => [rows[0].fields[0], new Set(rows.flatMap(row => row.steps.map(step => step.item)))]));
+  const isNew = ({ fields, steps }) => steps.some(({ item }) => !fields.some(field => covered.get(field)?.has(item)));
+  return [...plain, ...sweeps.filter(isNew)];
 }
 
 // The longest come first.
@@ -67,7 +65,8 @@ function findSweeps(cases, machine) {
   const timed = cases.filter(item => item.results.some(isTimed));
   const sweeps = groupBy(timed, item => item.family).flatMap(items => {
     const entries = items.map(item => sweepEntry(item, machine));
-    return withoutDiagonals(candidateAxes(entries).flatMap(fields => sweepsAlong(fields, entries)));
+    const shapes = groupBy(entries, entry => entry.stated);
+    return withoutDiagonals(candidateAxes(entries).flatMap(fields => sweepsAlong(fields, shapes)));
   });
   return sweeps.sort((a, b) => b.steps.length - a.steps.length);
 }

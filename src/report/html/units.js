@@ -29,7 +29,7 @@ const timeUnits = [" ns", " µs", " ms", " s"];
 const showTime = nanoseconds => showNumber(...scaled(nanoseconds, 1000, timeUnits));
 const showTimes = ratio => showNumber(ratio, "×");
 // For an axis, where 2.00 would be clutter.
-const showRound = (value, unit = "") => Number(value.toPrecision(6)) + unit;
+const showRound = (value, unit = "") => Number(value.toPrecision(12)) + unit;
 const showPercent = share => showRound(100 * share, "%");
 const showCount = count => count.toLocaleString("en-US");
 const counted = (count, noun) => `${showCount(count)} ${noun}${count === 1 ? "" : "s"}`;
