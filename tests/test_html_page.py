@@ -230,10 +230,11 @@ def test_the_browser_knows_every_declaration_of_the_style(page):
 
 @pytest.mark.parametrize("text, shown", [
     ("</script><!--<script><img src=x onerror=alert(1)>", None), ("__proto__", None), ("constructor", None),
-    ("a\u2028b\u202ec\x1b", r"a\u2028b\u202ec\x1b"), ("INVALID", "a\ufffd\ufffd"), pytest.param("x" * 400, None, id="long")])
+    ("a\u2028b\u202ec\x1b", r"a\u2028b\u202ec\x1b"), ("INVALID", "a\ufffd\ufffd"),
+    pytest.param("x" * 400, None, id="long")])
 def test_text_stays_text(page, kbench, text, shown):
     def document(label):
-        results = [roofed({"n": size, text: 1}, 10, 1, variant=text, family=text, name=text, spec=text, count=2,
+        results = [roofed({"n": size, text: 1}, 10, 1, variant=text, family=text, name=text, spec=text,
                           warnings=[text], device=text, defaults={"dtype": text}) for size in (1, 2, 3)]
         results.append(failed(variant=text, message=text, repro=text, signature=text, check=text))
         machine = {"label": label, "cpu": text, text: text, "isas": [text], "devices": [{"name": text}]}

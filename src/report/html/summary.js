@@ -4,7 +4,7 @@
 function matrix(corner, headings, groups) {
   const line = ([heading, cells]) => h("tr", set(h("th", heading), { scope: "row" }), cells);
   const band = title => h("tr.band", set(h("th", title), { colspan: headings.length + 1, scope: "rowgroup" }));
-  const grid = h("table.matrix",
+  const grid = h(headings.length > 6 ? "table.matrix.crowded" : "table.matrix",
     h("thead", h("tr", [corner, ...headings].map(heading => set(h("th", heading), { scope: "col" })))),
     groups.map(([title, rows]) => h("tbody", title && band(title), rows.map(line))));
   grid.style.setProperty("--columns", headings.length);
@@ -16,7 +16,7 @@ function summaryCell(cell, column, row, top) {
     return h("td.faint", "–");
   }
   if (cell.state === "failed" || cell.state === "error") {
-    return h("td", badge("bad", cell.state));
+    return h("td", badge("bad", cell.state), " ", h("span.faint", showTimes(cell.speedup)));
   }
   const bound = { arithmetic: "peak", memory: "bandwidth" }[cell.bound_by] ?? "limit";
   const mark = { winner: "★", tied: "☆" }[cell.rank];
