@@ -73,7 +73,8 @@ kbench=$(realpath "$found")
 # The last of very many shards is empty or nearly so: this loads the spec and the libraries, and little else.
 if $preflight; then
     code=0
-    said=$("$kbench" "$@" --shard 10000/10000 -o /dev/null 2>&1 >/dev/null </dev/null) || code=$?
+    said=$("$kbench" "$@" --shard 10000/10000 -o /dev/null 2>&1 >/dev/null </dev/null | sed '/10000 is empty/d') ||
+        code=$?
     [ "$code" -ne 2 ] || fail "nothing was submitted; if the nodes would do better, add --no-preflight"$'\n'"$said"
 fi
 

@@ -177,6 +177,8 @@ def test_cancelled_tasks_are_named_and_can_be_run_again(submit, cluster):
 
 def test_a_mistake_is_found_before_or_after_the_queue(submit, cluster):
     assert "nosuch" in submit("--", "run", "nosuch.json", code=2).stderr
+    said = submit("--", "run", CASES[0], "--variant", "scalr", code=2).stderr
+    assert '"scalar"' in said and "empty" not in said
     assert "refused the array job" in submit("--partition=nosuch", "--", *RUN, code=2).stderr
     assert not cluster.queue()
     done = submit("--no-preflight", "--shards=1", "--wait", "--", "run", "nosuch.json", code=3)

@@ -87,7 +87,7 @@ def library(build_id, path="/opt/mine.so"):
 
 @pytest.mark.parametrize("other, cause", [
     ({"fingerprint": "beef"}, "different specs"), ({"count": 4}, "the number of shards is 2 in one and 4"),
-    ({"options": {"command": "run", "baseline": "scalar", "seed": 2}}, "seed is not set in one and 2"),
+    ({"options": {"command": "run", "baseline": "scalar", "seed": 2}}, '"seed" is not set in one and 2'),
     ({"build": {"version": "1", "commit": "def"}}, "--allow-different-build"),
     ({"libraries": library("22", "/tmp/mine.so")}, "different builds of mine.so"),
     ({"cpu": "Another CPU"}, '"Another CPU" in another; --allow-different-cpu')])

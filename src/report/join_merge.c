@@ -187,7 +187,8 @@ static void judge_whole(const kb_piece *joined, kb_joining *joining) {
 }
 
 static void add_notes(const kb_piece *joined, size_t repeats, kb_strings *notes) {
-    const char *label = kb_json_string(joined->machine, "label", "an unknown machine");
+    const char *label = kb_json_string(joined->machine, "label", "an unnamed machine"),
+               *cpu = kb_json_string(joined->machine, "cpu", "unknown CPU");
     if (repeats) {
         KB_APPEND(
             notes->items, notes->count,
@@ -197,7 +198,8 @@ static void add_notes(const kb_piece *joined, size_t repeats, kb_strings *notes)
     }
     char *why = kb_why_incomplete((kb_coverage){.shard = *joined->shard, .complete = *joined->complete});
     if (why) {
-        KB_APPEND(notes->items, notes->count, kb_format("the run on %s is incomplete: %s", label, why));
+        KB_APPEND(notes->items, notes->count,
+                  kb_format("the run on %s (%s) is incomplete: %s", label, cpu, why));
         free(why);
     }
     char *warning = kb_shard_warning(*joined->shard);

@@ -43,7 +43,9 @@ static void compare_items(char **found, const char *what, const cJSON *first, co
 }
 
 static void compare_key(char **found, const char *key, const cJSON *first, const cJSON *second) {
-    compare_items(found, key, kb_json_get(first, key), kb_json_get(second, key));
+    char *quoted = kb_format("\"%s\"", key);
+    compare_items(found, quoted, kb_json_get(first, key), kb_json_get(second, key));
+    free(quoted);
 }
 
 /* A shard that ran out of time or memory may be run again with more, and each may have a device of its own.

@@ -23,7 +23,7 @@ typedef enum kb_aspect {
     KB_ASPECT_COUNT,
 } kb_aspect;
 
-/* The first difference in that aspect, such as `seed is 1 in one and 2 in another`; or NULL. Allocated. */
+/* The first difference in that aspect, such as `"seed" is 1 in one and 2 in another`; or NULL. Allocated. */
 char *kb_piece_difference(const kb_piece *first, const kb_piece *second, kb_aspect aspect);
 
 /* Keys of a report's "machine" that must be equal for times to be alike. Ends with NULL. */
