@@ -107,6 +107,15 @@ def test_a_signal_during_a_hang_leaves_a_partial_report(kbench, start, number, v
     assert_partial_report(kbench, process, number)
 
 
+def test_a_scheduler_that_ends_the_workers_first_causes_no_failure(kbench, start):
+    process = start(*AROUND, *habits("scalar", "hang"))
+    for worker in session_states(process.pid).keys() - {process.pid}:
+        os.kill(worker, signal.SIGTERM)
+    time.sleep(0.2)
+    process.terminate()
+    assert_partial_report(kbench, process, signal.SIGTERM)
+
+
 def test_a_signal_ends_a_long_reference_and_dumps_none_of_it(kbench, start):
     process = start(TINY, "gemm:m=3000,n=3000,k=3000", *habits("herald"), "--dump", "dump")
     time.sleep(0.5)

@@ -19,6 +19,7 @@ enum {
     POLL_MILLISECONDS = 100,
     PIPE_CAPACITY = 1 << 16,
     EXIT_SECONDS = 10,
+    OWN_SIGNAL_SECONDS = 3,
 };
 
 static void echo(size_t *budget, char *text, size_t length) {
@@ -80,10 +81,23 @@ void kb_process_kill(kb_process *process) {
     }
 }
 
+/* Slurm and systemd end a job by signalling all of its processes, in any order. */
+static bool whole_job_was_ended(int number) {
+    const bool from_outside = number == SIGTERM || number == SIGINT || number == SIGHUP;
+    const double deadline = kb_now_seconds() + OWN_SIGNAL_SECONDS;
+    while (from_outside && !kb_interrupted() && kb_now_seconds() < deadline) {
+        poll(NULL, 0, POLL_MILLISECONDS);
+    }
+    return from_outside && kb_interrupted();
+}
+
 static void describe_death(kb_reply *reply, int status) {
     reply->outcome = KB_REPLY_DIED;
     int number = (int)kb_json_whole(reply->body, "signal", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-    if (number == SIGKILL) {
+    if (whole_job_was_ended(number)) {
+        reply->outcome = KB_REPLY_INTERRUPTED;
+        snprintf(reply->reason, sizeof reply->reason, "was interrupted");
+    } else if (number == SIGKILL) {
         snprintf(reply->reason, sizeof reply->reason,
                  "was killed by SIGKILL; the system may have run out of memory");
     } else if (number) {
