@@ -17,7 +17,7 @@ cp "$kbench" "$out/kbench-copy"
 
 neighbours=()
 start_load() {
-    for cpu in $("$kbench" info --format json | jq '.machine.allowed_cpus[]'); do
+    for cpu in $("$kbench" info --no-limits --format json | jq '.machine.allowed_cpus[]'); do
         taskset -c "$cpu" "$build/bench/bursts" "$cpu" &
         neighbours+=($!)
     done

@@ -110,6 +110,12 @@ def test_info_has_the_whole_table(kbench):
     assert re.search(r"^  memory +[\d.]+ [MG]iB +[\d.]+$", table, re.M)
 
 
+def test_info_can_leave_them_out(kbench):
+    assert "limits" not in kbench.json("info", "--no-limits")["machine"]
+    assert "GB/s" not in kbench("info", "--no-limits").stdout
+    assert "--no-limits=1" in kbench("info", "--no-limits=1", code=2).stderr
+
+
 def test_the_tables_show_the_share_and_never_clamp_it(kbench):
     worker = relayed(kbench, peak={"status": "ok", "gflops": 1e-9}, stream={"status": "ok", "gbps": 1})
     table = kbench("run", TINY, *QUICK, *SCALAR, *worker, "-o", "out.json", "-o", "out.md").stdout

@@ -96,7 +96,7 @@ check_coverage() {
 "$here/../install-deps.sh" isa
 rm -rf "$out"
 mkdir -p "$out"
-"$build/kbench" info --format json >"$out/info.json"
+"$build/kbench" info --no-limits --format json >"$out/info.json"
 read -ra chosen <<<"${*//,/ }"
 plan_all "${chosen[@]}"
 sweep_all

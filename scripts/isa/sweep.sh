@@ -33,13 +33,13 @@ check_choice() {
 
 # The arguments start a kbench. Only the worker runs that way: the reference stays native.
 sweep_with_worker() {
-    "$@" info --format json >"$folder/info.json" || return
+    "$@" info --no-limits --format json >"$folder/info.json" || return
     pick_variants "$folder/info.json" || return 0
     "$build/kbench" "${check[@]}" --worker "$*" && check_choice "$@"
 }
 
 sweep_in_bochs() {
-    local job='kbench info --format json >info.json'
+    local job='kbench info --no-limits --format json >info.json'
     if pick_variants "$build/isa/info.json"; then
         job+=" && kbench ${check[*]/#"$folder"\//} >check.log 2>&1"
     fi

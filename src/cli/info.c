@@ -17,7 +17,8 @@
 #include "report/summary.h"
 
 static const char help[] =
-    "Usage: kbench info [--lib [LABEL=]PATH] [--device DEVICE] [--format table|json]\n"
+    "Usage: kbench info [--lib [LABEL=]PATH] [--device DEVICE] [--no-limits]\n"
+    "                   [--format table|json]\n"
     "\n"
     "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
     "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
@@ -27,6 +28,7 @@ static const char help[] =
     "\n"
     "  --lib [LABEL=]PATH   also list a plugin's devices, such as opencl's; repeatable\n"
     "  --device DEVICE      show which of them this index or name chooses\n"
+    "  --no-limits          leave out the peaks and bandwidths, as under an emulator\n"
     "  --format F           table (default) or json\n"
     "  -h, --help           show this help\n";
 
@@ -64,7 +66,7 @@ static void add_limits(cJSON *machine) {
 }
 
 /* "machine" and "build" are as in a report. */
-static cJSON *info_json(void) {
+static cJSON *info_json(bool with_limits) {
     kb_host host;
     kb_host_probe(&host);
     cJSON *machine = kb_host_json(&host);
@@ -75,7 +77,9 @@ static cJSON *info_json(void) {
     kb_json_add_strings(machine, "isas", &usable);
     kb_strings_free(&usable);
     kb_isa_add_unused(machine);
-    add_limits(machine);
+    if (with_limits) {
+        add_limits(machine);
+    }
 
     cJSON *info = kb_must(cJSON_CreateObject());
     kb_json_add_text(info, "format", "kbench-info");
@@ -199,18 +203,21 @@ static void print_json(const cJSON *info) {
     cJSON_free(text);
 }
 
+enum {
+    NO_LIMITS = 256 /* no letter */
+};
+
 typedef struct info_options {
-    bool help, json;
+    bool help, json, no_limits;
     kb_strings libraries;
     const char *device;
 } info_options;
 
 static bool parse_options(int argc, char **argv, info_options *options, kb_error *error) {
-    static const struct option known[] = {{"format", required_argument, NULL, 'f'},
-                                          {"lib", required_argument, NULL, 'l'},
-                                          {"device", required_argument, NULL, 'd'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"format", required_argument, NULL, 'f'}, {"lib", required_argument, NULL, 'l'},
+        {"device", required_argument, NULL, 'd'}, {"no-limits", no_argument, NULL, NO_LIMITS},
+        {"help", no_argument, NULL, 'h'},         {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (option == 'h') {
             options->help = true;
@@ -218,6 +225,8 @@ static bool parse_options(int argc, char **argv, info_options *options, kb_error
             options->json = strcmp(optarg, "json") == 0;
         } else if (option == 'f') {
             return KB_FAIL(error, KB_EXIT_USAGE, "--format of info is table or json, not \"%s\"", optarg);
+        } else if (option == NO_LIMITS) {
+            options->no_limits = true;
         } else if (option == 'l') {
             kb_strings_add(&options->libraries, optarg);
         } else if (option == 'd') {
@@ -229,7 +238,7 @@ static bool parse_options(int argc, char **argv, info_options *options, kb_error
         } else {
             const char letter[] = {'-', (char)optopt, '\0'};
             return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench info --help",
-                           optopt && optopt != 'h' ? letter : argv[optind - 1]);
+                           optopt && optopt != 'h' && optopt != NO_LIMITS ? letter : argv[optind - 1]);
         }
     }
     if (optind < argc) {
@@ -244,7 +253,7 @@ static bool show(const info_options *options, kb_error *error) {
         !(devices = kb_info_devices(&options->libraries, options->device, error))) {
         return false;
     }
-    cJSON *info = info_json();
+    cJSON *info = info_json(!options->no_limits);
     if (devices) {
         cJSON_AddItemToObject(info, "devices", devices);
     }
