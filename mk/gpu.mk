@@ -29,7 +29,7 @@ CUDA_FOLDERS = $(filter-out %/stubs,$(call nvcc_setting,LIBRARIES))
 CUDART = $(CUDA_INCLUDES) $(CUDA_FOLDERS) -lcudart_static -lrt -lpthread -ldl -Wl,--exclude-libs,ALL
 CUBLAS = $(CUDART) $(CUDA_FOLDERS:-L%=-Xlinker -rpath=%) -lcublas
 
-HAS_CUDART = $(call can_link,cuda_runtime_api.h,$(CUDART))
+HAS_CUDART = $(and $(shell $(NVCC) --version 2>/dev/null),$(call can_link,cuda_runtime_api.h,$(CUDART)))
 # Each nvcc takes only some releases of the host's compiler and C library, and only some GPUs.
 NVCC_WORKS = $(shell $(CUDA_COMPILE) -x cu -c -o $(BUILD)/stamps/nvcc.o /dev/null >/dev/null 2>&1 && echo yes)
 NO_NVCC := found no CUDA toolkit (put nvcc on the PATH or set NVCC)

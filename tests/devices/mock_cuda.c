@@ -31,10 +31,13 @@ static void multiply(const float *a, const float *b, float *c, const planted_arg
     }
 }
 
-static const char the_kernel[] = "planted";
+static const char product[] = "planted", peak[] = "peak_f32";
 
 __attribute__((weak)) const void *kb_gpu_cuda_function(const char *kernel) {
-    return strcmp(kernel, the_kernel) == 0 ? the_kernel : NULL;
+    if (strcmp(kernel, product) == 0) {
+        return product;
+    }
+    return strcmp(kernel, peak) == 0 ? peak : NULL;
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's names change between
@@ -98,18 +101,22 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
-    return attributes && function == the_kernel ? outcome("cudaFuncGetAttributes")
-                                                : cudaErrorInvalidDeviceFunction;
+    return attributes && function ? outcome("cudaFuncGetAttributes") : cudaErrorInvalidDeviceFunction;
 }
 
 cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
                              cudaStream_t stream) {
-    if (function != the_kernel || grid.y * grid.z * block.y * block.z != 1 || shared || stream) {
+    if (!function || grid.y * grid.z * block.y * block.z != 1 || shared || stream) {
         return cudaErrorInvalidConfiguration;
     }
-    multiply(*(float **)arguments[0], *(float **)arguments[1], *(float **)arguments[2], arguments[3],
-             (int64_t)grid.x * block.x);
-    now += 0.002;
+    const int64_t threads = (int64_t)grid.x * block.x;
+    if (function == peak) {
+        now += (double)threads * *(uint32_t *)arguments[1] * 1e-9; /* 2,000 GFLOP/s */
+    } else {
+        multiply(*(float **)arguments[0], *(float **)arguments[1], *(float **)arguments[2], arguments[3],
+                 threads);
+        now += 0.002;
+    }
     return outcome("cudaLaunchKernel");
 }
 

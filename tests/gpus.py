@@ -1,0 +1,30 @@
+"""What the tests of device variants share."""
+import pathlib
+
+import pytest
+
+from conftest import BUILD
+
+HAS_OPENCL = (BUILD / "plugins/opencl.so").exists() and any(pathlib.Path("/etc/OpenCL/vendors").glob("*pocl*"))
+needs_pocl = pytest.mark.skipif(not HAS_OPENCL, reason="needs the opencl plugin and PoCL")
+# The plugins are never instrumented, and a driver leaks by design.
+not_sanitized = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizers don't reach into plugins")
+
+
+def stand_in(name):
+    return BUILD / f"tests/devices/{name}.so"
+
+
+def injection(directory, function, code):
+    """The environment in which that function of the driver fails once."""
+    return {"INJECT_FUNCTION": function, "INJECT_CODE": str(code), "INJECT_MARK": str(directory / "injected")}
+
+
+def only(report):
+    [result] = report["results"]
+    return result
+
+
+def one_line(done):
+    assert done.stdout == "" and done.stderr.count("\n") == 1, done
+    return done.stderr

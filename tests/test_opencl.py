@@ -1,0 +1,105 @@
+"""The opencl plugin on PoCL: the sweep, planted bugs, and a driver that fails."""
+import re
+import shlex
+
+import pytest
+
+from gpus import injection, needs_pocl, not_sanitized, one_line, only, stand_in
+from harness import BRIEF, TINY
+
+pytestmark = [needs_pocl, not_sanitized]
+
+ON_POCL = ("--device", "cpu")
+OPENCL = ("--lib", "opencl", "--variant", "opencl", *ON_POCL)
+PLANTED = ("--lib", stand_in("planted"), "--variant", "planted", *ON_POCL)
+SHIM = {"LD_PRELOAD": str(stand_in("opencl_shim"))}
+
+
+def test_the_edge_sweep_passes_and_skips_only_gemms_other_types(kbench):
+    report = kbench.json("check", "compare", "minmax", "gemm", "conv2d", *OPENCL, "--strict")
+    assert {result["family"] for result in report["results"] if result["status"] == "pass"} == {
+        "compare", "minmax", "gemm", "conv2d"}
+    assert [result["case"] for result in report["results"] if result["status"] != "pass"] == [
+        result["case"] for result in report["results"]
+        if result["family"] == "gemm" and result["params"]["dtype"] != "f32"]
+
+
+def test_a_launch_that_falls_short_fails_the_real_kernels(kbench):
+    result = only(kbench.json("check", "minmax:op=max,shape=5000", *OPENCL, env={**SHIM, "DROP_GROUP": "1"}, code=1))
+    assert result["failure"]["kind"] == "mismatch" and "written" in result["failure"]["message"]
+
+
+def test_pocl_is_reported_as_a_cpu_with_limits_of_its_own(kbench):
+    report = kbench.json("run", "gemm:m=64,n=64,k=64,beta=1", "compare:op=lt,shape=65536", "gemm:m=0,n=1,k=1",
+                         *OPENCL, *BRIEF, "-o", "report.json", "--strict")
+    [device] = report["machine"]["devices"]
+    assert device["type"] == "cpu" and device["driver"].startswith("Portable Computing Language")
+    for result in report["results"]:
+        assert result["device"] == device["name"] and result["time"]["median_ns"] > 0
+    assert [result["limit"]["level"] for result in report["results"][:2]] == ["device", "device"]
+
+
+@pytest.mark.parametrize("case", [TINY + ",lda=9,ldb=7,ldc=6", "gemm:m=1,n=1100001,k=1",
+                                  "gemm:m=3,n=700001,k=1,ldc=700003"])
+def test_a_sound_kernel_passes_even_where_rows_straddle_the_pieces_of_a_transfer(kbench, case):
+    kbench("check", case, *PLANTED, "--skip-check", "exact,special,state,repeat")
+
+
+@pytest.mark.parametrize("bug, kind, message", [
+    ("wrong_tail", "mismatch", r"c\["),
+    ("unwritten", "mismatch", "written"),
+    ("reads_margin", "mismatch", "(?i)got -?nan"),
+    ("overrun", "out_of_bounds", r"writes past the end of c: up to byte offset \d+"),
+    ("underrun", "out_of_bounds", "writes before the start of c: from byte offset -[1-4]$"),
+    ("gap", "out_of_bounds", r"writes between the rows of c: from byte offset \d+"),
+    ("writes_input", "input_modified", "writes to the input a: from byte offset 7$")])
+def test_planted_bugs_fail_with_the_right_kind(kbench, bug, kind, message):
+    case = "gemm:m=1,n=1,k=3" if bug == "writes_input" else TINY + ",ldc=7"
+    failure = only(kbench.json("check", case, *PLANTED, env={"PLANTED_BUG": bug}, code=1))["failure"]
+    assert failure["kind"] == kind and re.search(message, failure["message"]), failure
+    again = only(kbench.json(*shlex.split(failure["repro"])[1:], env={"PLANTED_BUG": bug}, code=1))
+    assert again["failure"]["kind"] == kind
+
+
+def test_a_stray_write_belongs_to_the_bounds_check(kbench):
+    overrun = {"PLANTED_BUG": "overrun"}
+    result = only(kbench.json("run", TINY, *PLANTED, *BRIEF, "-o", "report.json", env=overrun, code=1))
+    assert result["failure"]["check"] == "bounds" and result["time"]["median_ns"] > 0
+    kbench("check", TINY, *PLANTED, "--skip-check", "bounds", env=overrun)
+
+
+def test_a_kernel_that_does_not_build_shows_the_compilers_error(kbench):
+    failure = only(kbench.json("check", TINY, *PLANTED, env={"PLANTED_BUG": "syntax"}, code=1))["failure"]
+    assert re.search("the kernel planted doesn't build: error.*nonsense", failure["message"])
+
+
+def check_two(kbench, function, status, code):
+    """The results of two cases, where the driver fails once."""
+    return kbench.json("check", TINY, "gemm:m=2,n=2,k=2", *PLANTED, code=code,
+                       env={**SHIM, **injection(kbench.directory, function, status)})["results"]
+
+
+@pytest.mark.parametrize("function", [
+    "clCreateSubBuffer", "clCreateKernel", "clSetKernelArg", "clEnqueueWriteBuffer", "clEnqueueNDRangeKernel",
+    "clWaitForEvents", "clGetEventProfilingInfo", "clEnqueueReadBuffer", "clReleaseMemObject"])
+def test_an_api_error_fails_one_case(kbench, function):
+    first, second = check_two(kbench, function, -5, code=1)
+    assert (first["failure"]["kind"], second["status"]) == ("crash", "pass")
+    assert f"{function} returned CL_OUT_OF_RESOURCES (-5)" in first["failure"]["message"]
+
+
+@pytest.mark.parametrize("function, status, words", [
+    ("clCreateBuffer", -4, "ran out of memory"), ("clCreateBuffer", -5, "ran out of memory"),
+    ("clEnqueueWriteBuffer", -4, "ran out of memory"), ("clCreateCommandQueue", -2, "can't be opened")])
+def test_a_full_or_busy_device_is_the_machines_error(kbench, function, status, words):
+    first, second = check_two(kbench, function, status, code=3)
+    assert (first["status"], second["status"]) == ("error", "pass")
+    assert words in first["reason"] and function in first["reason"]
+
+
+@pytest.mark.parametrize("command", ["check", "info"])
+def test_no_driver_or_no_device_is_one_line(kbench, tmp_path, command):
+    assert "no OpenCL driver is installed" in one_line(
+        kbench(command, "--lib", "opencl", env={"OCL_ICD_VENDORS": str(tmp_path)}, code=2))
+    assert "drivers find no device" in one_line(kbench(command, "--lib", "opencl", code=2, env={
+        **SHIM, **injection(tmp_path, "clGetDeviceIDs", -1), "OCL_ICD_VENDORS": "pocl.icd"}))
