@@ -104,7 +104,7 @@ install_program() {
 }
 
 install_all() {
-    local plugin_names example
+    local plugin_names
     [[ $BINDIR != "$LIBDIR" && $BINDIR != "$LIBDIR/kbench" ]] || fail "BINDIR can't be LIBDIR or LIBDIR/kbench"
     make_folder "$home"
     [ -w "$home" ] || fail "can't install in $home; use sudo, or a PREFIX of your own such as ~/.local"
@@ -119,9 +119,7 @@ install_all() {
     put_files "$DATADIR/kbench/configs" configs/*.json
     put_files "$DOCDIR" README.md
     put_files "$DOCDIR/docs" docs/*.{md,png,svg}
-    for example in kernels/plugins/example*/; do
-        put_files "$DOCDIR/examples" "$example"*.[ch]
-    done
+    put_files "$DOCDIR/examples" kernels/plugins/{example,rmsnorm}/*.c
     LC_ALL=C sort --unique --output="$manifest" "$manifest"
     echo "Installed $DESTDIR$BINDIR/kbench, with the plugins: ${plugin_names:-none (\`make plugins\` builds them)}"
 }

@@ -35,7 +35,7 @@ def check_examples_build_and_pass(prefix, scratch):
     """Each example is copied out alone, as a user would start from it."""
     flags = pkg_config(prefix / "lib/pkgconfig", "--cflags")
     examples = sorted((prefix / "share/doc/kbench/examples").glob("*.c"))
-    assert examples
+    assert [example.name for example in examples] == ["example.c", "rmsnorm.c"]
     for example in examples:
         (scratch / "mine.c").write_bytes(example.read_bytes())
         run("cc", "-O1", "-shared", "-fPIC", *flags, "mine.c", "-o", "mine.so", cwd=scratch)

@@ -84,6 +84,8 @@ def offered(typed, line):
     ("run -o not", "run -o notes.txt "), ("report --output not", "report --output notes.txt "),
     ("run --dump da", "run --dump data/"), ("compare data/", "compare data/inner.json "),
     ("run --lib libm", "run --lib libmine.so.3 "), ("run --lib old=libm", "run --lib old=libmine.so.3 "),
+    ("check --lib rmsnorm rms", "check --lib rmsnorm rmsnorm "),
+    ("run --lib=rmsnorm rmsnorm:e", "run --lib=rmsnorm rmsnorm:eps="),
     ("run --time ca", "run --time ca"), ("run nonsense:", "run nonsense:"), ("nonsense ca", "nonsense ca"),
 ])
 def test_tab(typed, before, after):

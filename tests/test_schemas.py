@@ -57,7 +57,18 @@ def test_the_binary_prints_the_shipped_schemas(kbench, kind, file):
     jsonschema.Draft7Validator.check_schema(json.loads(printed))
 
 
-@pytest.mark.parametrize("args, words", [([], "one of"), (["specs"], 'did you mean "spec"'), (["-x"], "-x")])
+def test_a_plugins_family_joins_the_spec_schema(kbench):
+    extended = jsonschema.Draft7Validator(json.loads(kbench("schema", "spec", "--lib", "rmsnorm").stdout))
+    spec = {"defaults": {"family": "rmsnorm", "eps": 1e-5}, "problems": [{"rows": [1, 2], "cols": 8}, GEMM]}
+    assert len(kbench("list", "-", "--lib", "rmsnorm", stdin=json.dumps(spec)).stdout.split()) == 3
+    assert extended.is_valid(spec) and faults("spec", spec)
+    assert not extended.is_valid({"family": "rmsnorm", "rows": 1, "colls": 8})
+
+
+@pytest.mark.parametrize("args, words", [
+    ([], "one of"), (["specs"], 'did you mean "spec"'), (["-x"], "-x"), (["report", "--lib=x"], "with spec"),
+    (["spec", "--lib", "./absent.so"], "No such file"), (["spec", "--lib", "example"], "brings no family"),
+])
 def test_bad_usage(kbench, args, words):
     assert words in kbench("schema", *args, code=2).stderr
 
@@ -199,6 +210,7 @@ def every_kind_of_report(kbench):
     for stem in "shard", "ab":
         yield write("half", "report", f"{stem}1.json")
         yield write("joined", "report", f"{stem}1.json", f"{stem}2.json")
+    yield write("family", "run", "rmsnorm:rows=2,cols=8", TINY, *BRIEF, "--lib", "rmsnorm")
     yield write("self", "compare", "run.json", "run.json")
 
 

@@ -1,10 +1,15 @@
 /* kbench schema: prints a JSON Schema. */
 #include "schema/schema.h"
 
+#include <stdlib.h>
+
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
+#include "registry.h"
 #include "report/json_writer.h"
+#include "run/imports.h"
 #include "spec/words.h"
+#include "worker/library_name.h"
 
 static const char help[] =
     "Usage: kbench schema KIND [OPTION...]\n"
@@ -16,6 +21,7 @@ static const char help[] =
     "  comparison   what ab and compare write; one schema covers both, and lists of them\n"
     "  accept       what --accept reads\n"
     "\n"
+    "  --lib [LABEL=]PATH   with spec, also the families that a plugin brings; repeatable\n"
     "  -h, --help           show this help\n";
 
 typedef enum schema_kind {
@@ -30,22 +36,46 @@ static const char *const kinds[] = {"spec", "report", "comparison", "accept", NU
 typedef struct schema_options {
     bool help;
     int kind;
+    kb_strings libraries;
 } schema_options;
 
 static bool parse_options(int argc, char **argv, schema_options *options, kb_error *error) {
-    static const struct option known[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option known[] = {
+        {"lib", required_argument, NULL, 'l'}, {"help", no_argument, NULL, 'h'}, {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        if (option != 'h') {
-            return kb_getopt_error(option, argv, error);
+        if (option != 'l') {
+            options->help = option == 'h';
+            return options->help || kb_getopt_error(option, argv, error);
         }
-        options->help = true;
-        return true;
+        kb_strings_add(&options->libraries, optarg);
     }
     if (argc - optind != 1) {
         return KB_FAIL(error, KB_EXIT_USAGE, "schema takes one of spec, report, comparison and accept");
     }
     options->kind = kb_word_index(argv[optind], kinds);
-    return options->kind >= 0 || kb_fail_unknown_word(error, "schema", argv[optind], kinds);
+    if (options->kind < 0) {
+        return kb_fail_unknown_word(error, "schema", argv[optind], kinds);
+    }
+    return options->kind == SPEC || options->libraries.count == 0 ||
+           KB_FAIL(error, KB_EXIT_USAGE, "--lib goes with spec: the other schemas hold for any family");
+}
+
+/* A schema that quietly lacked the user's family would mark all of its problems as wrong. */
+static bool import_families(const kb_strings *libraries, kb_error *error) {
+    for (size_t i = 0; i < libraries->count; i++) {
+        char *label = NULL, *library = NULL;
+        const bool found = kb_library_resolve(libraries->items[i], &label, &library, error);
+        free(library);
+        free(label);
+        if (!found) {
+            kb_error_prefix(error, "library %s", libraries->items[i]);
+            return false;
+        }
+    }
+    return kb_import_families(libraries, NULL, error) &&
+           (libraries->count == 0 || kb_family_count() > kb_builtin_count() ||
+            KB_FAIL(error, KB_EXIT_USAGE, "library %s brings no family, so it adds nothing to the schema",
+                    libraries->items[0]));
 }
 
 static void print_spec_schema(void) {
@@ -59,7 +89,10 @@ static void print_spec_schema(void) {
 
 kb_exit kb_command_schema(int argc, char **argv, kb_error *error) {
     schema_options options = {0};
-    if (!parse_options(argc, argv, &options, error)) {
+    const bool ready = parse_options(argc, argv, &options, error) &&
+                       (options.help || import_families(&options.libraries, error));
+    kb_strings_free(&options.libraries);
+    if (!ready) {
         return error->exit;
     }
     if (options.help) {

@@ -106,7 +106,7 @@ static void add_values(cJSON *choices, const kb_field *field, int key) {
 
 static void add_help(cJSON *schema, const kb_field *field, int key) {
     char *help = key >= KB_VALUE_KEYS ? kb_copy(field->help)
-                                      : kb_format("%s (%s%s)", field->help ? field->help : field->name,
+                                      : kb_format("%s (%s%s)", *field->help ? field->help : field->name,
                                                   field->fallback ? "default: " : "required",
                                                   field->fallback ? field->fallback : "");
     kb_json_add_text(schema, "description", help);
