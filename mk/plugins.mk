@@ -14,10 +14,13 @@ endif
 FINDS_ONEDNN = $(if $(DNNL_PREFIX),test -e $(DNNL_PREFIX)/include/dnnl.h &&) \
 	$(SHARED) $(DNNL_FLAGS) -o /dev/null kernels/plugins/onednn/probe.c -ldnnl 2>/dev/null
 
-plugins: $(BUILD)/plugins/example.so $(BUILD)/plugins/onednn.so
+plugins: $(BUILD)/plugins/example.so $(BUILD)/plugins/rmsnorm.so $(BUILD)/plugins/onednn.so
 
 $(BUILD)/plugins/example.so: kernels/plugins/example/example.c kernels/kbench.h $(TOOLCHAIN)
 	$(call show,CC)$(SHARED) -o $@ $<
+
+$(BUILD)/plugins/rmsnorm.so: kernels/plugins/rmsnorm/rmsnorm.c kernels/kbench.h $(wildcard kernels/kbench/*.h) $(TOOLCHAIN)
+	$(call show,CC)$(SHARED) -o $@ $< -lm
 
 $(BUILD)/stamps/onednn: FORCE
 	$(call stamp,$(DNNL_FLAGS))

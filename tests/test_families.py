@@ -158,7 +158,7 @@ def test_in_ab_the_new_sides_family_judges_both(kbench, tmp_path):
     lenient = ("kb_rounding_bound(KB_F32, y, 8)", "INFINITY")
     build(tmp_path, lenient, DROPS_TAIL, after(REFERENCE, "abort();"), name="old.so")
     build(tmp_path, name="new.so")
-    change, = kbench.json("ab", CASE, "--old", "old.so", "--new", "new.so")["comparisons"]
+    change, = kbench.json("ab", CASE, "--old", "old.so", "--new", "new.so", code=2)["comparisons"]
     assert change["verdict"] == "added" and "the old side fails its checks" in change["note"]
     assert "reference of family rmsnorm, in ./old.so" in kbench(
         "ab", CASE, "--old", "new.so", "--new", "old.so", code=2).stderr

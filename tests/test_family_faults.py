@@ -92,7 +92,8 @@ DISASTERS = {
     "abort": ("abort();", "crashed with SIGABRT"),
     "exit": ("exit(0);", "called exit"),
     "recursion": ("reference(job); usleep(1);", "crashed with SIGSEGV"),
-    "thread": ('_Pragma("omp parallel num_threads(2)") if (gettid() != getpid()) abort();', "SIGABRT"),
+    "thread": ('omp_set_max_active_levels(1);'
+               '_Pragma("omp parallel num_threads(2)") if (gettid() != getpid()) abort();', "SIGABRT"),
     "hang": ("for (;;) pause();", "hangs: it didn't return in 10 s"),
 }
 

@@ -205,7 +205,8 @@ def test_make_says_when_it_finds_no_onednn(tmp_path):
     done = subprocess.run(["make", "plugins", f"BUILD={tmp_path}/build", f"DNNL_PREFIX={tmp_path}"], cwd=ROOT,
                           capture_output=True, text=True, check=True)
     assert done.stdout.count("found no oneDNN") == 1 and done.stderr == ""
-    assert os.listdir(tmp_path / "build/plugins") == ["example.so"]
+    built = set(os.listdir(tmp_path / "build/plugins"))
+    assert {"example.so", "rmsnorm.so"} <= built and "onednn.so" not in built
 
 
 def test_walk_through(tmp_path):

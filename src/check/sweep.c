@@ -39,7 +39,8 @@ typedef struct sweeper {
     kb_random random;
     kb_cases *cases;
     size_t first_case;
-    double scale; /* of the effort's volumes */
+    double scale;       /* of the effort's volumes */
+    double most_volume; /* of the cases being added */
     int axes[KB_MAX_FIELDS], axis_count;
     choice *choices; /* those of one field are adjacent */
     size_t choice_count;
@@ -125,7 +126,7 @@ static kb_sketch shuffled(sweeper *self, kb_sketch sketch) {
 static void emit(sweeper *self, kb_sketch sketch) {
     kb_case problem;
     /* With few axes, most small cases would come up again and again. */
-    if (kb_sweep_finish(sketch, self->effort->large_volume, &problem) &&
+    if (kb_sweep_finish(sketch, self->most_volume, &problem) &&
         (self->axis_count > 2 || !kb_sweep_has(self->cases, self->first_case, &problem))) {
         KB_APPEND(self->cases->items, self->cases->count, problem);
     }
@@ -274,6 +275,8 @@ static void sweep_table(sweeper *self) {
     sweeper prober = *self;
     const kb_sketch plain = sized(&prober, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
     self->scale = kb_sweep_scale(&plain);
+    /* Other families would have many large cases where they should be small. */
+    self->most_volume /= self->axis_count == 3 && self->scale == 1 ? 1 : 64;
     sweep_degenerate(self);
     sweep_small(self);
     sweep_pairs(self);
@@ -283,6 +286,7 @@ static void sweep_table(sweeper *self) {
             sweep_gaps(self, i);
         }
     }
+    self->most_volume = self->effort->large_volume;
     sweep_large(self);
     sweep_flat(self);
 }
@@ -292,7 +296,8 @@ bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *
                     .effort = &efforts[level],
                     .random = {kb_random_at(seed, 1), 0},
                     .cases = cases,
-                    .first_case = cases->count};
+                    .first_case = cases->count,
+                    .most_volume = efforts[level].large_volume};
     const bool valid = read_table(&self, error);
     if (valid && self.axis_count) {
         sweep_table(&self);

@@ -4,7 +4,10 @@
 #include "tensor/layout.h"
 
 enum {
-    LARGEST_BLOCK = 256 /* of quantised values that share a scale */
+    LARGEST_BLOCK = 256, /* of quantised values that share a scale */
+    /* Rows this many bytes apart each take a mapping of their own, which is slow. */
+    SPARSE_GAP = 4096,
+    MOST_SPARSE_ROWS = 1024,
 };
 
 double kb_sweep_scale(const kb_sketch *plain) {
@@ -31,18 +34,37 @@ static int64_t in_range(const kb_field *field, int64_t length) {
                                                       : length;
 }
 
-/* The longest axis that can be halved, or NULL. */
-static int64_t *longest_axis(kb_sketch *sketch) {
+/* The longest axis that can be halved and is no longer than `most`, or NULL. */
+static int64_t *longest_axis(kb_sketch *sketch, int64_t most) {
     int64_t *longest = NULL;
     for (int i = 0; i < sketch->family->field_count; i++) {
         const kb_field *field = &sketch->family->fields[i];
         int64_t *length = &sketch->values[i].whole;
-        if (field->role == KB_AXIS && *length / 2 >= kb_max(field->min, 1) &&
+        if (field->role == KB_AXIS && *length / 2 >= kb_max(field->min, 1) && *length <= most &&
             (!longest || *length > *longest)) {
             longest = length;
         }
     }
     return longest;
+}
+
+/* One that is far longer than the rest is what the case is about, so it comes last. */
+static int64_t *axis_to_halve(kb_sketch *sketch) {
+    int64_t *longest = longest_axis(sketch, INT64_MAX);
+    int64_t *next = longest ? longest_axis(sketch, *longest - 1) : NULL;
+    return next && *next < *longest / 8 ? next : longest;
+}
+
+static bool is_small_enough(const kb_case *problem, double volume) {
+    const kb_work work = kb_family_work(problem->family, problem->values);
+    kb_tensor tensors[KB_MAX_TENSORS];
+    for (int i = kb_family_describe(problem->family, problem->values, tensors) - 1; i >= 0; i--) {
+        const kb_runs runs = kb_runs_of(&tensors[i]);
+        if (runs.count > MOST_SPARSE_ROWS && runs.span / runs.count > runs.bytes + SPARSE_GAP) {
+            return false;
+        }
+    }
+    return work.operations <= 10 * volume && work.bytes <= 4 * volume;
 }
 
 /* A family that takes only whole blocks would otherwise have almost no long case. */
@@ -68,9 +90,8 @@ bool kb_sweep_finish(kb_sketch sketch, double volume, kb_case *problem) {
         }
     }
     while (finish_in_blocks(sketch, problem)) {
-        const kb_work work = kb_family_work(sketch.family, problem->values);
-        int64_t *longest = longest_axis(&sketch);
-        if (!longest || (work.operations <= 10 * volume && work.bytes <= 4 * volume)) {
+        int64_t *longest = axis_to_halve(&sketch);
+        if (!longest || is_small_enough(problem, volume)) {
             return true;
         }
         *longest /= 2;

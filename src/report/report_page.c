@@ -43,13 +43,27 @@ static bool has_speedups(const kb_report *report) {
     return false;
 }
 
+static void write_baselines(kb_page *page, const kb_report *report, const char *baseline) {
+    const cJSON *others = kb_json_get(report->options, "baselines"), *other = NULL;
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    cJSON_ArrayForEach (other, others) {
+        if (other->string && cJSON_IsString(other)) {
+            fprintf(out, "; for %s, over %s", other->string, other->valuestring);
+        }
+    }
+    char *exceptions = kb_text_close(&text);
+    kb_page_line(page, KB_TONE_FAINT, "Speed-ups are over %s%s.", baseline, exceptions);
+    free(exceptions);
+}
+
 static void write_outcome(kb_page *page, const kb_report *report) {
     kb_tally tally = kb_tally_report(report);
     const size_t *counts = tally.statuses;
     kb_page_gap(page);
     const char *baseline = kb_json_string(report->options, "baseline", NULL);
     if (baseline && has_speedups(report) && !kb_report_is_survey(report)) {
-        kb_page_line(page, KB_TONE_FAINT, "Speed-ups are over %s.", baseline);
+        write_baselines(page, report, baseline);
     }
     write_caveats(page, report, &tally);
     char *warned = tally.warned ? kb_format(", %zu with warnings", tally.warned) : kb_copy("");

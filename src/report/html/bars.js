@@ -44,8 +44,10 @@ function casesSection(report, cases) {
   const timed = cases.filter(item => item.results.some(isTimed));
   const baseline = report.options?.baseline;
   const filter = { text: searchText, facets: [["Family", item => item.family], ["Type", typeOf]] };
+  const exceptions = Object.entries(report.options?.baselines ?? {})
+    .map(([family, variant]) => ` (for ${family}, over ${variant})`).join("");
   return section("Cases",
     ["Bars are medians, each case on its own scale. Whiskers and ± are 95% intervals, which describe this run only. ",
-     baseline && ["Speed-ups are over ", baseline, ", from rounds in which both took turns."]],
+     baseline && ["Speed-ups are over ", baseline, exceptions, ", from rounds in which both took turns."]],
     timed.length > 0 && cardGrid(timed, report.results, { size: 24, filter, draw: caseCard }));
 }
