@@ -2,7 +2,7 @@
 #ifndef KB_REGISTRY_H
 #define KB_REGISTRY_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* A plugin's family, as this build lays it out. */
 typedef struct kb_guest {

@@ -2,7 +2,7 @@
 #ifndef KB_UNARY_H
 #define KB_UNARY_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* Rows of a field table. */
 #define KB_UNARY_LENGTH .type = KB_FIELD_INT, .min = 0, .max = INT64_MAX, .role = KB_FIXED

@@ -3,7 +3,7 @@
 #ifndef KB_BINARY_DEFINITION_H
 #define KB_BINARY_DEFINITION_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* Ids list fields in this order. */
 enum {

@@ -1,6 +1,7 @@
 /* The inputs on which compare and minmax are checked. They are made as bits, so that no conversion can
  * change a NaN or round an s64. */
 #include "definition.h"
+#include "dtype.h"
 
 enum {
     FAVOURITES = 3,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "definition.h"
+#include "dtype.h"
 
 enum {
     SHAPE_TEXT = KB_MAX_RANK * 21,

@@ -7,7 +7,7 @@
 #ifndef KB_CONV2D_H
 #define KB_CONV2D_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 enum {
     /* Times the size of any tensor that fits in memory, this still fits 64 bits. */

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "random.h"
+#include "kbench/random.h"
 
 /* One axis of the image. `length` is a wish: it grows if the filter needs more. */
 typedef struct conv_extent {

@@ -2,7 +2,7 @@
 #ifndef KB_EMBEDDING_BAG_H
 #define KB_EMBEDDING_BAG_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 extern const kb_family kb_embedding_bag_family;
 extern const kb_plugin kb_embedding_bag_kernels;

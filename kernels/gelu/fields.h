@@ -2,7 +2,7 @@
 #ifndef KB_GELU_FIELDS_H
 #define KB_GELU_FIELDS_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* Ids list fields in this order. */
 enum {

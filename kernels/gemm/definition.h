@@ -2,7 +2,7 @@
 #ifndef KB_GEMM_DEFINITION_H
 #define KB_GEMM_DEFINITION_H
 
-#include "family.h"
+#include "kbench/family.h"
 #include "post_ops/definition.h"
 
 /* Ids list fields in this order. */

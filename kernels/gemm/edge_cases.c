@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "definition.h"
+#include "dtype.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define ANY_OF(self, choices) (choices)[kb_random_below((self)->random, COUNT(choices))]

@@ -2,7 +2,7 @@
 #ifndef KB_GEMM_H
 #define KB_GEMM_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 extern const kb_family kb_gemm_family;
 extern const kb_plugin kb_gemm_kernels;

@@ -2,7 +2,7 @@
 #ifndef KB_MINMAX_H
 #define KB_MINMAX_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 extern const kb_family kb_minmax_family;
 extern const kb_plugin kb_minmax_kernels;

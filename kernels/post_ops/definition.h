@@ -2,7 +2,7 @@
 #ifndef KB_POST_OPS_DEFINITION_H
 #define KB_POST_OPS_DEFINITION_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* A family has these fields in a row. `post` below points to the first one's value. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef KB_SOFTMAX_DEFINITION_H
 #define KB_SOFTMAX_DEFINITION_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* Ids list fields in this order. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef KB_SOFTMAX_H
 #define KB_SOFTMAX_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 extern const kb_family kb_softmax_family;
 extern const kb_plugin kb_softmax_kernels;

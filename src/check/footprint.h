@@ -2,7 +2,7 @@
 #ifndef KB_CHECK_FOOTPRINT_H
 #define KB_CHECK_FOOTPRINT_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 typedef struct kb_footprint {
     const kb_tensor *tensor;

@@ -2,7 +2,7 @@
 #ifndef KB_CHECK_JUDGE_H
 #define KB_CHECK_JUDGE_H
 
-#include "family.h"
+#include "kbench/family.h"
 #include "report/result.h"
 
 typedef struct kb_judgement {

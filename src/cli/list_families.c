@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "dtype.h"
 #include "family/calls.h"
 #include "machine/isa.h"
 #include "spec/keys.h"

@@ -4,7 +4,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "family.h"
+#include "kbench/family.h"
 
 /* One entry of `variants` below. `library` is NULL for a built-in variant, and `isa` where any will do. */
 cJSON *kb_listed_variant(const char *family, const char *name, const char *isa, const char *library);

@@ -2,7 +2,7 @@
 #ifndef KB_MEASURE_ROOFLINE_H
 #define KB_MEASURE_ROOFLINE_H
 
-#include "family.h"
+#include "kbench/family.h"
 #include "report/result.h"
 
 /* Bytes, for all of a case's CPUs together. 0 for a level that is absent or unknown. */

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "random.h"
+#include "kbench/random.h"
 #include "report/accept.h"
 #include "report/replace.h"
 #include "report/results_folder.h"

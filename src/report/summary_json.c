@@ -82,7 +82,9 @@ static void add_advice(cJSON *json, const kb_report *report) {
 cJSON *kb_summary_json(const kb_report *report) {
     kb_summary summary = kb_summarise(report);
     cJSON *json = kb_must(cJSON_CreateObject());
-    kb_json_add_text(json, "baseline", kb_json_string(report->options, "baseline", NULL));
+    kb_json_add_text(
+        json, "baseline",
+        kb_json_get(report->options, "baselines") ? NULL : kb_json_string(report->options, "baseline", NULL));
     cJSON *columns = cJSON_AddArrayToObject(json, "columns");
     for (size_t i = 0; i < summary.column_count; i++) {
         add_column(add_object(columns), &summary.columns[i]);

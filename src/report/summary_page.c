@@ -22,9 +22,11 @@ static void write_heading(kb_page *page, const kb_summary *summary) {
         }
     }
     const kb_report *report = summary->report;
+    const char *baseline = kb_json_get(report->options, "baselines")
+                               ? "each family's baseline"
+                               : kb_json_string(report->options, "baseline", "the baseline");
     kb_page_heading(page, "%s: %s%s%s%s%s", kb_json_string(report->machine, "cpu", "Summary"),
-                    speedups ? "speed-up over " : "",
-                    speedups ? kb_json_string(report->options, "baseline", "the baseline") : "",
+                    speedups ? "speed-up over " : "", speedups ? baseline : "",
                     speedups && times ? " or " : "", times || !speedups ? "mean time" : "",
                     limits ? ", and % of the limit" : "");
 }

@@ -166,8 +166,22 @@ static void warn_of_shared_code(const kb_sides *sides, kb_comparison *comparison
     free(old_file);
 }
 
+/* A binary's families live in its supervisor, which is out of reach when it serves as a worker. */
+static void note_other_judge(const kb_sides *sides, kb_comparison *comparison) {
+    const char *theirs = kb_json_string(kb_json_get(comparison->new_side, "build"), "commit", NULL);
+    const char *ours = kb_json_string(comparison->build, "commit", "");
+    if (theirs && strcmp(theirs, ours) != 0) {
+        KB_APPEND(
+            comparison->notes.items, comparison->notes.count,
+            kb_format(
+                "this kbench (%s) judged both sides; for the new side's families to do so, run %s itself",
+                ours, kb_provider_file(sides->after)));
+    }
+}
+
 void kb_sides_describe(const kb_sides *sides, kb_pool *pool, kb_comparison *comparison) {
     comparison->old_side = describe(pool, sides->before);
     comparison->new_side = describe(pool, sides->after);
     warn_of_shared_code(sides, comparison);
+    note_other_judge(sides, comparison);
 }

@@ -3,7 +3,7 @@
 #define KB_SCHEMA_FIELD_SCHEMA_H
 
 #include "base/json.h"
-#include "family.h"
+#include "kbench/family.h"
 
 /* Parses a small schema that is written with ' for ". Whatever it formats must need no escapes. */
 cJSON *kb_schema_of(const char *format, ...) KB_PRINTF(1);

@@ -5,7 +5,7 @@
 #include <cjson/cJSON.h>
 
 #include "base/error.h"
-#include "family.h"
+#include "kbench/family.h"
 
 enum {
     KB_THREADS_ALL = 0,

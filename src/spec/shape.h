@@ -3,7 +3,7 @@
 #define KB_SPEC_SHAPE_H
 
 #include "base/error.h"
-#include "family.h"
+#include "kbench/family.h"
 
 /* Equal shapes give the same value. */
 kb_value kb_shape_value(const kb_shape *shape);

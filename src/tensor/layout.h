@@ -2,7 +2,7 @@
 #ifndef KB_TENSOR_LAYOUT_H
 #define KB_TENSOR_LAYOUT_H
 
-#include "family.h"
+#include "kbench/family.h"
 
 int64_t kb_tensor_elements(const kb_tensor *tensor);
 int64_t kb_tensor_bytes(const kb_tensor *tensor);

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "dtype.h"
 #include "tensor/layout.h"
 #include "tensor/npy_header.h"
 

@@ -3,7 +3,7 @@
 #define KB_TENSOR_NPY_H
 
 #include "base/error.h"
-#include "family.h"
+#include "kbench/family.h"
 
 /* Reads a file that has `tensor`'s type and logical shape. With `dense` NULL it only checks that. */
 bool kb_npy_read(const char *path, const kb_tensor *tensor, void *dense, kb_error *error);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "family.h"
+#include "kbench/family.h"
 
 enum {
     KB_NPY_MAX_RANK = 64 /* NumPy's own limit */

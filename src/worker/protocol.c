@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "dtype.h"
 #include "registry.h"
 
 enum {

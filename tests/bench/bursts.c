@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "random.h"
+#include "kbench/random.h"
 
 /* Larger than most last-level caches. */
 enum {

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "dtype.h"
 #include "fuzz.h"
 #include "tensor/npy.h"
 #include "tensor/npy_header.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "dtype.h"
-#include "random.h"
+#include "kbench/random.h"
 #include "simd/convert.h"
 
 enum {

@@ -10,8 +10,9 @@
 
 #include "binary/plan.h"
 #include "compare/compare.h"
+#include "dtype.h"
+#include "kbench/random.h"
 #include "machine/isa.h"
-#include "random.h"
 
 enum {
     RANK = 3,

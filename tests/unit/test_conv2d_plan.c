@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "conv2d/plan.h"
-#include "random.h"
+#include "kbench/random.h"
 
 enum {
     MOST_TAPS = 6,

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "dtype.h"
 #include "f32_isas.h"
 #include "gelu/span.h"
 #include "kbench/fills.h"

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "gemm/plan.h"
-#include "random.h"
+#include "kbench/random.h"
 
 static int64_t lanes_1(void) {
     return 1;

@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
+#include "dtype.h"
 #include "tensor/stage.h"
 
 enum {

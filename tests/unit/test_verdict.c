@@ -8,9 +8,9 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
+#include "kbench/random.h"
 #include "measure/student.h"
 #include "measure/verdict.h"
-#include "random.h"
 
 enum {
     MAX_PAIRS = 300
