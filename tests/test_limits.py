@@ -81,6 +81,12 @@ def test_a_small_run_measures_only_the_rows_that_it_used(kbench):
     assert [row["level"] for row in report["machine"]["limits"]["bandwidth"]] == ([level] if level else [])
 
 
+def test_only_the_survey_measures_the_whole_table(kbench):
+    assert {kind for _, kind, _ in peaks(kbench.json("run", TINY, "gelu:n=9", *QUICK, *SCALAR))} == {"f32"}
+    survey = kbench.json("run", "survey", "--match", "minmax*", *QUICK, *SCALAR)
+    assert {kind for _, kind, _ in peaks(survey)} == set(TYPES)
+
+
 def test_a_cold_case_is_held_to_main_memory(kbench):
     report = kbench.json("run", f"{TINY},cache=cold", *QUICK, *SCALAR)
     assert report["results"][0]["limit"]["level"] == "memory"

@@ -1,8 +1,8 @@
 # Not a family: the probes that measure the hardware's limits.
 EXTRA_OBJECTS += $(BUILD)/obj/kernels/limits/peaks_$(ARCH).o
 
-# A slow probe would be a false limit, even in a build for debugging.
-$(BUILD)/obj/kernels/limits/streams.o: private override CFLAGS += -O2 -fno-sanitize=all
+# A slow probe would be a false limit, even in a build for debugging. The vector registers are its assembly's.
+$(BUILD)/obj/kernels/limits/streams.o: private override CFLAGS += -O2 -fno-sanitize=all $(ISA_FLAGS_scalar)
 
 # One file has every ISA's loops, and clang 14 ignores some extensions in an .arch directive.
 arm_extension = $(if $(filter $(1),$(BUILT_ISAS)),+$(2))

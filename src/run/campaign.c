@@ -213,6 +213,15 @@ static void run_cases(campaign *self) {
     free(self->results);
 }
 
+static bool includes_survey(const kb_cases *cases) {
+    for (size_t i = 0; i < cases->count; i++) {
+        if (kb_spec_is_survey(cases->items[i].spec)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void finish(campaign *self) {
     const kb_plan *plan = self->plan;
     const kb_provider *builtin = self->lane.pool.providers[0];
@@ -221,7 +230,7 @@ static void finish(campaign *self) {
     self->report.machine = kb_plan_machine(plan, &self->lane.pool, builtin);
     if (plan->mode == KB_MODE_RUN) {
         kb_pool_rest(&self->lane.pool);
-        kb_limit_table_finish(&self->prober, kb_report_is_survey(&self->report), self->report.machine);
+        kb_limit_table_finish(&self->prober, includes_survey(&self->cases), self->report.machine);
     }
     self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
     self->report.options = kb_plan_options(plan);
