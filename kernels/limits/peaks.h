@@ -24,7 +24,7 @@ typedef struct kb_peak_loop {
 extern const kb_peak_loop kb_peak_loops[];
 
 /* How many operations of the `wanted` kind each of the loop's could do: 0 if it can't serve. */
-double kb_peak_loop_worth(const kb_peak_loop *loop, kb_arithmetic wanted);
+double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted);
 /* Whether the ISA may be faster at that arithmetic than any of this build's loops. */
 bool kb_peak_is_missing(const char *isa, kb_arithmetic kind);
 

@@ -90,8 +90,10 @@ static double sample(kb_probes *self, job *work) {
 
 /* Raises `repeats` until a sample is that long, which also wakes the vector units. */
 static void lengthen(kb_probes *self, job *work, double seconds) {
-    for (sample(self, work); work->seconds < seconds / 2; sample(self, work)) {
+    sample(self, work);
+    while (work->seconds < seconds / 2) {
         work->repeats = (int64_t)ceil((double)work->repeats * fmin(16, seconds / work->seconds));
+        sample(self, work);
     }
 }
 

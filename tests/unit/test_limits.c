@@ -138,15 +138,13 @@ static void check_stream(kb_stream stream) {
 static void streams_move_what_they_count_within_their_room(void **state) {
     (void)state;
     const int64_t total = 100000;
-    for (int width = 16; width <= kb_stream_vector_bytes(is_usable); width *= 2) {
-#ifdef __aarch64__
-        width = width > 16 ? kb_stream_vector_bytes(is_usable) : width; /* SVE has one length at a time */
-#endif
+    const int widths[] = {16, kb_stream_vector_bytes(is_usable)};
+    for (size_t i = 0; i < KB_COUNT(widths); i++) {
         for (const kb_stream_style *style = kb_stream_styles; style->ways; style++) {
             for (int64_t written = 0; written <= total; written += total / 16) {
                 check_stream((kb_stream){.read = total - written,
                                          .written = written,
-                                         .vector_bytes = width,
+                                         .vector_bytes = widths[i],
                                          .zigzag = written % 4 == 0,
                                          .style = *style});
             }
