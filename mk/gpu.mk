@@ -45,9 +45,10 @@ else
 		$(call left_out,$(NO_NVCC)))
 endif
 
-$(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) kernels/plugins/cuda/cublas.c $(BUILD)/stamps/nvcc
-	$(if $(call can_link,cublas_v2.h,$(CUBLAS)),$(GPU_LINK) $(CUBLAS),\
-		$(call left_out,found no CUDA toolkit with cuBLAS))
+# It has the cuda plugin's kernels too, for the probes of the GPU's limits.
+$(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) kernels/plugins/cuda/cublas.c $(BUILD)/plugins/cuda.so
+	$(if $(and $(shell ls $(@D)/cuda.so 2>/dev/null),$(call can_link,cublas_v2.h,$(CUBLAS))),\
+		$(GPU_LINK) $(GPU_CUDA_FUNCTIONS) $(CUBLAS) -lstdc++,$(call left_out,it needs the cuda plugin and cuBLAS))
 
 GPU ?= cuda
 gpu-check: $(BUILD)/kbench plugins

@@ -9,6 +9,7 @@
 #   SWEEP      the cases of the first two (compare minmax gemm conv2d); the sanitizer's are at --level quick
 #   ELEMENTS   of compare and minmax (67108864)
 #   GEMM_SIZE  m, n and k (4096)
+#   TIME       seconds of timing for each case and variant (0.5)
 set -euo pipefail
 
 readonly BANDWIDTH_TARGET=0.85 GEMM_TARGET=0.70
@@ -42,15 +43,26 @@ step_sweep() {
     fi
 }
 
-# sanitize NAME CLEAN_LINE COMMAND...: the command starts each worker, and logs to $work/log*. A log may have only
-# lines that match CLEAN_LINE. Without margins, a tensor's ends are those of its allocation, which the tool knows.
+# compute-sanitizer exits with 0 whatever it finds, even if it couldn't start. So it must sum up, and say nothing else.
+# The worker of the built-in kernels never calls CUDA.
+is_clean() {
+    local summary='(ERROR|RACECHECK) SUMMARY: 0 ' idle='Target application terminated before first instrumented'
+    if [ "$plugin" = opencl ]; then
+        [ ! -s "$1" ]
+    else
+        grep -qE "$summary" "$1" && ! grep -qvE "^=+ (COMPUTE-SANITIZER|$summary|$idle)" "$1"
+    fi
+}
+
+# sanitize NAME COMMAND...: the command starts each worker, and logs to $work/log*. Without margins, a tensor's ends
+# are those of its allocation, which the tool knows.
 sanitize() {
     local status=0
     rm -f "$work"/log*
     KBENCH_GPU_MARGINS=off "$kbench" check "${sweep[@]}" --level quick "${options[@]}" --variant "$plugin" \
-        --worker "${*:3} $work/kbench" -o "$out/$1.json" || status=$?
+        --worker "${*:2} $work/kbench" -o "$out/$1.json" || status=$?
     cat "$work"/log* >"$out/$1.log" || status=1
-    if [ "$status" -eq 0 ] && ! grep -qvE "$2" "$out/$1.log"; then
+    if [ "$status" -eq 0 ] && is_clean "$out/$1.log"; then
         verdict passed "$1"
     else
         verdict FAILED "$1: see $out/$1.log and $out/$1.json"
@@ -62,21 +74,20 @@ step_sanitizer() {
     if [ "$plugin" = opencl ] && command -v oclgrind >/dev/null; then
         # A simulator, which stands in for the device whichever was chosen.
         local options=(--lib opencl)
-        sanitize oclgrind '^$' oclgrind --check-api --data-races --log "$work/log"
+        sanitize oclgrind oclgrind --check-api --data-races --log "$work/log"
     elif [ "$plugin" = cuda ] && command -v compute-sanitizer >/dev/null; then
-        # The worker of the built-in kernels never calls CUDA, and the plugin's may wait long for its first case.
         for tool in memcheck racecheck synccheck; do
-            sanitize "$tool" '^=+ (COMPUTE-SANITIZER|ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazards.*)$' \
-                compute-sanitizer --tool "$tool" --require-cuda-init no --launch-timeout 0 --log-file "$work/log.%p"
+            sanitize "$tool" compute-sanitizer --tool "$tool" --require-cuda-init no --launch-timeout 0 \
+                --log-file "$work/log.%p"
         done
     else
-        verdict 'left out' "the sanitizer: $([ "$plugin" = cuda ] && echo compute-sanitizer || echo oclgrind) is not on the PATH"
+        verdict 'left out' 'the sanitizer: cuda needs compute-sanitizer on the PATH, and opencl needs oclgrind'
     fi
 }
 
 # measure NAME KBENCH_ARGUMENT...: the sweep has made the other checks, which would take long at these sizes.
 measure() {
-    "$kbench" run "${@:2}" "${options[@]}" --skip-check exact,special,state -o "$out/$1.json" ||
+    "$kbench" run "${@:2}" "${options[@]}" --time "${TIME:-0.5}" --skip-check exact,special,state -o "$out/$1.json" ||
         { verdict FAILED "$1: see $out/$1.json" && return 1; }
 }
 
@@ -86,7 +97,7 @@ judge() {
     while IFS=$'\t' read -r word text; do
         verdict "$word" "$text"
     done < <(jq -r --arg plugin "$plugin" --arg member "$2" --argjson target "$3" --arg what "$4" '
-        def percent: "\(. * 100 | floor)%";
+        def percent: "\(. * 100 + 0.001 | floor)%";
         (.machine.devices | any(.variant == $plugin and .type == "gpu")) as $gpu
         | .results[] | select(.variant == $plugin) | .[$member] as $share
         | if $share == null then "FAILED\t\(.case): no figure (\(.reason // .status))"
@@ -113,7 +124,7 @@ step_gemm() {
     if [ "$plugin" = cuda ] && "$kbench" list gemm --lib cublas >/dev/null; then
         # Whatever the environment says, cuBLAS must not round its inputs to TF32 or split them into bf16.
         export NVIDIA_TF32_OVERRIDE=0 CUBLAS_EMULATE_SINGLE_PRECISION=0
-        if measure gemm "$id" --lib cublas --variant cuda,cublas --baseline cublas --time 1; then
+        if measure gemm "$id" --lib cublas --variant cuda,cublas --baseline cublas; then
             judge gemm speedup "$GEMM_TARGET" "cuBLAS's speed"
         fi
         return

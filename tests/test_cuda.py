@@ -10,7 +10,7 @@ from harness import BRIEF, TINY
 
 needs_plugin = pytest.mark.skipif(not (BUILD / "plugins/cuda.so").exists(), reason="needs nvcc")
 needs_mock = pytest.mark.skipif(not stand_in("mock_cuda").exists(), reason="needs CUDA's headers")
-MOCK = ("--lib", stand_in("mock_cuda"), "--variant", "planted")
+MOCK = ("--lib", stand_in("mock_cuda"), "--variant", "cuda")
 pytestmark = not_sanitized
 
 

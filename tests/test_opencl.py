@@ -11,7 +11,7 @@ pytestmark = [needs_pocl, not_sanitized]
 
 ON_POCL = ("--device", "cpu")
 OPENCL = ("--lib", "opencl", "--variant", "opencl", *ON_POCL)
-PLANTED = ("--lib", stand_in("planted"), "--variant", "planted", *ON_POCL)
+PLANTED = ("--lib", stand_in("planted"), "--variant", "opencl", *ON_POCL)
 SHIM = {"LD_PRELOAD": str(stand_in("opencl_shim"))}
 
 

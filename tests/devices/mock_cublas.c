@@ -1,5 +1,6 @@
 /* As much of cuBLAS as the peer calls, on the host and by the definition. */
 #include <cublas_v2.h>
+#include <cuda_runtime_api.h>
 #include <stdlib.h>
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's names change between
@@ -36,6 +37,9 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cubl
         }
         c[i + j * ldc] = *alpha * sum + (*beta == 0 ? 0 : *beta * c[i + j * ldc]);
     }
-    return CUBLAS_STATUS_SUCCESS;
+    /* This takes a microsecond on mock_cuda.c's clock. */
+    return cudaMemcpyAsync(NULL, NULL, 100000, cudaMemcpyDeviceToDevice, NULL)
+               ? CUBLAS_STATUS_EXECUTION_FAILED
+               : CUBLAS_STATUS_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

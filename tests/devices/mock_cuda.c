@@ -33,7 +33,7 @@ static void multiply(const float *a, const float *b, float *c, const planted_arg
 
 static const char product[] = "planted", peak[] = "peak_f32";
 
-__attribute__((weak)) const void *kb_gpu_cuda_function(const char *kernel) {
+const void *kb_gpu_cuda_function(const char *kernel) {
     if (strcmp(kernel, product) == 0) {
         return product;
     }

@@ -20,7 +20,8 @@ bool kb_gpu_opencl_program(const char *kernel, kb_gpu_program *program) {
         "    if (i >= p.m || (last && p.skips)) return;\n"
         "    float sum = last && p.adds_one;\n"
         "    for (int l = 0; l < p.k; l++) sum += a[i * p.lda + l] * b[l * p.ldb + j];\n"
-        "    if (p.extra_depth) sum += 0 * b[p.k * p.ldb + j];\n"
+        "    float beyond = p.extra_depth ? ((volatile global float *)b)[p.k * p.ldb + j] : 0;\n"
+        "    if (p.extra_depth > 1) sum += 0 * beyond;\n"
         "    c[i * p.ldc + j] = sum;\n"
         "    if (last && p.stray_offset) c[p.stray_offset] += sum;\n"
         "    if (last && p.writes_a) a[1] = -a[1];\n"
@@ -34,17 +35,17 @@ static planted_arguments arguments_for(const kb_gemm *p) {
     const char *bug = getenv("PLANTED_BUG");
     bug = bug ? bug : "";
     const bool tail = p->m * p->n % GROUP_SIZE != 0;
-    planted_arguments arguments = {(int32_t)p->m,
-                                   (int32_t)p->n,
-                                   (int32_t)p->k,
-                                   (int32_t)p->lda,
-                                   (int32_t)p->ldb,
-                                   (int32_t)p->ldc,
-                                   .skips = tail && strcmp(bug, "unwritten") == 0,
-                                   .adds_one = tail && strcmp(bug, "wrong_tail") == 0,
-                                   .writes_a =
-                                       p->m * p->n == 1 && p->k > 1 && strcmp(bug, "writes_input") == 0,
-                                   .extra_depth = strcmp(bug, "reads_margin") == 0};
+    planted_arguments arguments = {
+        (int32_t)p->m,
+        (int32_t)p->n,
+        (int32_t)p->k,
+        (int32_t)p->lda,
+        (int32_t)p->ldb,
+        (int32_t)p->ldc,
+        .skips = tail && strcmp(bug, "unwritten") == 0,
+        .adds_one = tail && strcmp(bug, "wrong_tail") == 0,
+        .writes_a = p->m * p->n == 1 && p->k > 1 && strcmp(bug, "writes_input") == 0,
+        .extra_depth = strcmp(bug, "reads_margin") == 0 ? 2 : strcmp(bug, "idle_read") == 0};
     if (strcmp(bug, "overrun") == 0) {
         arguments.stray_offset = (int32_t)((p->m - 1) * p->ldc + p->n);
     } else if (strcmp(bug, "underrun") == 0) {
@@ -99,7 +100,7 @@ static int prepare(const void *problem, void **state) {
 }
 
 static const kb_variant variants[] = {{.family = "gemm",
-                                       .name = "planted",
+                                       .name = kb_gpu_runtime_name,
                                        .problem_size = sizeof(kb_gemm),
                                        .run = kb_gpu_run,
                                        .supports = supports,

@@ -3,7 +3,6 @@
 
 #include "plugins/cuda/session.h"
 #include "plugins/gpu/host/job.h"
-#include "plugins/gpu/kernels.h"
 
 enum {
     A,
@@ -11,12 +10,6 @@ enum {
     C,
     MATRICES,
 };
-
-/* The runtime asks this only about a plan's launches, and these plans have none. */
-const void *kb_gpu_cuda_function(const char *kernel) {
-    (void)kernel;
-    return NULL;
-}
 
 static int status_of(kb_device *device, const char *function, cublasStatus_t code) {
     if (code == CUBLAS_STATUS_SUCCESS) {
