@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: scripts/gpu-check.sh [cuda|opencl] [KBENCH_OPTION...]
+# Usage: scripts/gpu-check.sh [cuda|opencl] [--device DEVICE]
 # The whole check of a GPU plugin, for whoever has the GPU: the edge sweep, a sanitizer, and the targets for speed.
-# Options such as --device go to every kbench command. Exits with 0 if all passed, 1 if anything failed or missed its
-# target, 2 if nothing could run, and 3 if a step was left out for want of a tool.
+# Exits with 0 if all passed, 1 if anything failed or missed its target, 2 if nothing could run, and 3 if a step was
+# left out for want of a tool.
 #   KBENCH     the binary (build/kbench)
 #   OUT        the folder for reports and logs (results/gpu-check)
 #   STEPS      which to take (sweep sanitizer bandwidth gemm)
@@ -141,7 +141,7 @@ for step in "${steps[@]}"; do
     declare -F "step_$step" >/dev/null || refuse "there is no step \"$step\""
 done
 # Where there is no such device, kbench says so in one line.
-"$kbench" check minmax:op=max,shape=1 "${options[@]}" --variant "$plugin" >/dev/null || [ $? -ne 2 ] || exit 2
+"$kbench" info --no-limits "${options[@]}" >/dev/null || exit 2
 
 mkdir -p "$out"
 # --worker is split into words, so the paths in it must have no spaces.

@@ -4,9 +4,10 @@ import pathlib
 import pytest
 
 from conftest import BUILD
+from harness import TINY
 
-HAS_OPENCL = (BUILD / "plugins/opencl.so").exists() and any(pathlib.Path("/etc/OpenCL/vendors").glob("*pocl*"))
-needs_pocl = pytest.mark.skipif(not HAS_OPENCL, reason="needs the opencl plugin and PoCL")
+HAS_POCL = (BUILD / "plugins/opencl.so").exists() and pathlib.Path("/etc/OpenCL/vendors/pocl.icd").exists()
+needs_pocl = pytest.mark.skipif(not HAS_POCL, reason="needs the opencl plugin and PoCL")
 # The plugins are never instrumented, and a driver leaks by design.
 not_sanitized = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizers don't reach into plugins")
 
@@ -18,6 +19,12 @@ def stand_in(name):
 def injection(directory, function, code):
     """The environment in which that function of the driver fails once."""
     return {"INJECT_FUNCTION": function, "INJECT_CODE": str(code), "INJECT_MARK": str(directory / "injected")}
+
+
+def check_two(kbench, options, function, status, code, env=None):
+    """The results of two cases, where the driver fails once."""
+    return kbench.json("check", TINY, "gemm:m=2,n=2,k=2", *options, code=code,
+                       env={**(env or {}), **injection(kbench.directory, function, status)})["results"]
 
 
 def only(report):

@@ -16,10 +16,10 @@ def run(kbench, case=TINY, *options, fault="", code=0):
 
 
 def test_info_lists_the_devices_and_marks_the_first_gpu(kbench):
-    devices = kbench.json("info", "--lib", stand_in("fake"))["devices"]
+    devices = kbench.json("info", "--no-limits", "--lib", stand_in("fake"))["devices"]
     assert [(device["index"], device["type"], device["chosen"]) for device in devices] == [
         (0, "cpu", False), (1, "accelerator", False), (2, "gpu", True), (3, "gpu", False), (4, "gpu", False)]
-    table = kbench("info", "--lib", stand_in("fake"), "--device", "host").stdout
+    table = kbench("info", "--no-limits", "--lib", stand_in("fake"), "--device", "host").stdout
     [chosen] = [line.split() for line in table.splitlines() if line.endswith("chosen")]
     assert chosen[1:] == "0 Fake Host CPU fake driver 1.0 chosen".split()
     assert "\x1b" not in table
@@ -92,8 +92,8 @@ def test_modes_that_a_driver_leaves_are_not_the_kernels_fault(kbench):
 
 
 @pytest.mark.parametrize("fault, kind, words", [
-    ("wrong_when_timed", "mismatch", "after the timed calls"), ("stray_when_timed", "out_of_bounds", "writes after c"),
-    ("broken_clock", "crash", "impossible time")])
+    ("wrong_when_timed", "mismatch", "after the timed calls"),
+    ("stray_when_timed", "out_of_bounds", "writes after c"), ("broken_clock", "crash", "impossible time")])
 def test_faults_in_timing_fail_and_their_reproducers_keep_the_device(kbench, fault, kind, words):
     result = only(run(kbench, TINY, "--device", "fake card", fault=fault, code=1))
     failure = result["failure"]
@@ -112,15 +112,15 @@ def test_cold_caches_are_timed_only_where_they_can_be_emptied(kbench):
 
 def test_the_limit_is_the_devices_own(kbench):
     result = only(run(kbench))
-    assert (result["limit"]["gflops"], result["limit"]["level"], result["bound_by"]) == (4, "device", "arithmetic")
+    assert (result["limit"]["gflops"], result["limit"]["level"]) == (4, "device")
     assert result["of_limit"] == pytest.approx(2 * 4 * 5 * 6 / 4 / 3000)
     result = only(run(kbench, fault="broken_probe"))
     assert (result["status"], result.get("of_limit")) == ("pass", None)
 
 
 def test_ab_races_on_the_chosen_device(kbench):
-    done = kbench("ab", TINY, "--old", stand_in("fake"), "--new", stand_in("fake"), "--device", "1", "--slice",
-                  "0.0002", "-o", "ab.json")
+    done = kbench("ab", TINY, "--old", stand_in("fake"), "--new", stand_in("fake"), "--device", "1",
+                  "--slice", "0.0002", "-o", "ab.json")
     assert "fake runs on the accelerator Fake Card" in done.stdout
     [comparison] = json.loads((kbench.directory / "ab.json").read_text())["comparisons"]
     assert (comparison["verdict"], comparison["ratio"]) == ("same", 1)

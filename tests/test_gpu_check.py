@@ -7,7 +7,7 @@ import pytest
 
 from conftest import BUILD, ROOT
 from gpus import needs_pocl, not_sanitized, one_line, stand_in
-from harness import BRIEF, TINY
+from harness import TINY
 
 pytestmark = not_sanitized
 
@@ -20,8 +20,9 @@ shift 2
 
 
 def gpu_check(directory, *args, code, **settings):
-    done = subprocess.run([ROOT / "scripts/gpu-check.sh", *args], cwd=directory, capture_output=True, text=True,
-                          env={**os.environ, "KBENCH": str(BUILD / "kbench"), "OUT": "my results", **settings})
+    env = {**os.environ, "KBENCH": str(BUILD / "kbench"), "OUT": "my results", "TIME": "0.002", **settings}
+    done = subprocess.run([ROOT / "scripts/gpu-check.sh", *args], cwd=directory, env=env, capture_output=True,
+                          text=True)
     assert done.returncode == code, done.stdout + done.stderr
     return done
 
@@ -49,7 +50,7 @@ def mocked(tmp_path):
 @needs_pocl
 def test_a_cpu_is_measured_but_not_held_to_the_targets(tmp_path):
     gpu_check(tmp_path, "opencl", "--device", "cpu", code=0, STEPS="sweep bandwidth gemm", SWEEP=TINY,
-              ELEMENTS="4096", GEMM_SIZE="32", TIME=BRIEF[1])
+              ELEMENTS="4096", GEMM_SIZE="32")
     assert [line.split()[0] for line in verdicts(tmp_path)] == ["passed"] + ["measured"] * 11
 
 
@@ -60,7 +61,8 @@ def test_the_sanitizer_finds_a_read_that_no_result_shows(tmp_path, bug, code):
     (tmp_path / "plugins").mkdir()
     shutil.copy(BUILD / "kbench", tmp_path)
     shutil.copy(stand_in("planted"), tmp_path / "plugins/opencl.so")
-    gpu_check(tmp_path, "opencl", code=code, KBENCH="./kbench", STEPS="sweep sanitizer", SWEEP=TINY, PLANTED_BUG=bug)
+    gpu_check(tmp_path, "opencl", code=code, KBENCH="./kbench", STEPS="sweep sanitizer", SWEEP=TINY,
+              PLANTED_BUG=bug)
     assert verdicts(tmp_path)[0].startswith("passed")
     assert ("Invalid read" in (tmp_path / "my results/oclgrind.log").read_text()) == bool(bug)
 
@@ -74,17 +76,18 @@ def test_compute_sanitizer_must_say_that_all_is_well(tmp_path, mocked, says, wor
 
 
 def test_half_of_cublas_misses_the_target(tmp_path, mocked):
-    gpu_check(tmp_path, code=1, STEPS="gemm", TIME=BRIEF[1], **mocked)
+    gpu_check(tmp_path, code=1, STEPS="gemm", **mocked)
     assert verdicts(tmp_path) == ["MISSED    gemm:m=8,n=8,k=8: 50% of cuBLAS's speed, target 70%"]
 
 
 def test_a_step_that_is_left_out_is_no_pass(tmp_path, mocked):
     (tmp_path / "my build/plugins/cublas.so").unlink()
-    gpu_check(tmp_path, code=3, STEPS="gemm", TIME=BRIEF[1], **mocked)
+    gpu_check(tmp_path, code=3, STEPS="gemm", **mocked)
     assert [line.split()[0] for line in verdicts(tmp_path)] == ["left", "measured"]
 
 
 @pytest.mark.parametrize("args, steps, words", [
-    (["metal"], "sweep", "cuda or opencl"), ([], "swep", "no step"), (["--device", "Z"], "sweep", "library cuda")])
+    (["metal"], "sweep", "cuda or opencl"), ([], "swep", "no step"),
+    (["--device", "Z"], "sweep", "library cuda")])
 def test_what_cannot_run_gets_one_line(tmp_path, args, steps, words):
     assert words in one_line(gpu_check(tmp_path, *args, code=2, STEPS=steps))

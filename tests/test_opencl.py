@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from gpus import injection, needs_pocl, not_sanitized, one_line, only, stand_in
+from gpus import check_two, injection, needs_pocl, not_sanitized, one_line, only, stand_in
 from harness import BRIEF, TINY
 
 pytestmark = [needs_pocl, not_sanitized]
@@ -25,7 +25,8 @@ def test_the_edge_sweep_passes_and_skips_only_gemms_other_types(kbench):
 
 
 def test_a_launch_that_falls_short_fails_the_real_kernels(kbench):
-    result = only(kbench.json("check", "minmax:op=max,shape=5000", *OPENCL, env={**SHIM, "DROP_GROUP": "1"}, code=1))
+    result = only(kbench.json("check", "minmax:op=max,shape=50000", *OPENCL, env={**SHIM, "DROP_GROUP": "1"},
+                              code=1))
     assert result["failure"]["kind"] == "mismatch" and "written" in result["failure"]["message"]
 
 
@@ -73,17 +74,11 @@ def test_a_kernel_that_does_not_build_shows_the_compilers_error(kbench):
     assert re.search("the kernel planted doesn't build: error.*nonsense", failure["message"])
 
 
-def check_two(kbench, function, status, code):
-    """The results of two cases, where the driver fails once."""
-    return kbench.json("check", TINY, "gemm:m=2,n=2,k=2", *PLANTED, code=code,
-                       env={**SHIM, **injection(kbench.directory, function, status)})["results"]
-
-
 @pytest.mark.parametrize("function", [
     "clCreateSubBuffer", "clCreateKernel", "clSetKernelArg", "clEnqueueWriteBuffer", "clEnqueueNDRangeKernel",
     "clWaitForEvents", "clGetEventProfilingInfo", "clEnqueueReadBuffer", "clReleaseMemObject"])
 def test_an_api_error_fails_one_case(kbench, function):
-    first, second = check_two(kbench, function, -5, code=1)
+    first, second = check_two(kbench, PLANTED, function, -5, code=1, env=SHIM)
     assert (first["failure"]["kind"], second["status"]) == ("crash", "pass")
     assert f"{function} returned CL_OUT_OF_RESOURCES (-5)" in first["failure"]["message"]
 
@@ -92,7 +87,7 @@ def test_an_api_error_fails_one_case(kbench, function):
     ("clCreateBuffer", -4, "ran out of memory"), ("clCreateBuffer", -5, "ran out of memory"),
     ("clEnqueueWriteBuffer", -4, "ran out of memory"), ("clCreateCommandQueue", -2, "can't be opened")])
 def test_a_full_or_busy_device_is_the_machines_error(kbench, function, status, words):
-    first, second = check_two(kbench, function, status, code=3)
+    first, second = check_two(kbench, PLANTED, function, status, code=3, env=SHIM)
     assert (first["status"], second["status"]) == ("error", "pass")
     assert words in first["reason"] and function in first["reason"]
 
