@@ -23,15 +23,19 @@ static const struct {
     [KB_C128] = {4, 64, false, 0x7ff0000000000000},
 };
 
-static binary_lanes lanes_of(kb_dtype type) {
+static binary_lanes lanes_of(kb_dtype type, kb_binary_op op) {
     const uint32_t top_bit = types[type].lane_bits - 1;
     const uint64_t top = UINT64_C(1) << top_bit, ones = UINT64_MAX / (top | (top - 1));
     return (binary_lanes){
         .tops = top * ones,
+        .lows = ~(top * ones),
         .signs = types[type].is_signed ? top * ones : 0,
         .nan_gap = (top - 1 - types[type].infinity) * ones,
+        .not_less = op == KB_OP_LE || op == KB_OP_GE || op == KB_OP_MIN ? top * ones : 0,
         .top_bit = top_bit,
         .floats = types[type].infinity != 0,
+        .equality = op == KB_OP_EQ || op == KB_OP_NE,
+        .is_complex = type == KB_C64 || type == KB_C128,
     };
 }
 
@@ -83,15 +87,12 @@ bool kb_gpu_plan_binary(const void *problem, const kb_gpu_traits *traits, kb_gpu
     binary_arguments arguments = {
         .a = merge_axes(p, swapped ? p->b_strides : p->a_strides),
         .b = merge_axes(p, swapped ? p->a_strides : p->b_strides),
-        .lanes = lanes_of(p->dtype),
+        .lanes = lanes_of(p->dtype, p->op),
+        .negation = p->op == KB_OP_NE ? UINT64_MAX / UINT8_MAX : 0,
         .whole_chunks = (uint64_t)(count / chunk_length),
         .last_count = (uint32_t)(count % chunk_length),
         .size_shift = shift,
-        .is_complex = p->dtype == KB_C64 || p->dtype == KB_C128,
-        .equality = p->op == KB_OP_EQ || p->op == KB_OP_NE,
-        .or_equal = p->op == KB_OP_LE || p->op == KB_OP_GE,
-        .negated = p->op == KB_OP_NE,
-        .lesser = p->op == KB_OP_MIN,
+
     };
     arguments.flat_chunks = arguments.a.rank == 1 && arguments.b.rank == 1 ? arguments.whole_chunks : 0;
     const int buffers[] = {swapped ? b : a, swapped ? a : b, out};

@@ -29,27 +29,26 @@ typedef struct binary_operand {
     uint32_t repeats_innermost;
 } binary_operand;
 
-/* A lane is an element, or half of a complex one. The masks hold the same value in each lane of 64 bits. */
+/* A lane is an element, or half of a complex one. The masks hold the same value in each lane of 64 bits.
+ * Every operator tests a == b, a < b or !(a < b). max and min give b where the test holds. */
 typedef struct binary_lanes {
-    uint64_t tops;    /* the top bit */
-    uint64_t signs;   /* the top bit for signed integers, else 0 */
-    uint64_t nan_gap; /* added to a float's magnitude, this sets the top bit only for NaN */
-    uint32_t top_bit; /* its position */
-    uint32_t floats;
+    uint64_t tops, lows; /* the top bit, and the others */
+    uint64_t signs;      /* the top bit for signed integers, else 0 */
+    uint64_t nan_gap;    /* added to a float's magnitude, this sets the top bit only for NaN */
+    uint64_t not_less;   /* the top bit for !(a < b), else 0 */
+    uint32_t top_bit;    /* its position */
+    uint32_t floats, equality;
+    uint32_t is_complex;
 } binary_lanes;
 
-/* A comparison is a < b or a == b. `or_equal` makes the first !(a < b), but still false for NaN. */
 typedef struct binary_arguments {
     binary_operand a, b;
     binary_lanes lanes;
+    uint64_t negation; /* for ne, 1 in every byte */
     uint64_t whole_chunks;
     uint64_t flat_chunks; /* the same if both operands have rank 1, else 0 */
     uint32_t last_count;  /* elements after the whole chunks */
     uint32_t size_shift;  /* log2 of an operand's element, in bytes */
-    uint32_t is_complex;
-    uint32_t equality, or_equal, negated;
-    uint32_t lesser; /* min, not max */
-    uint32_t unused; /* in place of padding */
 } binary_arguments;
 
 /* gemm and conv2d

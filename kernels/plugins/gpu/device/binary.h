@@ -12,8 +12,8 @@ INLINE uint32_t bytes_of_flags_32(uint64_t flags) {
 }
 
 /* A byte of 0 or 1 for each element. Later bytes are junk. */
-INLINE ulong2 compare_chunks(const binary_arguments *args, ulong2 a, ulong2 b) {
-    uint64_t low = compare_lanes(args, a.x, b.x), high = compare_lanes(args, a.y, b.y);
+INLINE ulong2 bytes_of_flags(const binary_arguments *args, ulong2 flags) {
+    uint64_t low = flags.x, high = flags.y;
     if (args->size_shift == 0) {
         low >>= 7;
         high >>= 7;
@@ -22,13 +22,12 @@ INLINE ulong2 compare_chunks(const binary_arguments *args, ulong2 a, ulong2 b) {
     } else if (args->size_shift == 2) {
         low = bytes_of_flags_32(low) | bytes_of_flags_32(high) << 16;
     } else if (args->size_shift == 3) {
-        const uint32_t parts = args->is_complex ? 32 : 0;
+        const uint32_t parts = args->lanes.is_complex ? 32 : 0;
         low = (low & low << parts) >> 63 | (high & high << parts) >> 63 << 8;
     } else {
         low = (low & high) >> 63;
     }
-    const uint64_t negation = args->negated ? 0x0101010101010101UL : 0;
-    return make_ulong2(low ^ negation, high ^ negation);
+    return make_ulong2(low ^ args->negation, high ^ args->negation);
 }
 
 /* `to` is aligned to a whole chunk's output, which is a power of 2 and no less than `bytes`. */
@@ -52,11 +51,10 @@ INLINE void store_bytes(GLOBAL uint8_t *to, ulong2 value, uint32_t bytes) {
 INLINE void finish_chunk(GLOBAL uint8_t *out, const binary_arguments *args, uint64_t chunk, uint32_t bytes,
                          ulong2 a, ulong2 b, bool chooses) {
     if (chooses) {
-        store_bytes(out + chunk * CHUNK_BYTES,
-                    make_ulong2(choose_lanes(args, a.x, b.x), choose_lanes(args, a.y, b.y)), bytes);
+        store_bytes(out + chunk * CHUNK_BYTES, choose_chunks(&args->lanes, a, b), bytes);
     } else {
-        store_bytes(out + chunk * ((uint32_t)CHUNK_BYTES >> args->size_shift), compare_chunks(args, a, b),
-                    bytes);
+        store_bytes(out + chunk * ((uint32_t)CHUNK_BYTES >> args->size_shift),
+                    bytes_of_flags(args, compare_chunks(&args->lanes, a, b)), bytes);
     }
 }
 
@@ -65,15 +63,31 @@ INLINE uint64_t chunk_of(uint32_t turn) {
            (turn * group_size() + thread_index());
 }
 
+INLINE ulong2 load_unless_scalar(GLOBAL const uint8_t *data, const binary_operand *operand, uint32_t turn) {
+    return operand->repeats_innermost ? make_ulong2(0, 0) : ((GLOBAL const ulong2 *)data)[chunk_of(turn)];
+}
+
+INLINE void load_if_scalar(GLOBAL const uint8_t *data, const binary_operand *operand, uint32_t size_shift,
+                           ulong2 *chunks) {
+    if (operand->repeats_innermost) {
+#pragma unroll
+        for (uint32_t turn = 0; turn < CHUNKS_A_THREAD; turn++) {
+            chunks[turn] = load_whole_chunk(data, true, size_shift);
+        }
+    }
+}
+
 /* Whole chunks, and no broadcast but a scalar. All loads are under way before the first is used. */
 INLINE void run_flat(GLOBAL const uint8_t *a, GLOBAL const uint8_t *b, GLOBAL uint8_t *out,
                      const binary_arguments *args, bool chooses) {
     ulong2 x[CHUNKS_A_THREAD], y[CHUNKS_A_THREAD];
 #pragma unroll
     for (uint32_t turn = 0; turn < CHUNKS_A_THREAD; turn++) {
-        x[turn] = load_flat_chunk(a, &args->a, chunk_of(turn), args->size_shift);
-        y[turn] = load_flat_chunk(b, &args->b, chunk_of(turn), args->size_shift);
+        x[turn] = load_unless_scalar(a, &args->a, turn);
+        y[turn] = load_unless_scalar(b, &args->b, turn);
     }
+    load_if_scalar(a, &args->a, args->size_shift, x);
+    load_if_scalar(b, &args->b, args->size_shift, y);
     const uint32_t bytes = (uint32_t)CHUNK_BYTES >> (chooses ? 0 : args->size_shift);
 #pragma unroll
     for (uint32_t turn = 0; turn < CHUNKS_A_THREAD; turn++) {

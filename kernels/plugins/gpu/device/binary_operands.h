@@ -70,19 +70,12 @@ INLINE ulong2 load_whole_chunk(GLOBAL const uint8_t *at, bool repeats, uint32_t 
     return *(GLOBAL const ulong2 *)at;
 }
 
-/* For an operand of rank 1, which is a scalar or as long as the output. */
-INLINE ulong2 load_flat_chunk(GLOBAL const uint8_t *data, const binary_operand *operand, uint64_t chunk,
-                              uint32_t size_shift) {
-    const bool scalar = operand->repeats_innermost;
-    return load_whole_chunk(scalar ? data : data + chunk * CHUNK_BYTES, scalar, size_shift);
-}
-
 /* For any operand, and any chunk of `count` elements. */
 INLINE ulong2 load_chunk(GLOBAL const uint8_t *data, const binary_operand *operand, uint64_t chunk,
                          uint32_t count, uint32_t size_shift) {
     const uint32_t whole = (uint32_t)CHUNK_BYTES >> size_shift;
-    if (operand->rank == 1 && count == whole) {
-        return load_flat_chunk(data, operand, chunk, size_shift);
+    if (operand->rank == 1 && !operand->repeats_innermost && count == whole) {
+        return ((GLOBAL const ulong2 *)data)[chunk];
     }
     const uint64_t index = chunk * whole;
     const binary_cursor cursor = locate(operand, index);
