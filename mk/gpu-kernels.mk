@@ -34,3 +34,13 @@ $(GPU_CUDA_FUNCTIONS): kernels/plugins/gpu/functions.cu kernels/plugins/gpu/kern
 		$(BUILD)/stamps/nvcc
 	$(call show,NVCC)$(CUDA_COMPILE) -Xptxas -v -c -o $@ $< 2>$(@:.o=.log); status=$$?; \
 		grep -v -e '^ptxas info' -e 'bytes stack frame' $(@:.o=.log) >&2; exit $$status
+
+$(BUILD)/tests/test_gpu_plan: $(GPU_PLANNERS:%.c=$(BUILD)/obj/%.o)
+-include $(GPU_PLANNERS:%.c=$(BUILD)/obj/%.d)
+
+# The linter reads the device code as OpenCL. nvcc's own warnings cover the CUDA side.
+.PHONY: lint-device
+lint-tidy: lint-device
+lint-device:
+	@clang-tidy --quiet --checks='clang-diagnostic-*' $(DEVICE)/all.h -- -x cl -cl-std=CL1.2 \
+		-include $(DEVICE)/dialect_opencl.h -Wall -Wextra -Wshadow -Wno-unused-function -fno-caret-diagnostics

@@ -28,9 +28,11 @@ static tensor lay_out(kb_conv_layout layout, int64_t images, int64_t channels, i
                     .pixel_step = pixel_step};
 }
 
+/* An empty axis counts as 1, since the other axes' steps are still worked out. */
 static bool fits_index(int64_t images, int64_t channels, int64_t height, int64_t width) {
-    return (double)images * (double)channels * (double)height * (double)width <= KB_GPU_MAX_INDEX &&
-           channels <= KB_GPU_MAX_INDEX && height <= LONGEST_AXIS && width <= LONGEST_AXIS;
+    const double pixels = (double)kb_max(height, 1) * (double)kb_max(width, 1);
+    return (double)kb_max(images, 1) * (double)kb_max(channels, 1) * pixels <= KB_GPU_MAX_INDEX &&
+           height <= LONGEST_AXIS && width <= LONGEST_AXIS;
 }
 
 static int64_t element_bytes(kb_dtype type) {
@@ -110,7 +112,7 @@ static void plan_output(const kb_conv2d *p, const tensor *out, kb_gpu_product *p
     product->arguments.conv.down.out_step = (uint32_t)(out->row_step * block);
     product->arguments.conv.across.out_step = (uint32_t)(out->pixel_step * block);
     product->arguments.out = (output_layout){
-        .batch_step = (uint32_t)out->image_step,
+        .batch_step = (uint64_t)out->image_step,
         .block_shift = block == 4 ? 2 : 0,
         .block_step = (uint32_t)(out->channel_step * block),
         .bytes = (uint32_t)element_bytes(p->out),

@@ -73,7 +73,7 @@ bool kb_gpu_plan_gemm(const void *problem, const kb_gpu_traits *traits, kb_gpu_p
                 .b = {(uint32_t)b.batch_step, (uint32_t)b.col_step, (uint32_t)b.row_step, !b.by_rows, b.wide},
                 .out =
                     {
-                        .batch_step = (uint32_t)c.batch_step,
+                        .batch_step = (uint64_t)c.batch_step,
                         .row_step = (uint32_t)c.row_step,
                         .block_step = (uint32_t)c.col_step,
                         .bytes = ELEMENT_BYTES,

@@ -5,7 +5,7 @@ _Static_assert(sizeof(product_arguments) <= KB_GPU_MAX_ARGUMENT_BYTES, "the argu
 _Static_assert((int)POST_BIAS == KB_POST_BIAS && (int)POST_RELU == KB_POST_RELU &&
                    (int)POST_PRELU == KB_POST_PRELU && (int)POST_CLIP == KB_POST_CLIP &&
                    (int)POST_GELU_TANH == KB_POST_GELU_TANH && (int)POST_GELU_ERF == KB_POST_GELU_ERF &&
-                   (int)POST_SCALE == KB_POST_SCALE && POST_BITS * KB_MAX_POST_OPS <= 32,
+                   (int)POST_SCALE == KB_POST_SCALE && KB_MAX_POST_OPS <= sizeof(uint64_t),
                "post-ops go to the device as they are");
 
 /* A product kernel's pointers. */
@@ -25,6 +25,8 @@ enum {
     BUSY_THREADS = 512,
     /* A shorter slice would not repay the second launch. */
     LEAST_SLICE_DEPTH = 128,
+    /* Starting a tile and storing it take about as long as this much depth. */
+    EPILOGUE_DEPTH = 32,
 };
 
 typedef struct tile {
@@ -39,35 +41,36 @@ static const tile tiles[] = {
     {32, 2, {"gemm_32", "conv_float_32", "conv_int8_32"}},
 };
 
-static int64_t count_tiles(const kb_gpu_product *product, int64_t side) {
-    return product->batches * kb_count_of(product->rows, side) * kb_count_of(product->cols, side);
-}
-
-/* The one that leaves the busiest compute unit the least to do. NULL if the device can run none. */
-static const tile *choose_tile(const kb_gpu_product *product, const kb_gpu_traits *traits) {
-    const tile *best = NULL;
-    double least = 0;
-    for (const tile *t = tiles; t < tiles + sizeof tiles / sizeof *tiles; t++) {
-        const int64_t turns = kb_count_of(count_tiles(product, t->side), traits->compute_units);
-        const double time = (double)(turns * t->side * t->side) * t->cost;
-        const bool fits = TILE_THREADS(t->side) <= traits->largest_group &&
-                          (TILE_QUADS(t->side) + 1) * QUAD_BYTES <= traits->local_bytes;
-        if (fits && (!best || time < least)) {
-            best = t;
-            least = time;
-        }
-    }
-    return best;
-}
+/* How a product is cut into groups of threads. */
+typedef struct cut {
+    const tile *tile;
+    int64_t groups, slices, slice_depth;
+    double time; /* of the busiest compute unit */
+} cut;
 
 /* Where the tiles are too few to fill the device, several groups share each one's depth. */
-static void slice_depth(kb_gpu_product *product, int64_t side, const kb_gpu_traits *traits) {
-    const int64_t room =
-        traits->compute_units * BUSY_THREADS / TILE_THREADS(side) / count_tiles(product, side);
-    const int64_t wanted = kb_min(room, product->depth / LEAST_SLICE_DEPTH), step = TILE_DEPTH(side);
-    const int64_t depth = wanted > 1 ? kb_count_of(product->depth, wanted * step) * step : product->depth;
-    product->arguments.slice_depth = (uint32_t)depth;
-    product->arguments.slices = wanted > 1 ? (uint32_t)kb_count_of(product->depth, depth) : 1;
+static cut cut_into(const tile *t, const kb_gpu_product *product, const kb_gpu_traits *traits) {
+    const int64_t count =
+        product->batches * kb_count_of(product->rows, t->side) * kb_count_of(product->cols, t->side);
+    const int64_t room = traits->compute_units * BUSY_THREADS / TILE_THREADS(t->side) / count;
+    const int64_t wanted = kb_max(1, kb_min(room, product->depth / LEAST_SLICE_DEPTH));
+    const int64_t depth = kb_round_up(kb_count_of(product->depth, wanted), TILE_DEPTH(t->side));
+    const int64_t slices = wanted > 1 ? kb_count_of(product->depth, depth) : 1;
+    const int64_t turns = kb_count_of(count * slices, traits->compute_units);
+    const double time = (double)turns * (double)(t->side * t->side * (depth + EPILOGUE_DEPTH)) * t->cost;
+    return (cut){t, count * slices, slices, depth, time};
+}
+
+/* It has no tile if the device can run none. */
+static cut choose_cut(const kb_gpu_product *product, const kb_gpu_traits *traits) {
+    cut best = {0};
+    for (const tile *t = tiles; t < tiles + sizeof tiles / sizeof *tiles; t++) {
+        const cut next = cut_into(t, product, traits);
+        const bool fits = TILE_THREADS(t->side) <= traits->largest_group &&
+                          (TILE_QUADS(t->side) + 1) * (int64_t)QUAD_BYTES <= traits->local_bytes;
+        best = fits && (!best.tile || next.time < best.time) ? next : best;
+    }
+    return best;
 }
 
 static void add_post_ops(kb_gpu_product *product, int *buffers, kb_gpu_plan *plan) {
@@ -75,7 +78,7 @@ static void add_post_ops(kb_gpu_product *product, int *buffers, kb_gpu_plan *pla
     output_layout *out = &product->arguments.out;
     const int64_t bytes = product->channels * (int64_t)sizeof(float);
     for (int step = 0; step < post->count; step++) {
-        out->post_ops |= (uint32_t)post->ops[step] << POST_BITS * step;
+        out->post_ops |= (uint64_t)post->ops[step] << 8 * step;
         if (post->ops[step] == KB_POST_BIAS && buffers[BIAS] == KB_GPU_NO_BUFFER) {
             buffers[BIAS] = kb_gpu_add_buffer(plan, kb_gpu_dense("bias", post->bias, bytes, false));
         }
@@ -113,19 +116,20 @@ bool kb_gpu_plan_product(kb_gpu_product *product, const kb_gpu_traits *traits, k
         return quads <= KB_GPU_MAX_INDEX && kb_gpu_add_threads(plan, "conv_direct", quads, traits, &call);
     }
 
-    const tile *t = choose_tile(product, traits);
+    const cut chosen = choose_cut(product, traits);
+    const tile *t = chosen.tile;
     if (!t) {
         return false;
     }
     arguments->row_tiles = kb_gpu_divisor(kb_count_of(product->rows, t->side));
     arguments->col_tiles = kb_gpu_divisor(kb_count_of(product->cols, t->side));
-    slice_depth(product, t->side, traits);
-    const int64_t slices = arguments->slices;
-    if (slices > 1) {
+    arguments->slices = (uint32_t)chosen.slices;
+    arguments->slice_depth = (uint32_t)chosen.slice_depth;
+    if (chosen.slices > 1) {
         buffers[SLICES] =
-            kb_gpu_add_buffer(plan, kb_gpu_dense("scratch", NULL, slices * quads * QUAD_BYTES, true));
+            kb_gpu_add_buffer(plan, kb_gpu_dense("scratch", NULL, chosen.slices * quads * QUAD_BYTES, true));
     }
-    return kb_gpu_add_launch(plan, t->kernels[arguments->kind], slices * count_tiles(product, t->side),
-                             TILE_THREADS(t->side), &call) &&
-           (slices == 1 || kb_gpu_add_threads(plan, "join_slices", quads, traits, &call));
+    return kb_gpu_add_launch(plan, t->kernels[arguments->kind], chosen.groups, TILE_THREADS(t->side),
+                             &call) &&
+           (chosen.slices == 1 || kb_gpu_add_threads(plan, "join_slices", quads, traits, &call));
 }

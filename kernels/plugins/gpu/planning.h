@@ -5,7 +5,11 @@
 #include "kbench/sizes.h"
 #include "plan.h"
 
+/* Padding is where the host's and a device's layouts could differ. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
 #include "device/arguments.h"
+#pragma GCC diagnostic pop
 
 enum {
     KB_GPU_NO_BUFFER = -1,

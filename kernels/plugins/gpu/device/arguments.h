@@ -116,25 +116,24 @@ enum {
     POST_GELU_TANH,
     POST_GELU_ERF,
     POST_SCALE,
-    POST_BITS = 4,
 };
 
 /* Channel c lies at (c >> block_shift) * block_step, plus its remaining bits. */
 typedef struct output_layout {
-    uint32_t batch_step; /* for conv2d, between images */
+    uint64_t post_ops;   /* a byte each, with the first lowest */
+    uint64_t batch_step; /* for conv2d, between images */
     uint32_t row_step;   /* for gemm */
     uint32_t block_shift, block_step;
     uint32_t bytes;      /* of an element */
     uint32_t wide;       /* every whole quad of columns is contiguous and aligned */
     uint32_t along_rows; /* neighbouring threads should store neighbouring rows */
-    uint32_t post_ops;   /* POST_BITS each, with the first lowest */
     float alpha, beta, prelu_slope, clip_min, clip_max;
     int32_t zero_point;
 } output_layout;
 
 typedef struct product_arguments {
-    matrix_layout a, b;
     output_layout out;
+    matrix_layout a, b;
     conv_layout conv;
     uint32_t kind; /* tile kernels have it built in */
     uint32_t depth;

@@ -56,15 +56,14 @@ INLINE destination find_destination(const product_arguments *args, const product
     destination to = {tensors->out, col, kind == PRODUCT_GEMM ? 4 : args->out.bytes,
                       (int32_t)(args->cols - col)};
     if (kind == PRODUCT_GEMM) {
-        to.row += ((uint64_t)batch * args->out.batch_step + row * args->out.row_step) * to.bytes;
+        to.row += (batch * args->out.batch_step + row * args->out.row_step) * to.bytes;
         return to;
     }
     const conv_axis *down = &args->conv.down, *across = &args->conv.across;
     const conv_pixel pixel = find_pixel(&args->conv, batch, row);
     const uint32_t y = pixel.phase_down + pixel.place_down * down->out_stride;
     const uint32_t x = pixel.phase_across + pixel.place_across * across->out_stride;
-    to.row += ((uint64_t)pixel.image * args->out.batch_step + (y * down->out_step + x * across->out_step)) *
-              to.bytes;
+    to.row += (pixel.image * args->out.batch_step + (y * down->out_step + x * across->out_step)) * to.bytes;
     to.channel += pixel.group * args->cols;
     to.count = y < down->out_length && x < across->out_length ? to.count : 0;
     return to;
@@ -94,11 +93,11 @@ INLINE void finish_words(const output_layout *out, const product_tensors *tensor
         scale_sums(out, to, x);
     }
 #pragma unroll 1
-    for (uint32_t ops = out->post_ops; ops != 0; ops >>= POST_BITS) {
+    for (uint64_t ops = out->post_ops; ops != 0; ops >>= 8) {
 #pragma unroll
         for (int32_t lane = 0; lane < 4; lane++) {
             const uint32_t channel = to->channel + (uint32_t)min(lane, to->count - 1);
-            x[lane] = apply_post_op(out, tensors, ops % (1U << POST_BITS), channel, x[lane]);
+            x[lane] = apply_post_op(out, tensors, (uint8_t)ops, channel, x[lane]);
         }
     }
 #pragma unroll
