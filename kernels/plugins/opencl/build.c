@@ -49,10 +49,11 @@ static int build(kb_device *device, const char *name, cl_kernel *kernel) {
 
 int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late) {
     kb_opencl_session *session = device->handle;
+    /* Even for a kernel that has run: PoCL compiles it again for its first grid of over 65,535 threads. */
+    *compiles_late = true;
     for (const kb_opencl_kernel *known = session->kernels; known; known = known->next) {
         if (strcmp(known->name, name) == 0) {
             *kernel = known;
-            *compiles_late = false;
             return KB_OK;
         }
     }
@@ -65,6 +66,5 @@ int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel,
     memcpy(added->name, name, strlen(name) + 1);
     added->next = session->kernels;
     *kernel = session->kernels = added;
-    *compiles_late = true;
     return KB_OK;
 }
