@@ -1,7 +1,7 @@
 # `make lint` runs every linter, and goes on after one that fails. `make format` rewrites the C files.
 .PHONY: lint format lint-format lint-tidy lint-tidy-aarch64 lint-shell lint-python
 
-C_FILES = $(sort $(shell find src kernels tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp'))
+C_FILES = $(sort $(shell find src kernels tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cu'))
 
 lint:
 	@$(MAKE) --keep-going --output-sync lint-format lint-shell lint-python lint-html lint-tidy lint-tidy-aarch64
