@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
+#include "kbench/random.h"
 #include "plugins/gpu/planning.h"
-#include "random.h"
 
 /* Enough of a dialect to run the device's divisions here. */
 #define INLINE static inline
