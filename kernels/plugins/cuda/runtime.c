@@ -126,10 +126,11 @@ int kb_cuda_after(kb_device *device, unsigned place) {
                                : KB_OK;
 }
 
-int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late) {
+int kb_gpu_find_kernel(kb_device *device, const kb_gpu_launch *launch, const void **kernel,
+                       bool *compiles_late) {
     *compiles_late = false;
-    *kernel = kb_gpu_cuda_function(name);
-    int status = *kernel ? KB_OK : kb_gpu_fail(device, KB_FAILED, "there is no kernel %s", name);
+    *kernel = kb_gpu_cuda_function(launch->kernel);
+    int status = *kernel ? KB_OK : kb_gpu_fail(device, KB_FAILED, "there is no kernel %s", launch->kernel);
     /* This loads the kernel, and compiles its PTX for a GPU that the build has no code for. */
     return TRY(status, device, cudaFuncGetAttributes, &(struct cudaFuncAttributes){0}, *kernel);
 }

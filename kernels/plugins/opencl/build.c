@@ -47,13 +47,10 @@ static int build(kb_device *device, const char *name, cl_kernel *kernel) {
     return status == KB_OK ? released : status;
 }
 
-int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late) {
+static int find_or_build(kb_device *device, const char *name, kb_opencl_kernel **found) {
     kb_opencl_session *session = device->handle;
-    /* Even for a kernel that has run: PoCL compiles it again for its first grid of over 65,535 threads. */
-    *compiles_late = true;
-    for (const kb_opencl_kernel *known = session->kernels; known; known = known->next) {
-        if (strcmp(known->name, name) == 0) {
-            *kernel = known;
+    for (*found = session->kernels; *found; *found = (*found)->next) {
+        if (strcmp((*found)->name, name) == 0) {
             return KB_OK;
         }
     }
@@ -65,6 +62,25 @@ int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel,
     }
     memcpy(added->name, name, strlen(name) + 1);
     added->next = session->kernels;
-    *kernel = session->kernels = added;
+    *found = session->kernels = added;
     return KB_OK;
+}
+
+/* PoCL compiles a kernel when it is launched: once for each size of group, and again for a wide grid. */
+static bool is_new_shape(kb_opencl_kernel *kernel, const kb_gpu_launch *launch) {
+    const uint64_t items = (uint64_t)(launch->groups[0] * launch->group_size);
+    const uint64_t width = UINT64_C(1) << (63 - __builtin_clzll(items | 1));
+    const uint64_t seen = kernel->group_size == launch->group_size ? kernel->widths : 0;
+    kernel->group_size = launch->group_size;
+    kernel->widths = seen | width;
+    return !(seen & width);
+}
+
+int kb_gpu_find_kernel(kb_device *device, const kb_gpu_launch *launch, const void **kernel,
+                       bool *compiles_late) {
+    kb_opencl_kernel *found = NULL;
+    const int status = find_or_build(device, launch->kernel, &found);
+    *kernel = found;
+    *compiles_late = status == KB_OK && is_new_shape(found, launch);
+    return status;
 }

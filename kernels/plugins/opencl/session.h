@@ -10,6 +10,8 @@
 typedef struct kb_opencl_kernel {
     struct kb_opencl_kernel *next;
     cl_kernel kernel;
+    int64_t group_size; /* of its latest launch */
+    uint64_t widths;    /* bit i: with that size, it has had from 2^i up to 2^(i+1) work items */
     char name[];
 } kb_opencl_kernel;
 

@@ -109,8 +109,7 @@ static int open_job(kb_gpu_job *job, kb_gpu_planner *planner, const void *proble
     bool warm_up = false;
     for (int i = 0; i < job->plan.launch_count && status == KB_OK; i++) {
         bool compiles_late = false;
-        status =
-            kb_gpu_find_kernel(job->device, job->plan.launches[i].kernel, &job->kernels[i], &compiles_late);
+        status = kb_gpu_find_kernel(job->device, &job->plan.launches[i], &job->kernels[i], &compiles_late);
         warm_up = warm_up || compiles_late;
     }
     return status == KB_OK && warm_up ? kb_gpu_warm_up(problem, job) : status;

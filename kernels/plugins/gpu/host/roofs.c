@@ -73,12 +73,15 @@ static int raise_peak(kb_device *device, const char *name, double operations, do
     const int64_t size = kb_min(256, traits.largest_group),
                   groups = traits.compute_units * THREADS_A_UNIT / size;
     uint32_t steps = FEWEST_STEPS;
-    kb_gpu_launch launch = {
-        .groups = {groups, 1, 1}, .group_size = size, .buffer_count = 1, .argument_bytes = sizeof steps};
+    kb_gpu_launch launch = {.kernel = name,
+                            .groups = {groups, 1, 1},
+                            .group_size = size,
+                            .buffer_count = 1,
+                            .argument_bytes = sizeof steps};
     const void *kernel = NULL;
     bool compiles_late = false;
     kb_gpu_memory out = {0};
-    int status = kb_gpu_find_kernel(device, name, &kernel, &compiles_late);
+    int status = kb_gpu_find_kernel(device, &launch, &kernel, &compiles_late);
     status = status == KB_OK ? kb_gpu_allocate(device, groups * size * (int64_t)sizeof(uint32_t), 0, &out)
                              : status;
     for (int samples = 0; samples < SAMPLES && status == KB_OK;) {

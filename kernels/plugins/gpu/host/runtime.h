@@ -29,8 +29,9 @@ int kb_gpu_write(kb_device *device, const kb_gpu_memory *memory, int64_t offset,
                  const void *from);
 int kb_gpu_read(kb_device *device, const kb_gpu_memory *memory, int64_t offset, int64_t bytes, void *to);
 
-/* `compiles_late` tells that the driver may have left some of the compiling to the next launch. */
-int kb_gpu_find_kernel(kb_device *device, const char *name, const void **kernel, bool *compiles_late);
+/* `compiles_late` tells that the driver may have left some of the compiling to that launch. */
+int kb_gpu_find_kernel(kb_device *device, const kb_gpu_launch *launch, const void **kernel,
+                       bool *compiles_late);
 
 /* A command's place in a timed series. */
 enum {
