@@ -4,7 +4,7 @@ import subprocess
 from conftest import ROOT
 
 EXAMPLE = (ROOT / "kernels/plugins/rmsnorm/rmsnorm.c").read_text()
-PRELUDE = "void omp_set_max_active_levels(int);\n#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
+PRELUDE = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
 CASE = "rmsnorm:rows=3,cols=11"
 # Places in the example, after which a test adds code.
 REFERENCE = "static void reference(const kb_reference_job *job) {"

@@ -31,7 +31,8 @@ def rerun(kbench, command):
 
 
 def test_right_kernels_pass_their_default_sweeps(kbench, others):
-    report = kbench.json("check", "dot8", "grey", "relu", "lookup", *QUICK, "--lib", others, "--variant", "right")
+    report = kbench.json("check", "dot8", "grey", "relu", "lookup", *QUICK, "--lib", others,
+                         "--variant", "right")
     assert set(statuses(report)) == {("right", "pass")}
     images = [result["params"] for result in report["results"] if result["family"] == "grey"]
     assert {image["order"] for image in images} == {"rgb", "bgr"}
@@ -131,11 +132,14 @@ def test_runs_are_stored_and_render_without_the_plugin(kbench, tmp_path):
     assert len(kbench.json("compare", "run.json", "run.json", code=None)["comparisons"]) == 2
 
 
-def test_baselines_differ_by_family(kbench, tmp_path):
-    arguments = (CASE, "gelu:n=9", "--lib", build(tmp_path), "--variant", "scalar,simd", *BRIEF)
-    assert "for rmsnorm, over simd" in kbench("run", *arguments, "-o", "run.json").stdout
-    options = json.loads((tmp_path / "run.json").read_text())["options"]
-    assert (options["baseline"], options["baselines"]) == ("scalar", {"rmsnorm": "simd"})
+def test_baselines_differ_by_family_but_not_by_shard(kbench, tmp_path):
+    arguments = ("run", CASE, "gelu:n=9", "--lib", build(tmp_path), "--variant", "scalar,simd", *BRIEF)
+    for shard in 1, 2:
+        options = kbench.json(*arguments, "--shard", f"{shard}/2", "-o", f"{shard}.json")["options"]
+        assert (options["baseline"], options["baselines"]) == ("scalar", {"rmsnorm": "simd"})
+    joined = kbench("report", "1.json", "2.json")
+    assert re.search("for rmsnorm, over simd|over each family's baseline", joined.stdout)
+    assert "not joined" not in joined.stderr
 
 
 def test_a_bare_run_takes_its_example(kbench, tmp_path):
@@ -207,9 +211,9 @@ def test_headers_suit_c_and_cpp_and_no_struct_ends_in_padding(kbench, tmp_path, 
         static const kb_family families[] = {
             {"truth", NULL, NULL, 0, describe, solve, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL}};
         KB_FAMILIES(families)\n"""
-    header = (ROOT / "kernels/kbench/family.h").read_text()
+    header = re.sub(r"/\*.*?\*/", "", (ROOT / "kernels/kbench/family.h").read_text(), flags=re.S)
     for struct in "field tensor expected work family family_list fill_job reference_job arguments".split():
-        body = re.search(r"struct kb_%s \{(.*?)\n\}" % struct, re.sub(r"/\*.*?\*/", "", header, flags=re.S), re.S)[1]
+        body = re.search(r"struct kb_%s \{(.*?)\n\}" % struct, header, re.S)[1]
         last = re.search(r"\(\*(\w+)\)\([^;]*;\s*$|(\w+);\s*$", body)
         member = last[1] or last[2]
         source += (f"static_assert(offsetof(kb_{struct}, {member}) + sizeof(((kb_{struct} *)0)->{member})"
@@ -220,7 +224,7 @@ def test_headers_suit_c_and_cpp_and_no_struct_ends_in_padding(kbench, tmp_path, 
     assert kbench.json("list", "truth", "--lib", "mine.so")["families"][0]["tensors"][0]["name"] == "one"
 
 
-def test_newer_headers(kbench, tmp_path, others):
+def test_newer_headers(kbench, tmp_path):
     shutil.copytree(ROOT / "kernels/kbench", tmp_path / "new/kbench")
     shutil.copy(ROOT / "kernels/kbench.h", tmp_path / "new")
     header = tmp_path / "new/kbench/family.h"
@@ -232,7 +236,8 @@ def test_newer_headers(kbench, tmp_path, others):
     kbench("check", CASE, "--lib", build(tmp_path, careful, include=tmp_path / "new"))
     source = (ROOT / "tests/plugins/families.c").read_text()
     compile_source(tmp_path, source, "others.so", include=tmp_path / "new")
-    kbench("check", "grey:order=bgr,height=3,width=5,stride=20", "lookup:", "--lib", "others.so", "--variant", "right")
+    kbench("check", "grey:order=bgr,height=3,width=5,stride=20", "lookup:", "--lib", "others.so",
+           "--variant", "right")
     for place in ".work = count_work", ".role = KB_STRIDE", ".shape = {cols}":
         library = build(tmp_path, after(place, ", .later = {1}"), include=tmp_path / "new")
         assert "newer than this kbench" in kbench("check", CASE, "--lib", library, code=2).stderr
@@ -240,13 +245,15 @@ def test_newer_headers(kbench, tmp_path, others):
 
 def test_family_of_the_first_release(kbench, tmp_path):
     headers = b"".join(path.read_bytes() for path in sorted(FIXTURE.rglob("*.h"), key=str))
-    assert hashlib.sha256(headers).hexdigest().startswith("5e3b122bcedfa246"), "these copies must never change"
+    digest = hashlib.sha256(headers).hexdigest()
+    assert digest.startswith("5e3b122bcedfa246"), "these copies must never change"
     library = compile_source(tmp_path, (FIXTURE / "plugin.c").read_text(), "v1.so", include=FIXTURE)
     report = kbench.json("check", "scale", *QUICK, "--lib", library)
     assert set(statuses(report)) == {("v1", "pass"), ("v1", "skip")}
     assert "scale:n=77,factor=3" in [result["case"] for result in report["results"]]
     np.save(tmp_path / "x.npy", np.ones(5, np.float32))
-    result, = kbench.json("run", "scale:inputs.x=x.npy", "--lib", library, *BRIEF, "-o", "run.json")["results"]
+    result, = kbench.json("run", "scale:inputs.x=x.npy", "--lib", library, *BRIEF,
+                          "-o", "run.json")["results"]
     assert result["params"]["n"] == 5 and result["gflops"] / result["gbps"] == pytest.approx(3 / 8, rel=1e-3)
 
 
@@ -260,7 +267,8 @@ def test_walk_through(tmp_path):
         if language == "c" and (name := re.search(r"`(\w+\.c)`", before)):
             (tmp_path / name[1]).write_text(body)
         for line in body.splitlines() if language == "sh" else []:
-            done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+            done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, capture_output=True,
+                                  text=True)
             # On a busy machine, the timing of `ab` may be unsure.
             allowed = {1} if line.endswith("# exits with 1") else {0, 3} if " ab " in line else {0}
             assert done.returncode in allowed, line + done.stdout + done.stderr

@@ -50,7 +50,7 @@ MALFORMED = {
     "empty range": (described("tensors[X].least = 1"), "tensor x: no value of its type"),
     "no output": ([("return 3;", "return 2;")], "no tensor that is written"),
     "negative work": ([("= 4 *", "= -4 *")], "work function .* counts -132 operations"),
-    "unset value": ([("first < rows * cols", "first < cols")], r"reference .* value unset: that of y\[1, 0\]"),
+    "unset value": ([("first < rows * cols", "first < cols")], r"reference .* value unset: .* y\[1, 0\]"),
     "unset bound": ([(BOUND, "")], r"reference .* bound unset: that of y\[0, 0\]"),
     "unset exact": (described("tensors[Y].exact = true") + [after(REFERENCE, "return;")], "value unset"),
     "negative bound": ([(BOUND, BOUND + "job->expected[Y].bound[0] = -1;")], "negative bound for y"),
@@ -63,8 +63,8 @@ MALFORMED = {
     "crash in fill": (with_member("fill", FILL % "abort();"), "fill function .* SIGABRT"),
     "crash in bind": ([*with_member("bind", "static void extra() { abort(); }"),
                        after(MEMBERS, ", .problem_size = 8")], "bind function .* SIGABRT"),
-    "crash in constructor": ([(REFERENCE, "__attribute__((constructor)) void start() { abort(); }" + REFERENCE)],
-                             "while loading, it .*SIGABRT"),
+    "crash in loading": ([after("KB_PLUGIN(variants)", "__attribute__((constructor)) void f() {abort();}")],
+                         "while loading, it .*SIGABRT"),
 }
 
 
@@ -92,7 +92,7 @@ DISASTERS = {
     "abort": ("abort();", "crashed with SIGABRT"),
     "exit": ("exit(0);", "called exit"),
     "recursion": ("reference(job); usleep(1);", "crashed with SIGSEGV"),
-    "thread": ('omp_set_max_active_levels(1);'
+    "thread": ('void omp_set_max_active_levels(int); omp_set_max_active_levels(1);'
                '_Pragma("omp parallel num_threads(2)") if (gettid() != getpid()) abort();', "SIGABRT"),
     "hang": ("for (;;) pause();", "hangs: it didn't return in 10 s"),
 }
@@ -108,15 +108,15 @@ def test_a_broken_reference_is_named_and_loses_no_result(kbench, tmp_path, name)
     code, cause = DISASTERS[name]
     error = kbench("check", "rmsnorm:rows=1,cols=1", CASE, "--lib", on_second_case(tmp_path, code),
                    "-o", "report.json", code=2).stderr
-    assert re.search(f"the reference of family rmsnorm, .*{cause}.*The case was {CASE}.* random inputs", error)
+    assert re.search(f"the reference of family rmsnorm, .*{cause}.*The case was {CASE}.* random", error)
     report = json.loads((tmp_path / "report.json").read_text())
     assert not report["complete"] and statuses(report) == [("simd", "pass")]
 
 
 def test_ctrl_c_ends_a_reference_that_ignores_it(kbench, tmp_path):
     library = on_second_case(tmp_path, 'fclose(fopen("began", "w")); for (;;) pause();')
-    with subprocess.Popen([kbench.path, "check", "rmsnorm:rows=1,cols=1", CASE, "--lib", library, "--format", "json"],
-                          cwd=tmp_path, stdout=subprocess.PIPE) as process:
+    command = [kbench.path, "check", "rmsnorm:rows=1,cols=1", CASE, "--lib", library, "--format", "json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         wait_until((tmp_path / "began").exists)
         process.send_signal(signal.SIGINT)
         assert statuses(json.load(process.stdout)) == [("simd", "pass")]

@@ -146,7 +146,7 @@ static void blame_for_escape(const kb_site *site, int cause) {
                         site->inputs ? " (--timeout allows more)" : "");
     } else if (cause == EXITED) {
         kb_blame_family(site, "called exit");
-    } else if (cause != INTERRUPTED) {
+    } else {
         kb_blame_family(site, "crashed with %s%s", kb_signal_name(cause),
                         cause == SIGSEGV && site->inputs
                             ? " (its arrays are dense, whatever the strides, and end at a guard page)"
@@ -191,7 +191,8 @@ static void print_case(FILE *out, const kb_site *site) {
 }
 
 void kb_blame_family(const kb_site *site, const char *format, ...) {
-    if (kb_family_fault()) {
+    /* Once a call is cut short by Ctrl-C, the rest are left out, which is no fault of the family's. */
+    if (kb_family_fault() || watch.cause == INTERRUPTED) {
         return;
     }
     const kb_guest *guest = kb_guest_of(site->family);

@@ -26,26 +26,34 @@ const char *kb_baseline_for(const kb_plan *plan, const kb_lineup *lineup, const 
     return plan->baseline ? plan->baseline : plainest ? plainest->name : usual;
 }
 
+/* NULL if they differ. Shards must have equal options, whichever cases they got. */
+static const char *common_baseline(const kb_plan *plan, const kb_lineup *lineup, const kb_cases *cases) {
+    const char *common = NULL;
+    for (size_t i = 0; i < cases->count && plan->shard.count == 0; i++) {
+        const char *name = kb_baseline_for(plan, lineup, cases->items[i].family);
+        if (common && strcmp(name, common) != 0) {
+            return NULL;
+        }
+        common = name;
+    }
+    return common;
+}
+
 void kb_baselines_record(const kb_plan *plan, const kb_lineup *lineup, const kb_cases *cases,
                          cJSON *options) {
-    if (plan->mode != KB_MODE_RUN || cases->count == 0) {
+    if (plan->mode != KB_MODE_RUN || plan->baseline) {
         return;
     }
-    const char *first = kb_baseline_for(plan, lineup, cases->items[0].family);
-    cJSON *others = cJSON_CreateObject();
-    bool alike = true;
-    for (size_t i = 0; i < cases->count; i++) {
-        const kb_family *family = cases->items[i].family;
-        const char *name = kb_baseline_for(plan, lineup, family);
-        alike = alike && strcmp(name, first) == 0;
-        if (strcmp(name, usual) != 0 && !kb_json_get(others, family->name)) {
-            kb_json_add_text(others, family->name, name);
-        }
+    const char *common = common_baseline(plan, lineup, cases);
+    if (common) {
+        cJSON_ReplaceItemInObject(options, "baseline", cJSON_CreateString(common));
     }
-    if (alike) {
-        cJSON_ReplaceItemInObject(options, "baseline", cJSON_CreateString(first));
-        cJSON_Delete(others);
-    } else {
-        cJSON_AddItemToObject(options, "baselines", others);
+    cJSON *others = NULL;
+    for (int i = kb_builtin_count(); i < kb_family_count() && !common; i++) {
+        const char *name = kb_baseline_for(plan, lineup, kb_family_at(i));
+        if (strcmp(name, usual) != 0) {
+            others = others ? others : cJSON_AddObjectToObject(options, "baselines");
+            kb_json_add_text(others, kb_family_at(i)->name, name);
+        }
     }
 }
