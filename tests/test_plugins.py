@@ -74,7 +74,7 @@ def test_header_suits_c_and_cpp(kbench, tmp_path, command):
             return state ? KB_FAILED : KB_OK;
         }
         static const kb_variant variants[] = {
-            {"gemm", "mine", NULL, sizeof(kb_gemm), run, NULL, NULL, NULL, NULL, 0, 0, 0}};
+            {"gemm", "mine", NULL, sizeof(kb_gemm), run, NULL, NULL, NULL, NULL, 0, 0, 0, NULL}};
         KB_PLUGIN(variants)\n"""
     subprocess.run([*command, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fvisibility=hidden", "-shared",
                     "-fPIC", f"-I{ROOT}/kernels", "-o", tmp_path / "mine.so", "-"], input=source, text=True,

@@ -63,12 +63,17 @@ static bool import(const char *argument, const char *worker, kb_error *error) {
         kb_pool_open(&pool, worker, false, error) ? kb_pool_add_families(&pool, argument, error) : NULL;
     const bool imported = provider && (!kb_provider_has_families(provider) ||
                                        load_here(provider->library, argument, worker, error));
-    /* A worker from before plugins had families still runs other libraries, and says what is wrong with them.
-     */
+    /* A worker from before plugins had families still runs a library that is only known by its name. */
     const bool is_too_old = !provider && strstr(error->message, "only_families");
-    *error = is_too_old ? (kb_error){0} : *error;
+    const bool goes_on = is_too_old && !strchr(pool.providers[0]->library, '/');
+    if (goes_on) {
+        *error = (kb_error){0};
+    } else if (is_too_old) {
+        kb_error_set(error, KB_EXIT_USAGE, "library %s brings a family, and --worker is too old for that",
+                     argument);
+    }
     kb_pool_close(&pool);
-    return imported || is_too_old;
+    return imported || goes_on;
 }
 
 /* Spares most libraries a second loading, which can take seconds. One that isn't found is reported later. */

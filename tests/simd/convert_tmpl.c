@@ -118,7 +118,8 @@ static void test_stores(tester *t) {
         try_storing(t, kb_float_of_bits(nans[i]));
     }
     for (uint32_t pattern = 0; pattern <= UINT16_MAX; pattern++) {
-        const double value = kb_element_get(grid, &(uint16_t){(uint16_t)pattern}, 0);
+        const uint16_t element[4] = {(uint16_t)pattern}; /* as wide as any type, or gcc warns */
+        const double value = kb_element_get(grid, element, 0);
         try_storing_around(t, (float)value);
         if (isfinite(value)) {
             try_storing_around(t, (float)(value + copysign(kb_spacing_at(grid, value) / 2, value)));

@@ -144,8 +144,15 @@ static void extents_are_just_the_pages_near_elements(void **state) {
 /* A family whose one field is a seed. */
 static int describe_random(const kb_value *values, kb_tensor *tensors) {
     kb_random random = {(uint64_t)values[0].whole, 0};
+    static const char *const names[KB_MAX_TENSORS] = {"a", "b", "c", "d", "e", "f", "g", "h"};
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
         tensors[i] = random_tensor(&random, 0);
+        tensors[i].name = names[i];
+        /* No output may be complex, and an input has room for a refresh set only if it rotates. */
+        if (tensors[i].type >= KB_C64) {
+            tensors[i].access = KB_READ;
+            tensors[i].timing_sets = 2;
+        }
     }
     return KB_MAX_TENSORS;
 }
