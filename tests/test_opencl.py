@@ -1,6 +1,7 @@
 """The opencl plugin on PoCL: the sweep, planted bugs, and a driver that fails."""
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -67,6 +68,13 @@ def test_a_stray_write_belongs_to_the_bounds_check(kbench):
     result = only(kbench.json("run", TINY, *PLANTED, *BRIEF, "-o", "report.json", env=overrun, code=1))
     assert result["failure"]["check"] == "bounds" and result["time"]["median_ns"] > 0
     kbench("check", TINY, *PLANTED, "--skip-check", "bounds", env=overrun)
+
+
+def test_ab_does_not_warn_that_both_sides_share_the_drivers_cache(kbench, tmp_path):
+    old = shutil.copy(stand_in("planted"), tmp_path)
+    report = kbench.json("ab", TINY, "--old", old, "--new", stand_in("planted"), *ON_POCL, *BRIEF, code=None)
+    assert report["comparisons"][0]["ratio"] > 0
+    assert [warning for warning in report.get("warnings", []) if "very same" in warning] == []
 
 
 def test_a_kernel_that_does_not_build_shows_the_compilers_error(kbench):

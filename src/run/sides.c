@@ -151,6 +151,8 @@ static void warn_of_shared_code(const kb_sides *sides, kb_comparison *comparison
                   kb_format("both sides are the very same %s, %s", kind_of(sides->before),
                             kb_provider_file(sides->before)));
     }
+    /* Device variants rightly share a driver, and the kernels that it has cached. */
+    list = kb_json_get(sides->before->listing, "devices") ? &comparison->notes : &comparison->warnings;
     /* The first in the list is the worker's own program. */
     const cJSON *libraries = kb_json_get(comparison->old_side, "libraries");
     for (const cJSON *item = libraries->child ? libraries->child->next : NULL; item && !same;
@@ -158,7 +160,7 @@ static void warn_of_shared_code(const kb_sides *sides, kb_comparison *comparison
         const char *path = kb_json_string(item, "path", "");
         if (!is_system_file(path) && has_loaded(comparison->new_side, path)) {
             KB_APPEND(
-                comparison->warnings.items, comparison->warnings.count,
+                list->items, list->count,
                 kb_format("both sides load the very same library, %s, so no change in it can show", path));
         }
     }
