@@ -14,7 +14,7 @@ def run(*command, cwd, code=0, env=None, **options):
     done = subprocess.run(list(map(str, command)), cwd=cwd, env={**ENVIRONMENT, **(env or {})}, text=True,
                           stdin=subprocess.DEVNULL, capture_output=True, errors="surrogateescape",
                           timeout=1200, **options)
-    assert done.returncode == code, done.stdout[-4000:] + done.stderr[-4000:]
+    assert code in (None, done.returncode), done.stdout[-4000:] + done.stderr[-4000:]
     return done
 
 
