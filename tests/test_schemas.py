@@ -18,8 +18,13 @@ CONFIGS = sorted(path for path in ROOT.glob("configs/*.json") if not path.name.e
 once = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitized build writes the same files")
 
 
+def without_repeats(pairs):
+    assert len(dict(pairs)) == len(pairs), [key for key, _ in pairs]
+    return dict(pairs)
+
+
 def schema(kind):
-    return json.loads((ROOT / f"configs/{kind}.schema.json").read_text())
+    return json.loads((ROOT / f"configs/{kind}.schema.json").read_text(), object_pairs_hook=without_repeats)
 
 
 def dicts_in(tree):
