@@ -120,14 +120,14 @@ def test_every_kernel_is_simulated():
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
 @pytest.mark.parametrize("group", SIMULATED)
-def test_no_kernel_races_or_reads_misaligned(kbench, tmp_path, group):
+def test_no_kernel_races_or_reads_misaligned(kbench, group):
     """PoCL runs a group's threads in turn, on a CPU that loads from most addresses, so it shows neither."""
     cases, kernels = SIMULATED[group]
-    log = tmp_path / "oclgrind.log"
     done = subprocess.run(
         ["oclgrind", "--data-races", "--uniform-writes", "--inst-counts", "--compute-units", "1",
-         "--log", log, kbench.path, "check", *cases, *OPENCL, "--skip-check=exact", "--skip-check=special",
+         kbench.path, "check", *cases, *OPENCL, "--skip-check=exact", "--skip-check=special",
          "--timeout", "300"], capture_output=True, encoding="utf-8", timeout=900)
     assert done.returncode == 0 and f"{len(cases)} passed" in done.stdout, done.stdout
-    assert log.read_text() == ""
+    # Each finding names the thread as its "Entity".
+    assert "Entity" not in done.stderr, done.stderr
     assert set(re.findall(r"executed for kernel '(\w+)'", done.stderr)) == kernels
