@@ -15,7 +15,7 @@ show = @mkdir -p $(@D); $(if $(filter 1,$(V)),set -x;,printf '  %-5s %s\n' $(1) 
 
 # $(call stamp,TEXT) is the recipe of a file that holds TEXT, and is rewritten only when TEXT changes.
 stamp = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
-	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+	[ -f $@ ] && [ "$$text" = "$$(cat $@)" ] || printf '%s\n' "$$text" >$@
 
 # $(call require,GROUP) is a recipe line that stops with one line if a library of that group is missing.
 require = $(call stop_if,$(shell scripts/probe-deps.sh $(1) $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))

@@ -92,7 +92,8 @@ def test_uninstall_removes_only_what_was_installed(tmp_path):
     (tmp_path / "p/real-share").mkdir()
     (tmp_path / "p/share").symlink_to("real-share")
     for _ in range(2):
-        make("install", "PREFIX=~/p/", env={"HOME": str(tmp_path)})
+        said = make("install", "PREFIX=~/p/", env={"HOME": str(tmp_path)}).stdout
+    assert not re.search("^  (CC|LINK) ", said, re.M), "installing again rebuilt something"
     (tmp_path / "p/lib/kbench/plugins/mine.so").touch()
     (tmp_path / "p/share/kbench/configs/mine.json").touch()
     make("uninstall", f"PREFIX={tmp_path}/p", f"BUILD={tmp_path}/never-built")
