@@ -126,6 +126,13 @@ def test_deps_run_starts_without_a_compiler(project, goals):
     assert update.endswith("update") and install.startswith("noninteractive") and " -y " in install
 
 
+@pytest.mark.parametrize("goal", ["peers", "python-peers", "targets", "gate-quality", "over-limit",
+                                  "gpu-check"])
+def test_a_benchmark_waits_for_the_goal_before_it(project, goal):
+    project.write("mk/toy.mk", f"slow:\n\t@sleep 0.2; echo built\n{goal}:\n\t@echo timed\n")
+    assert project.run("make", "-j2", "slow", goal).split() == ["built", "timed"]
+
+
 def test_only_missing_packages_are_installed(project):
     project.write("installed", "gcc\n")
     assert "has no libdnnl-dev" in project.run("make", "test-deps")
