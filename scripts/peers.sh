@@ -8,7 +8,7 @@ set -euo pipefail
 export KBENCH=${1:?usage: peers.sh KBENCH}
 here=$(dirname "$0")
 command -v jq >/dev/null || { echo "peers: jq is not installed" >&2 && exit 2; }
-info=$("$KBENCH" info --format json)
+info=$("$KBENCH" info --no-limits --format json)
 
 # On a CPU with wider ISAs the other peers are capped, but NumPy and PyTorch aren't, so they meet our best.
 python_variant=${VARIANT:-best}

@@ -36,9 +36,9 @@ def test_every_section_has_its_table():
 
 
 def test_the_default_variant_is_one_that_this_cpu_has(kbench):
-    done = script("peers.sh", ROUNDS="1", JOBS="none")
+    done = script("peers.sh", JOBS="none")
     assert done.returncode == 0, done.stderr
-    assert re.match(r"`(\w+)` on ", done.stdout)[1] in kbench.json("info")["machine"]["isas"]
+    assert re.match(r"`(\w+)` on ", done.stdout)[1] in kbench.json("info", "--no-limits")["machine"]["isas"]
 
 
 def test_a_section_that_fails_is_named_and_the_others_still_run():
@@ -51,9 +51,8 @@ def test_a_section_that_fails_is_named_and_the_others_still_run():
 def test_without_onednn_its_rows_are_left_out(tmp_path):
     alone = shutil.copy(Kbench.path, tmp_path)
     done = script("targets.sh", "softmax*", kbench=alone, VARIANT="scalar")
-    if "| softmax" in done.stdout:
-        pytest.skip("an installed kbench lends its plugin")
     assert done.returncode == 0 and done.stdout.startswith("oneDNN is not raced")
+    assert "| softmax" not in done.stdout
 
 
 def test_a_figure_is_bold_if_it_misses_its_target():
