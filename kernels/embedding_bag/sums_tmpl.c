@@ -5,6 +5,14 @@
 
 #define MOST_VECTORS 16
 
+/* x86 cores bring in a line's neighbour by themselves. Leaving that to them pays where loads are the limit.
+ */
+#ifdef __x86_64__
+#define FETCHES_LINE_PAIRS true
+#else
+#define FETCHES_LINE_PAIRS false
+#endif
+
 enum {
     /* Rows that are wider than a block are read again for each. This many keep their pages in the TLB. */
     GROUP_ROWS = 32
@@ -43,7 +51,9 @@ KB_INLINE void prefetch_row(shape s, source from, int64_t row) {
     const int64_t size = kb_type_bytes(s.type);
     const uintptr_t first = kb_bag_address(from.columns, row, from.row_bytes);
     KB_EACH (line, (s.vectors * kb_vf_lanes() * size + KB_BAG_LINE - 1) / KB_BAG_LINE, MOST_VECTORS) {
-        __builtin_prefetch((const void *)(first + (uintptr_t)line * KB_BAG_LINE));
+        if (line % 2 == 0 || !(FETCHES_LINE_PAIRS && s.plain && s.type == KB_F32)) {
+            __builtin_prefetch((const void *)(first + (uintptr_t)line * KB_BAG_LINE));
+        }
     }
     /* A block that starts within a line ends in one more. */
     if (!s.plain || s.type == KB_U8) {
