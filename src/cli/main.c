@@ -22,7 +22,7 @@ static const struct {
     {"compare", kb_command_compare, "compare two stored reports"},
     {"report", kb_command_report, "render stored reports"},
     {"list", kb_command_list, "families and variants, a family's fields, or a spec's cases"},
-    {"info", kb_command_info, "this machine's CPU, caches and usable ISAs"},
+    {"info", kb_command_info, "this machine's CPU, usable ISAs and measured limits"},
     {"schema", kb_command_schema, "print the JSON Schema of specs, reports or accept files"},
     {"worker", kb_command_worker, NULL},
 };
