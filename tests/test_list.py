@@ -70,7 +70,8 @@ def test_match_takes_ids_and_names(kbench):
 
 @pytest.mark.parametrize("arguments, cause", [
     (["--format", "csv"], "table or json"), (["--match"], "needs a value"), (["--time", "1"], "--time"),
-    (["--match", "*"], "needs a SPEC"), (["--lib", "example", "smoke"], "--lib lists variants")])
+    (["--match", "*"], "needs a SPEC"), (["--lib", "example", "smoke"], "--lib lists variants"),
+    (["--lib", "./mistyped.so", "rmsnorm:rows=1,cols=1"], "library ./mistyped.so: No such file")])
 def test_bad_usage(kbench, arguments, cause):
     assert cause in kbench("list", *arguments, code=2).stderr
 

@@ -16,6 +16,7 @@
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
+#include "worker/library_name.h"
 #include "worker/pool.h"
 
 static const char help[] =
@@ -120,11 +121,11 @@ static void print_cases(const list_options *options, const kb_cases *cases) {
 static bool list_cases(const list_options *options, kb_error *error) {
     kb_cases cases = {0};
     kb_strings notes = {0};
-    bool ok =
-        options->libraries.count == 0 || kb_family_count() > kb_builtin_count() ||
-        KB_FAIL(
-            error, KB_EXIT_USAGE,
-            "--lib lists variants, so it goes with a family or with no argument, unless it brings a family");
+    bool ok = kb_libraries_resolve(&options->libraries, error) &&
+              (options->libraries.count == 0 || kb_family_count() > kb_builtin_count() ||
+               KB_FAIL(error, KB_EXIT_USAGE,
+                       "--lib lists variants, so it goes with a family or with no argument, unless it brings "
+                       "a family"));
     for (int i = 0; ok && i < options->argument_count; i++) {
         ok = kb_spec_load(options->arguments[i], &cases, &notes, error);
     }

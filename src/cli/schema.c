@@ -1,8 +1,6 @@
 /* kbench schema: prints a JSON Schema. */
 #include "schema/schema.h"
 
-#include <stdlib.h>
-
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "registry.h"
@@ -62,17 +60,7 @@ static bool parse_options(int argc, char **argv, schema_options *options, kb_err
 
 /* A schema that quietly lacked the user's family would mark all of its problems as wrong. */
 static bool import_families(const kb_strings *libraries, kb_error *error) {
-    for (size_t i = 0; i < libraries->count; i++) {
-        char *label = NULL, *library = NULL;
-        const bool found = kb_library_resolve(libraries->items[i], &label, &library, error);
-        free(library);
-        free(label);
-        if (!found) {
-            kb_error_prefix(error, "library %s", libraries->items[i]);
-            return false;
-        }
-    }
-    return kb_import_families(libraries, NULL, error) &&
+    return kb_libraries_resolve(libraries, error) && kb_import_families(libraries, NULL, error) &&
            (libraries->count == 0 || kb_family_count() > kb_builtin_count() ||
             KB_FAIL(error, KB_EXIT_USAGE, "library %s brings no family, so it adds nothing to the schema",
                     libraries->items[0]));

@@ -56,6 +56,20 @@ bool kb_library_resolve(const char *argument, char **label, char **library, kb_e
                    *library);
 }
 
+bool kb_libraries_resolve(const kb_strings *libraries, kb_error *error) {
+    for (size_t i = 0; i < libraries->count; i++) {
+        char *label = NULL, *library = NULL;
+        const bool found = kb_library_resolve(libraries->items[i], &label, &library, error);
+        free(library);
+        free(label);
+        if (!found) {
+            kb_error_prefix(error, "library %s", libraries->items[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
 char *kb_library_short_name(const char *path) {
     const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
     file += strncmp(file, "lib", 3) == 0 && file[3] != '.' && file[3] ? 3 : 0;
