@@ -53,6 +53,17 @@ done
 [[ ${2:-} =~ ^(run|check|ab)$ ]] || fail "after --, give a kbench command: run, check or ab; see $self --help"
 shift
 [[ $shards =~ ^[1-9][0-9]{0,3}$ ]] || fail "--shards takes a number from 1 to 9999, not \"$shards\""
+range='[0-9]{1,4}(-[0-9]{1,4}(:[1-9][0-9]{0,3})?)?'
+[[ ${array:-1} =~ ^$range(,$range)*(%[0-9]+)?$ ]] || fail "--array takes a list such as 3,5-9:2%4, not \"$array\""
+chosen=()
+IFS=, read -ra ranges <<<"${array%\%*}"
+for range in "${ranges[@]}"; do
+    IFS=-: read -r first last step <<<"$range"
+    mapfile -t -O ${#chosen[@]} chosen < <(seq "$first" "${step:-1}" "${last:-$first}")
+done
+for index in "${chosen[@]}"; do
+    ((index >= 1 && index <= shards)) || fail "--array names shard $index, but --shards is $shards"
+done
 for argument; do
     case $argument in
     -) fail "the nodes can't read a spec from standard input; name a file" ;;
@@ -83,10 +94,16 @@ out=$(realpath -m -- "${out:-results/slurm-$(date +%Y%m%d-%H%M%S)-$$}")
 mkdir -p "$out" || fail "can't create $out"
 shopt -s nullglob
 earlier=("$out"/shard-*.json)
-# A task that never starts would leave the earlier run's shard to stand for it.
 [ ${#earlier[@]} -eq 0 ] || [ -n "$array" ] ||
     fail "$out holds shards already; name another folder, or run some of them again with --array LIST"
 logs=${out//%/%%}
+
+# Changes the ending of each chosen shard's file, from $1 to $2.
+rename_chosen() {
+    for index in "${chosen[@]}"; do
+        [ ! -e "$out/shard-$index$1" ] || mv -- "$out/shard-$index$1" "$out/shard-$index$2"
+    done
+}
 
 # The jobs are written out in full, so that the nodes needn't find this script.
 job() {
@@ -115,8 +132,14 @@ join_shards() {
 }
 
 arguments=("$@")
+# A task that wrote nothing would leave the earlier try's shard to stand for it.
+rename_chosen .json .json.moving
 tasks=$(job run_shard | sbatch --parsable --job-name=kbench --nodes=1 --ntasks=1 --output="$logs/shard-%a.log" \
-    "${exclusive[@]}" "${for_sbatch[@]}" --array="${array:-1-$shards}") || fail "sbatch refused the array job"
+    "${exclusive[@]}" "${for_sbatch[@]}" --array="${array:-1-$shards}") || {
+    rename_chosen .json.moving .json
+    fail "sbatch refused the array job"
+}
+rename_chosen .json.moving .json.old
 tasks=${tasks%%;*}
 rm -f "$out"/report.{json,html,txt}
 echo "$self: array job $tasks runs the shards; the report will be $out/report.json" >&2

@@ -175,6 +175,18 @@ def test_cancelled_tasks_are_named_and_can_be_run_again(submit, cluster):
     assert [result["case"] for result in submit.report()["results"]] == CASES
 
 
+def test_an_earlier_shard_never_stands_for_a_task_that_wrote_none(submit):
+    def files():
+        return sorted(path.name for path in submit.out.glob("shard-*.json*"))
+    submit("--shards=3", "--shared", "--wait", "--", *RUN)
+    submit("--shards=3", "--array=1-3", "--partition=nosuch", "--", *RUN, code=2)
+    assert files() == ["shard-1.json", "shard-2.json", "shard-3.json"]
+    done = submit("--shards=3", "--array=1-3:2%1", "--no-preflight", "--wait", "--", *RUN, "--lib", "gone.so",
+                  code=3)
+    assert "shards 1, 3 of 3 are missing" in done.stdout
+    assert files() == ["shard-1.json.old", "shard-2.json", "shard-3.json.old"]
+
+
 def test_a_mistake_is_found_before_or_after_the_queue(submit, cluster):
     assert "nosuch" in submit("--", "run", "nosuch.json", code=2).stderr
     said = submit("--", "run", CASES[0], "--variant", "scalr", code=2).stderr

@@ -171,6 +171,7 @@ def test_a_joined_gate_renders_as_the_unsharded_one(kbench, sides):
 @pytest.mark.parametrize("args, cause", [
     (["run"], "after --"), (["--", "list"], "after --"), (["--shards", "0", "--", "run"], "from 1 to"),
     (["--shards"], "needs a value"), (["--", "run", "-"], "standard input"),
+    (["--array", "3,2-5", "--", "run"], "shard 5, but --shards is 4"), (["-a1;2", "--", "run"], "a list"),
     (["--", "run", "-o", "x.json"], "--out FOLDER"), (["--", "run", "--shard=1/2"], "--shards N")])
 def test_the_slurm_script_refuses_mistakes_before_it_looks_for_slurm(args, cause, tmp_path):
     done = subprocess.run([ROOT / "scripts/slurm.sh", *args], cwd=tmp_path, capture_output=True, text=True)
