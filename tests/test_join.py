@@ -74,6 +74,12 @@ def test_a_second_try_mends_an_error_but_hides_no_failure(join):
     assert statuses(result(ns=5), result(ns=7)) == [("pass", 7)]
 
 
+def test_a_second_try_hides_no_warning_that_strict_fails(join):
+    warned, clean = (shard(1, 1, results=[result(warnings=texts)], options={"strict": True})
+                     for texts in (["the bits differ from call to call"], []))
+    assert join(warned, clean, args=["--exit-code"], code=1)["results"] == warned["results"]
+
+
 @pytest.mark.parametrize("labels", ["aaa", "abc"])
 def test_a_joined_report_beside_its_shards_is_shown_once(join, labels):
     given = [shard(index, label=label) for index, label in enumerate(labels, 1)]
@@ -122,6 +128,15 @@ def test_what_may_differ_between_nodes_is_gathered(join):
     assert join(*(shard(i, 5, f"n{i}") for i in range(1, 6)))["machine"]["label"] == "n1 and 4 more"
 
 
+def test_a_source_of_noise_is_told_once(join):
+    given = [shard(index) for index in (1, 2, 3)]
+    for percent, each in enumerate(given, 5):
+        each["machine"]["noise"] = [{"source": "steal", "message": f"{percent}% was stolen."},
+                                    {"source": "governor", "message": "It saves power."}]
+    assert [each["message"] for each in join(*given)["machine"]["noise"]] == [
+        "5% was stolen. Other shards had more or less of it.", "It saves power."]
+
+
 def test_unlike_shards_are_joined_only_on_request_and_say_so(join, kbench):
     given = shard(1, 2), shard(2, 2, cpu="Another CPU")
     joined = join(*given, args=["--allow-different-cpu"])
@@ -152,6 +167,12 @@ def test_the_exit_code_is_the_runs_only_on_request(join):
         join(shard(1, 1, results=results), args=["--exit-code"], code=code)
     join(shard(1), args=["--exit-code"], code=3)
     join(shard(1, results=[failed()]), args=["--exit-code"], code=1)
+
+
+@pytest.mark.parametrize("results", [[], [skipped()]])
+def test_a_stored_report_in_which_nothing_ran_does_not_pass(join, results):
+    join(report(results), args=["--exit-code"], code=2)
+    assert "nothing ran" in join.notes
 
 
 @pytest.mark.parametrize("damage", [

@@ -1,9 +1,11 @@
 /* Puts the results or verdicts of a run's shards in case order, each case once. */
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "report/groups.h"
 #include "report/join.h"
+#include "report/outcome.h"
 
 /* A result or a verdict. */
 typedef struct finding {
@@ -29,10 +31,11 @@ static int by_case(const void *left, const void *right) {
 }
 
 static void add_findings(findings *all, const kb_piece *piece, size_t index) {
+    const bool strict = kb_json_flag(piece->options, "strict");
     for (size_t i = 0; piece->report && i < piece->report->result_count; i++) {
         const kb_result *result = &piece->report->results[i];
         KB_APPEND(all->items, all->count,
-                  (finding){result->case_index, index, i, result->status == KB_STATUS_FAIL,
+                  (finding){result->case_index, index, i, kb_result_exit(result, strict) == KB_EXIT_FAILED,
                             result->status == KB_STATUS_ERROR});
     }
     for (size_t i = 0; piece->comparison && i < piece->comparison->change_count; i++) {

@@ -138,12 +138,34 @@ static void merge_list(cJSON *object, const cJSON *other, const char *key, liken
     }
 }
 
+static bool same_source(const cJSON *first, const cJSON *second) {
+    return strcmp(kb_json_string(first, "source", ""), kb_json_string(second, "source", "")) == 0;
+}
+
+/* Each shard has its own figures, and a warning from every one would bury the outcome. */
+static void merge_noise(cJSON *machine, const cJSON *other) {
+    static const char *const more = " Other shards had more or less of it.";
+    const cJSON *ours = member(machine, "noise"), *theirs = member(other, "noise"), *entry = NULL;
+    cJSON *known = NULL;
+    cJSON_ArrayForEach (known, ours) {
+        cJSON_ArrayForEach (entry, theirs) {
+            const char *message = kb_json_string(known, "message", NULL);
+            if (message && !strstr(message, more) && same_source(known, entry) && !same_entry(known, entry)) {
+                char *longer = kb_format("%s%s", message, more);
+                cJSON_ReplaceItemInObjectCaseSensitive(known, "message", cJSON_CreateString(longer));
+                free(longer);
+            }
+        }
+    }
+    merge_list(machine, other, "noise", same_source);
+}
+
 /* A shard knows only of the libraries and limits that its own cases needed. */
 static void merge_setting(const kb_piece *joined, const kb_piece *other) {
     for (size_t i = 0; i < KB_COUNT(joined->libraries); i++) {
         add_new_entries(joined->libraries[i], other->libraries[i], same_library);
     }
-    merge_list(joined->machine, other->machine, "noise", same_entry);
+    merge_noise(joined->machine, other->machine);
     cJSON *limits = member(joined->machine, "limits");
     if (limits) {
         merge_list(limits, member(other->machine, "limits"), "arithmetic", same_limit);

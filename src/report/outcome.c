@@ -1,6 +1,7 @@
 #include "report/outcome.h"
 
 #include "base/json.h"
+#include "report/tally.h"
 
 kb_exit kb_result_exit(const kb_result *result, bool strict) {
     if (result->status == KB_STATUS_FAIL || (strict && result->warnings.count)) {
@@ -9,7 +10,11 @@ kb_exit kb_result_exit(const kb_result *result, bool strict) {
     return result->status == KB_STATUS_ERROR ? KB_EXIT_MACHINE : KB_EXIT_OK;
 }
 
-static kb_exit report_exit(const kb_report *report) {
+static kb_exit report_exit(const kb_report *report, kb_error *why) {
+    if (report->complete && kb_tally_report(report).statuses[KB_STATUS_SKIP] == report->result_count) {
+        kb_error_set(why, KB_EXIT_USAGE, "nothing ran: no variant of the report took any case");
+        return why->exit;
+    }
     const bool strict = kb_json_flag(report->options, "strict");
     kb_exit exit = report->complete ? KB_EXIT_OK : KB_EXIT_MACHINE;
     for (size_t i = 0; i < report->result_count; i++) {
@@ -22,7 +27,7 @@ kb_exit kb_documents_exit(const kb_documents *documents, kb_error *why) {
     kb_exit exit = KB_EXIT_OK;
     *why = (kb_error){0};
     for (size_t i = 0; i < documents->report_count; i++) {
-        exit = kb_exit_worst(exit, report_exit(&documents->reports[i]));
+        exit = kb_exit_worst(exit, report_exit(&documents->reports[i], why));
     }
     for (size_t i = 0; i < documents->comparison_count; i++) {
         const kb_comparison *comparison = &documents->comparisons[i];
