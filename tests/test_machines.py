@@ -101,6 +101,21 @@ def test_why_a_machine_has_no_time_and_what_is_unfair(kbench):
     assert "No totals" in render(kbench, [full, odd, machine("third", [result(A)])])
 
 
+def test_failures_show_even_where_another_variant_passed_or_none_was_timed(kbench):
+    shown = lines(kbench, X86, ARM, machine("broken", [failed(A)]))
+    assert ["1 result failed on epyc."] in shown
+    assert ["A report of broken has no times, and is left out; it has failures."] in shown
+
+
+def test_the_notes_cover_every_report_of_a_column(kbench):
+    second = machine("a", [result(B)], options={"skip_checks": ["bounds"]},
+                     shard={"count": 1, "parts": [{"index": 1, "complete": True}], "mixed": ["CPUs differ"]})
+    second["machine"]["noise"] = [{"source": "steal", "message": "5% was stolen."}]
+    shown = lines(kbench, machine("a", [result(A)]), second, machine("b", [result(A), result(B)]))
+    assert shown[-3:] == [["The report of a was joined from unlike shards."], ["Checks were skipped on a."],
+                          ["Noise on a: 5% was stolen."]]
+
+
 def test_many_machines_continue_in_further_tables_and_names_stay_text(kbench):
     given = [machine(f"<m{i}>|\x1b", [result(A, f"v{i}", 100 * i)]) for i in range(1, 9)]
     assert ["v7", "700 ns", "7.00x", "v8", "800 ns", "8.00x", "1", A] in lines(kbench, *given)

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "report/summary.h"
 #include "report/tally.h"
 
 static const char *cpu_of(const kb_report *report) {
@@ -54,6 +55,7 @@ static void add_report(kb_machine_columns *columns, const kb_report *report) {
     }
     kb_machine_column *column = &columns->items[at];
     column->complete &= report->complete;
+    KB_APPEND(column->reports.members, column->reports.count, report);
     for (size_t i = 0; i < report->result_count; i++) {
         kb_groups_add(&column->cases, KB_KEY(report->results[i].case_id), &report->results[i]);
     }
@@ -106,39 +108,79 @@ kb_machine_columns kb_machine_columns_of(const kb_report *reports, size_t report
     for (size_t i = 0; i < report_count; i++) {
         if (kb_tally_report(&reports[i]).timed) {
             add_report(&columns, &reports[i]);
+        } else {
+            KB_APPEND(columns.untimed.members, columns.untimed.count, &reports[i]);
         }
     }
     name_columns(&columns);
     return columns;
 }
 
+static void add_note(kb_strings *notes, char *text) {
+    kb_strings_add_once(notes, text);
+    free(text);
+}
+
+static void note_report(const kb_report *report, const char *name, kb_strings *notes) {
+    if (!report->complete) {
+        add_note(notes, kb_format("The report of %s is incomplete.", name));
+    }
+    if (kb_json_get(report->shard, "mixed")) {
+        add_note(notes, kb_format("The report of %s was joined from unlike shards.", name));
+    }
+    if (*worker_of(report)) {
+        add_note(notes, kb_format("The times of %s were taken under: %s", name, worker_of(report)));
+    }
+    if (cJSON_GetArraySize(kb_json_get(report->options, "skip_checks"))) {
+        add_note(notes, kb_format("Checks were skipped on %s.", name));
+    }
+    kb_strings noise = {0};
+    kb_noise_sentences(report->machine, &noise);
+    for (size_t i = 0; i < noise.count; i++) {
+        add_note(notes, kb_format("Noise on %s: %s", name, noise.items[i]));
+    }
+    kb_strings_free(&noise);
+}
+
+static size_t failures_in(const kb_report *report) {
+    return kb_tally_report(report).statuses[KB_STATUS_FAIL];
+}
+
+static void note_column(const kb_machine_column *column, const kb_machine_column *first, kb_strings *notes) {
+    size_t failures = 0;
+    for (size_t i = 0; i < column->reports.count; i++) {
+        note_report(column->reports.members[i], column->name, notes);
+        failures += failures_in(column->reports.members[i]);
+    }
+    /* A slower variant that passed takes the cell, so nothing else here would tell. */
+    if (failures) {
+        add_note(notes, kb_format("%zu result%s failed on %s.", failures, kb_plural((double)failures),
+                                  column->name));
+    }
+    if (!agree(commit_of, first->report, column->report)) {
+        add_note(notes, kb_format("The builds differ: %s ran commit %s, and %s ran %s.", first->name,
+                                  commit_of(first->report), column->name, commit_of(column->report)));
+    }
+}
+
 void kb_machine_columns_caveats(const kb_machine_columns *columns, kb_strings *notes) {
     for (size_t i = 0; i < columns->count; i++) {
-        const kb_machine_column *column = &columns->items[i], *first = columns->items;
-        const kb_report *report = column->report;
-        if (!column->complete) {
-            KB_APPEND(notes->items, notes->count, kb_format("The report of %s is incomplete.", column->name));
-        }
-        if (*worker_of(report)) {
-            KB_APPEND(notes->items, notes->count,
-                      kb_format("The times of %s were taken under: %s", column->name, worker_of(report)));
-        }
-        if (cJSON_GetArraySize(kb_json_get(report->options, "skip_checks"))) {
-            KB_APPEND(notes->items, notes->count, kb_format("Checks were skipped on %s.", column->name));
-        }
-        if (!agree(commit_of, first->report, report)) {
-            KB_APPEND(notes->items, notes->count,
-                      kb_format("The builds differ: %s ran commit %s, and %s ran %s.", first->name,
-                                commit_of(first->report), column->name, commit_of(report)));
-        }
+        note_column(&columns->items[i], columns->items, notes);
+    }
+    for (size_t i = 0; i < columns->untimed.count; i++) {
+        const kb_report *report = columns->untimed.members[i];
+        add_note(notes, kb_format("A report of %s has no times, and is left out%s.", label_of(report),
+                                  failures_in(report) ? "; it has failures" : ""));
     }
 }
 
 void kb_machine_columns_free(kb_machine_columns *columns) {
     for (size_t i = 0; i < columns->count; i++) {
         free(columns->items[i].name);
+        free(columns->items[i].reports.members);
         kb_groups_free(&columns->items[i].cases);
     }
     free(columns->items);
+    free(columns->untimed.members);
     *columns = (kb_machine_columns){0};
 }

@@ -8,13 +8,15 @@
 typedef struct kb_machine_column {
     char *name;              /* no other column has it */
     const kb_report *report; /* the first of its reports */
-    kb_groups cases;         /* the results of all of them, by case id */
+    kb_group reports;
+    kb_groups cases; /* the results of all of them, by case id */
     bool complete;
 } kb_machine_column;
 
 typedef struct kb_machine_columns {
     kb_machine_column *items;
     size_t count;
+    kb_group untimed; /* the reports that are in no column */
 } kb_machine_columns;
 
 /* Borrows from the reports. */
