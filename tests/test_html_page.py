@@ -126,6 +126,15 @@ def test_sweeps_are_found(page, cases, expected):
     assert dict(found) == expected and len(found) == len(expected)
 
 
+@pytest.mark.parametrize("sizes, ticks", [
+    ([1000, 10000, 100000, 1000000], ["1k", "10k", "100k", "1M"]),
+    ([256, 512, 1024, 2048, 4096], ["256", "512", "1Ki", "2Ki", "4Ki"])])
+def test_a_sweeps_axis_counts_as_its_sizes_do(page, sizes, ticks):
+    page.show(report([timed({"m": m}, gflops=9, gbps=8) for m in sizes]))
+    assert page.texts(f"{part('sweeps')} .rule.up") == ticks
+    assert page.texts(f"{part('sweeps')} .y-title") == ["GB/s"]
+
+
 def test_a_line_breaks_at_a_failure_and_its_points_can_be_read(page):
     results = [timed({"m": m}) for m in range(1, 6)]
     results[2].update(status="fail", failure=FAILURE)
@@ -296,6 +305,13 @@ def test_intervals_lie_where_their_verdicts_say(page, kbench):
     assert tick["left"] + tick["width"] / 2 == approx(band["right"], abs=1)
     assert {entry["variant"] for entry in json.loads(page.texts(f"{part('accepting')} pre")[0])} == {
         "slower", "missing"}
+
+
+def test_a_comparison_shows_the_noise_of_either_run(page, kbench):
+    old, new = (report([result()], machine={"noise": [{"source": "steal", "message": t}]}) for t in "ab")
+    kbench("compare", save(kbench, "a.json", old), save(kbench, "b.json", new), "-o", "c.html", code=None)
+    page.open("c.html")
+    assert page.texts(".outcome")[1:] == ["Noise In the old run: a", "Noise In the new run: b"]
 
 
 def test_a_real_ab(page, kbench):

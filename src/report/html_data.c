@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "report/accept.h"
 #include "report/coverage.h"
@@ -115,21 +116,36 @@ static void put_changes(kb_json_writer *json, const kb_comparison *comparison) {
     free(order);
 }
 
+/* `ab` has one machine, and `compare` one for each side. */
+static void put_noise(kb_json_writer *json, const kb_comparison *comparison) {
+    const char *const leads[] = {"", "In the old run: ", "In the new run: "};
+    const cJSON *const machines[] = {comparison->machine, kb_json_get(comparison->old_side, "machine"),
+                                     kb_json_get(comparison->new_side, "machine")};
+    kb_put_open(json, "noise", '[');
+    for (size_t i = 0; i < KB_COUNT(machines); i++) {
+        kb_strings sentences = {0};
+        kb_noise_sentences(machines[i], &sentences);
+        for (size_t s = 0; s < sentences.count; s++) {
+            put_own_text(json, NULL, kb_format("%s%s", leads[i], sentences.items[s]));
+        }
+        kb_strings_free(&sentences);
+    }
+    kb_put_close(json, ']');
+}
+
 static void put_gate(kb_json_writer *json, const kb_comparison *comparison) {
     kb_outcome outcome = kb_comparison_outcome(comparison);
-    kb_strings noise = {0}, accept = {0};
-    kb_noise_sentences(comparison->machine, &noise);
+    kb_strings accept = {0};
     kb_accept_suggestions(comparison, &accept);
     kb_put_open(json, NULL, '{');
     kb_put_flag(json, "passed", outcome.tone != KB_TONE_BAD);
     kb_put_text(json, "outcome", outcome.headline);
     put_own_text(json, "detail", outcome.detail);
-    kb_put_strings(json, "noise", &noise);
+    put_noise(json, comparison);
     put_own_text(json, "accept", kb_strings_join(&accept, "\n"));
     put_coverage(json, kb_comparison_coverage(comparison));
     put_changes(json, comparison);
     kb_put_close(json, '}');
-    kb_strings_free(&noise);
     kb_strings_free(&accept);
 }
 

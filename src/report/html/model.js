@@ -36,13 +36,17 @@ const fewSamples = result => result.time.samples_ns?.length ?? 0;
 const spreadOf = ({ value, low, high }) => Math.max(high - value, value - low) / value;
 const timeRange = time => ({ value: time.median_ns, low: time.low_ns, high: time.high_ns });
 
-function spreadMark(result, range) {
+function rangeMark(range) {
   const spread = spreadOf(range);
+  return isNumber(spread) && h(spread > 0.05 ? "span.warn" : "span.faint", `±${showShare(spread)}`);
+}
+
+function spreadMark(result, range) {
   const few = fewSamples(result);
   if (few) {
     return set(h("span.warn", `n=${few}`), { title: `${counted(few, "sample")}: too few for a 95% interval` });
   }
-  return isNumber(spread) && h(spread > 0.05 ? "span.warn" : "span.faint", `±${showShare(spread)}`);
+  return rangeMark(range);
 }
 
 // A figure that is some amount over the time has the time's interval, turned round.
@@ -68,9 +72,9 @@ function measure(metric, result) {
   return isPositive(value) ? { value, low: isPositive(low) ? low : NaN, high: isPositive(high) ? high : NaN } : null;
 }
 
-// The rate that says most about some results: bytes where they do less than one operation for each.
+// The rate that says most about some results: bytes where they do at most two operations for each, as GELU does.
 function naturalMetric(results) {
-  const streams = results.filter(isTimed).every(result => !(result.gflops > result.gbps));
+  const streams = results.filter(isTimed).every(result => !(result.gflops > 2 * result.gbps));
   const choices = (streams ? ["gbps", "gflops"] : ["gflops", "gbps"]).map(metricNamed);
   return choices.find(metric => results.some(result => measure(metric, result))) ?? metricNamed("time");
 }

@@ -23,11 +23,10 @@ function machineCell(cell, row) {
     return ["failed", "error"].includes(cell.absent) ? badge("bad", cell.absent) : h("span.faint", cell.absent);
   }
   const top = largest(row.cells.map(other => other.high_ns ?? other.median_ns));
-  const spread = spreadOf(timeRange(cell));
   return [
     h("div.figures",
       h("span", h(cell.relative === 1 ? "span.strong" : "span", showTime(cell.median_ns)),
-        isNumber(spread) && h("span.small", ` ±${showShare(spread)}`)),
+        h("span.small", " ", rangeMark(timeRange(cell)))),
       h("span.small", variantLabel(cell.variant), cell.relative > 1 && ` ${showTimes(cell.relative)}`)),
     bar(lookOf(cell.variant), timeRange(cell), top),
   ];

@@ -17,8 +17,9 @@ function sweepAxis(sweep) {
   const sizes = sweep.steps.map(step => step.x);
   const [low, high, title] = [sizes[0], sizes[sizes.length - 1], sweepAxisTitle(sweep)];
   if (low > 0 && high >= 4 * low && median(sizes) < low + 0.4 * (high - low)) {
-    const label = size => (size >= 1024 ? showRound(...scaled(size, 1024, ["", "Ki", "Mi", "Gi"])) : showRound(size));
-    return logAxis(low, high, label, title, 2);
+    const decimal = sizes.every(size => size < 10 || size % 10 === 0) && high >= 100;
+    const [base, step, units] = decimal ? [10, 1000, ["", "k", "M", "G"]] : [2, 1024, ["", "Ki", "Mi", "Gi"]];
+    return logAxis(low, high, size => showRound(...scaled(size, step, units)), title, base);
   }
   const axis = linearAxis(low, high, showRound, title);
   const whole = axis.ticks.filter(([, text]) => !text.includes("."));
