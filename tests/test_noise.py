@@ -44,3 +44,16 @@ def test_compare_says_which_run_was_noisy(kbench):
     noisy["machine"]["noise"] = [{"source": "steal", "message": "Time was stolen."}]
     text = kbench("compare", save(kbench, "a.json", noisy), save(kbench, "b.json", quiet), "--strict").stdout
     assert "Noise in the old run: Time was stolen.\n" in text and text.count("Noise") == 1
+
+
+@pytest.mark.parametrize("command, outcome", [(["report"], "1 case: 1 passed"), (["compare", "a.json"], "Passed")])
+def test_noise_never_moves_the_outcome(kbench, command, outcome):
+    noise = [{"source": "steal", "message": "Time was stolen."}]
+    places = set()
+    for machine in {}, {"noise": noise}:
+        save(kbench, "a.json", report([result()], machine=machine))
+        table, markdown = (kbench(*command, "a.json", "--format", form).stdout for form in ("table", "md"))
+        assert ("Time was stolen." in table) == ("Time was stolen." in markdown) == bool(machine)
+        assert table.splitlines()[-1].startswith(outcome)
+        places.add(markdown.index(outcome))
+    assert len(places) == 1

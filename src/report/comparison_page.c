@@ -168,15 +168,24 @@ kb_outcome kb_comparison_outcome(const kb_comparison *comparison) {
     return (kb_outcome){tone, partial ? "Passed so far" : outcomes[code], detail};
 }
 
-static void write_outcome(kb_page *page, const kb_comparison *comparison) {
-    kb_outcome outcome = kb_comparison_outcome(comparison);
-    kb_page_gap(page);
+static void write_caveats(kb_page *page, const kb_comparison *comparison) {
     kb_page_noise(page, "Noise", comparison->machine);
     kb_page_noise(page, "Noise in the old run", kb_json_get(comparison->old_side, "machine"));
     kb_page_noise(page, "Noise in the new run", kb_json_get(comparison->new_side, "machine"));
     kb_section_coverage(page, kb_comparison_coverage(comparison));
+}
+
+static void write_headline(kb_page *page, const kb_comparison *comparison) {
+    kb_outcome outcome = kb_comparison_outcome(comparison);
     kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
     free(outcome.detail);
+}
+
+/* The headline is a document's first line and a terminal's last, whatever the caveats. */
+static void write_outcome(kb_page *page, const kb_comparison *comparison) {
+    kb_page_gap(page);
+    (page->markdown ? write_headline : write_caveats)(page, comparison);
+    (page->markdown ? write_caveats : write_headline)(page, comparison);
 }
 
 static void write_method(kb_page *page, const kb_comparison *comparison) {

@@ -17,23 +17,6 @@ static void write_origin(kb_page *page, const kb_report *report) {
     kb_page_devices(page, report->machine);
 }
 
-static void write_caveats(kb_page *page, const kb_report *report, const kb_tally *tally) {
-    kb_page_noise(page, "Noise", report->machine);
-    const char *worker = kb_json_string(report->options, "worker", "");
-    if (*worker && tally->timed) {
-        kb_page_line(page, KB_TONE_WARN, "Times were taken under: %s", worker);
-    }
-    kb_strings skipped = {0};
-    kb_json_read_strings(report->options, "skip_checks", &skipped);
-    if (skipped.count) {
-        char *names = kb_strings_join(&skipped, ", ");
-        kb_page_line(page, KB_TONE_WARN, "Skipped checks: %s", names);
-        free(names);
-    }
-    kb_strings_free(&skipped);
-    kb_section_coverage(page, kb_report_coverage(report));
-}
-
 static bool has_speedups(const kb_report *report) {
     for (size_t i = 0; i < report->result_count; i++) {
         if (report->results[i].speedup > 0) {
@@ -57,15 +40,30 @@ static void write_baselines(kb_page *page, const kb_report *report, const char *
     free(exceptions);
 }
 
-static void write_outcome(kb_page *page, const kb_report *report) {
-    kb_tally tally = kb_tally_report(report);
-    const size_t *counts = tally.statuses;
-    kb_page_gap(page);
+static void write_caveats(kb_page *page, const kb_report *report) {
     const char *baseline = kb_json_string(report->options, "baseline", NULL);
     if (baseline && has_speedups(report) && !kb_report_is_survey(report)) {
         write_baselines(page, report, baseline);
     }
-    write_caveats(page, report, &tally);
+    kb_page_noise(page, "Noise", report->machine);
+    const char *worker = kb_json_string(report->options, "worker", "");
+    if (*worker && kb_tally_report(report).timed) {
+        kb_page_line(page, KB_TONE_WARN, "Times were taken under: %s", worker);
+    }
+    kb_strings skipped = {0};
+    kb_json_read_strings(report->options, "skip_checks", &skipped);
+    if (skipped.count) {
+        char *names = kb_strings_join(&skipped, ", ");
+        kb_page_line(page, KB_TONE_WARN, "Skipped checks: %s", names);
+        free(names);
+    }
+    kb_strings_free(&skipped);
+    kb_section_coverage(page, kb_report_coverage(report));
+}
+
+static void write_counts(kb_page *page, const kb_report *report) {
+    kb_tally tally = kb_tally_report(report);
+    const size_t *counts = tally.statuses;
     char *warned = tally.warned ? kb_format(", %zu with warnings", tally.warned) : kb_copy("");
     bool bad = counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR] ||
                (tally.warned && kb_json_flag(report->options, "strict"));
@@ -79,6 +77,12 @@ static void write_outcome(kb_page *page, const kb_report *report) {
                  counts[KB_STATUS_SKIP], counts[KB_STATUS_ERROR], kb_plural((double)counts[KB_STATUS_ERROR]),
                  warned);
     free(warned);
+}
+
+static void write_outcome(kb_page *page, const kb_report *report) {
+    kb_page_gap(page);
+    (page->markdown ? write_counts : write_caveats)(page, report);
+    (page->markdown ? write_caveats : write_counts)(page, report);
 }
 
 static void write_tables(kb_page *page, const kb_report *report) {
