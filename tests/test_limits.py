@@ -1,6 +1,7 @@
 """of_limit and machine.limits: that they are there and agree with each other. No figure is judged."""
 import itertools
 import json
+import platform
 import random
 import re
 import subprocess
@@ -135,7 +136,7 @@ def test_the_tables_show_the_share_and_never_clamp_it(kbench):
     ({"peak": {"status": "skip"}, "stream": {"status": "skip"}}, None),  # a build from before the probes
     ({"peak": None}, "a probe failed"),
     ({"stream": {"status": "error", "reason": "no memory"}}, None),
-    ({"peak": {"status": "ok", "unprobed": "amx"}}, "may use amx for f32"),
+    ({"peak": {"status": "ok", "unprobed": "sme"}}, "may use sme for f32"),
 ])
 def test_a_probe_that_cannot_run_only_leaves_the_keys_out(kbench, answers, note):
     done = kbench("run", TINY, "gemm:m=3,n=3,k=3", *QUICK, *SCALAR, *relayed(kbench, **answers), "--strict",
@@ -144,6 +145,19 @@ def test_a_probe_that_cannot_run_only_leaves_the_keys_out(kbench, answers, note)
         assert result["status"] == "pass" and result["time"]
         assert not {"of_limit", "bound_by", "limit"} & set(result)
     assert done.stderr.count(note) == 1 if note else "probe" not in done.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has AMX")
+@pytest.mark.parametrize("name, instruction, depth", [
+    ("int8", "tdpbssd", 64), ("bf16", "tdpbf16ps", 32), ("fp16", "tdpfp16ps", 32)])
+def test_the_amx_loops_spell_the_instructions_that_they_count(kbench, name, instruction, depth):
+    code = subprocess.run(["objdump", f"--disassemble=kb_peak_amx_{name}", kbench.path], capture_output=True,
+                          text=True, check=True).stdout
+    if "(bad)" in code and name == "fp16":
+        pytest.skip("this objdump lacks AMX-FP16")
+    assert re.findall(rf"{instruction} %tmm7,%tmm6,%tmm(\d)", code) == 4 * list("012345")
+    assert f"${24 * 2 * 16 * 16 * depth:#x},%eax" in code
+    assert re.search(r"ldtilecfg \(%rsi\).*tilerelease", code, re.S)
 
 
 def test_gemm_counts_no_bytes_where_c_stays_as_it_is(kbench):

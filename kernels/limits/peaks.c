@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 const char *const kb_arithmetic_names[KB_ARITHMETIC_COUNT] = {
     [KB_ARITHMETIC_F32] = "f32",
@@ -37,6 +39,7 @@ loop kb_peak_avx2_f32, kb_peak_avx2_f64, kb_peak_avx2_int8, kb_peak_avx2_int7, k
 loop kb_peak_avx512_f32, kb_peak_avx512_f64, kb_peak_avx512_int8, kb_peak_avx512_int7, kb_peak_avx512_s16,
     kb_peak_avx512_bits;
 loop kb_peak_avx_vnni, kb_peak_avx512_vnni, kb_peak_avx512_bf16;
+loop kb_peak_amx_int8, kb_peak_amx_bf16, kb_peak_amx_fp16;
 loop kb_peak_neon_f32, kb_peak_neon_f64, kb_peak_neon_int8, kb_peak_neon_widening, kb_peak_neon_int7,
     kb_peak_neon_bits;
 loop kb_peak_neon_dot, kb_peak_neon_i8mm, kb_peak_neon_bfdot, kb_peak_neon_bfmmla;
@@ -87,6 +90,11 @@ const kb_peak_loop kb_peak_loops[] = {
 #ifdef KB_HAVE_avx512_bf16
     {"avx512_bf16", KB_ARITHMETIC_BF16, kb_peak_avx512_bf16},
 #endif
+#ifdef __x86_64__
+    {"amx", KB_ARITHMETIC_INT8, kb_peak_amx_int8},
+    {"amx", KB_ARITHMETIC_BF16, kb_peak_amx_bf16},
+    {"amx_fp16", KB_ARITHMETIC_F16, kb_peak_amx_fp16},
+#endif
 #ifdef KB_HAVE_neon
     {"neon", KB_ARITHMETIC_F32, kb_peak_neon_f32},
     {"neon", KB_ARITHMETIC_F64, kb_peak_neon_f64},
@@ -118,6 +126,17 @@ const kb_peak_loop kb_peak_loops[] = {
     {0},
 };
 
+bool kb_peak_loop_permitted(const kb_peak_loop *peak) {
+#ifdef __x86_64__
+    /* Linux's Documentation/arch/x86/xstate.rst: ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA. */
+    const long request = 0x1023, tile_data = 18;
+    return strncmp(peak->isa, "amx", 3) != 0 || syscall(SYS_arch_prctl, request, tile_data) == 0;
+#else
+    (void)peak;
+    return true;
+#endif
+}
+
 double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted) {
     const bool compares = wanted >= KB_ARITHMETIC_COMPARE8;
     switch (peak->kind) {
@@ -136,16 +155,14 @@ double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted) {
 }
 
 bool kb_peak_is_missing(const char *isa, kb_arithmetic kind) {
-    /* The kinds that each ISA speeds up. The matrix units have no loop, and the others lack theirs only where
-     * the compiler lacked them. */
+    /* The kinds that each ISA speeds up. SME has no loop, and the others lack theirs only where the
+     * compiler lacked them. */
     static const struct {
         const char *isas;
         kb_arithmetic first, last;
     } gains[] = {
         {" avx512 sve ", KB_ARITHMETIC_F32, KB_ARITHMETIC_COMPARE64},
         {" sme ", KB_ARITHMETIC_F32, KB_ARITHMETIC_INT7_S16},
-        {" amx ", KB_ARITHMETIC_BF16, KB_ARITHMETIC_INT7_S16},
-        {" amx_fp16 ", KB_ARITHMETIC_F16, KB_ARITHMETIC_F16},
         {" avx512_bf16 neon_bf16 sve_bf16 ", KB_ARITHMETIC_BF16, KB_ARITHMETIC_BF16},
         {" avx_vnni avx512_vnni neon_dot neon_i8mm sve_i8mm ", KB_ARITHMETIC_INT8, KB_ARITHMETIC_INT7_S16},
     };

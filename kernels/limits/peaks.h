@@ -23,6 +23,8 @@ typedef struct kb_peak_loop {
 /* This build's, ending with zeros. An ISA has only those that it adds to the ISA that it is based on. */
 extern const kb_peak_loop kb_peak_loops[];
 
+/* Asks the system for what the loop needs beyond a usable ISA. What it refuses, no kernel gets either. */
+bool kb_peak_loop_permitted(const kb_peak_loop *peak);
 /* How many operations of the `wanted` kind each of the loop's could do: 0 if it can't serve. */
 double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted);
 /* Whether the ISA may be faster at that arithmetic than any of this build's loops. */

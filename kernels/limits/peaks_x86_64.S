@@ -1,7 +1,7 @@
 /* The loops of peaks.h. They work on zeros, which draw the least power and so allow the highest clock. */
 
 /* Starts a function whose loop holds `steps` instructions, or groups of them, of `operations` each. */
-.macro begin name, steps, operations
+.macro begin name, steps, operations, setup=
     .globl kb_peak_\name
     .type kb_peak_\name, @function
     .p2align 6
@@ -10,6 +10,7 @@ kb_peak_\name:
     .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     xorps %xmm\i, %xmm\i
     .endr
+    \setup
     .p2align 6
 1:
 .endm
@@ -67,6 +68,37 @@ kb_peak_\name:
     .endr
     finish \name
 .endm
+
+/* AMX is spelt in bytes, since many assemblers lack it, and clang 14 lacks its FP16. */
+.macro configure_tiles
+    lea whole_tiles(%rip), %rsi
+    .byte 0xc4, 0xe2, 0x78, 0x49, 0x06 /* ldtilecfg (%rsi), which also clears them */
+.endm
+
+.macro release_tiles
+    .byte 0xc4, 0xe2, 0x78, 0x49, 0xc0 /* tilerelease */
+.endm
+
+/* Six chains, each adding the product of tmm6 and tmm7 to a tile. `prefix` is the VEX prefix's field pp. */
+.macro tile_chains name, depth, prefix, opcode
+    begin \name, 6, 2*16*16*\depth, configure_tiles
+    .rept 4
+    .irp i, 0, 1, 2, 3, 4, 5
+    .byte 0xc4, 0xe2, 0x40 + \prefix, \opcode, 0xc6 + 8 * \i
+    .endr
+    .endr
+    finish \name, release_tiles
+.endm
+
+    .section .rodata
+    .p2align 6
+whole_tiles: /* palette 1, with eight tiles of 64 bytes by 16 rows */
+    .byte 1
+    .zero 15
+    .fill 8, 2, 64
+    .zero 16
+    .fill 8, 1, 16
+    .zero 8
 
     .text
     sse_pairs scalar_f32, 2, mulss, addss
@@ -133,5 +165,9 @@ kb_peak_\name:
 #ifdef KB_HAVE_avx512_bf16
     chains avx512_bf16, 64, vdpbf16ps, zmm
 #endif
+
+    tile_chains amx_int8, 64, 3, 0x5e /* tdpbssd */
+    tile_chains amx_bf16, 32, 2, 0x5c /* tdpbf16ps */
+    tile_chains amx_fp16, 32, 3, 0x5c /* tdpfp16ps */
 
     .section .note.GNU-stack, "", %progbits

@@ -106,14 +106,16 @@ static double best_rate(kb_probes *self, job *work, double seconds) {
     return best;
 }
 
-/* Whether code for `isa` may use the instructions of `other`. With no ISA, it may use all that can run. */
+/* Whether code for `isa` may use the instructions of `other`. With no ISA, it may use all that can run.
+ * So it may with one that is only detected: code for AMX has AVX-512 too, and nothing here lists that. */
 static bool includes(const char *isa, const char *other) {
     if (!isa || strcmp(isa, other) == 0 || strcmp(other, "scalar") == 0) {
         return true;
     }
     for (size_t i = 0; i < kb_isa_count(); i++) {
-        if (kb_isa_at(i)->base && strcmp(kb_isa_at(i)->name, isa) == 0) {
-            return includes(kb_isa_at(i)->base, other);
+        const kb_isa *own = kb_isa_at(i);
+        if (strcmp(own->name, isa) == 0) {
+            return own->detected_only || (own->base && includes(own->base, other));
         }
     }
     return false;
@@ -149,7 +151,7 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
     for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
         const double worth = kb_peak_loop_worth(loop, kind);
         if (worth > 0 && includes(isa, loop->isa) &&
-            kb_features_decode(&self->features, loop->isa) == KB_ISA_USABLE) {
+            kb_features_decode(&self->features, loop->isa) == KB_ISA_USABLE && kb_peak_loop_permitted(loop)) {
             job work = {.loop = loop, .repeats = 16};
             lengthen(self, &work, seconds);
             const double rate = worth * best_rate(self, &work, seconds);

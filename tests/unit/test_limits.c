@@ -180,20 +180,22 @@ static void every_isa_of_this_build_has_a_loop(void **state) {
         bool found = false;
         for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
             found = found || isa_named(loop->isa) == kb_isa_at(i);
-            assert_true(!is_usable(loop->isa) || loop->run(2) > 0);
+            assert_true(!is_usable(loop->isa) || !kb_peak_loop_permitted(loop) || loop->run(2) > 0);
         }
         assert_true(found || !kb_build_has_isa(kb_isa_at(i)->name));
     }
 }
 
-static void a_matrix_unit_leaves_a_library_without_a_peak(void **state) {
+static void only_sme_leaves_a_library_without_a_peak(void **state) {
     (void)state;
     const kb_features amx = isa_named("amx")->needs;
-    assert_string_equal(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_BF16), "amx");
-    assert_string_equal(kb_unprobed_isa(&amx, "amx", KB_ARITHMETIC_INT8), "amx");
-    assert_null(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_F32));
-    assert_null(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_F16));
-    assert_null(kb_unprobed_isa(&amx, "avx512_vnni", KB_ARITHMETIC_INT8));
+    const kb_features sme = {.hwcap = isa_named("neon")->needs.hwcap, .hwcap2 = isa_named("sme")->needs.hwcap2};
+    assert_null(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_BF16));
+    assert_string_equal(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_BF16), "sme");
+    assert_null(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_COMPARE8));
+    assert_null(kb_unprobed_isa(&sme, "neon_dot", KB_ARITHMETIC_INT8));
+    /* An ISA that is only detected stands for all of the CPU's. */
+    assert_string_equal(kb_unprobed_isa(&sme, "neon_fp16", KB_ARITHMETIC_INT8), "sme");
     assert_null(kb_unprobed_isa(&(kb_features){0}, NULL, KB_ARITHMETIC_BF16));
     assert_false(kb_peak_is_missing("avx512_fp16", KB_ARITHMETIC_F32) ||
                  kb_peak_is_missing("sve2", KB_ARITHMETIC_INT8));
@@ -210,7 +212,7 @@ int main(void) {
         cmocka_unit_test(streams_move_what_they_count_within_their_room),
         cmocka_unit_test(a_loop_serves_the_kinds_that_it_could_compute),
         cmocka_unit_test(every_isa_of_this_build_has_a_loop),
-        cmocka_unit_test(a_matrix_unit_leaves_a_library_without_a_peak),
+        cmocka_unit_test(only_sme_leaves_a_library_without_a_peak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
