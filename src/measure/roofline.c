@@ -9,8 +9,9 @@
 static const double PROBE_SHARE = 0.75;
 /* For each CPU: it fits any L1, and a pass is long enough to hide its own start. */
 static const double LEAST_BYTES = 16 << 10;
-/* Taken for the last level where the system names no cache. */
-static const double UNKNOWN_CACHE_BYTES = 32 << 20;
+/* Taken for a level that the system doesn't name. A container may name none, and many Arm servers leave out
+ * the cache that all cores share. */
+static const double UNKNOWN_L2_BYTES = 2 << 20, UNKNOWN_L3_BYTES = 32 << 20;
 
 static kb_arithmetic arithmetic_for(kb_dtype type) {
     switch (type) {
@@ -58,8 +59,8 @@ kb_demand kb_demand_of(kb_work work, const kb_tensor *tensors, int tensor_count,
 }
 
 double kb_beyond_caches(kb_caches caches) {
-    const double total = caches.l1 + caches.l2 + caches.l3;
-    return 4 * (total > 0 ? total : UNKNOWN_CACHE_BYTES);
+    return 4 * (caches.l1 + (caches.l2 > 0 ? caches.l2 : UNKNOWN_L2_BYTES * caches.cpus) +
+                (caches.l3 > 0 ? caches.l3 : UNKNOWN_L3_BYTES));
 }
 
 static double footprint(const kb_demand *demand) {

@@ -101,6 +101,12 @@ static void levels_are_the_nearest_that_hold_the_data(void **state) {
     assert_null(kb_level_for(&(kb_demand){.read = MIB}, (kb_caches){.cpus = 1}));
 }
 
+static void main_memory_lies_beyond_caches_that_have_no_name(void **state) {
+    (void)state;
+    assert_true(kb_beyond_caches((kb_caches){64 * KIB, MIB, 0, 1}) > 4 * 32 * MIB);
+    assert_true(kb_beyond_caches((kb_caches){.cpus = 128}) > 4 * 128 * 2 * MIB);
+}
+
 static void the_share_is_of_the_lower_roof_and_is_not_clamped(void **state) {
     (void)state;
     const kb_roofs roofs = {.gflops = 100, .gbps = 10};
@@ -208,6 +214,7 @@ int main(void) {
         cmocka_unit_test(a_gather_is_held_to_its_table),
         cmocka_unit_test(the_probe_keeps_the_mix_and_is_never_in_a_farther_cache),
         cmocka_unit_test(levels_are_the_nearest_that_hold_the_data),
+        cmocka_unit_test(main_memory_lies_beyond_caches_that_have_no_name),
         cmocka_unit_test(the_share_is_of_the_lower_roof_and_is_not_clamped),
         cmocka_unit_test(streams_move_what_they_count_within_their_room),
         cmocka_unit_test(a_loop_serves_the_kinds_that_it_could_compute),
