@@ -137,6 +137,8 @@ def test_unused_isas_and_noise_are_on_the_screen(kbench):
     results = race("a", scalar=2, avx2=1)
     text = summary(kbench, results, unused_isas=["avx512_fp16", "amx"], noise=NOISE)
     assert re.search(r"avx512_fp16, amx.*--lib onednn", text) and "Noise: The hypervisor took 7%.\n" in text
+    raced = [*results, {**results[0], "variant": "onednn", "library": "onednn"}]
+    assert "CPU's amx; oneDNN may.\n" in summary(kbench, raced, unused_isas=["amx"])
     for junk in [], "amx", [1, {"message": 2}], None:
         assert not re.search("onednn|Noise", summary(kbench, results, unused_isas=junk, noise=junk))
 

@@ -196,6 +196,15 @@ bool kb_spec_is_survey(const char *name) {
     return name && strcmp(name, "survey") == 0;
 }
 
+static bool has_onednn(const kb_report *report) {
+    for (size_t i = 0; i < report->result_count; i++) {
+        if (report->results[i].library && strstr(report->results[i].library, "onednn")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 char *kb_unused_isas_sentence(const kb_report *report) {
     kb_strings isas = {0};
     kb_json_read_strings(report->machine, "unused_isas", &isas);
@@ -204,7 +213,8 @@ char *kb_unused_isas_sentence(const kb_report *report) {
     }
     char *names = kb_strings_join(&isas, ", ");
     char *sentence =
-        kb_format("No built-in variant uses this CPU's %s; oneDNN may: try --lib onednn.", names);
+        kb_format("No built-in variant uses this CPU's %s; oneDNN may%s.", names,
+                  has_onednn(report) ? "" : ": try --lib onednn");
     free(names);
     kb_strings_free(&isas);
     return sentence;
