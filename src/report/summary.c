@@ -212,9 +212,8 @@ char *kb_unused_isas_sentence(const kb_report *report) {
         return NULL;
     }
     char *names = kb_strings_join(&isas, ", ");
-    char *sentence =
-        kb_format("No built-in variant uses this CPU's %s; oneDNN may%s.", names,
-                  has_onednn(report) ? "" : ": try --lib onednn");
+    char *sentence = kb_format("No built-in variant uses this CPU's %s; oneDNN may%s.", names,
+                               has_onednn(report) ? "" : ": try --lib onednn");
     free(names);
     kb_strings_free(&isas);
     return sentence;

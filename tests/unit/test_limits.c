@@ -195,7 +195,8 @@ static void every_isa_of_this_build_has_a_loop(void **state) {
 static void only_sme_leaves_a_library_without_a_peak(void **state) {
     (void)state;
     const kb_features amx = isa_named("amx")->needs;
-    const kb_features sme = {.hwcap = isa_named("neon")->needs.hwcap, .hwcap2 = isa_named("sme")->needs.hwcap2};
+    const kb_features sme = {.hwcap = isa_named("neon")->needs.hwcap,
+                             .hwcap2 = isa_named("sme")->needs.hwcap2};
     assert_null(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_BF16));
     assert_string_equal(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_BF16), "sme");
     assert_null(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_COMPARE8));
