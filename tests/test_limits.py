@@ -29,6 +29,8 @@ os.close(3)
 worker = ours.makefile("rw")
 for line in supervisor:
     op = json.loads(line)["op"]
+    with open("requests", "a") as log:
+        log.write(line)
     if op not in answers:
         print(line, end="", file=worker, flush=True)
     elif answers[op] is None:
@@ -130,6 +132,16 @@ def test_the_tables_show_the_share_and_never_clamp_it(kbench):
     assert result["of_limit"] == pytest.approx(result["gflops"] / 1e-9)
     assert re.search(r"of limit +set by", table) and re.search(r"\dx +arithmetic", table)
     assert re.search(r"\| *of limit *\| *set by *\|", (kbench.directory / "out.md").read_text())
+
+
+@pytest.mark.parametrize("gflops, longest", [(1e-9, 32), (1e9, 1)])
+def test_probes_that_a_kernel_beats_try_longer_samples(kbench, gflops, longest):
+    worker = relayed(kbench, peak={"status": "ok", "gflops": gflops}, stream={"status": "ok", "gbps": 1e9})
+    kbench.json("run", TINY, *QUICK, *SCALAR, *worker)
+    requests = [json.loads(line) for line in (kbench.directory / "requests").read_text().splitlines()]
+    for op in "peak", "stream":
+        seconds = [request["seconds"] for request in requests if request["op"] == op]
+        assert max(seconds) / min(seconds) == pytest.approx(longest)
 
 
 @pytest.mark.parametrize("answers, note", [

@@ -12,12 +12,15 @@
 #include "measure/limit_table.h"
 
 static const double SHARE_OF_TIME = 0.06;
+/* A share beyond this calls the model wrong, so it takes more readings to stand. */
+static const double MOST_PLAUSIBLE_SHARE = 1.05, PLAUSIBLE_EXTRA_SECONDS = 0.5;
 static const double DEVICE_TIMEOUT_SECONDS = 60;
 enum {
     READINGS_BETWEEN = 3, /* at most, and each with enough rounds around it that no median notices */
     LEAST_ROUNDS_APART = 8,
     MOST_READINGS_AFTER = 3,
     LEAST_EXTRA_READINGS = 8,
+    SAMPLE_LENGTHS = 6, /* each twice the one before it */
 };
 
 static bool has_given_indices(const kb_trial *trial) {
@@ -62,7 +65,7 @@ static bool same_isa(const char *first, const char *second) {
     return first && second ? strcmp(first, second) == 0 : first == second;
 }
 
-static double read_peak(const kb_gauge *self, size_t index) {
+static double read_peak(const kb_gauge *self, size_t index, double stretch) {
     const kb_entry *entries = self->trial->entries;
     const char *isa = isa_to_meet(&entries[index]);
     for (size_t i = 0; i < index; i++) {
@@ -70,23 +73,23 @@ static double read_peak(const kb_gauge *self, size_t index) {
             return self->gflops[i];
         }
     }
-    return kb_prober_peak(self->prober, isa, self->demand.arithmetic, self->trial->threads);
+    return kb_prober_peak(self->prober, isa, self->demand.arithmetic, self->trial->threads, stretch);
 }
 
-static void take_reading(kb_gauge *self, bool with_bandwidth) {
+static void take_reading(kb_gauge *self, bool with_bandwidth, double stretch) {
     const kb_trial *trial = self->trial;
     const double start = kb_now_seconds();
     bool any = false;
     kb_pool_rest(trial->pool);
     for (size_t i = 0; i < trial->entry_count; i++) {
         if (runs_on_cpus(&trial->entries[i])) {
-            self->gflops[i] = fmax(self->gflops[i], read_peak(self, i));
+            self->gflops[i] = fmax(self->gflops[i], read_peak(self, i, stretch));
             any = any || !isnan(self->gflops[i]);
         }
     }
     if (any && with_bandwidth) {
         const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
-        self->gbps = fmax(self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads));
+        self->gbps = fmax(self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads, stretch));
     }
     kb_prober_rest(self->prober);
     self->latest_seconds = kb_now_seconds() - start;
@@ -105,14 +108,14 @@ void kb_gauge_between_rounds(kb_gauge *self, size_t round, size_t rounds) {
         /* A turn's untimed call fills L2 again, but an L3 can take dozens of calls to let the tensors back
          * in. */
         const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
-        take_reading(self, traffic.read + traffic.written <= self->caches.l2);
+        take_reading(self, traffic.read + traffic.written <= self->caches.l2, 1);
     }
 }
 
 void kb_gauge_after_rounds(kb_gauge *self) {
-    take_reading(self, true);
+    take_reading(self, true, 1);
     for (int i = 1; i < MOST_READINGS_AFTER && has_time(self); i++) {
-        take_reading(self, true);
+        take_reading(self, true, 1);
     }
 }
 
@@ -128,13 +131,29 @@ static kb_limit cpu_limit(const kb_gauge *self, size_t index) {
                        (kb_roofs){self->gflops[index], self->gbps});
 }
 
-static bool any_beats_its_probes(const kb_gauge *self) {
+static double highest_share(const kb_gauge *self) {
+    double highest = 0;
     for (size_t i = 0; i < self->trial->entry_count; i++) {
-        if (cpu_limit(self, i).share > 1) {
-            return true;
-        }
+        highest = fmax(highest, cpu_limit(self, i).share);
     }
-    return false;
+    return highest;
+}
+
+/* A kernel that beats the probes shows that they were disturbed, or too short for a unit that is slow to
+ * wake, or else that the model is wrong. They get as long again as the race took, with samples of each
+ * length. */
+static void read_on_while_beaten(kb_gauge *self) {
+    const double start = kb_now_seconds(), race_seconds = start - self->opened_at;
+    for (int i = 0; highest_share(self) > 1 && !self->prober->broken; i++) {
+        const double spent = kb_now_seconds() - start;
+        const bool enough = highest_share(self) > MOST_PLAUSIBLE_SHARE
+                                ? i >= LEAST_EXTRA_READINGS && spent >= race_seconds
+                                : spent >= fmin(race_seconds, PLAUSIBLE_EXTRA_SECONDS);
+        if (enough) {
+            return;
+        }
+        take_reading(self, true, 1 << i % SAMPLE_LENGTHS);
+    }
 }
 
 /* Not through the trial, which would hold a failure against the variant. */
@@ -159,14 +178,7 @@ static kb_limit device_limit(const kb_gauge *self, kb_entry *entry) {
 }
 
 void kb_gauge_close(kb_gauge *self) {
-    /* A kernel that beats the probes shows that they were disturbed, or else that the model is wrong. They
-     * get as long again as the race took. */
-    const double give_up_at = 2 * kb_now_seconds() - self->opened_at;
-    for (int i = 0; any_beats_its_probes(self) && !self->prober->broken &&
-                    (i < LEAST_EXTRA_READINGS || kb_now_seconds() < give_up_at);
-         i++) {
-        take_reading(self, true);
-    }
+    read_on_while_beaten(self);
     const char *level = kb_level_for(&self->demand, self->caches);
     for (size_t i = 0; i < self->trial->entry_count; i++) {
         kb_entry *entry = &self->trial->entries[i];

@@ -45,7 +45,7 @@ static void measure_bandwidths(kb_prober *prober) {
     for (cJSON *row = rows->child, *next = NULL; row; row = next) {
         const kb_traffic reading = {.read = kb_json_number(row, "bytes", 0)};
         kb_row_raise(row, "gbps",
-                     kb_prober_bandwidth(prober, reading, (int)kb_json_whole(row, "threads", 1)));
+                     kb_prober_bandwidth(prober, reading, (int)kb_json_whole(row, "threads", 1), 1));
         next = row->next;
         if (!kb_json_get(row, "gbps")) {
             cJSON_Delete(cJSON_DetachItemViaPointer(rows, row));
@@ -57,7 +57,7 @@ static void survey_threads(kb_prober *prober, int threads) {
     const cJSON *isas = kb_prober_isas(prober), *isa = NULL;
     cJSON_ArrayForEach (isa, isas) {
         for (int kind = KB_ARITHMETIC_F32; kind < KB_ARITHMETIC_COUNT && cJSON_IsString(isa); kind++) {
-            kb_prober_peak(prober, isa->valuestring, (kb_arithmetic)kind, threads);
+            kb_prober_peak(prober, isa->valuestring, (kb_arithmetic)kind, threads, 1);
         }
     }
     for (size_t i = 0; i < KB_COUNT(levels); i++) {

@@ -64,10 +64,11 @@ kb_caches kb_prober_caches(const kb_prober *self, int threads) {
                        .cpus = cpus.count};
 }
 
-static cJSON *request_for(const char *op) {
+/* The more threads, the further apart they start. */
+static cJSON *request_for(const char *op, int threads, double stretch) {
     cJSON *request = cJSON_CreateObject();
     cJSON_AddStringToObject(request, "op", op);
-    cJSON_AddNumberToObject(request, "seconds", SAMPLE_SECONDS);
+    cJSON_AddNumberToObject(request, "seconds", SAMPLE_SECONDS * fmax(stretch, sqrt(threads)));
     return request;
 }
 
@@ -138,8 +139,8 @@ static void note_unprobed(kb_prober *self, const char *isa, kb_arithmetic kind) 
     }
 }
 
-double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads) {
-    cJSON *request = request_for("peak");
+double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads, double stretch) {
+    cJSON *request = request_for("peak", threads, stretch);
     kb_json_add_text(request, "isa", isa);
     kb_json_add_text(request, "type", kb_arithmetic_names[kind]);
     cJSON *answer = ask(self, request, threads);
@@ -156,8 +157,8 @@ double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int 
     return gflops > 0 ? gflops : NAN;
 }
 
-double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads) {
-    cJSON *request = request_for("stream");
+double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch) {
+    cJSON *request = request_for("stream", threads, stretch);
     kb_json_add_whole(request, "read", (int64_t)traffic.read);
     kb_json_add_whole(request, "written", (int64_t)traffic.written);
     cJSON_AddBoolToObject(request, "zigzag", traffic.zigzag);

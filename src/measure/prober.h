@@ -22,9 +22,9 @@ const cJSON *kb_prober_isas(kb_prober *self);
 kb_caches kb_prober_caches(const kb_prober *self, int threads);
 
 /* Each is the best of a few short samples, or NAN. No other worker may be running. Without an `isa`, the peak
- * is the best that the CPU has. */
-double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads);
-double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads);
+ * is the best that the CPU has. `stretch` asks for samples that many times the shortest. */
+double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads, double stretch);
+double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch);
 /* Pauses its worker. */
 void kb_prober_rest(kb_prober *self);
 

@@ -16,6 +16,7 @@
 enum {
     SAMPLES = 3,
     WARMING_PASSES = 128, /* after other work, Zen 3's L3 took from 16 to 128 to admit all of 4 MiB */
+    MOST_SPIN_NS = 1000000,
 };
 static const double MOST_WARMING_SECONDS = 0.01;
 
@@ -53,6 +54,16 @@ static void start(kb_probes *self) {
     }
 }
 
+/* Threads may sleep at a barrier, as with OMP_WAIT_POLICY=passive, and take longer to wake than a sample
+ * lasts. So they meet again, awake, unless one is kept from running. */
+static void start_together(kb_probes *self) {
+#pragma omp barrier
+    self->ready++;
+    const int64_t give_up_at = kb_now_ns() + MOST_SPIN_NS;
+    while (self->ready < self->cpus.count && kb_now_ns() < give_up_at) {
+    }
+}
+
 static void take_part(kb_probes *self, const job *work, kb_probe_thread *own) {
     if (work->cold) {
         kb_evict(&self->evictor, (kb_cpu_list){0});
@@ -60,7 +71,7 @@ static void take_part(kb_probes *self, const job *work, kb_probe_thread *own) {
         kb_stream_warm_code(&own->stream);
         (void)kb_now_ns();
     }
-#pragma omp barrier
+    start_together(self);
     const int64_t began = kb_now_ns();
     const int64_t done = work->loop ? work->repeats * work->loop->run(work->repeats)
                                     : kb_stream_run(&own->stream, work->repeats);
@@ -72,6 +83,7 @@ static void take_part(kb_probes *self, const job *work, kb_probe_thread *own) {
 /* Operations or bytes a nanosecond. Each thread is timed to its own end, so that a slow core doesn't hide a
  * fast one, but from the first one's start, so that threads that took turns don't pass for simultaneous. */
 static double sample(kb_probes *self, job *work) {
+    self->ready = 0;
 #pragma omp parallel num_threads(self->cpus.count)
     take_part(self, work, &self->threads[omp_get_thread_num()]);
     int64_t began = INT64_MAX;

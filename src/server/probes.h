@@ -3,6 +3,8 @@
 #ifndef KB_SERVER_PROBES_H
 #define KB_SERVER_PROBES_H
 
+#include <stdatomic.h>
+
 #include "kbench/roofs.h"
 #include "machine/features.h"
 #include "server/evict.h"
@@ -14,6 +16,7 @@ typedef struct kb_probe_thread kb_probe_thread;
 typedef struct kb_probes {
     kb_cpu_list cpus; /* one thread runs on each */
     kb_probe_thread *threads;
+    atomic_int ready; /* of those, for the current sample */
     kb_features features;
     int vector_bytes;
     kb_evictor evictor;
