@@ -217,7 +217,10 @@ static double best_style(kb_probes *self, job *work, double seconds) {
         for (int i = 0; i < self->cpus.count; i++) {
             self->threads[i].stream.style = *style;
         }
-        if (style == kb_stream_styles && !work->cold) {
+        if (style == kb_stream_styles && work->cold) {
+            /* Not counted: part of a buffer that was just written outlasts one emptying of the caches. */
+            sample(self, work);
+        } else if (style == kb_stream_styles) {
             lengthen(self, work, seconds);
             warm_caches(self, work);
         }
