@@ -46,7 +46,8 @@ def test_compare_says_which_run_was_noisy(kbench):
     assert "Noise in the old run: Time was stolen.\n" in text and text.count("Noise") == 1
 
 
-@pytest.mark.parametrize("command, outcome", [(["report"], "1 case: 1 passed"), (["compare", "a.json"], "Passed")])
+@pytest.mark.parametrize("command, outcome",
+                         [(["report"], "1 case: 1 passed"), (["compare", "a.json"], "Passed")])
 def test_noise_never_moves_the_outcome(kbench, command, outcome):
     noise = [{"source": "steal", "message": "Time was stolen."}]
     places = set()

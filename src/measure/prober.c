@@ -9,7 +9,7 @@
 #include "machine/sysfile.h"
 #include "measure/turn.h"
 
-/* Long enough to wake the widest vector units and to hide the clock, and short enough to miss interrupts. */
+/* Long enough to hide the clock, and short enough to miss interrupts. */
 static const double SAMPLE_SECONDS = 40e-6;
 static const double TIMEOUT_SECONDS = 60;
 

@@ -19,6 +19,8 @@ enum {
     MOST_SPIN_NS = 1000000,
 };
 static const double MOST_WARMING_SECONDS = 0.01;
+/* After lighter work, Zen 3 ran 256-bit arithmetic up to a fifth slower for 1.5 ms. */
+static const double WAKING_SECONDS = 2e-3;
 
 struct kb_probe_thread {
     kb_stream stream;
@@ -100,7 +102,7 @@ static double sample(kb_probes *self, job *work) {
     return rate;
 }
 
-/* Raises `repeats` until a sample is that long, which also wakes the vector units. */
+/* Raises `repeats` until a sample is that long. */
 static void lengthen(kb_probes *self, job *work, double seconds) {
     sample(self, work);
     while (work->seconds < seconds / 2) {
@@ -144,6 +146,24 @@ const char *kb_unprobed_isa(const kb_features *features, const char *isa, kb_ari
     return NULL;
 }
 
+typedef struct peak {
+    double gflops;
+    const char *isa;
+} peak;
+
+static void try_loops(kb_probes *self, const char *isa, kb_arithmetic kind, double seconds, peak *best) {
+    for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
+        const double worth = kb_peak_loop_worth(loop, kind);
+        if (worth > 0 && includes(isa, loop->isa) &&
+            kb_features_decode(&self->features, loop->isa) == KB_ISA_USABLE && kb_peak_loop_permitted(loop)) {
+            job work = {.loop = loop, .repeats = 16};
+            lengthen(self, &work, seconds);
+            const double rate = worth * best_rate(self, &work, seconds);
+            *best = rate > best->gflops ? (peak){rate, loop->isa} : *best;
+        }
+    }
+}
+
 kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error) {
     const char *isa = kb_json_string(request, "isa", NULL);
     const kb_arithmetic kind = kb_arithmetic_named(kb_json_string(request, "type", ""));
@@ -158,21 +178,14 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
         kb_json_add_text(reply, "unprobed", unprobed);
         return KB_ANSWER_OK;
     }
-    double peak = 0;
-    const char *fastest = NULL;
-    for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
-        const double worth = kb_peak_loop_worth(loop, kind);
-        if (worth > 0 && includes(isa, loop->isa) &&
-            kb_features_decode(&self->features, loop->isa) == KB_ISA_USABLE && kb_peak_loop_permitted(loop)) {
-            job work = {.loop = loop, .repeats = 16};
-            lengthen(self, &work, seconds);
-            const double rate = worth * best_rate(self, &work, seconds);
-            fastest = rate > peak ? loop->isa : fastest;
-            peak = fmax(peak, rate);
-        }
-    }
-    cJSON_AddNumberToObject(reply, "gflops", peak);
-    kb_json_add_text(reply, "isa", fastest);
+    peak best = {0};
+    try_loops(self, isa, kind, seconds, &best);
+    const double awake_at = kb_now_seconds() + WAKING_SECONDS;
+    do {
+        try_loops(self, isa, kind, seconds, &best);
+    } while (kb_now_seconds() < awake_at);
+    cJSON_AddNumberToObject(reply, "gflops", best.gflops);
+    kb_json_add_text(reply, "isa", best.isa);
     return KB_ANSWER_OK;
 }
 
