@@ -165,7 +165,7 @@ static filler filler_for(kb_dtype type, kb_fill kind, kb_random *random) {
 bool kb_binary_fill(const kb_fill_job *job) {
     const kb_broadcast all = kb_broadcast_of(job->values);
     const bool is_empty = all.counts[BINARY_OUT] == 0;
-    /* bool has no job->values that the job->random ones lack. */
+    /* bool has no values that the random ones lack. */
     const int rounds = job->kind == KB_FILL_RANDOM                                       ? 1
                        : job->kind == KB_FILL_INVALID || all.type == KB_BOOL || is_empty ? 0
                        : job->kind == KB_FILL_SPECIAL                                    ? SPECIAL_ROUNDS

@@ -74,7 +74,7 @@ bool kb_gelu_fill(const kb_fill_job *job) {
     if (job->kind != KB_FILL_SPECIAL || job->round > 2 || n == 0) {
         return false;
     }
-    /* Finite job->values come first, so that a kernel's known weakness for infinities hides nothing else. */
+    /* Finite values come first, so that a kernel's known weakness for infinities hides nothing else. */
     if (job->round == 0) {
         fill_ramp(x, n, job->random);
     } else if (job->round == 1) {
