@@ -1,21 +1,10 @@
-/* A family of your own, and a kernel for it. docs/families.md walks through this file. */
+/* A family of your own, and a kernel for it. docs/families.md explains each part. */
 #include <kbench/family.h>
 
-enum {
-    ROWS,
-    COLS,
-    STRIDE,
-    EPS
-}; /* the fields */
-enum {
-    X,
-    GAIN,
-    Y
-}; /* the tensors */
+enum { ROWS, COLS, STRIDE, EPS }; /* the fields */
+enum { X, GAIN, Y };              /* the tensors */
 
-static kb_value tight(const kb_value *values) {
-    return values[COLS];
-}
+static kb_value tight(const kb_value *values) { return values[COLS]; }
 
 static const kb_field fields[] = {
     [ROWS] = {"rows", KB_FIELD_INT, .help = "rows, each normalised by itself"},
@@ -58,7 +47,7 @@ static const kb_family families[] = {{"rmsnorm", "y = x / sqrt(mean(x^2) + eps) 
                                       fields, 4, describe, reference, .work = count_work}};
 KB_FAMILIES(families)
 
-/* The kernel, in the compiler's own vectors. Only it is built for the ISA, so the file needs no flag. */
+/* The kernel: this compiles to AVX2 or NEON. Only it is built for the ISA, so the file needs no flag. */
 #ifdef __x86_64__
 #define ISA "avx2"
 #define TARGET __attribute__((target("avx2,fma")))
