@@ -100,8 +100,7 @@ typedef struct kb_tensor {
     kb_access access;
     int rank; /* 0 for a single value */
     int64_t shape[KB_MAX_RANK];
-    /* In elements, and no two elements overlap. 0 stands for the next axis's stride times its length, or 1.
-     */
+    /* In elements, which never overlap. 0 stands for the next axis's stride times its length, or 1. */
     int64_t strides[KB_MAX_RANK];
     bool constant;   /* keeps its values from `prepare` on */
     int timing_sets; /* above 1: timing rotates through this many sets of values */
@@ -164,6 +163,7 @@ typedef struct kb_work {
     uint32_t reserved;
 } kb_work;
 
+/* No level is ever added, so a table may be indexed by them. */
 typedef enum kb_level {
     KB_LEVEL_QUICK, /* for emulators */
     KB_LEVEL_NORMAL,

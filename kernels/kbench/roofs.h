@@ -29,12 +29,16 @@ typedef enum kb_arithmetic {
     KB_ARITHMETIC_COMPARE64,
 } kb_arithmetic;
 
-/* The least that one call of a case asks of the hardware. It only grows at the end. */
+/* The two structs below only grow at the end. kbench passes each at the start of this many bytes, of which
+ * the rest are zero, so a plugin from a later release may use all the members that it knows. */
+#define KB_ROOFS_ROOM 256
+
+/* The least that one call of a case asks of the hardware. */
 typedef struct kb_demand {
     double read, written; /* bytes; what is updated in place counts as written only */
     /* Above 0, the reads fall at random among this many bytes, so a cache of any size serves some of them. */
     double gathered_from;
-    kb_arithmetic arithmetic; /* never KB_ARITHMETIC_DEFAULT */
+    kb_arithmetic arithmetic; /* never KB_ARITHMETIC_DEFAULT; for an unknown one, return KB_UNSUPPORTED */
     bool cold;                /* none of it is in a cache */
     uint8_t reserved[3];
 } kb_demand;
