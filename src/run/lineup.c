@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "registry.h"
 #include "report/coverage.h"
 #include "spec/words.h"
 
@@ -116,7 +117,38 @@ static bool refuse_pattern(const kb_pool *pool, const char *pattern, kb_error *e
     return kb_fail_unknown(error, "variant", pattern, &names);
 }
 
+static bool has_variant_for(const kb_provider *provider, const kb_provider *lender) {
+    for (size_t i = 0; i < provider->offer_count; i++) {
+        const kb_guest *guest = kb_guest_of(kb_family_find(provider->offers[i].family));
+        if (guest && strcmp(guest->library, lender->library) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A library with a family need not run a case if another library needs that family, or if --variant says
+ * what is to run, as in a reproducer. */
+static bool must_run(const kb_lineup *lineup, const kb_provider *provider) {
+    if (!provider->library || !kb_provider_has_families(provider)) {
+        return provider->library != NULL;
+    }
+    for (size_t i = 0; i < lineup->count; i++) {
+        const kb_provider *other = lineup->members[i].offer->provider;
+        if (other != provider && has_variant_for(other, provider)) {
+            return false;
+        }
+    }
+    return lineup->patterns->count == 0;
+}
+
 static bool refuse_library(const kb_provider *provider, kb_error *error) {
+    if (provider->offer_count == 0) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "library %s would run no case: it lacks KB_PLUGIN, and no other --lib has a usable "
+                       "variant of its family",
+                       provider->argument);
+    }
     for (size_t i = 0; i < provider->offer_count; i++) {
         if (!provider->offers[i].unusable) {
             return KB_FAIL(error, KB_EXIT_USAGE,
@@ -160,8 +192,7 @@ bool kb_lineup_validate_libraries(const kb_lineup *lineup, const kb_pool *pool, 
         if (!names_are_unique(pool, i, error)) {
             return false;
         }
-        if (provider->library && !kb_provider_has_families(provider) &&
-            !spokesman(lineup, (group){.provider = provider})) {
+        if (must_run(lineup, provider) && !spokesman(lineup, (group){.provider = provider})) {
             return refuse_library(provider, error);
         }
     }
@@ -183,8 +214,7 @@ static cJSON *find_idle(const kb_lineup *lineup) {
     cJSON *idle = kb_must(cJSON_CreateObject());
     for (size_t i = 0; i < lineup->count; i++) {
         const kb_provider *provider = lineup->members[i].offer->provider;
-        /* One may be there only for its family. */
-        if (provider->library && !kb_provider_has_families(provider)) {
+        if (must_run(lineup, provider)) {
             add_if_idle(lineup, (group){.provider = provider}, "library ", provider->argument, idle);
         }
     }
