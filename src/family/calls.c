@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "family/tensors.h"
 #include "registry.h"
+#include "spec/shape.h"
 #include "tensor/layout.h"
 
 /* A plugin that describes too many tensors gets to return, and can be told so. */
@@ -45,13 +46,46 @@ static bool is_one_of_words(const kb_field *field, int64_t index) {
     return index >= 0 && index < count;
 }
 
+static bool is_chain_of_words(const kb_field *field, kb_value value) {
+    size_t count = 0;
+    while (count < KB_MAX_CHAIN && is_one_of_words(field, value.chain[count] - 1)) {
+        count++;
+    }
+    return kb_zero_from(value.chain, count, KB_MAX_CHAIN);
+}
+
+/* Makes it what parsing its text would give, so that equal values compare equal. False if it has no text. */
+static bool make_canonical(const kb_field *field, kb_value *value) {
+    switch (field->type) {
+    case KB_FIELD_REAL:
+        value->real = kb_round_to(KB_F32, value->real);
+        return isfinite(value->real);
+    case KB_FIELD_BOOL:
+        value->whole = value->whole != 0;
+        return true;
+    case KB_FIELD_WORD:
+        return is_one_of_words(field, value->whole);
+    case KB_FIELD_CHAIN:
+        return is_chain_of_words(field, *value);
+    case KB_FIELD_SHAPE:
+        if (!value->shape || value->shape->rank < 1 || value->shape->rank > KB_MAX_RANK) {
+            return false;
+        }
+        *value = kb_shape_value(value->shape);
+        return true;
+    default:
+        return true;
+    }
+}
+
 kb_value kb_field_derive(const kb_field *field, const kb_value *values) {
     static const kb_shape empty = {.rank = 1};
     const kb_site site = site_of_field(field, "derive function", values);
+    volatile bool valid = false;
     volatile int64_t whole = 0;
-    KB_GUARDED(site, whole = field->derive(values).whole);
-    if ((field->type == KB_FIELD_WORD && !is_one_of_words(field, whole)) ||
-        (field->type == KB_FIELD_SHAPE && !whole)) {
+    KB_GUARDED(site, kb_value value = field->derive(values); valid = make_canonical(field, &value);
+               whole = value.whole);
+    if (!valid) {
         kb_blame_family(&site, "gives none of the field's values");
         return field->type == KB_FIELD_SHAPE ? (kb_value){.shape = &empty} : (kb_value){0};
     }

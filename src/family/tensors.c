@@ -139,6 +139,20 @@ static bool has_short_stride(const kb_family *family, const kb_value *values) {
     return false;
 }
 
+/* A tensor would take it for "dense", while a kernel that reads the field would not. */
+static bool has_no_zero_stride(const kb_family *family, const kb_value *values, kb_error *error) {
+    for (int i = 0; i < family->field_count; i++) {
+        kb_value usual;
+        if (family->fields[i].role == KB_STRIDE && values[i].whole == 0 &&
+            kb_field_default(&family->fields[i], values, &usual) && usual.whole > 0) {
+            return KB_FAIL(error, KB_EXIT_USAGE,
+                           "%s is 0, so elements would overlap; its default is %" PRId64,
+                           family->fields[i].name, usual.whole);
+        }
+    }
+    return true;
+}
+
 static bool lies_apart(const kb_tensor *tensor, kb_error *error) {
     for (int axis = 0; axis < tensor->rank; axis++) {
         if (tensor->strides[axis] < 0) {
@@ -185,6 +199,9 @@ bool kb_tensors_fit(const kb_family *family, const kb_value *values, kb_error *e
             }
             return false;
         }
+    }
+    if (!family->validate && !has_no_zero_stride(family, values, error)) {
+        return false;
     }
     return count > 0 || KB_FAIL(error, KB_EXIT_USAGE, "the family describes no tensors");
 }
