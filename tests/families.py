@@ -23,6 +23,15 @@ def with_member(name, definition):
     return (REFERENCE, definition + "\n" + REFERENCE), after(MEMBERS, f", .{name} = extra")
 
 
+def derived(kind, value, shape="{2, {4, 5}}"):
+    """The changes that give the family a field `more`, whose default is derived. `value` may use `shape`."""
+    table = "static const kb_field fields[] = {"
+    function = (f"static const kb_shape shape = {shape};"
+                f"static kb_value more(const kb_value *values) {{ return (kb_value){{{value}}}; }}")
+    field = f'[4] = {{"more", {kind}, .fallback = "auto", .derive = more}},'
+    return (table, function + table + field), ("fields, 4", "fields, 5")
+
+
 def compile_source(folder, source, name, *flags, include=ROOT / "kernels"):
     subprocess.run(["cc", "-O1", "-shared", "-fPIC", f"-I{include}", *flags, "-xc", "-", "-o", folder / name],
                    input=source, text=True, check=True)

@@ -2,6 +2,7 @@
 import hashlib
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -11,8 +12,8 @@ import pytest
 
 from conftest import BUILD, ROOT
 from families import (CASE, DESCRIBE, NO_FAMILY, NO_VARIANTS, REFERENCE, after, build, compile_source,
-                      first_failure, statuses)
-from harness import BRIEF
+                      derived, first_failure, statuses)
+from harness import BRIEF, TINY
 
 QUICK = ("--level", "quick")
 FIXTURE = ROOT / "tests/fixtures/family-v1"
@@ -100,12 +101,36 @@ def test_its_name_alone_points_to_lib(kbench, arguments):
 
 @pytest.mark.parametrize("fields, cause", [
     ("rows=2,cols=5,stride=4", "x overlap: axis 0 has a stride of 4, and needs at least 5"),
+    ("rows=2,cols=5,stride=0", "stride is 0, so elements would overlap"),
     ("rows=4e9,cols=4e9", "size of tensor x overflows"),
     ("rows=-1,cols=1", "negative"),
 ])
 def test_bad_cases_are_refused_without_a_validate(kbench, tmp_path, fields, cause):
     error = kbench("check", "rmsnorm:" + fields, "--lib", build(tmp_path), code=2).stderr
     assert cause in error and "describe function" not in error
+
+
+@pytest.mark.parametrize("kind, value, text", [
+    ("KB_FIELD_REAL", ".real = 0.1", "0.1"), ("KB_FIELD_SHAPE", ".shape = &shape", "4x5"),
+    ("KB_FIELD_BOOL", ".whole = 8", "true")])
+def test_a_derived_default_equals_its_text(kbench, tmp_path, kind, value, text):
+    library = build(tmp_path, *derived(kind, value))
+    result, = kbench.json("check", f"{CASE},more={text}", "--lib", library)["results"]
+    assert result["case"] == CASE
+
+
+@pytest.mark.parametrize("changes, cause", [
+    ([after(".run = run", ", .supports = never"), after(NO_FAMILY[0], "static bool never() { return 0; }")],
+     "ran no case: the variant doesn't support"),
+    ([('"simd", NULL', '"simd", FOREIGN_ISA')], "none of its variants has an ISA that is usable"),
+    ([NO_VARIANTS], "lacks KB_PLUGIN"),
+], ids=["declines", "foreign ISA", "no variants"])
+def test_other_cases_do_not_hide_that_it_ran_none(kbench, tmp_path, changes, cause):
+    foreign = "neon" if platform.machine() == "x86_64" else "avx2"
+    library = build(tmp_path, *changes, flags=(f'-DFOREIGN_ISA="{foreign}"',))
+    assert cause in kbench("check", CASE, TINY, "--lib", library, code=2).stderr
+    kbench("check", CASE, TINY, "--lib", library, "--variant", "scalar")
+    kbench("check", CASE, "--lib", library, "--lib", build(tmp_path, NO_FAMILY, RENAMED, name="more.so"))
 
 
 def test_files_and_dumps(kbench, tmp_path):
@@ -241,6 +266,19 @@ def test_newer_headers(kbench, tmp_path):
     for place in ".work = count_work", ".role = KB_STRIDE", ".shape = {cols}":
         library = build(tmp_path, after(place, ", .later = {1}"), include=tmp_path / "new")
         assert "newer than this kbench" in kbench("check", CASE, "--lib", library, code=2).stderr
+
+
+def test_a_device_plugin_with_newer_roofs(kbench, tmp_path):
+    source = (ROOT / "tests/devices/fake.c").read_text()
+    careful = """for (size_t i = sizeof *demand; i < KB_ROOFS_ROOM; i++)
+                     if (((const char *)demand)[i]) abort();
+                 memset(roofs, 1, KB_ROOFS_ROOM);"""
+    source, count = re.subn(r"kb_roofs \*roofs\) \{", r"\g<0>" + careful, source)
+    assert count == 1
+    library = compile_source(tmp_path, source, "newer.so", "-D_GNU_SOURCE", f"-I{ROOT}/tests/devices")
+    result, = kbench.json("run", TINY, "--lib", library, "--variant", "fake", *BRIEF,
+                          "-o", "run.json")["results"]
+    assert result["limit"]["gflops"] == 4
 
 
 def test_family_of_the_first_release(kbench, tmp_path):

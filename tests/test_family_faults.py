@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from families import CASE, DESCRIBE, MEMBERS, REFERENCE, after, build, statuses, with_member
+from conftest import BUILD
+from families import CASE, DESCRIBE, MEMBERS, REFERENCE, after, build, derived, statuses, with_member
 from harness import wait_until
 
 NAME = '{"rmsnorm", "y = x'
@@ -60,6 +61,10 @@ MALFORMED = {
     "picky accepts": (with_member("accepts", "static bool extra() { return false; }"), "refuses generated"),
     "crash in describe": ([after(DESCRIBE, "abort();")], "describe function .* SIGABRT.*rows=3,cols=11"),
     "crash in derive": ([("return values[COLS];", "abort();")], "derive function .* field stride.*SIGABRT"),
+    "derived NaN": (derived("KB_FIELD_REAL", ".real = NAN"), "derive function .* none of the field's values"),
+    "derived shape": (derived("KB_FIELD_SHAPE", ".shape = &shape", "{9}"), "derive function .* field more"),
+    "derived chain": (derived('KB_FIELD_CHAIN, .words = (const char *const[]){"a", NULL}', ".chain = {1, 2}"),
+                      "derive function .* none of the field's values"),
     "crash in fill": (with_member("fill", FILL % "abort();"), "fill function .* SIGABRT"),
     "crash in bind": ([*with_member("bind", "static void extra() { abort(); }"),
                        after(MEMBERS, ", .problem_size = 8")], "bind function .* SIGABRT"),
@@ -91,6 +96,9 @@ DISASTERS = {
     "overrun": ("job->expected[Y].value[33] = 0;", "crashed with SIGSEGV .*guard page"),
     "abort": ("abort();", "crashed with SIGABRT"),
     "exit": ("exit(0);", "called exit"),
+    "_exit": ("_exit(0);", "called exit"),
+    "_Exit": ("_Exit(0);", "called exit"),
+    "quick_exit": ("quick_exit(0);", "called exit"),
     "recursion": ("reference(job); usleep(1);", "crashed with SIGSEGV"),
     "thread": ('void omp_set_max_active_levels(int); omp_set_max_active_levels(1);'
                '_Pragma("omp parallel num_threads(2)") if (gettid() != getpid()) abort();', "SIGABRT"),
@@ -111,6 +119,32 @@ def test_a_broken_reference_is_named_and_loses_no_result(kbench, tmp_path, name)
     assert re.search(f"the reference of family rmsnorm, .*{cause}.*The case was {CASE}.* random", error)
     report = json.loads((tmp_path / "report.json").read_text())
     assert not report["complete"] and statuses(report) == [("simd", "pass")]
+
+
+@pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizer's allocator reports these itself")
+@pytest.mark.parametrize("code", [
+    "char *a = malloc(50000), *b = malloc(50000); free(a); free(a);",
+    "char *a = malloc(50000); for (int i = 0; i < 50100; i++) a[i] = -1; abort();",
+], ids=["locked", "damaged"])
+def test_a_reference_that_breaks_the_heap_is_named(kbench, tmp_path, code):
+    """malloc takes locks only once there are threads."""
+    threads = '#include <pthread.h>\nstatic void *idle(void *nothing) { return nothing; }\n'
+    start = "pthread_t thread; pthread_create(&thread, NULL, idle, NULL);"
+    library = build(tmp_path, (REFERENCE, threads + REFERENCE + start + code), flags=("-O0", "-pthread"))
+    assert "the reference of family rmsnorm" in kbench("check", CASE, "--lib", library, code=2).stderr
+
+
+@pytest.mark.parametrize("end", ["_exit(0)", "quick_exit(0)", "abort()"])
+def test_a_reference_may_run_a_child(kbench, tmp_path, end):
+    library = on_second_case(tmp_path, f"int wait(int *); if (!fork()) {end}; wait(NULL);")
+    done = kbench("check", CASE, "--lib", library, "--format", "json")
+    assert statuses(json.loads(done.stdout)) == [("simd", "pass")] and "reference" not in done.stderr
+
+
+def test_a_destructor_cannot_hide_a_failure(kbench, tmp_path):
+    library = build(tmp_path, ("return KB_OK;", "return KB_FAILED;"),
+                    after("KB_PLUGIN(variants)", "__attribute__((destructor)) void end() { _exit(0); }"))
+    assert "called _exit" in kbench("check", CASE, "--lib", library, code=2).stderr
 
 
 def test_ctrl_c_ends_a_reference_that_ignores_it(kbench, tmp_path):

@@ -21,6 +21,7 @@ enum {
     TICKS_A_SECOND = 10,
     LEAST_SECONDS = 10,
     TICKS_AFTER_CTRL_C = 3,
+    TICKS_TO_RECOVER = 30,
     HANDLER_STACK = 64 << 10,
 };
 
@@ -36,10 +37,13 @@ static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}
 /* What the signal handlers share with the guarded thread. */
 static struct {
     bool installed;
+    pid_t process; /* a plugin may fork */
     pthread_t thread;
     kb_guard *_Atomic innermost;
     _Atomic int64_t ticks;
     atomic_int cause;
+    kb_site culprit;
+    _Atomic int64_t escaped_at;
     struct sigaction before[NSIG];
     kb_error fault;
     _Alignas(64) char stack[HANDLER_STACK];
@@ -49,29 +53,69 @@ static bool is_guarded_thread(void) {
     return pthread_equal(pthread_self(), watch.thread);
 }
 
+static bool is_guarded_process(void) {
+    return watch.installed && getpid() == watch.process;
+}
+
+static void say(const char *text) {
+    (void)!write(STDERR_FILENO, text, strlen(text));
+}
+
+/* A call that was cut short may have left the heap damaged or locked, so this does without it. */
+static void give_up(void) {
+    if (watch.cause == INTERRUPTED) {
+        _exit(KB_EXIT_SIGNAL + kb_interrupted());
+    }
+    const kb_family *family = watch.culprit.family;
+    say("kbench: the ");
+    say(family ? watch.culprit.function : "loading");
+    say(family ? " of family " : " of a plugin");
+    say(family ? family->name : "");
+    say(" failed, and left too much damage for a report; does it write past what it allocates?\n");
+    _exit(KB_EXIT_USAGE);
+}
+
 /* Returns only if no plugin is to blame. A thread of the plugin's stops here, and the next tick escapes. */
 static void escape(int cause) {
     kb_guard *guard = watch.innermost;
     int none = 0;
-    if (guard) {
-        atomic_compare_exchange_strong(&watch.cause, &none, cause);
+    if (!is_guarded_process()) {
+        return;
+    }
+    if (guard && atomic_compare_exchange_strong(&watch.cause, &none, cause)) {
+        watch.culprit = guard->site;
     }
     while (watch.cause && !is_guarded_thread()) {
         pause();
     }
     if (guard) {
+        watch.escaped_at = watch.ticks;
         siglongjmp(guard->escape, 1);
     }
 }
 
 static void on_crash(int number) {
     escape(number);
+    if (watch.cause && is_guarded_process()) {
+        give_up();
+    }
     sigaction(number, &watch.before[number], NULL);
     raise(number);
 }
 
 static void on_exit_call(void) {
     escape(EXITED);
+}
+
+void kb_guard_before_exit(int status) {
+    if (watch.innermost) {
+        escape(EXITED);
+    }
+    /* The supervisor never does this itself, and it would hide a failure. */
+    if (status == KB_EXIT_OK && is_guarded_process()) {
+        say("kbench: a plugin's destructor or thread called _exit\n");
+        _exit(KB_EXIT_USAGE);
+    }
 }
 
 static void on_tick(int number) {
@@ -85,6 +129,8 @@ static void on_tick(int number) {
         escape(HUNG);
     } else if (guard && kb_interrupted() && now > guard->began + TICKS_AFTER_CTRL_C) {
         escape(INTERRUPTED);
+    } else if (watch.cause && now > watch.escaped_at + TICKS_TO_RECOVER) {
+        give_up();
     }
 }
 
@@ -102,6 +148,8 @@ void kb_guard_install(void) {
     sigaction(SIGALRM, &action, NULL);
     /* The latest to be registered runs first, and so before a plugin's destructors. */
     atexit(on_exit_call);
+    at_quick_exit(on_exit_call);
+    watch.process = getpid();
     watch.thread = pthread_self();
     watch.installed = true;
 }
@@ -159,17 +207,18 @@ void kb_guard_leave(kb_guard *guard) {
         return;
     }
     watch.innermost = guard->outer;
+    /* While the clock still ticks, as this may wait for a lock that the call held. */
+    if (watch.cause) {
+        blame_for_escape(&guard->site, watch.cause);
+    }
     if (!guard->outer) {
-        set_ticking(false);
         fflush(stdout);
+        set_ticking(false);
         if (guard->output_fd >= 0) {
             dup2(guard->output_fd, STDOUT_FILENO);
             close(guard->output_fd);
         }
         fesetenv(&guard->modes);
-    }
-    if (watch.cause) {
-        blame_for_escape(&guard->site, watch.cause);
     }
 }
 

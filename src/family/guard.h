@@ -51,6 +51,9 @@ void kb_guard_install(void);
 bool kb_guard_enter(kb_guard *guard);
 void kb_guard_leave(kb_guard *guard);
 
+/* For _exit. Returns only if no plugin is the caller. */
+void kb_guard_before_exit(int status);
+
 /* Ends the run for what the site's function did: "gives a negative bound". Only the first fault is kept. */
 void kb_blame_family(const kb_site *site, const char *format, ...) KB_PRINTF(2);
 /* That fault, or NULL. */
