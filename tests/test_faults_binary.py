@@ -20,7 +20,7 @@ SHARED = {
     "flushes_denormals": mismatch(),
     "one_in_a_million": mismatch(r"\(1 of 1\d{6} elements\)"),
     "last_thread_is_wrong": mismatch(),
-    "s8_tail": mismatch("never written", ending("dtype=s8,shape=93")),
+    "s8_tail": mismatch("may not have been written", ending("dtype=s8,shape=93")),
     "bf16_tail": mismatch("never written", ending("dtype=bf16,shape=41")),
     "reads_after_scalar": stray("reads .*past the end of a", ending("shape=1,b_shape=2")),
     "forgets_seventh_axis": mismatch(),

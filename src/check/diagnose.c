@@ -27,21 +27,25 @@ static side side_of(const kb_runs *runs, int64_t offset) {
     return offset - kb_run_start(runs, kb_run_before(runs, offset)) < runs->bytes ? INSIDE : GAP;
 }
 
-/* How far outside the tensor the byte at `offset` lies. */
-static char *describe_outside(const kb_tensor *tensor, const kb_runs *runs, int64_t offset) {
+/* How far outside the tensor the byte at `offset` lies: 1 if it is next to an element. */
+static int64_t distance_outside(const kb_runs *runs, int64_t offset) {
     const side at = side_of(runs, offset);
     if (at == BEFORE) {
-        return kb_format("%" PRId64 " byte%s before the start of %s", -offset, kb_plural((double)-offset),
-                         tensor->name);
+        return -offset;
     }
     const int64_t end =
         at == AFTER ? runs->span : kb_run_start(runs, kb_run_before(runs, offset)) + runs->bytes;
-    const int64_t bytes = offset - end + 1;
-    if (at == AFTER) {
-        return kb_format("%" PRId64 " byte%s past the end of %s", bytes, kb_plural((double)bytes),
-                         tensor->name);
+    return offset - end + 1;
+}
+
+static char *describe_outside(const kb_tensor *tensor, const kb_runs *runs, int64_t offset) {
+    const side at = side_of(runs, offset);
+    const int64_t bytes = distance_outside(runs, offset);
+    if (at == BEFORE || at == AFTER) {
+        return kb_format("%" PRId64 " byte%s %s of %s", bytes, kb_plural((double)bytes),
+                         at == BEFORE ? "before the start" : "past the end", tensor->name);
     }
-    char *element = kb_element_name(tensor, kb_element_at(tensor, end - 1));
+    char *element = kb_element_name(tensor, kb_element_at(tensor, offset - bytes));
     char *text =
         kb_format("%" PRId64 " byte%s into the gap after %s", bytes, kb_plural((double)bytes), element);
     free(element);
@@ -56,9 +60,10 @@ static char *outside_symptom(const char *verb, const kb_tensor *tensor, side at)
 kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage) {
     const kb_runs *runs = &stage->windows[tensor].runs;
     const int64_t farthest = damage.first < 0 ? damage.first : damage.last;
+    const char *extent = distance_outside(runs, farthest) > 1 ? "up to " : "";
     char *place = describe_outside(&stage->tensors[tensor], runs, farthest);
     kb_finding finding = {.kind = KB_FAILURE_OUT_OF_BOUNDS,
-                          .message = kb_format("writes up to %s", place),
+                          .message = kb_format("writes %s%s", extent, place),
                           .symptom =
                               outside_symptom("writes", &stage->tensors[tensor], side_of(runs, farthest))};
     free(place);

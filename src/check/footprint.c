@@ -79,7 +79,7 @@ static void print_spread(FILE *out, spread at, int64_t length, const char *noun)
     } else if (at.step && at.count > 2) {
         fprintf(out, "%ss %" PRId64 " to %" PRId64 " in steps of %" PRId64, noun, at.first, at.last, at.step);
     } else {
-        fprintf(out, "%" PRId64 " %ss from %" PRId64 " to %" PRId64, at.count, noun, at.first, at.last);
+        fprintf(out, "%" PRId64 " %ss between %" PRId64 " and %" PRId64, at.count, noun, at.first, at.last);
     }
 }
 
@@ -97,7 +97,8 @@ char *kb_footprint_describe(const kb_footprint *footprint) {
         if (at.count < tensor->shape[axis]) {
             fputs(joint, out);
             print_spread(out, at, tensor->shape[axis], noun_for(tensor, axis));
-            joint = " of ";
+            /* "column 3 of row 5" reads well, but not "columns 3 to 9 of 4 rows between 1 and 7". */
+            joint = at.count == 1 ? " of " : ", in ";
         }
     }
     fprintf(out, "%s (%" PRId64 " of %" PRId64 " elements)", *joint ? "" : "here and there", footprint->count,

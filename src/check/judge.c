@@ -85,11 +85,9 @@ static void account(const subject *self, int64_t index, kb_accuracy *accuracy) {
         const double spacing = isinf(error) ? 1 : kb_spacing_at(self->type, value);
         raise_to(&accuracy->max_abs, error);
         raise_to(&accuracy->max_ulp, error / spacing);
-        /* The store's own rounding uses none of the bound. An integer's bound only spans its right values. */
+        /* The store's own rounding uses none of the bound. */
         const double rounding = is_rounded(self) ? kb_spacing_at(self->type, got_at(self, index)) / 2 : 0;
-        if (!right || !kb_dtype_is_integer(self->type)) {
-            raise_to(&accuracy->bound_used, (isinf(error) ? error : error - rounding) / bound);
-        }
+        raise_to(&accuracy->bound_used, (isinf(error) ? error : error - rounding) / bound);
     }
 }
 
@@ -118,18 +116,38 @@ static kb_accuracy measure(const subject *self, int64_t count) {
     return accuracy;
 }
 
-/* What one wrong element suggests: a word for grouping, and a remark for the message. */
-static const char *symptom_of(const subject *self, int64_t index, const char **remark) {
-    const uint32_t quiet_bit = 0x00400000, sign_bit = 0x80000000, prefill = self->standard.prefill;
+typedef struct wrong_elements {
+    int64_t first, count;
+    int64_t unchanged; /* those that hold the prefill */
+} wrong_elements;
+
+/* A wrong value of a narrow type can equal the prefill by chance, so there all wrong ones must. */
+static bool seem_unwritten(const subject *self, wrong_elements wrong) {
+    return kb_dtype_size(self->type) >= 4 ? holds(self, wrong.first, self->standard.prefill)
+                                          : wrong.unchanged == wrong.count;
+}
+
+static const char *unwritten_remark(const subject *self, wrong_elements wrong) {
+    if (kb_dtype_size(self->type) == 1 && wrong.count == 1) {
+        return " (the element held that before the call, so it may not have been written)";
+    }
+    return self->standard.prefill == KB_POISON ? " (the element was never written)"
+                                               : " (the element was never written, or only added to)";
+}
+
+/* What the wrong elements suggest: a word for grouping, and a remark for the message. */
+static const char *symptom_of(const subject *self, wrong_elements wrong, const char **remark) {
+    const uint32_t quiet_bit = 0x00400000, sign_bit = 0x80000000;
+    const int64_t index = wrong.first;
     uint32_t f32_bits = 0;
     if (self->type == KB_F32) {
         memcpy(&f32_bits, bytes_at(self->type, self->got, index), sizeof f32_bits);
     }
     *remark = "";
-    if (holds(self, index, prefill)) {
-        *remark = prefill == KB_POISON ? " (the element was never written)"
-                                       : " (the element was never written, or only added to)";
-        return "unwritten";
+    if (seem_unwritten(self, wrong)) {
+        *remark = unwritten_remark(self, wrong);
+        /* One wrong byte in 256 equals the prefill, which would split a bug in two over a sweep. */
+        return kb_dtype_size(self->type) == 1 ? "value" : "unwritten";
     }
     if (((f32_bits | quiet_bit) & ~sign_bit) == (KB_POISON | quiet_bit)) {
         *remark = " (poison got in: the kernel used an old output value that it must not read, or memory "
@@ -143,10 +161,17 @@ static const char *symptom_of(const subject *self, int64_t index, const char **r
     return isfinite(got_at(self, index)) && isfinite(expected_at(self, index)) ? "value" : "non-finite";
 }
 
-/* With enough digits to tell any two values of the type apart. The sign of a NaN means nothing here. */
+/* Enough to tell any two values of the type apart. An integer's reference may have a fraction: 6 places. */
+static int digits_for(kb_dtype type, double value) {
+    if (kb_dtype_is_integer(type)) {
+        return (int)fmin(17, 7 + log10(fmax(1, fabs(value))));
+    }
+    return type == KB_F64 ? 17 : 9;
+}
+
+/* The sign of a NaN means nothing here. */
 static char *number_text(kb_dtype type, double value) {
-    return kb_format("%.*g", type == KB_F64 || kb_dtype_is_integer(type) ? 17 : 9,
-                     isnan(value) ? NAN : value);
+    return kb_format("%.*g", digits_for(type, value), isnan(value) ? NAN : value);
 }
 
 static char *element_text(kb_dtype type, const void *array, int64_t index) {
@@ -177,16 +202,18 @@ kb_judgement kb_judge(const kb_tensor *tensor, const void *dense, kb_standard st
     }
     const kb_tensor result = kb_tensor_as_result(tensor);
     kb_footprint footprint = kb_footprint_of(&result);
-    int64_t first = 0;
+    wrong_elements wrong = {0};
     for (int64_t i = count - 1; i >= 0; i--) {
         if (!is_right(&self, i)) {
             kb_footprint_mark(&footprint, i);
-            first = i;
+            wrong.first = i;
+            wrong.count++;
+            wrong.unchanged += holds(&self, i, standard.prefill);
         }
     }
     const char *remark = NULL;
-    char *element = kb_element_name(&result, first), *values = describe_values(&self, first);
-    judgement.symptom = symptom_of(&self, first, &remark);
+    char *element = kb_element_name(&result, wrong.first), *values = describe_values(&self, wrong.first);
+    judgement.symptom = symptom_of(&self, wrong, &remark);
     judgement.where = kb_footprint_describe(&footprint);
     judgement.message = kb_format("%s: %s%s; wrong: %s", element, values, remark, judgement.where);
     free(values);

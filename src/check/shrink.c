@@ -18,10 +18,18 @@ typedef struct shrinker {
     const kb_trial *origin;
     kb_offer offer;
     kb_settings settings;
-    const char *signature;
+    const char *signature, *check;
     double deadline;
     kb_sketch best;
 } shrinker;
+
+/* A failure's `check` stays that of its own case, so the message must name any other. */
+static char *shrunk_message(const shrinker *self, const kb_failure *failure) {
+    return strcmp(failure->check, self->check) == 0
+               ? kb_copy(failure->message)
+               : kb_format("the shrunk case fails the %s check instead: %s", failure->check,
+                           failure->message);
+}
 
 /* Checks one case. If it fails in the same way, *message gets the message. */
 static bool fails_alike(const shrinker *self, const kb_case *problem, char **message) {
@@ -33,7 +41,7 @@ static bool fails_alike(const shrinker *self, const kb_case *problem, char **mes
     const kb_failure *failure = &entry->result.failure;
     const bool alike = failure->signature && strcmp(failure->signature, self->signature) == 0;
     if (alike && message) {
-        *message = kb_copy(failure->message);
+        *message = shrunk_message(self, failure);
     }
     kb_trial_close(&trial);
     return alike;
@@ -201,7 +209,8 @@ static void measure_overread(shrinker *self, const kb_case *problem, int64_t uni
     }
     /* Tensors stay aligned to their elements, so the guard moves in whole elements. */
     const int64_t bytes = kb_round_up(passing, unit);
-    char *longer = kb_format("%s; the read reaches %" PRId64 " bytes out of bounds", *message, bytes);
+    char *longer = kb_format("%s; the read reaches %" PRId64 " byte%s out of bounds", *message, bytes,
+                             kb_plural((double)bytes));
     free(*message);
     *message = longer;
 }
@@ -225,6 +234,7 @@ void kb_shrink(const kb_trial *trial, kb_entry *entry) {
                      *entry->offer,
                      *trial->settings,
                      failure->signature,
+                     failure->check,
                      kb_now_seconds() + BUDGET_SECONDS,
                      kb_sketch_of(trial->problem)};
     self.best.threads = trial->threads;
