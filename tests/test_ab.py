@@ -164,7 +164,7 @@ def test_an_unsure_verdict_says_what_it_could_see(kbench, side):
     # Such a threshold leaves `same` out of reach. Chance allows another verdict once in 20 runs at most.
     runs = (kbench("ab", CASE, *arguments, code=None) for _ in range(5))
     done = next(run for run in runs if "unsure" in run.stdout)
-    assert done.returncode == 3 and "could have seen" in done.stdout
+    assert done.returncode == 3 and "could be missed" in done.stdout
 
 
 def test_inputs_that_make_no_sense_are_the_users_fault(kbench):

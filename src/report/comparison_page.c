@@ -29,8 +29,9 @@ char *kb_change_remark(const kb_change *change) {
         kb_strings_add(&parts, change->note);
     }
     if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->detectable_ratio)) {
-        KB_APPEND(parts.items, parts.count,
-                  kb_format("could have seen %s", kb_show_change(change->detectable_ratio).text));
+        KB_APPEND(
+            parts.items, parts.count,
+            kb_format("a slowdown under %s could be missed", kb_show_change(change->detectable_ratio).text));
     }
     if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->settle_seconds)) {
         KB_APPEND(parts.items, parts.count,

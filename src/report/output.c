@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -194,13 +195,25 @@ static void note_findings(const kb_comparison *comparison) {
     kb_strings_free(&lines);
 }
 
+/* As on a terminal, or with 2>&1. */
+static bool errors_go_to_stdout(void) {
+    struct stat out, errors;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+}
+
 kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
                         kb_error *error) {
     const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
-    if (format && strcasecmp(format, "table") != 0) {
+    const bool table = !format || strcasecmp(format, "table") == 0;
+    if (!table) {
         note_findings(comparison);
     }
     kb_exit code = kb_comparison_exit(comparison, error);
+    /* The table's last line gives the same reason. */
+    if (table && errors_go_to_stdout()) {
+        *error->message = '\0';
+    }
     if (!kb_outputs_write_documents(&documents, format, paths, error)) {
         error->exit = code = kb_exit_worst(code, error->exit);
     }

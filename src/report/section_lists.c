@@ -98,16 +98,28 @@ static const kb_result *best_example(const kb_group *failures) {
     return failures->members[0];
 }
 
+/* Each distinct failure of one variant, once. */
+static void write_distinct(kb_page *page, const kb_group *failures) {
+    kb_groups alike = {0};
+    for (size_t i = 0; i < failures->count; i++) {
+        const kb_result *result = failures->members[i];
+        const char *signature = result->failure.signature;
+        kb_groups_add(&alike, KB_KEY(signature ? signature : kb_failure_kind_name(result->failure.kind)),
+                      result);
+    }
+    for (size_t i = 0; i < alike.count; i++) {
+        write_failure(page, best_example(alike.items[i]), alike.items[i]->count);
+    }
+    kb_groups_free(&alike);
+}
+
 void kb_section_failures(kb_page *page, const kb_report *report) {
     kb_groups failures = {0};
     bool sweep = kb_report_is_sweep(report);
     for (size_t i = 0; i < report->result_count; i++) {
         const kb_result *result = &report->results[i];
         if (result->status == KB_STATUS_FAIL) {
-            const char *signature = result->failure.signature;
-            const char *likeness = signature ? signature : kb_failure_kind_name(result->failure.kind);
-            kb_groups_add(&failures,
-                          KB_KEY(result->family, result->variant, sweep ? likeness : result->case_id),
+            kb_groups_add(&failures, KB_KEY(result->family, result->variant, sweep ? NULL : result->case_id),
                           result);
         }
     }
@@ -115,7 +127,7 @@ void kb_section_failures(kb_page *page, const kb_report *report) {
         kb_page_heading(page, "Failures");
     }
     for (size_t i = 0; i < failures.count; i++) {
-        write_failure(page, best_example(failures.items[i]), failures.items[i]->count);
+        write_distinct(page, failures.items[i]);
     }
     kb_groups_free(&failures);
 }

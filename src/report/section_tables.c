@@ -22,11 +22,21 @@ enum {
     RESULT_COLUMNS,
 };
 
-static void set_accuracy(kb_row *row, const kb_accuracy *accuracy) {
+/* With no error, "0.0%" would suggest a loose bound, and "exact" would mislead beside a failure. */
+static void set_bound_used(kb_row *row, size_t column, double share, double error, bool failed) {
+    if (error != 0) {
+        kb_row_set(row, column, share > 1 ? KB_TONE_BAD : KB_TONE_PLAIN, kb_show_share(share).text);
+    } else if (!failed) {
+        kb_row_set(row, column, KB_TONE_PLAIN, "exact");
+    }
+}
+
+static void set_accuracy(kb_row *row, const kb_result *result) {
+    const kb_accuracy *accuracy = &result->accuracy;
     if (accuracy->measured && !isnan(accuracy->max_abs)) {
         row->cells[MAX_ERROR] = kb_format(accuracy->max_abs == 0 ? "%.0f" : "%.1e", accuracy->max_abs);
-        kb_row_set(row, OF_BOUND, accuracy->bound_used > 1 ? KB_TONE_BAD : KB_TONE_PLAIN,
-                   kb_show_share(accuracy->bound_used).text);
+        set_bound_used(row, OF_BOUND, accuracy->bound_used, accuracy->max_abs,
+                       result->status == KB_STATUS_FAIL);
     }
 }
 
@@ -84,7 +94,7 @@ void kb_section_results(kb_page *page, const kb_report *report) {
         }
         kb_row_set(row, VARIANT, KB_TONE_PLAIN, result->variant);
         set_verdict(row, result);
-        set_accuracy(row, &result->accuracy);
+        set_accuracy(row, result);
         set_timing(row, result);
         set_limit(row, &result->limit);
     }
@@ -147,7 +157,7 @@ void kb_section_sweep(kb_page *page, const kb_report *report) {
         kb_row_set(row, NAME, KB_TONE_PLAIN, first->variant);
         set_counts(row, COUNTS, &tally);
         kb_row_set_count(row, WARNED, KB_TONE_WARN, tally.warned, false);
-        kb_row_set(row, WORST, KB_TONE_PLAIN, kb_show_share(tally.worst_bound).text);
+        set_bound_used(row, WORST, tally.worst_bound, tally.worst_error, tally.statuses[KB_STATUS_FAIL] > 0);
         row->note = sweep_note(variants.items[i], &tally);
     }
     kb_page_gap(page);

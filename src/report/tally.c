@@ -12,11 +12,12 @@ static void count(kb_tally *tally, const kb_result *result, const kb_result *pre
     tally->warned += result->warnings.count > 0;
     if (result->status == KB_STATUS_PASS && result->accuracy.measured) {
         tally->worst_bound = fmax(tally->worst_bound, result->accuracy.bound_used);
+        tally->worst_error = fmax(tally->worst_error, result->accuracy.max_abs);
     }
 }
 
 kb_tally kb_tally_report(const kb_report *report) {
-    kb_tally tally = {.worst_bound = NAN};
+    kb_tally tally = {.worst_bound = NAN, .worst_error = NAN};
     for (size_t i = 0; i < report->result_count; i++) {
         count(&tally, &report->results[i], i ? &report->results[i - 1] : NULL);
     }
@@ -24,7 +25,7 @@ kb_tally kb_tally_report(const kb_report *report) {
 }
 
 kb_tally kb_tally_group(const kb_group *results) {
-    kb_tally tally = {.worst_bound = NAN};
+    kb_tally tally = {.worst_bound = NAN, .worst_error = NAN};
     for (size_t i = 0; i < results->count; i++) {
         count(&tally, results->members[i], i ? results->members[i - 1] : NULL);
     }

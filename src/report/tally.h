@@ -8,7 +8,7 @@
 typedef struct kb_tally {
     size_t statuses[KB_STATUS_COUNT];
     size_t cases, timed, warned;
-    double worst_bound; /* among passing results; NAN if none has one */
+    double worst_bound, worst_error; /* among passing results; NAN if none has one */
 } kb_tally;
 
 kb_tally kb_tally_report(const kb_report *report);

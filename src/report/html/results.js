@@ -2,6 +2,9 @@
 
 const showError = error => (isPositive(error) ? error.toExponential(1) : showNumber(error));
 const showBound = share => h(share > 1 ? "span.bad" : "span", showShare(share));
+// With no error, "0.0%" would suggest a loose bound, and "exact" would mislead beside a failure.
+const boundCell = (share, { accuracy, status }) =>
+  (accuracy.max_abs !== 0 ? showBound(share) : status === "pass" ? "exact" : "");
 
 const errorMeasures = [
   ["Share of the bound", { key: "bound_used", show: showBound }],
@@ -76,7 +79,7 @@ function resultsSection({ results }) {
     numberColumn("Speed-up", result => result.speedup, showTimes),
     numberColumn("Of limit", result => result.of_limit, showShare),
     numberColumn("Max error", result => result.accuracy?.max_abs, showError),
-    numberColumn("Of bound", result => result.accuracy?.bound_used, showBound),
+    { ...numberColumn("Of bound", result => result.accuracy?.bound_used), cell: boundCell },
     textColumn("Note", noteOf),
   ];
   const filter = {
