@@ -4,19 +4,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "check/own_cases.h"
 #include "check/sweep_effort.h"
 #include "check/sweep_fit.h"
+#include "check/sweep_menu.h"
+#include "registry.h"
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
-
-/* One thing that a setting can be. Field -1 is the thread count. */
-typedef struct choice {
-    int field;
-    kb_sketch_rule rule;
-    kb_value value;
-} choice;
 
 typedef struct sweeper {
     const kb_family *family;
@@ -27,66 +21,15 @@ typedef struct sweeper {
     double scale;       /* of the effort's volumes */
     double most_volume; /* of the cases being added */
     int axes[KB_MAX_FIELDS], axis_count;
-    choice *choices; /* those of one field are adjacent */
-    size_t choice_count;
+    kb_menu menu;
 } sweeper;
-
-static void add_choice(sweeper *self, int field, kb_sketch_rule rule, int64_t whole) {
-    KB_APPEND(self->choices, self->choice_count, (choice){field, rule, {.whole = whole}});
-}
-
-static bool add_setting(sweeper *self, int index, kb_error *error) {
-    const kb_field *field = &self->family->fields[index];
-    if (field->type == KB_FIELD_CHAIN) {
-        add_choice(self, index, KB_AT_VALUE, 0);
-    }
-    for (int64_t i = 0; field->type == KB_FIELD_BOOL ? i < 2 : field->words && field->words[i]; i++) {
-        add_choice(self, index, KB_AT_VALUE, i + (field->type == KB_FIELD_CHAIN));
-    }
-    kb_strings texts = {0};
-    kb_strings_split(&texts, field->edge_values ? field->edge_values : "", " ");
-    bool valid = true;
-    for (size_t i = 0; i < texts.count && valid; i++) {
-        kb_value value = {0};
-        valid = kb_field_parse(field, texts.items[i], &value, error);
-        add_choice(self, index, KB_AT_VALUE, value.whole);
-    }
-    kb_strings_free(&texts);
-    return valid;
-}
-
-static bool read_table(sweeper *self, kb_error *error) {
-    for (int i = 0; i < self->family->field_count; i++) {
-        if (self->family->fields[i].role == KB_AXIS) {
-            self->axes[self->axis_count++] = i;
-        } else if (self->family->fields[i].role == KB_STRIDE) {
-            add_choice(self, i, KB_AT_DEFAULT, 0);
-            add_choice(self, i, KB_PADDED, 3);
-            add_choice(self, i, KB_ROUNDED, 16);
-        } else if (self->family->fields[i].role == KB_SETTING && !add_setting(self, i, error)) {
-            return false;
-        }
-    }
-    for (int threads = 1; threads <= 4; threads++) {
-        add_choice(self, -1, KB_AT_VALUE, threads);
-    }
-    return true;
-}
-
-static void apply(kb_sketch *sketch, const choice *chosen) {
-    if (chosen->field < 0) {
-        sketch->threads = (int)chosen->value.whole;
-    } else {
-        kb_sketch_set(sketch, chosen->field, chosen->rule, chosen->value.whole);
-    }
-}
 
 /* Default settings, or the first choice where there is none, and each axis of a random length. */
 static kb_sketch sized(sweeper *self, int64_t least, int64_t most) {
     kb_sketch sketch = {.family = self->family, .threads = 1};
-    for (size_t i = self->choice_count; i-- > 0;) {
-        if (self->choices[i].field >= 0 && !self->family->fields[self->choices[i].field].fallback) {
-            apply(&sketch, &self->choices[i]);
+    for (size_t i = self->menu.count; i-- > 0;) {
+        if (self->menu.items[i].field >= 0 && !self->family->fields[self->menu.items[i].field].fallback) {
+            kb_pick_apply(&sketch, &self->menu.items[i]);
         }
     }
     for (int i = 0; i < self->axis_count; i++) {
@@ -95,17 +38,8 @@ static kb_sketch sized(sweeper *self, int64_t least, int64_t most) {
     return sketch;
 }
 
-/* Each field's first choice is its plainest, and gets extra weight: kernels keep fast paths for it. */
 static kb_sketch shuffled(sweeper *self, kb_sketch sketch) {
-    for (size_t first = 0, end = 0; first < self->choice_count; first = end) {
-        while (end < self->choice_count && self->choices[end].field == self->choices[first].field) {
-            end++;
-        }
-        const int64_t count = (int64_t)(end - first),
-                      drawn = kb_random_between(&self->random, 0, count + count / 3 - 1);
-        apply(&sketch, &self->choices[first + (size_t)(drawn < count ? drawn : 0)]);
-    }
-    return sketch;
+    return kb_menu_draw(&self->menu, &self->random, sketch);
 }
 
 static void emit(sweeper *self, kb_sketch sketch) {
@@ -137,11 +71,10 @@ static void sweep_degenerate(sweeper *self) {
         }
         emit_plain_and_shuffled(self, sketch);
     }
-    for (size_t i = 0; i < self->choice_count * (size_t)self->axis_count * 2 && self->effort->all_pairs;
-         i++) {
+    for (size_t i = 0; i < self->menu.count * (size_t)self->axis_count * 2 && self->effort->all_pairs; i++) {
         kb_sketch sketch = sized(self, 2, 37);
-        apply(&sketch, &self->choices[i / 2 % self->choice_count]);
-        kb_sketch_set(&sketch, self->axes[i / 2 / self->choice_count], KB_AT_VALUE, (int64_t)(i % 2));
+        kb_pick_apply(&sketch, &self->menu.items[i / 2 % self->menu.count]);
+        kb_sketch_set(&sketch, self->axes[i / 2 / self->menu.count], KB_AT_VALUE, (int64_t)(i % 2));
         emit(self, sketch);
     }
 }
@@ -158,19 +91,19 @@ static void sweep_small(sweeper *self) {
 }
 
 static bool is_plainest(const sweeper *self, size_t index) {
-    return index == 0 || self->choices[index - 1].field != self->choices[index].field;
+    return index == 0 || self->menu.items[index - 1].field != self->menu.items[index].field;
 }
 
 /* Each setting alone, and each two together. The rest stay at their defaults, which covers those pairs. */
 static void sweep_pairs(sweeper *self) {
-    for (size_t first = 0; first < self->choice_count; first++) {
-        for (size_t second = first; second < (self->effort->all_pairs ? self->choice_count : first + 1);
+    for (size_t first = 0; first < self->menu.count; first++) {
+        for (size_t second = first; second < (self->effort->all_pairs ? self->menu.count : first + 1);
              second++) {
-            const bool distinct = self->choices[first].field != self->choices[second].field;
+            const bool distinct = self->menu.items[first].field != self->menu.items[second].field;
             if (first == second || (distinct && !is_plainest(self, first) && !is_plainest(self, second))) {
                 kb_sketch sketch = sized(self, 17, 39);
-                apply(&sketch, &self->choices[first]);
-                apply(&sketch, &self->choices[second]);
+                kb_pick_apply(&sketch, &self->menu.items[first]);
+                kb_pick_apply(&sketch, &self->menu.items[second]);
                 emit(self, sketch);
             }
         }
@@ -256,6 +189,39 @@ static void sweep_flat(sweeper *self) {
     }
 }
 
+/* One length with each pick alone, since a kernel may decline a mix. A pick that is not valid alone gets
+ * random company. The other axes are short, but have several rows. */
+static void emit_each_pick(sweeper *self, int axis, int64_t length) {
+    const int64_t most = (int64_t)fmax(3, fmin(37, pow(400, 1 / fmax(1, self->axis_count - 1))));
+    const kb_sketch plain = sized(self, most / 2 + 1, most);
+    const size_t first = self->cases->count;
+    for (size_t i = 0; i < self->menu.count; i++) {
+        kb_case problem;
+        bool valid = false;
+        for (int attempt = 0; attempt < 16 && !valid; attempt++) {
+            kb_sketch sketch = attempt ? shuffled(self, sized(self, 2, most)) : plain;
+            kb_pick_apply(&sketch, &self->menu.items[i]);
+            kb_sketch_set(&sketch, axis, KB_AT_VALUE, length);
+            valid = kb_sweep_finish(sketch, self->most_volume, &problem);
+        }
+        if (valid && !kb_sweep_has(self->cases, self->axis_count > 1 ? first : self->first_case, &problem)) {
+            KB_APPEND(self->cases->items, self->cases->count, problem);
+        }
+    }
+}
+
+/* Each pick meets each remainder of each axis, after one whole vector if the axis can be that long. */
+static void sweep_remainders(sweeper *self) {
+    const int64_t width = self->effort->widest_vector;
+    for (int i = 0; i < self->axis_count; i++) {
+        const kb_field *field = &self->family->fields[self->axes[i]];
+        const int64_t first = kb_max(kb_max(field->min, 1), kb_min(field->max, 2 * width) - width + 1);
+        for (int64_t step = 0; step < width && step <= field->max - first; step++) {
+            emit_each_pick(self, self->axes[i], first + step);
+        }
+    }
+}
+
 static void sweep_table(sweeper *self) {
     sweeper prober = *self;
     const kb_sketch plain = sized(&prober, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
@@ -272,6 +238,10 @@ static void sweep_table(sweeper *self) {
         }
     }
     self->most_volume = self->effort->large_volume;
+    /* A built-in family has more settings than that leaves time for. */
+    if (kb_guest_of(self->family)) {
+        sweep_remainders(self);
+    }
     sweep_large(self);
     sweep_flat(self);
 }
@@ -283,13 +253,18 @@ bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *
                     .cases = cases,
                     .first_case = cases->count,
                     .most_volume = efforts[level].large_volume};
-    const bool valid = read_table(&self, error);
+    for (int i = 0; i < family->field_count; i++) {
+        if (family->fields[i].role == KB_AXIS) {
+            self.axes[self.axis_count++] = i;
+        }
+    }
+    const bool valid = kb_menu_read(family, &self.menu, error);
     if (valid && self.axis_count) {
         sweep_table(&self);
     } else if (valid && !family->draw_cases) {
         sweep_pairs(&self);
     }
-    free(self.choices);
+    free(self.menu.items);
     return valid && kb_add_own_cases(family, level, seed, cases, error) &&
            (cases->count > self.first_case ||
             KB_FAIL(error, KB_EXIT_USAGE,
