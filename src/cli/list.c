@@ -125,7 +125,7 @@ static bool list_cases(const list_options *options, kb_error *error) {
               (options->libraries.count == 0 || kb_family_count() > kb_builtin_count() ||
                KB_FAIL(error, KB_EXIT_USAGE,
                        "--lib lists variants, so it goes with a family or with no argument, unless it brings "
-                       "a family"));
+                       "a family with KB_FAMILIES"));
     for (int i = 0; ok && i < options->argument_count; i++) {
         ok = kb_spec_load(options->arguments[i], &cases, &notes, error);
     }

@@ -9,6 +9,7 @@
 #include "dtype.h"
 #include "family/calls.h"
 #include "machine/isa.h"
+#include "registry.h"
 #include "spec/keys.h"
 #include "spec/shipped.h"
 #include "tensor/layout.h"
@@ -39,9 +40,12 @@ static const char *type_name(const kb_field *field, int key) {
 }
 
 static cJSON *field_json(const kb_field *field, int key) {
+    static const char *const roles[] = {
+        [KB_SETTING] = "setting", [KB_AXIS] = "axis", [KB_STRIDE] = "stride", [KB_FIXED] = "fixed"};
     cJSON *json = kb_must(cJSON_CreateObject());
     kb_json_add_text(json, "name", field->name);
     kb_json_add_text(json, "type", type_name(field, key));
+    kb_json_add_text(json, "role", key < KB_MAX_FIELDS ? roles[field->role] : NULL);
     cJSON_AddBoolToObject(json, "required", !field->fallback);
     kb_json_add_text(json, "default", key < KB_VALUE_KEYS ? field->fallback : NULL);
     if (key < KB_VALUE_KEYS && (field->type == KB_FIELD_INT || key == KB_KEY_COUNT)) {
@@ -108,6 +112,7 @@ void kb_list_family(cJSON *families, const kb_family *family, const cJSON *varia
     cJSON *json = kb_must(cJSON_CreateObject());
     kb_json_add_text(json, "name", family->name);
     kb_json_add_text(json, "summary", family->summary);
+    kb_json_add_text(json, "library", kb_guest_of(family) ? kb_guest_of(family)->argument : NULL);
     add_fields(cJSON_AddArrayToObject(json, "fields"), family, 0, family->field_count);
     add_fields(cJSON_AddArrayToObject(json, "common_fields"), family, KB_MAX_FIELDS, KB_ALL_KEYS);
     add_example(json, family);

@@ -55,7 +55,7 @@ static char *values_text(const cJSON *field) {
 
 static void print_fields(kb_page *page, const char *heading, const cJSON *fields) {
     static const kb_column columns[] = {
-        {"field", false}, {"default", false}, {"values", false}, {"meaning", false}};
+        {"field", false}, {"default", false}, {"values", false}, {"role", false}, {"meaning", false}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *field = NULL;
     kb_page_heading(page, "%s", heading);
@@ -65,7 +65,8 @@ static void print_fields(kb_page *page, const char *heading, const cJSON *fields
         kb_row_set(row, 1, KB_TONE_PLAIN,
                    kb_json_string(field, "default", kb_json_flag(field, "required") ? "required" : "none"));
         set_and_free(row, 2, values_text(field));
-        set_member(row, 3, field, "help");
+        set_member(row, 3, field, "role");
+        set_member(row, 4, field, "help");
     }
     kb_table_finish(&table, page);
 }
@@ -143,4 +144,11 @@ void kb_print_overview(const cJSON *families, const cJSON *configs) {
     kb_page_gap(&page);
     kb_page_line(&page, KB_TONE_FAINT,
                  "`kbench list FAMILY` shows a family's fields, and `kbench list SPEC` its cases.");
+    /* Last, where it is still on the screen. */
+    cJSON_ArrayForEach (family, families) {
+        if (kb_json_get(family, "library")) {
+            kb_page_line(&page, KB_TONE_PLAIN, "%s brings the family %s.",
+                         kb_json_string(family, "library", ""), kb_json_string(family, "name", ""));
+        }
+    }
 }

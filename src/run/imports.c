@@ -9,6 +9,8 @@
 
 #include "family/adopt.h"
 #include "family/guard.h"
+#include "registry.h"
+#include "spec/keys.h"
 #include "worker/library_name.h"
 #include "worker/pool.h"
 
@@ -84,6 +86,18 @@ static bool may_have_families(const char *argument) {
     free(library);
     free(label);
     return may;
+}
+
+void kb_explain_unknown_family(const kb_strings *arguments, kb_error *error) {
+    char *hint = strstr(error->message, KB_PLUGIN_FAMILY_HINT);
+    if (hint && arguments->count && kb_family_count() == kb_builtin_count()) {
+        *hint = 0;
+        const kb_error cause = *error;
+        char *names = kb_strings_join(arguments, " or ");
+        kb_error_set(error, cause.exit, "%sno family comes from %s: a plugin exports one with KB_FAMILIES",
+                     cause.message, names);
+        free(names);
+    }
 }
 
 bool kb_import_families(const kb_strings *arguments, const char *worker, kb_error *error) {

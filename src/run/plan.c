@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "check/sweep_review.h"
 #include "registry.h"
 #include "run/devices.h"
 #include "run/imports.h"
@@ -32,7 +33,9 @@ static bool add_spec(kb_plan *plan, const char *argument, bool named, kb_cases *
     for (int i = 0; i < kb_family_count() && plan->mode == KB_MODE_CHECK; i++) {
         if (kb_word_is(argument, kb_family_at(i)->name)) {
             plan->sweeps = true;
-            return kb_sweep(kb_family_at(i), plan->level, plan->settings.seed, cases, error);
+            const size_t first = cases->count;
+            return kb_sweep(kb_family_at(i), plan->level, plan->settings.seed, cases, error) &&
+                   kb_sweep_review(&cases->items[first], cases->count - first, error);
         }
     }
     plan->only_sweeps = false;
@@ -86,6 +89,7 @@ bool kb_plan_cases(kb_plan *plan, kb_cases *cases, kb_error *error) {
     plan->only_sweeps = true;
     for (size_t i = 0; i < plan->specs.count; i++) {
         if (!add_spec(plan, plan->specs.items[i], named, cases, error)) {
+            kb_explain_unknown_family(&plan->libraries, error);
             return false;
         }
     }

@@ -27,7 +27,7 @@ typedef struct kb_choice {
     kb_value value;
 } kb_choice;
 
-#define KB_PLUGIN_FAMILY_HINT "a plugin's family needs its --lib"
+#define KB_PLUGIN_FAMILY_HINT "a plugin's family needs its --lib, and KB_FAMILIES in that library"
 
 void kb_family_names(kb_strings *names);
 /* Both find a family whatever the letter case and padding. The first gives NULL if there is none. */
