@@ -138,7 +138,8 @@ struct kb_fill_job {
 };
 
 /* One output's right values, and how far each element may be from them. An infinite bound allows anything.
- * For f16 and bf16 both are from before the store: whatever a value within the bound rounds to is right. */
+ * For f16 and bf16 both are from before the store: whatever a value within the bound rounds to is right.
+ * A tensor that is `exact` has only `exact`, and any other only `value` and `bound`: the rest are NULL. */
 typedef struct kb_expected {
     double *value;
     double *bound; /* for an integer type, it may be left unset to mean 0 */
@@ -147,7 +148,7 @@ typedef struct kb_expected {
 
 typedef struct kb_reference_job {
     const kb_value *values;
-    const void *const *dense;    /* for each tensor that is read */
+    const void *const *dense;    /* for each tensor that is read; otherwise NULL */
     const kb_expected *expected; /* to be set, for each tensor that is written */
     const volatile int *stop;    /* once this is not 0, a reference may return unfinished */
     kb_fill kind;

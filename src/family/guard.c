@@ -23,6 +23,7 @@ enum {
     TICKS_AFTER_CTRL_C = 3,
     TICKS_TO_RECOVER = 30,
     HANDLER_STACK = 64 << 10,
+    NEAR_NULL = 1 << 28, /* an index into a NULL array; real arrays are mapped far higher */
 };
 
 /* Why a call was cut short, if not for a signal. */
@@ -42,6 +43,7 @@ static struct {
     kb_guard *_Atomic innermost;
     _Atomic int64_t ticks;
     atomic_int cause;
+    atomic_bool near_null; /* where the crash was */
     kb_site culprit;
     _Atomic int64_t escaped_at;
     struct sigaction before[NSIG];
@@ -94,7 +96,12 @@ static void escape(int cause) {
     }
 }
 
-static void on_crash(int number) {
+static void on_crash(int number, siginfo_t *info, void *context) {
+    (void)context;
+    if (!watch.cause) {
+        watch.near_null =
+            number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < NEAR_NULL;
+    }
     escape(number);
     if (watch.cause && is_guarded_process()) {
         give_up();
@@ -136,7 +143,8 @@ static void on_tick(int number) {
 
 void kb_guard_install(void) {
     /* With SA_NODEFER, a jump out of a handler leaves no signal blocked. */
-    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = on_crash,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
     stack_t present;
     if (sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE) {
         sigaltstack(&(stack_t){.ss_sp = watch.stack, .ss_size = sizeof watch.stack}, NULL);
@@ -144,6 +152,7 @@ void kb_guard_install(void) {
     for (size_t i = 0; i < KB_COUNT(crashes); i++) {
         sigaction(crashes[i], &action, watch.installed ? NULL : &watch.before[crashes[i]]);
     }
+    action.sa_flags &= ~SA_SIGINFO;
     action.sa_handler = on_tick;
     sigaction(SIGALRM, &action, NULL);
     /* The latest to be registered runs first, and so before a plugin's destructors. */
@@ -188,6 +197,17 @@ bool kb_guard_enter(kb_guard *guard) {
     return true;
 }
 
+static const char *hint_for_arrays(const kb_site *site) {
+    if (!watch.near_null) {
+        return " (its arrays are dense, whatever the strides, and end at a guard page)";
+    }
+    return strcmp(site->function, "reference") == 0
+               ? " (it used a NULL pointer: an output with .exact = true has only expected[i].exact, any "
+                 "other "
+                 "has only .value and .bound, and only a tensor that is read has dense[i])"
+               : " (it used a NULL pointer: only a tensor that is read has dense[i])";
+}
+
 static void blame_for_escape(const kb_site *site, int cause) {
     if (cause == HUNG) {
         kb_blame_family(site, "hangs: it didn't return in %.0f s%s", seconds_for(site),
@@ -196,9 +216,7 @@ static void blame_for_escape(const kb_site *site, int cause) {
         kb_blame_family(site, "called exit");
     } else {
         kb_blame_family(site, "crashed with %s%s", kb_signal_name(cause),
-                        cause == SIGSEGV && site->inputs
-                            ? " (its arrays are dense, whatever the strides, and end at a guard page)"
-                            : "");
+                        cause == SIGSEGV && site->inputs ? hint_for_arrays(site) : "");
     }
 }
 
