@@ -69,6 +69,7 @@ void kb_comparison_free(kb_comparison *comparison) {
     cJSON_Delete(comparison->old_side);
     cJSON_Delete(comparison->new_side);
     cJSON_Delete(comparison->shard);
+    free(comparison->stop_reason);
     kb_strings_free(&comparison->errors);
     kb_strings_free(&comparison->warnings);
     kb_strings_free(&comparison->notes);

@@ -72,11 +72,12 @@ static void add_gap(kb_strings *gaps, const cJSON *shard, const char *list, cons
 }
 
 kb_coverage kb_report_coverage(const kb_report *report) {
-    return (kb_coverage){report->shard, report->complete, false};
+    return (kb_coverage){report->shard, report->complete, false, report->stop_reason};
 }
 
 kb_coverage kb_comparison_coverage(const kb_comparison *comparison) {
-    return (kb_coverage){comparison->shard, comparison->complete, !isnan(comparison->drift_percent)};
+    return (kb_coverage){comparison->shard, comparison->complete, !isnan(comparison->drift_percent),
+                         comparison->stop_reason};
 }
 
 char *kb_why_incomplete(kb_coverage coverage) {
@@ -88,6 +89,11 @@ char *kb_why_incomplete(kb_coverage coverage) {
     add_gap(&gaps, coverage.shard, "incomplete", "was stopped early", "were stopped early");
     char *why = gaps.count ? kb_strings_join(&gaps, "; ") : kb_copy("the run was stopped early");
     kb_strings_free(&gaps);
+    if (coverage.stop_reason) {
+        char *explained = kb_format("%s (%s)", why, coverage.stop_reason);
+        free(why);
+        return explained;
+    }
     return why;
 }
 

@@ -25,11 +25,13 @@ typedef struct kb_coverage {
     const cJSON *shard;
     bool complete;
     bool of_two_runs; /* made by `compare`, whose warnings say what its reports lack */
+    const char *stop_reason;
 } kb_coverage;
 
 kb_coverage kb_report_coverage(const kb_report *report);
 kb_coverage kb_comparison_coverage(const kb_comparison *comparison);
-/* "the run was stopped early", "shards 2, 5-7 of 8 are missing", or NULL if it is complete. */
+/* "the run was stopped early", "shards 2, 5-7 of 8 are missing", with any stop reason; or NULL if it is
+ * complete. */
 char *kb_why_incomplete(kb_coverage coverage);
 /* "Shard 2 of 8; ..." or "Joined from 8 of 8 shards, ...". NULL for a whole run. */
 char *kb_shard_origin(const cJSON *shard);

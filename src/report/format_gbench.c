@@ -23,6 +23,7 @@ static void put_context(kb_json_writer *json, const kb_report *report) {
     kb_put_open(json, "context", '{');
     kb_put_text(json, "host_name", kb_json_string(machine, "label", NULL));
     kb_put_text(json, "executable", "kbench");
+    kb_put_text(json, "stop_reason", report->stop_reason);
     if (cJSON_IsArray(cpus)) {
         kb_put_number(json, "num_cpus", cJSON_GetArraySize(cpus));
     }

@@ -218,7 +218,8 @@ static void add_notes(const kb_piece *joined, size_t repeats, kb_strings *notes)
                       "otherwise as given last",
                       repeats, repeats == 1 ? " was" : "s were"));
     }
-    char *why = kb_why_incomplete((kb_coverage){.shard = *joined->shard, .complete = *joined->complete});
+    char *why = kb_why_incomplete((kb_coverage){
+        .shard = *joined->shard, .complete = *joined->complete, .stop_reason = *joined->stop_reason});
     if (why) {
         KB_APPEND(notes->items, notes->count,
                   kb_format("the run on %s (%s) is incomplete: %s", label, cpu, why));
@@ -228,6 +229,16 @@ static void add_notes(const kb_piece *joined, size_t repeats, kb_strings *notes)
     if (warning) {
         KB_APPEND(notes->items, notes->count, warning);
     }
+}
+
+/* The first that there is, unless every shard that stopped has since been run to its end. */
+static void merge_stop_reason(const kb_piece *pieces, size_t count, const cJSON *shard) {
+    char *reason = NULL;
+    for (size_t i = 0; i < count && !reason && cJSON_GetArraySize(kb_json_get(shard, "incomplete")); i++) {
+        reason = kb_copy(*pieces[i].stop_reason);
+    }
+    free(*pieces->stop_reason);
+    *pieces->stop_reason = reason;
 }
 
 void kb_merge_pieces(const kb_piece *pieces, size_t count, kb_joining *joining) {
@@ -247,6 +258,7 @@ void kb_merge_pieces(const kb_piece *pieces, size_t count, kb_joining *joining) 
     cJSON_Delete(*pieces->shard);
     *pieces->shard = shard;
     *pieces->complete = !kb_shard_is_partial(shard);
+    merge_stop_reason(pieces, count, shard);
     if (*pieces->complete) {
         judge_whole(pieces, joining);
     }

@@ -123,7 +123,9 @@ static void add_note(kb_strings *notes, char *text) {
 
 static void note_report(const kb_report *report, const char *name, kb_strings *notes) {
     if (!report->complete) {
-        add_note(notes, kb_format("The report of %s is incomplete.", name));
+        add_note(notes,
+                 kb_format("The report of %s is incomplete%s%s.", name, report->stop_reason ? ": " : "",
+                           report->stop_reason ? report->stop_reason : ""));
     }
     if (kb_json_get(report->shard, "mixed")) {
         add_note(notes, kb_format("The report of %s was joined from unlike shards.", name));

@@ -13,6 +13,7 @@ const char *const kb_machine_traits[] = {"cpu", "isas", "all_threads", "l2_bytes
 kb_piece kb_piece_of_report(kb_report *report) {
     return (kb_piece){.report = report,
                       .complete = &report->complete,
+                      .stop_reason = &report->stop_reason,
                       .shard = &report->shard,
                       .machine = report->machine,
                       .build = report->build,
@@ -23,6 +24,7 @@ kb_piece kb_piece_of_report(kb_report *report) {
 kb_piece kb_piece_of_comparison(kb_comparison *comparison) {
     return (kb_piece){.comparison = comparison,
                       .complete = &comparison->complete,
+                      .stop_reason = &comparison->stop_reason,
                       .shard = &comparison->shard,
                       .machine = comparison->machine,
                       .build = comparison->build,

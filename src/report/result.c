@@ -56,6 +56,7 @@ void kb_report_free(kb_report *report) {
     cJSON_Delete(report->options);
     cJSON_Delete(report->libraries);
     cJSON_Delete(report->shard);
+    free(report->stop_reason);
     *report = (kb_report){0};
 }
 

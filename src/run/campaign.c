@@ -12,6 +12,7 @@
 #include "check/checks.h"
 #include "check/dump.h"
 #include "check/shrink.h"
+#include "family/guard.h"
 #include "measure/limit_table.h"
 #include "measure/race.h"
 #include "registry.h"
@@ -20,6 +21,7 @@
 #include "report/progress.h"
 #include "report/summary.h"
 #include "run/baseline.h"
+#include "run/doubt.h"
 #include "run/lane.h"
 #include "spec/words.h"
 
@@ -227,6 +229,7 @@ static void finish(campaign *self) {
     const kb_provider *builtin = self->lane.pool.providers[0];
     kb_error error;
     self->report.complete = !kb_interrupted();
+    self->report.stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
     self->report.machine = kb_plan_machine(plan, &self->lane.pool, builtin);
     if (plan->mode == KB_MODE_RUN) {
         kb_pool_rest(&self->lane.pool);
@@ -243,6 +246,10 @@ static void finish(campaign *self) {
         for (size_t i = 0; i < plan->outputs.count && self->chose_outputs; i++) {
             kb_note("wrote %s", plan->outputs.items[i]);
         }
+    }
+    /* With --variant, a kernel that agrees with the reference may have been left out. */
+    if (plan->variants.count == 0) {
+        kb_doubt_references(&self->report);
     }
     if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &plan->shard, &error)) {
         complain(self, &error);

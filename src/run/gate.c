@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/signals.h"
 #include "check/checks.h"
+#include "family/guard.h"
 #include "measure/duel.h"
 #include "measure/turn.h"
 #include "report/accept.h"
@@ -241,6 +242,7 @@ static void compare_cases(gate *self) {
 static kb_exit finish(gate *self, kb_error *error) {
     kb_comparison *comparison = &self->comparison;
     comparison->complete = !kb_interrupted();
+    comparison->stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
     comparison->machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
     comparison->build = kb_build_json();
     comparison->options = kb_plan_options(self->plan);
