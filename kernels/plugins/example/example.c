@@ -1,4 +1,5 @@
-/* A complete kbench plugin:  cc -O2 -shared -fPIC -Ikernels example.c -o example.so */
+/* A complete kbench plugin. In a checkout, -Ikernels takes the place of pkg-config:
+ *   cc -O2 -shared -fPIC $(pkg-config --cflags kbench) example.c -o example.so */
 #include "kbench.h"
 
 /* Cases that it declines are skipped. */
