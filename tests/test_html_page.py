@@ -164,6 +164,14 @@ def test_a_result_at_its_limit_lies_on_the_roof(page):
     assert page.rows(".limits") == [["f32", "101"], ["memory", "12.0"]]
 
 
+def test_no_error_is_not_shown_as_a_share(page):
+    none = {"accuracy": {"max_abs": 0, "bound_used": 0}}
+    page.show(report([result(variant="a", **none), {**failed(variant="b"), **none},
+                      result(variant="c", accuracy={"max_abs": 0.8, "bound_used": 0.8})]))
+    shown = {row[1]: {"exact", "0.0%", "80%"} & set(row) for row in page.rows(part("results"))}
+    assert shown == {"a": {"exact"}, "b": set(), "c": {"80%"}}
+
+
 def test_tables_sort_and_filter(page):
     times = {"a": 900, "b": 20000, "c": 3000}
     page.show(report([*(timed({"m": 1}, name, ns) for name, ns in times.items()), skipped(variant="d")]))
