@@ -5,8 +5,8 @@
 # left out for want of a tool.
 #   KBENCH     the binary (build/kbench)
 #   OUT        the folder for reports and logs (results/gpu-check)
-#   STEPS      which to take (sweep sanitizer bandwidth gemm)
-#   SWEEP      the cases of the first two (compare minmax gemm conv2d); the sanitizer's are at --level quick
+#   STEPS      which to take, in order (sweep bandwidth gemm sanitizer)
+#   SWEEP      the sweep's cases (compare minmax gemm conv2d), which the sanitizer takes at --level quick
 #   ELEMENTS   of compare and minmax (67108864)
 #   GEMM_SIZE  m, n and k (4096)
 #   TIME       seconds of timing for each case and variant (0.5)
@@ -22,17 +22,16 @@ options=(--lib "$plugin" "$@")
 kbench=${KBENCH:-build/kbench}
 out=${OUT:-results/gpu-check}
 read -ra sweep <<<"${SWEEP:-compare minmax gemm conv2d}"
-read -ra steps <<<"${STEPS:-sweep sanitizer bandwidth gemm}"
-verdicts=()
+read -ra steps <<<"${STEPS:-sweep bandwidth gemm sanitizer}"
 
 refuse() {
     echo "gpu-check: $1" >&2
     exit 2
 }
 
-# verdict passed|FAILED|MISSED|measured|'left out' TEXT
+# verdict passed|FAILED|MISSED|measured|'left out' TEXT: it is saved at once, in case the run is cut short.
 verdict() {
-    verdicts+=("$(printf '%-9s %s' "$1" "$2")")
+    printf '%-9s %s\n' "$1" "$2" >>"$out/verdicts.txt"
 }
 
 step_sweep() {
@@ -46,7 +45,7 @@ step_sweep() {
 # compute-sanitizer exits with 0 whatever it finds, even if it couldn't start. So it must sum up, and say nothing else.
 # The worker of the built-in kernels never calls CUDA.
 is_clean() {
-    local summary='(ERROR|RACECHECK) SUMMARY: 0 ' idle='Target application terminated before first instrumented'
+    local summary='(ERROR|RACECHECK) SUMMARY: 0 ' idle='(Error: )?Target application terminated before first instrumented'
     if [ "$plugin" = opencl ]; then
         [ ! -s "$1" ]
     else
@@ -87,32 +86,37 @@ step_sanitizer() {
 
 # measure NAME KBENCH_ARGUMENT...: the sweep has made the other checks, which would take long at these sizes.
 measure() {
-    "$kbench" run "${@:2}" "${options[@]}" --time "${TIME:-0.5}" --skip-check exact,special,state -o "$out/$1.json" ||
+    "$kbench" run "${@:2}" "${options[@]}" --time "${TIME:-0.5}" --skip-check exact,special,state \
+        -o "$out/$1.json" -o "$work/figures.csv" ||
         { verdict FAILED "$1: see $out/$1.json" && return 1; }
 }
 
-# judge NAME MEMBER TARGET OF_WHAT: holds that member of each of the plugin's results to the target, on a GPU.
+# judge NAME COLUMN TARGET OF_WHAT: holds that column of each of the plugin's results to the target, on a GPU.
 judge() {
-    local word text
-    while IFS=$'\t' read -r word text; do
-        verdict "$word" "$text"
-    done < <(jq -r --arg plugin "$plugin" --arg member "$2" --argjson target "$3" --arg what "$4" '
-        def percent: "\(. * 100 + 0.001 | floor)%";
-        (.machine.devices | any(.variant == $plugin and .type == "gpu")) as $gpu
-        | .results[] | select(.variant == $plugin) | .[$member] as $share
-        | if $share == null then "FAILED\t\(.case): no figure (\(.reason // .status))"
-          elif $gpu and $target > 0 then "\(if $share >= $target then "passed" else "MISSED" end)\t"
-              + "\(.case): \($share | percent) of \($what), target \($target | percent)"
-          else "measured\t\(.case): \($share | percent) of \($what)" end' "$out/$1.json" ||
-        printf 'FAILED\t%s\n' "$1: $out/$1.json can't be read")
+    local target=0
+    ! grep -qE '"type":[[:space:]]*"gpu"' "$out/$1.json" || target=$3
+    LC_ALL=C awk -F , -v plugin="$plugin" -v column="$2" -v target="$target" -v what="$4" -v report="$out/$1.json" '
+        NR == 1 { for (i = 1; i <= NF; i++) place[$i] = i; next }
+        # The case comes first. Quoted cells are then dropped, since they hold commas.
+        { split($0, quoted, "\""); id = /^"/ ? quoted[2] : $1; gsub(/"[^"]*"/, "") }
+        $place["variant"] != plugin { next }
+        { rows++; share = $place[column]; figure = id ": " int(share * 100 + 0.001) "% of " what }
+        share == "" { print "FAILED\t" id ": no figure; see " report; next }
+        target == 0 { print "measured\t" figure; next }
+        { print (share >= target ? "passed\t" : "MISSED\t") figure ", target " target * 100 "%" }
+        END { if (!rows) print "FAILED\t" report " has no result" }' "$work/figures.csv" |
+        while IFS=$'\t' read -r word text; do
+            verdict "$word" "$text"
+        done
 }
 
 step_bandwidth() {
-    jq -n --arg elements "${ELEMENTS:-67108864}" '{
-        defaults: {shape: $elements, dtype: ["u8", "f16", "f32", "f64"]},
-        problems: [{family: "compare", op: "lt"}, {family: "minmax", op: "max"},
-                   {family: "compare", op: "gt", dtype: "f32", b_shape: 1},
-                   {family: "minmax", op: "max", dtype: "f32", b_shape: 1}]}' >"$work/bandwidth.json"
+    cat >"$work/bandwidth.json" <<SPEC
+{"defaults": {"shape": "${ELEMENTS:-67108864}", "dtype": ["u8", "f16", "f32", "f64"]},
+ "problems": [{"family": "compare", "op": "lt"}, {"family": "minmax", "op": "max"},
+              {"family": "compare", "op": "gt", "dtype": "f32", "b_shape": 1},
+              {"family": "minmax", "op": "max", "dtype": "f32", "b_shape": 1}]}
+SPEC
     if measure bandwidth "$work/bandwidth.json" --variant "$plugin"; then
         judge bandwidth of_limit "$BANDWIDTH_TARGET" "a device-to-device copy's bandwidth"
     fi
@@ -136,14 +140,17 @@ step_gemm() {
 }
 
 [[ $plugin == cuda || $plugin == opencl ]] || refuse "the plugin is cuda or opencl, not \"$plugin\""
-command -v jq >/dev/null || refuse 'jq is not installed'
 for step in "${steps[@]}"; do
     declare -F "step_$step" >/dev/null || refuse "there is no step \"$step\""
 done
-# Where there is no such device, kbench says so in one line.
-"$kbench" info --no-limits "${options[@]}" >/dev/null || exit 2
+# A device that is missing, busy or not built for would fail every case in turn. A wrong kernel is left to the steps.
+if ! said=$("$kbench" check gemm:m=1,n=1,k=1 "${options[@]}" --variant "$plugin" 2>&1 || [ $? -eq 1 ]); then
+    printf '%s\n' "$said" >&2
+    exit 2
+fi
 
 mkdir -p "$out"
+: >"$out/verdicts.txt"
 # --worker is split into words, so the paths in it must have no spaces.
 work=$(mktemp -d /tmp/gpu-check.XXXXXX)
 trap 'rm -rf "$work"' EXIT
@@ -154,6 +161,6 @@ for step in "${steps[@]}"; do
 done
 
 printf '\n=== %s: the reports are in %s\n' "$plugin" "$out"
-printf '%s\n' "${verdicts[@]}" | tee "$out/verdicts.txt"
+cat "$out/verdicts.txt"
 ! grep -qE '^(FAILED|MISSED)' "$out/verdicts.txt" || exit 1
 ! grep -q '^left out' "$out/verdicts.txt" || exit 3
