@@ -253,7 +253,8 @@ struct kb_demand; /* both in kbench/roofs.h */
 struct kb_roofs;
 
 /* What a device variant adds. Its `prepare` finds the open kb_device in *state, and its `run` computes on the
- * device's copies of the tensors, and waits for the result. `open`, `time` and `roofs` may be NULL. */
+ * device's copies of the tensors, and waits for the result. Only `describe`, `upload` and `download` are
+ * required. */
 typedef struct kb_device_api {
     size_t size; /* sizeof(kb_device_api) */
     /* Is asked for index 0, 1 and so on, until it returns KB_UNSUPPORTED: for 0, with a message. */
@@ -271,6 +272,9 @@ typedef struct kb_device_api {
     /* Right after a case was timed, with nothing prepared: measures the best rates that the device can reach,
      * in a few milliseconds. Without it, or if it returns KB_UNSUPPORTED, the result has no limit. */
     int (*roofs)(kb_device *device, const struct kb_demand *demand, struct kb_roofs *roofs);
+    /* Empties the device's caches before each timed call of a case with cache=cold. `time` comes next, so the
+     * work may be left queued, if that leaves it out. Without it, only a CPU device times such cases. */
+    int (*evict)(const void *problem, void *state);
 } kb_device_api;
 
 /* One implementation of a family. `problem` points to the family's struct above, and stays the same,

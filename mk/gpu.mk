@@ -7,7 +7,8 @@ GPU_HOST := $(filter-out %/variants.c,$(wildcard kernels/plugins/gpu/host/*.c)) 
 	$(wildcard kernels/plugins/gpu/host/*.h) $(TOOLCHAIN)
 GPU_VARIANTS := kernels/plugins/gpu/host/variants.c $(GPU_PLANNERS)
 OPENCL_RUNTIME := $(wildcard kernels/plugins/opencl/*)
-CUDA_RUNTIME := kernels/plugins/cuda/runtime.c kernels/plugins/cuda/session.h
+CUDA_SESSION := kernels/plugins/cuda/session.h
+CUDA_RUNTIME := kernels/plugins/cuda/runtime.c $(CUDA_SESSION)
 GPU_LINK = $(call show,CC)$(SHARED) -fvisibility=hidden -Wl,--no-undefined -o $@ $(filter %.c,$^)
 
 # $(call left_out,WHY) is the recipe of a plugin that can't be built here.
@@ -29,10 +30,11 @@ CUDA_FOLDERS = $(filter-out %/stubs,$(call nvcc_setting,LIBRARIES))
 CUDART = $(CUDA_INCLUDES) $(CUDA_FOLDERS) -lcudart_static -lrt -lpthread -ldl -Wl,--exclude-libs,ALL
 CUBLAS = $(CUDART) $(CUDA_FOLDERS:-L%=-Xlinker -rpath=%) -lcublas
 
-HAS_CUDART = $(and $(shell $(NVCC) --version 2>/dev/null),$(call can_link,cuda_runtime_api.h,$(CUDART)))
+HAS_CUDA_HEADERS = $(call can_link,cublas_v2.h,-include $(CUDA_SESSION) $(CUDA_INCLUDES))
+HAS_CUDART = $(and $(shell $(NVCC) --version 2>/dev/null),$(call can_link,$(CUDA_SESSION),$(CUDART)))
 # Each nvcc takes only some releases of the host's compiler and C library, and only some GPUs.
 NVCC_WORKS = $(shell $(CUDA_COMPILE) -x cu -c -o $(BUILD)/stamps/nvcc.o /dev/null >/dev/null 2>&1 && echo yes)
-NO_NVCC := found no CUDA toolkit (put nvcc on the PATH or set NVCC)
+NO_NVCC := found no CUDA toolkit of release 11.5 or later (put nvcc on the PATH or set NVCC)
 BAD_NVCC := $(NVCC) can't compile an empty file (try NVCCFLAGS='-ccbin g++-VERSION' or other CUDA_ARCHS)
 
 # Without a working nvcc the kernels must not be made at all, so only a second make is told of them.
@@ -72,9 +74,9 @@ $(DEVICE_TESTS)/mock_cuda.so: tests/devices/planted.c
 $(DEVICE_TESTS)/mock_cublas.so: kernels/plugins/cuda/cublas.c tests/devices/mock_cublas.c
 $(DEVICE_TESTS)/mock_cuda.so $(DEVICE_TESTS)/mock_cublas.so: tests/devices/mock_cuda.c $(GPU_HOST) $(CUDA_RUNTIME) \
 		$(wildcard tests/devices/*.h) $(BUILD)/stamps/nvcc
-	$(if $(call can_link,cublas_v2.h,$(CUDA_INCLUDES)),$(GPU_LINK) $(CUDA_INCLUDES),@rm -f $@)
+	$(if $(HAS_CUDA_HEADERS),$(GPU_LINK) $(CUDA_INCLUDES),@rm -f $@)
 
 # The linter can read these only where there is a toolkit.
 CUDA_TIDY := $(addprefix tidy/,$(wildcard kernels/plugins/cuda/*.c tests/devices/mock_*.c))
 $(CUDA_TIDY): tidy/%: %
-	$(if $(call can_link,cublas_v2.h,$(CUDA_INCLUDES)),$(TIDY) $(CUDA_INCLUDES))
+	$(if $(HAS_CUDA_HEADERS),$(TIDY) $(CUDA_INCLUDES))

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import shutil
 import subprocess
 
 import pytest
@@ -33,3 +34,15 @@ class Kbench:
 @pytest.fixture
 def kbench(tmp_path):
     return Kbench(tmp_path)
+
+
+@pytest.fixture
+def pocl(tmp_path_factory, monkeypatch):
+    """Hides the machine's other OpenCL drivers, which may offer a CPU too."""
+    driver = pathlib.Path("/etc/OpenCL/vendors/pocl.icd")
+    if not (driver.exists() and (BUILD / "plugins/opencl.so").exists()):
+        pytest.skip("needs the opencl plugin and PoCL")
+    vendors = tmp_path_factory.mktemp("vendors")
+    shutil.copy(driver, vendors)
+    monkeypatch.setenv("OCL_ICD_VENDORS", f"{vendors}/")
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)

@@ -1,13 +1,10 @@
 """What the tests of device variants share."""
-import pathlib
-
 import pytest
 
 from conftest import BUILD
 from harness import TINY
 
-HAS_POCL = (BUILD / "plugins/opencl.so").exists() and pathlib.Path("/etc/OpenCL/vendors/pocl.icd").exists()
-needs_pocl = pytest.mark.skipif(not HAS_POCL, reason="needs the opencl plugin and PoCL")
+needs_pocl = pytest.mark.usefixtures("pocl")
 # The plugins are never instrumented, and a driver leaks by design.
 not_sanitized = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizers don't reach into plugins")
 

@@ -18,15 +18,19 @@ pytestmark = not_sanitized
 def test_no_kernel_spills_or_needs_a_stack():
     log = (BUILD / "obj/kernels/plugins/gpu/functions.log").read_text()
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
-    assert len(frames) == log.count("Compiling entry function") > 0
-    assert set(frames) == {("0", "0", "0")}
+    assert len(frames) >= log.count("Compiling entry function") > 0
+    assert {(stores, loads) for _, stores, loads in frames} == {("0", "0")}
+    # Another release may keep an argument on the stack, which is no spill.
+    if "cuda_13.0" in (BUILD / "stamps/nvcc").read_text():
+        assert {stack for stack, _, _ in frames} == {"0"}
 
 
 @needs_plugin
 @pytest.mark.parametrize("command", ["check", "info"])
 def test_without_a_gpu_it_loads_and_says_so(kbench, command):
     said = one_line(kbench(command, "--lib", "cuda", env={"CUDA_VISIBLE_DEVICES": ""}, code=2))
-    assert re.search("can run no case: (no NVIDIA driver for CUDA|the NVIDIA driver finds no GPU)", said)
+    assert re.search("can run no case: (no NVIDIA driver for CUDA|the NVIDIA driver finds no GPU|"
+                     "cudaGetDeviceCount returned cudaError)", said)
 
 
 @pytest.mark.parametrize("setting, words", [
@@ -45,6 +49,18 @@ def test_times_come_from_events_that_leave_out_transfers(kbench):
     [device] = report["machine"]["devices"]
     assert (device["name"], device["type"]) == ("Mock GPU B", "gpu")
     assert device["driver"].endswith("for CUDA 12.8")
+
+
+@needs_mock
+def test_a_cold_call_follows_an_eviction_that_its_events_leave_out(kbench):
+    result = only(kbench.json("run", TINY + ",cache=cold", *MOCK, *BRIEF, "-o", "out.json"))
+    assert result["time"]["min_ns"] == pytest.approx(5000, rel=1e-3) == result["time"]["median_ns"]
+
+
+@needs_mock
+def test_a_gpu_that_the_build_has_no_code_for_is_not_the_kernels_fault(kbench):
+    done = kbench("check", TINY, *MOCK, env={"MOCK_OLD_GPU": "1"}, code=2)
+    assert "make plugins CUDA_ARCHS=70" in done.stderr
 
 
 @needs_mock

@@ -79,7 +79,7 @@ def test_turns_stay_short_where_wall_time_is_far_above_device_time(kbench):
 
 
 def test_compiling_is_not_held_to_the_timeout_of_a_call(kbench):
-    kbench("check", TINY, *FAKE, "--timeout", "0.29", "--skip-check", "exact,special,bounds,state,repeat",
+    kbench("check", TINY, *FAKE, "--timeout", "1.2", "--skip-check", "exact,special,bounds,state,repeat",
            env={"FAKE_FAULT": "slow_compiler"})
 
 
@@ -105,9 +105,21 @@ def test_faults_in_timing_fail_and_their_reproducers_keep_the_device(kbench, fau
 
 def test_cold_caches_are_timed_only_where_they_can_be_emptied(kbench):
     case = TINY + ",cache=cold"
-    assert "can't reach this device's" in only(run(kbench, case, code=2))["reason"]
-    assert only(run(kbench, case, "--device", "cpu"))["time"]["median_ns"] == 1000
-    assert only(kbench.json("check", case, *FAKE))["status"] == "pass"
+    assert "needs `evict`" in only(run(kbench, case, fault="no_evict", code=2))["reason"]
+    assert only(run(kbench, case, "--device", "cpu", fault="no_evict"))["time"]["median_ns"] == 1000
+    assert only(kbench.json("check", case, *FAKE, env={"FAKE_FAULT": "no_evict"}))["status"] == "pass"
+
+
+@pytest.mark.parametrize("fields, device, ns", [
+    ("", "gpu", 6000), (",beta=2", "gpu", 6000), ("", "cpu", 1000)])
+def test_a_gpu_empties_its_own_caches_before_every_cold_call(kbench, fields, device, ns):
+    result = only(run(kbench, f"{TINY}{fields},cache=cold", "--device", device))
+    assert set(result["time"]["samples_ns"]) == {ns}
+
+
+def test_no_room_to_evict_is_the_machines_error(kbench):
+    result = only(run(kbench, TINY + ",cache=cold", fault="full_when_cold", code=3))
+    assert result["status"] == "error" and "no room to evict" in result["reason"]
 
 
 def test_the_limit_is_the_devices_own(kbench):

@@ -17,6 +17,7 @@ printf '========= COMPUTE-SANITIZER\\n%s' "$SAYS" >"${2%.*}.$$"
 shift 2
 [ "$KBENCH_GPU_MARGINS" = off ] && exec "$@"
 """
+IDLE = "========= Error: Target application terminated before first instrumented API call\n"
 
 
 def gpu_check(directory, *args, code, **settings):
@@ -69,7 +70,8 @@ def test_the_sanitizer_finds_a_read_that_no_result_shows(tmp_path, bug, code):
 
 @pytest.mark.parametrize("says, word", [
     ("========= ERROR SUMMARY: 0 errors\n", "passed"), ("========= ERROR SUMMARY: 10 errors\n", "FAILED"),
-    ("", "FAILED")])
+    ("", "FAILED"), (IDLE, "FAILED"), (IDLE + "========= ERROR SUMMARY: 0 errors\n", "passed"),
+    ("========= Error: Device not supported\n========= ERROR SUMMARY: 0 errors\n", "FAILED")])
 def test_compute_sanitizer_must_say_that_all_is_well(tmp_path, mocked, says, word):
     gpu_check(tmp_path, code=int(word == "FAILED"), STEPS="sanitizer", SAYS=says, **mocked)
     assert [line.split()[0] for line in verdicts(tmp_path)] == [word] * 3
@@ -78,6 +80,11 @@ def test_compute_sanitizer_must_say_that_all_is_well(tmp_path, mocked, says, wor
 def test_half_of_cublas_misses_the_target(tmp_path, mocked):
     gpu_check(tmp_path, code=1, STEPS="gemm", **mocked)
     assert verdicts(tmp_path) == ["MISSED    gemm:m=8,n=8,k=8: 50% of cuBLAS's speed, target 70%"]
+
+
+def test_a_gpu_that_can_run_nothing_stops_it_at_once(tmp_path, mocked):
+    assert "CUDA_ARCHS=70" in gpu_check(tmp_path, code=2, MOCK_OLD_GPU="1", **mocked).stderr
+    assert not (tmp_path / "my results/sweep.json").exists()
 
 
 def test_a_step_that_is_left_out_is_no_pass(tmp_path, mocked):

@@ -41,6 +41,13 @@ def test_pocl_is_reported_as_a_cpu_with_limits_of_its_own(kbench):
     assert [result["limit"]["level"] for result in report["results"][:2]] == ["device", "device"]
 
 
+def test_a_gpu_times_cold_cases_and_holds_them_to_a_limit(kbench):
+    report = kbench.json("run", "gemm:m=1,n=30,k=30,cache=cold", "gemm:m=0,n=1,k=1,cache=cold", *OPENCL,
+                         *BRIEF, "--device", "gpu", "-o", "report.json", env={**SHIM, "POSE_AS_GPU": "1"})
+    assert [result["time"]["median_ns"] > 0 for result in report["results"]] == [True, True]
+    assert report["results"][0]["limit"]["gbps"] > 0
+
+
 @pytest.mark.parametrize("case", [TINY + ",lda=9,ldb=7,ldc=6", "gemm:m=1,n=1100001,k=1",
                                   "gemm:m=3,n=700001,k=1,ldc=700003"])
 def test_a_sound_kernel_passes_even_where_rows_straddle_the_pieces_of_a_transfer(kbench, case):
@@ -105,4 +112,4 @@ def test_no_driver_or_no_device_is_one_line(kbench, tmp_path, command):
     assert "no OpenCL driver is installed" in one_line(
         kbench(command, "--lib", "opencl", env={"OCL_ICD_VENDORS": str(tmp_path)}, code=2))
     assert "drivers find no device" in one_line(kbench(command, "--lib", "opencl", code=2, env={
-        **SHIM, **injection(tmp_path, "clGetDeviceIDs", -1), "OCL_ICD_VENDORS": "pocl.icd"}))
+        **SHIM, **injection(tmp_path, "clGetDeviceIDs", -1)}))

@@ -11,8 +11,7 @@
 
 /* `prepare` may compile code or pack weights. */
 enum {
-    PREPARE_TIMEOUTS = 4,
-    DRIVER_SECONDS = 60, /* more for a device variant, whose driver starts and compiles there */
+    PREPARE_TIMEOUTS = 4
 };
 
 const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "special", "bounds",
@@ -198,8 +197,10 @@ kb_entry *kb_trial_enter(kb_trial *trial, const kb_offer *offer) {
     kb_entry *entry = add_entry(trial, offer);
     cJSON_Delete(ask_about_case(trial, entry, "supports", trial->timeout));
     const bool own_caches = offer->device && strcmp(kb_json_string(offer->device, "type", ""), "cpu") != 0;
-    if (own_caches && trial->problem->cold && trial->pool->timed) {
-        kb_entry_skip(entry, "cache=cold empties the CPU's caches, and can't reach this device's");
+    if (own_caches && trial->problem->cold && trial->pool->timed &&
+        !kb_json_flag(offer->provider->listing, "evicts")) {
+        kb_entry_skip(entry,
+                      "cache=cold needs `evict` in the plugin's kb_device_api, to empty the device's caches");
     }
     return entry;
 }
@@ -260,7 +261,7 @@ void kb_trial_stage(kb_trial *trial, kb_placement placement) {
 }
 
 bool kb_trial_prepare(kb_trial *trial, kb_entry *entry) {
-    const double timeout = PREPARE_TIMEOUTS * trial->timeout + (entry->offer->device ? DRIVER_SECONDS : 0);
+    const double timeout = PREPARE_TIMEOUTS * trial->timeout + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
     cJSON *answer = ask_about_case(trial, entry, "prepare", timeout);
     entry->slot = kb_json_whole(answer, "slot", -1);
     cJSON_Delete(answer);

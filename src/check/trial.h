@@ -10,6 +10,11 @@
 /* What a failure names as its check when it came while the variant was being timed. */
 #define KB_TIMING_CHECK "timing"
 
+/* What a device variant gets on top of a timeout, where its driver may start or compile. */
+enum {
+    KB_DRIVER_SECONDS = 60
+};
+
 /* One variant's part in a trial. */
 typedef struct kb_entry {
     const kb_offer *offer;

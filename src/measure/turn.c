@@ -113,7 +113,8 @@ bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_pe
     if (trial->problem->cold) {
         kb_json_add_whole(request, "evict_bytes", kb_evict_bytes(&trial->pool->host));
         /* Emptying the caches is no part of a call, however short --timeout is. */
-        timeout += (double)kb_evict_bytes(&trial->pool->host) / 2e7;
+        timeout +=
+            (double)kb_evict_bytes(&trial->pool->host) / 2e7 + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
     }
     const double start = kb_now_seconds();
     cJSON *answer = kb_trial_ask(trial, entry, request, timeout);

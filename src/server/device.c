@@ -112,6 +112,7 @@ void kb_devices_describe(const kb_devices *devices, cJSON *reply) {
         cJSON_AddItemToArray(list, entry);
     }
     kb_json_add_whole(reply, "device", (int64_t)devices->chosen);
+    cJSON_AddBoolToObject(reply, "evicts", devices->api.evict != NULL);
 }
 
 bool kb_devices_open(kb_devices *devices, kb_error *error) {

@@ -68,3 +68,8 @@ int kb_offload_time(const kb_slot *slot, int64_t calls, int64_t *ns) {
     *ns += code == KB_OK ? llround(own) : 0;
     return code;
 }
+
+bool kb_offload_evicts(const kb_slot *slot) {
+    return slot->devices && slot->devices->api.evict &&
+           kb_devices_chosen(slot->devices)->type != KB_DEVICE_CPU;
+}

@@ -12,4 +12,7 @@ kb_answer kb_offload_call(kb_slot *slot, cJSON *reply, kb_error *error);
 int kb_offload_refresh(kb_slot *slot);
 int kb_offload_time(const kb_slot *slot, int64_t calls, int64_t *ns);
 
+/* Whether `evict` is the way to cold caches. A CPU device's are the host's. */
+bool kb_offload_evicts(const kb_slot *slot);
+
 #endif

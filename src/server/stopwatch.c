@@ -72,6 +72,15 @@ static bool needs_refresh(const kb_slot *slot) {
     return false;
 }
 
+static int empty_caches(const kb_stopwatch *watch, const kb_slot *slot) {
+    if (kb_offload_evicts(slot)) {
+        return slot->devices->api.evict(slot->problem, slot->state);
+    }
+    kb_evict(&watch->evictor, watch->cpus);
+    (void)kb_now_ns(); /* the clock's own code and data went too */
+    return KB_OK;
+}
+
 /* Adds the time of `count` calls to *ns, and returns the kernel's status. */
 static int time_calls(kb_stopwatch *watch, kb_slot *slot, int64_t count, bool evict, int64_t *ns) {
     const int64_t together = evict || needs_refresh(slot) ? 1 : count;
@@ -83,9 +92,8 @@ static int time_calls(kb_stopwatch *watch, kb_slot *slot, int64_t count, bool ev
         if (slot->devices && (code = kb_offload_refresh(slot)) != KB_OK) {
             break;
         }
-        if (evict) {
-            kb_evict(&watch->evictor, watch->cpus);
-            (void)kb_now_ns(); /* the clock's own code and data went too */
+        if (evict && (code = empty_caches(watch, slot)) != KB_OK) {
+            break;
         }
         code = slot->devices ? kb_offload_time(slot, together, ns) : time_on_host(watch, slot, together, ns);
     }
@@ -93,7 +101,8 @@ static int time_calls(kb_stopwatch *watch, kb_slot *slot, int64_t count, bool ev
 }
 
 kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, kb_lap *lap, kb_error *error) {
-    if (lap->evict_bytes > 0 && !kb_evictor_reserve(&watch->evictor, (size_t)lap->evict_bytes, error)) {
+    if (lap->evict_bytes > 0 && !kb_offload_evicts(slot) &&
+        !kb_evictor_reserve(&watch->evictor, (size_t)lap->evict_bytes, error)) {
         return KB_ANSWER_ERROR;
     }
     if (watch->clock_cost_ns < 0) {

@@ -1,5 +1,6 @@
 /* A device variant whose devices exist only on the host. Its clock is made up, so tests know every time: a
- * call takes 1 microsecond times one more than the device's index. FAKE_FAULT names something to do wrong. */
+ * call takes 1 microsecond times one more than the device's index, or twice that with cold caches. FAKE_FAULT
+ * names something to do wrong. */
 #include <fenv.h>
 #include <math.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ enum {
 typedef struct job {
     kb_device *device;
     float *copies[MATRICES];
-    bool c_is_fresh, timed;
+    bool c_is_fresh, timed, cold;
 } job;
 
 static const struct {
@@ -81,7 +82,7 @@ static int prepare(const void *problem, void **state) {
         self->copies[i] = malloc(bytes_of(problem, i));
     }
     if (has_fault("slow_compiler")) {
-        usleep(1200000);
+        sleep(5);
     }
     *state = self;
     return KB_OK;
@@ -138,8 +139,16 @@ static int time_calls(const void *problem, void *state, int64_t calls, double *n
             usleep(5000);
         }
     }
-    *ns = has_fault("broken_clock") ? NAN : (double)(calls * (intptr_t)self->device->handle);
+    *ns = has_fault("broken_clock") ? NAN : (double)((calls + self->cold) * (intptr_t)self->device->handle);
+    self->cold = false;
     return status;
+}
+
+static int evict(const void *problem, void *state) {
+    (void)problem;
+    job *self = state;
+    self->cold = true;
+    return has_fault("full_when_cold") ? fail(self->device, KB_NO_MEMORY, "no room to evict") : KB_OK;
 }
 
 static int measure_roofs(kb_device *device, const kb_demand *demand, kb_roofs *roofs) {
@@ -148,13 +157,18 @@ static int measure_roofs(kb_device *device, const kb_demand *demand, kb_roofs *r
     return has_fault("broken_probe") ? fail(device, KB_DEVICE_ERROR, "the probe failed") : KB_OK;
 }
 
-static const kb_device_api api = {.size = sizeof api,
-                                  .describe = describe,
-                                  .open = open_device,
-                                  .upload = upload,
-                                  .download = download,
-                                  .time = time_calls,
-                                  .roofs = measure_roofs};
+static kb_device_api api = {.size = sizeof api,
+                            .describe = describe,
+                            .open = open_device,
+                            .upload = upload,
+                            .download = download,
+                            .time = time_calls,
+                            .roofs = measure_roofs,
+                            .evict = evict};
+
+__attribute__((constructor)) static void pose_as_older(void) {
+    api.size = has_fault("no_evict") ? offsetof(kb_device_api, evict) : api.size;
+}
 
 static const kb_variant variants[] = {{.family = "gemm",
                                        .name = "fake",

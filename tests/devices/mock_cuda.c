@@ -1,6 +1,8 @@
 /* As much of CUDA's runtime as the plugin calls, on the host. It has two GPUs, and a clock on which a kernel
- * takes 2 microseconds and a transfer a second. An injected error is sticky, as a kernel's fault is. */
+ * takes 2 microseconds, or 5 with cold caches, and a transfer or an eviction a second. An injected error is
+ * sticky, as a kernel's fault is. */
 #include <cuda_runtime_api.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "injection.h"
@@ -12,9 +14,11 @@ struct CUevent_st {
     bool recorded, complete;
 };
 
+static const int64_t CACHE_BYTES = 50 << 20;
+
 static double now; /* milliseconds */
 static cudaError_t sticky;
-static bool device_is_set;
+static bool device_is_set, cold;
 
 static cudaError_t outcome(const char *function) {
     return sticky = sticky ? sticky : (cudaError_t)injected_code(function);
@@ -31,13 +35,13 @@ static void multiply(const float *a, const float *b, float *c, const planted_arg
     }
 }
 
-static const char product[] = "planted", peak[] = "peak_f32";
+static const char product[] = "planted", peak[] = "peak_f32", evict[] = "evict";
 
 const void *kb_gpu_cuda_function(const char *kernel) {
     if (strcmp(kernel, product) == 0) {
         return product;
     }
-    return strcmp(kernel, peak) == 0 ? peak : NULL;
+    return strcmp(kernel, peak) == 0 ? peak : strcmp(kernel, evict) == 0 ? evict : NULL;
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's names change between
@@ -57,7 +61,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     *properties = (struct cudaDeviceProp){
-        .totalGlobalMem = 1 << 30, .multiProcessorCount = 2, .maxThreadsPerBlock = 1024};
+        .major = 7, .totalGlobalMem = 1 << 30, .multiProcessorCount = 2, .maxThreadsPerBlock = 1024};
     snprintf(properties->name, sizeof properties->name, "Mock GPU %c", 'A' + device);
     return device < 2 ? outcome("cudaGetDeviceProperties") : cudaErrorInvalidDevice;
 }
@@ -101,6 +105,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
+    if (getenv("MOCK_OLD_GPU")) {
+        return cudaErrorNoKernelImageForDevice;
+    }
     return attributes && function ? outcome("cudaFuncGetAttributes") : cudaErrorInvalidDeviceFunction;
 }
 
@@ -112,10 +119,15 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
     const int64_t threads = (int64_t)grid.x * block.x;
     if (function == peak) {
         now += (double)threads * *(uint32_t *)arguments[1] * 1e-9; /* 2,000 GFLOP/s */
+    } else if (function == evict) {
+        const int64_t bytes = threads * *(uint32_t *)arguments[1] * (int64_t)sizeof(uint32_t);
+        cold = bytes >= 2 * CACHE_BYTES && bytes <= (int64_t)malloc_usable_size(*(void **)arguments[0]);
+        now += 1000;
     } else {
         multiply(*(float **)arguments[0], *(float **)arguments[1], *(float **)arguments[2], arguments[3],
                  threads);
-        now += 0.002;
+        now += cold ? 0.005 : 0.002;
+        cold = false;
     }
     return outcome("cudaLaunchKernel");
 }

@@ -1,5 +1,6 @@
 /* For LD_PRELOAD: stands before the OpenCL loader, and fails a call as injection.h describes. With DROP_GROUP
- * set, it launches one work group too few, which plants a bug in any kernel. */
+ * set, it launches one work group too few, which plants a bug in any kernel. With POSE_AS_GPU, every
+ * device is a GPU with 1 GiB. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -35,6 +36,14 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *ids, cl_uint *count) {
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
                       cl_uint *count) {
     RETURN_STATUS(clGetDeviceIDs, platform, type, room, ids, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t room, void *value, size_t *size) {
+    if (getenv("POSE_AS_GPU") && (what == CL_DEVICE_TYPE || what == CL_DEVICE_GLOBAL_MEM_SIZE)) {
+        *(cl_ulong *)value = what == CL_DEVICE_TYPE ? CL_DEVICE_TYPE_GPU : 1 << 30;
+        return CL_SUCCESS;
+    }
+    RETURN_STATUS(clGetDeviceInfo, id, what, room, value, size);
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id id,

@@ -1,5 +1,4 @@
 /* The runtime interface, on CUDA's runtime API. */
-#include <cuda_runtime_api.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,6 +8,7 @@
 /* An open device's `handle`. It lasts as long as the process. */
 typedef struct session {
     kb_gpu_traits traits;
+    int capability; /* as in CUDA_ARCHS */
     cudaEvent_t first, last;
 } session;
 
@@ -76,6 +76,7 @@ int kb_gpu_open(int index, kb_device *device) {
     TRY(status, device, cudaGetDeviceProperties, &properties, index);
     TRY(status, device, cudaEventCreate, &own->first);
     TRY(status, device, cudaEventCreate, &own->last);
+    own->capability = 10 * properties.major + properties.minor;
     own->traits = (kb_gpu_traits){.compute_units = properties.multiProcessorCount,
                                   .local_bytes = (int64_t)properties.sharedMemPerBlock,
                                   .largest_group = properties.maxThreadsPerBlock};
@@ -130,9 +131,18 @@ int kb_gpu_find_kernel(kb_device *device, const kb_gpu_launch *launch, const voi
                        bool *compiles_late) {
     *compiles_late = false;
     *kernel = kb_gpu_cuda_function(launch->kernel);
-    int status = *kernel ? KB_OK : kb_gpu_fail(device, KB_FAILED, "there is no kernel %s", launch->kernel);
+    if (!*kernel) {
+        return kb_gpu_fail(device, KB_FAILED, "there is no kernel %s", launch->kernel);
+    }
     /* This loads the kernel, and compiles its PTX for a GPU that the build has no code for. */
-    return TRY(status, device, cudaFuncGetAttributes, &(struct cudaFuncAttributes){0}, *kernel);
+    const cudaError_t code = cudaFuncGetAttributes(&(struct cudaFuncAttributes){0}, *kernel);
+    if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorInvalidDeviceFunction ||
+        code == cudaErrorUnsupportedPtxVersion || code == cudaErrorJitCompilerNotFound) {
+        return kb_gpu_fail(device, KB_UNSUPPORTED,
+                           "it has no code that this GPU can load (%s): make plugins CUDA_ARCHS=%d",
+                           cudaGetErrorName(code), ((const session *)device->handle)->capability);
+    }
+    return status_of(device, "cudaFuncGetAttributes", code);
 }
 
 int kb_gpu_start_kernel(kb_device *device, const void *kernel, const kb_gpu_launch *launch,

@@ -2,7 +2,14 @@
 #ifndef KB_CUDA_SESSION_H
 #define KB_CUDA_SESSION_H
 
+#include <cuda_runtime_api.h>
+
 #include "plugins/gpu/host/runtime.h"
+
+/* The build then leaves out all that includes this. Earlier releases lack some of the names in use. */
+#if CUDART_VERSION < 11050
+#error "CUDA 11.5 or later is needed"
+#endif
 
 /* Around a command, these record the events that `place` calls for. */
 int kb_cuda_before(kb_device *device, unsigned place);

@@ -9,7 +9,6 @@ enum {
     KB_GPU_MAX_BUFFERS = 8,
     KB_GPU_MAX_LAUNCHES = 4,
     KB_GPU_MAX_ARGUMENT_BYTES = 768, /* OpenCL promises 1,024 with the pointers */
-    KB_GPU_ALIGNMENT = 256,          /* of a buffer's first element on the device */
 };
 
 /* What a plan may know of the device. */
@@ -22,7 +21,7 @@ typedef struct kb_gpu_traits {
 typedef struct kb_gpu_buffer {
     const char *name; /* the tensor's, for messages */
     void *host;       /* NULL for scratch, and while `supports` is being asked */
-    bool read, written;
+    bool written;
     int64_t batches, rows, row_bytes;
     int64_t host_row_stride, host_batch_stride;     /* in bytes */
     int64_t device_row_stride, device_batch_stride; /* in bytes */

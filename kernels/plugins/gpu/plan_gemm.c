@@ -61,9 +61,8 @@ bool kb_gpu_plan_gemm(const void *problem, const kb_gpu_traits *traits, kb_gpu_p
     const matrix b = k == 0 ? none
                             : lay_out(kb_gpu_dense("b", p->b, 0, false), p->batch, k, p->n,
                                       p->col_major == p->transb, p->ldb, p->batch_stride_b);
-    matrix c = lay_out(kb_gpu_dense("c", p->c, 0, true), p->batch, p->m, p->n, !p->col_major, p->ldc,
-                       p->batch_stride_c);
-    c.buffer.read = p->beta != 0;
+    const matrix c = lay_out(kb_gpu_dense("c", p->c, 0, true), p->batch, p->m, p->n, !p->col_major, p->ldc,
+                             p->batch_stride_c);
 
     kb_gpu_product product = {
         .arguments =

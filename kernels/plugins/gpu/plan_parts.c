@@ -36,7 +36,6 @@ kb_gpu_buffer kb_gpu_dense(const char *name, const void *host, int64_t bytes, bo
     return (kb_gpu_buffer){
         .name = name,
         .host = (void *)host,
-        .read = !written,
         .written = written,
         .batches = 1,
         .rows = 1,

@@ -19,4 +19,5 @@
 #include "tiles.h"
 #include "untiled.h"
 
+#include "evict.h"
 #include "peaks.h"

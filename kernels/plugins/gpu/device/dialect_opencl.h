@@ -5,6 +5,9 @@ typedef int int32_t;
 typedef uint uint32_t;
 typedef ulong uint64_t;
 
+/* The language reserves this name for a 128-bit float. */
+#define quad word_quad
+
 #define KERNEL __kernel void
 #define KERNEL_OF_SIZE(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))

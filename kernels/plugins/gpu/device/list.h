@@ -17,6 +17,7 @@
     X(UNTILED_KERNEL, conv_direct, convolve_directly)       \
     X(UNTILED_KERNEL, join_slices, add_slices)              \
     X(PEAK_KERNEL, peak_f32, multiply_floats)               \
-    X(PEAK_KERNEL, peak_int8, multiply_bytes)
+    X(PEAK_KERNEL, peak_int8, multiply_bytes)               \
+    X(EVICT_KERNEL, evict, 0x80000000U)
 
 #endif

@@ -73,6 +73,14 @@ static int download(const void *problem, void *state) {
     return finding;
 }
 
+/* The call is queued while this still runs, so its launch costs it little. An empty problem has no call that
+ * would wait for this. */
+static int evict(const void *problem, void *state) {
+    (void)problem;
+    kb_gpu_job *job = state;
+    return job->image_count > 0 ? kb_gpu_start_eviction(&job->evictor, job->device) : KB_OK;
+}
+
 const kb_device_api kb_gpu_api = {
     .size = sizeof kb_gpu_api,
     .describe = kb_gpu_describe,
@@ -81,6 +89,7 @@ const kb_device_api kb_gpu_api = {
     .download = download,
     .time = time_calls,
     .roofs = kb_gpu_roofs,
+    .evict = evict,
 };
 
 bool kb_gpu_supports(kb_gpu_planner *planner, const void *problem) {
@@ -136,6 +145,9 @@ void kb_gpu_release(void *state) {
     kb_gpu_job *job = state;
     for (int i = 0; i < job->image_count; i++) {
         kb_gpu_image_close(&job->images[i]);
+    }
+    if (job->evictor.memory.whole) {
+        kb_gpu_free(job->device, &job->evictor.memory);
     }
     free(job);
 }

@@ -2,6 +2,7 @@
 #ifndef KB_GPU_JOB_H
 #define KB_GPU_JOB_H
 
+#include "plugins/gpu/host/evictor.h"
 #include "plugins/gpu/host/image.h"
 
 typedef struct kb_gpu_job kb_gpu_job;
@@ -15,6 +16,7 @@ struct kb_gpu_job {
     kb_gpu_image images[KB_GPU_MAX_BUFFERS];
     int image_count;
     bool margins_poisoned;
+    kb_gpu_evictor evictor;
     const void *kernels[KB_GPU_MAX_LAUNCHES];
     kb_gpu_starter *start; /* the plan's launches, unless a library's variant replaces it */
     void *library;         /* for that variant */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "kbench/sizes.h"
-#include "plugins/gpu/host/runtime.h"
+#include "plugins/gpu/host/evictor.h"
 
 enum {
     SAMPLES = 3,
@@ -44,10 +44,17 @@ static int raise_bandwidth(kb_device *device, const kb_gpu_memory pair[2], int64
     return status;
 }
 
+static int64_t long_copy_for(const kb_device *device, bool cold) {
+    if (device->type == KB_DEVICE_CPU) {
+        return cold ? LONG_COPY : LONG_COPY_ON_CPU;
+    }
+    return cold ? kb_gpu_evict_bytes(device) / 2 : LONG_COPY;
+}
+
 /* The best of a copy that moves as many bytes as the case, and for a small case, of some longer ones. */
 static int measure_bandwidth(kb_device *device, const kb_demand *demand, double *gbps) {
     const double half = (demand->read + demand->written) / 2;
-    const int64_t long_copy = device->type == KB_DEVICE_CPU && !demand->cold ? LONG_COPY_ON_CPU : LONG_COPY;
+    const int64_t long_copy = long_copy_for(device, demand->cold);
     const int64_t own = half < LONGEST_COPY ? (int64_t)half + 1 : LONGEST_COPY, room = kb_max(own, long_copy);
     kb_gpu_memory pair[2] = {0};
     int status = kb_gpu_allocate(device, room, 0, &pair[0]);

@@ -21,7 +21,7 @@ typedef struct kb_gpu_memory {
     void *tensor; /* what a kernel is given */
 } kb_gpu_memory;
 
-/* `tensor` starts `lead` bytes in, a multiple of 4096. Free the memory, which starts zeroed, in any case. */
+/* `tensor` starts `lead` bytes in, a multiple of 4096. Zero the struct first, and free it in any case. */
 int kb_gpu_allocate(kb_device *device, int64_t bytes, int64_t lead, kb_gpu_memory *memory);
 int kb_gpu_free(kb_device *device, kb_gpu_memory *memory);
 /* Both are complete when they return. */
