@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "kbench/sizes.h"
 
 /* What a switch of workers costs the next call is lost in a call this long, so none is spent on it. */
 static const double LONG_CALL_SECONDS = 0.05;
@@ -86,10 +87,11 @@ bool kb_timing_prepare(kb_trial *trial, kb_entry *entry) {
     return entry->timeable;
 }
 
-/* Twice all the levels, since replacement is not strictly oldest first. */
+/* An L3 guards what it has against a stream: on Zen 3, twice the caches' size left about half of a tensor in
+ * them, and four times next to none. The largest get only twice, or emptying them would take too long. */
 int64_t kb_evict_bytes(const kb_host *host) {
-    const int64_t least = 64 << 20, bytes = 2 * (host->l2_bytes + host->l3_bytes);
-    return bytes > least ? bytes : least;
+    const int64_t least = 128 << 20, plenty = 400 << 20, caches = host->l2_bytes + host->l3_bytes;
+    return kb_max(kb_max(least, 2 * caches), kb_min(4 * caches, plenty));
 }
 
 /* All contenders walk through the sets together. On its own count, each would repeat the sets that the one

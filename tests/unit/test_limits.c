@@ -14,6 +14,7 @@
 #include "limits/streams.h"
 #include "machine/host.h"
 #include "measure/roofline.h"
+#include "measure/turn.h"
 #include "server/probes.h"
 
 #define KIB 1024.0
@@ -105,6 +106,13 @@ static void main_memory_lies_beyond_caches_that_have_no_name(void **state) {
     (void)state;
     assert_true(kb_beyond_caches((kb_caches){64 * KIB, MIB, 0, 1}) > 4 * 32 * MIB);
     assert_true(kb_beyond_caches((kb_caches){.cpus = 128}) > 4 * 128 * 2 * MIB);
+}
+
+static void caches_are_emptied_with_several_times_their_size(void **state) {
+    (void)state;
+    assert_true(kb_evict_bytes(&(kb_host){0}) == 128 << 20);
+    assert_true(kb_evict_bytes(&(kb_host){.l2_bytes = 1 << 20, .l3_bytes = 96 << 20}) == 388 << 20);
+    assert_true(kb_evict_bytes(&(kb_host){.l2_bytes = 2 << 20, .l3_bytes = 480 << 20}) == 964 << 20);
 }
 
 static void the_share_is_of_the_lower_roof_and_is_not_clamped(void **state) {
@@ -216,6 +224,7 @@ int main(void) {
         cmocka_unit_test(the_probe_keeps_the_mix_and_is_never_in_a_farther_cache),
         cmocka_unit_test(levels_are_the_nearest_that_hold_the_data),
         cmocka_unit_test(main_memory_lies_beyond_caches_that_have_no_name),
+        cmocka_unit_test(caches_are_emptied_with_several_times_their_size),
         cmocka_unit_test(the_share_is_of_the_lower_roof_and_is_not_clamped),
         cmocka_unit_test(streams_move_what_they_count_within_their_room),
         cmocka_unit_test(a_loop_serves_the_kinds_that_it_could_compute),
