@@ -164,6 +164,12 @@ def test_a_result_at_its_limit_lies_on_the_roof(page):
     assert page.rows(".limits") == [["f32", "101"], ["memory", "12.0"]]
 
 
+def test_a_level_that_bounds_no_result_has_the_machines_slope(page):
+    limits = {"arithmetic": [], "bandwidth": [{"level": "L2", "bytes": 1e5, "threads": 1, "gbps": 30}]}
+    page.show(report([roofed({"m": 1}, 90, 1)], machine={"limits": limits}))
+    assert page.texts(".caption") == ["Slopes from the left: L2 30.0 GB/s"]
+
+
 def test_no_error_is_not_shown_as_a_share(page):
     none = {"accuracy": {"max_abs": 0, "bound_used": 0}}
     page.show(report([result(variant="a", **none), {**failed(variant="b"), **none},

@@ -9,7 +9,7 @@
 #include "limits/peaks.h"
 
 /* The whole table is gone through again while there is time, as a neighbour may have been busy at first. */
-static const double REPEAT_SECONDS = 0.5;
+static const double REPEAT_SECONDS = 1.2;
 enum {
     MOST_REPEATS = 4
 };

@@ -35,13 +35,17 @@ function commonRoofline(results) {
   }));
 }
 
-// The levels that hold none of these results' tensors are drawn too, from the machine's own table.
+// A level that bounds none of these results is drawn from the machine's own table: the roof beside a result that only
+// just overflows a cache is nearly that cache's, and would put the levels out of order.
 function bandwidthRoofs(results, machine) {
-  const beside = groupBy(results, result => result.limit.level)
-    .map(group => ({ level: group[0].limit.level, gbps: median(group.map(result => result.limit.gbps)) }));
   const threads = !results[0].device && threadsOf(results[0].of, machine);
-  const others = asList(machine?.limits?.bandwidth)
-    .filter(row => row.threads === threads && isPositive(row.gbps) && !beside.some(roof => roof.level === row.level));
+  const rows = asList(machine?.limits?.bandwidth).filter(row => row.threads === threads && isPositive(row.gbps));
+  const counts = result =>
+    intensityOf(result) <= result.limit.gflops / result.limit.gbps ||
+    !rows.some(row => row.level === result.limit.level);
+  const beside = groupBy(results.filter(counts), result => result.limit.level)
+    .map(group => ({ level: group[0].limit.level, gbps: median(group.map(result => result.limit.gbps)) }));
+  const others = rows.filter(row => !beside.some(roof => roof.level === row.level));
   return [...beside, ...others.map(row => ({ level: row.level, gbps: row.gbps, distant: true }))];
 }
 
