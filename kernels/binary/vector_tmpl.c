@@ -79,6 +79,14 @@ KB_INLINE void prefetch_block(const char *block) {
     }
 }
 
+/* Streaming stores need no lines, so the inputs are then what the loop waits for. */
+KB_INLINE void prefetch_tensors(bool held, bool stream, const char *a, const char *b, const char *out) {
+    prefetch_block(stream ? a : out);
+    if (stream && !held) {
+        prefetch_block(b);
+    }
+}
+
 /* Streaming is a branch in every block: separate loops for it would double the time to compile. */
 KB_INLINE void run_block(kb_dtype type, kb_binary_op op, uint16_t infinity, const char *a, vec b0, vec b1,
                          vec b2, vec b3, char *out, vec yes, vec no, bool stream) {
@@ -127,10 +135,7 @@ KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_bin
             }
             run_block(type, op, infinity, a_at, b0, b1, b2, b3, out_at, yes, no, stream);
             if (__builtin_expect(prefetches, false)) {
-                prefetch_block(stream ? a_at : out_at);
-                if (stream && !held) {
-                    prefetch_block(b_at);
-                }
+                prefetch_tensors(held, stream, a_at, b_at, out_at);
             }
             i += stride;
         } while (i < end);
