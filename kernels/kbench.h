@@ -290,7 +290,7 @@ typedef struct kb_variant {
     int (*run)(const void *problem, void *state);
     /* Whether to run this case at all. Tensor pointers are NULL here. */
     bool (*supports)(const void *problem);
-    /* Untimed: allocate workspace and pack constant tensors. *state holds `context` on entry. */
+    /* Timed apart: allocate workspace and pack constant tensors. *state holds `context` on entry. */
     int (*prepare)(const void *problem, void **state);
     /* Called once after each `prepare` that returned KB_OK. */
     void (*release)(void *state);
@@ -304,6 +304,13 @@ typedef struct kb_variant {
     uint64_t features; /* KB_FEATURE_ flags */
 
     const kb_device_api *device; /* for a device variant; all those of a plugin share one */
+
+    /* For an algorithm that saves operations, such as Winograd's: how many it does on this problem. Without
+     * it, a speed far beyond the machine's peak is a failure. */
+    double (*operations)(const void *problem);
+    /* Two threads may not call it at once, even with a state and tensors each. */
+    bool not_reentrant;
+    uint8_t reserved[7];
 } kb_variant;
 
 typedef struct kb_plugin {

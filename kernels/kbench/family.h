@@ -188,6 +188,13 @@ typedef struct kb_arguments {
     uint32_t reserved;
 } kb_arguments;
 
+/* Valid values on which a kernel may be slow, such as those that lead to subnormal numbers. This struct never
+ * grows. */
+typedef struct kb_value_class {
+    const char *tensor; /* a case in which this isn't an input of a real floating type leaves the class out */
+    double least, most; /* it is filled from this range; if both are 0, with its type's subnormal numbers */
+} kb_value_class;
+
 /* Only name, describe and reference are required. `values` is indexed like `fields`, and every other array
  * like the tensors that `describe` gives. Each function must depend on its arguments alone. */
 typedef struct kb_family {
@@ -220,6 +227,8 @@ typedef struct kb_family {
                  void *problem);
     /* The flags that a variant needs in its `features` to be offered this case. */
     uint64_t (*features)(const kb_value *values);
+    /* Each is timed too, and reported if it is slow. The list ends with a NULL `tensor`. */
+    const kb_value_class *value_classes;
 } kb_family;
 
 typedef struct kb_family_list {

@@ -117,7 +117,7 @@ static bool still_right(const race *self) {
 
 static void record_time(const race *self, const runner *one) {
     kb_result *result = &one->entry->result;
-    kb_timing time = {.min_ns = INFINITY};
+    kb_timing time = result->time;
     for (size_t round = 0; round < self->rounds; round++) {
         if (one->by_round[round] > 0) {
             KB_APPEND(time.samples_ns, time.sample_count, one->by_round[round]);

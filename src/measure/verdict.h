@@ -53,6 +53,10 @@ kb_decision kb_decide(const double *log_ratios, size_t pairs, kb_rule rule, bool
  * for what changed between the runs and shows in neither: 0.05 is 5%. */
 kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double drift, kb_rule rule);
 
+/* The rule for `prepare`, given the old side's times. It runs once, and its page faults vary, so a change
+ * matters only beyond a quarter of it, plus one call and a fifth of a millisecond. */
+kb_rule kb_prepare_rule(kb_rule rule, double prepare_ns, double call_ns);
+
 const char *kb_verdict_name(kb_verdict verdict);
 
 #endif

@@ -12,9 +12,12 @@ typedef struct kb_change {
     char *name;        /* or NULL */
     size_t case_index; /* stored only for shards, which are joined by it */
     char *variant;
+    bool of_prepare; /* a second change for the variant and case, present only if `prepare` seems slower */
     kb_verdict verdict;
     kb_interval ratio; /* new time over old */
     double old_ns, new_ns;
+    double old_prepare_ns, new_prepare_ns;
+    double calls;                            /* that were timed on the new side, if raced live */
     size_t pairs;                            /* of workers; 0 unless raced live */
     double seconds;                          /* spent racing */
     double detectable_ratio, settle_seconds; /* for unsure */

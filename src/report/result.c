@@ -4,16 +4,33 @@
 #include <stdlib.h>
 
 kb_result kb_result_empty(void) {
-    return (kb_result){
-        .count = 1,
-        .time = {.median_ns = NAN, .low_ns = NAN, .high_ns = NAN, .min_ns = NAN},
-        .gflops = NAN,
-        .gbps = NAN,
-        .speedup = NAN,
-        .speedup_low = NAN,
-        .speedup_high = NAN,
-        .limit = {.share = NAN, .gflops = NAN, .gbps = NAN},
-    };
+    kb_result result = {.count = 1};
+    kb_result_clear_time(&result);
+    return result;
+}
+
+kb_interval kb_time_of(const kb_result *result) {
+    const kb_timing *time = &result->time;
+    return isnan(time->mean_ns.middle) ? (kb_interval){time->median_ns, time->low_ns, time->high_ns}
+                                       : time->mean_ns;
+}
+
+void kb_result_clear_time(kb_result *result) {
+    const kb_interval none = {NAN, NAN, NAN};
+    free(result->time.samples_ns);
+    result->time = (kb_timing){none, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, none, NULL, 0};
+    while (result->slow_value_count) {
+        free(result->slow_values[--result->slow_value_count].values);
+    }
+    free(result->slow_values);
+    result->slow_values = NULL;
+    result->gflops = result->gbps = NAN;
+    result->speedup = result->speedup_low = result->speedup_high = NAN;
+    free(result->cpus);
+    result->cpus = NULL;
+    result->cpu_count = 0;
+    free(result->limit.level);
+    result->limit = (kb_limit){.share = NAN, .gflops = NAN, .gbps = NAN};
 }
 
 void kb_failure_free(kb_failure *failure) {
@@ -39,9 +56,7 @@ void kb_result_free(kb_result *result) {
     kb_strings_free(&result->warnings);
     kb_strings_free(&result->allowances);
     kb_failure_free(&result->failure);
-    free(result->time.samples_ns);
-    free(result->cpus);
-    free(result->limit.level);
+    kb_result_clear_time(result);
     cJSON_Delete(result->dump);
     *result = kb_result_empty();
 }
@@ -71,7 +86,7 @@ const char *kb_resource_name(kb_resource resource) {
 }
 
 const char *kb_failure_kind_name(kb_failure_kind kind) {
-    static const char *const names[KB_FAILURE_KIND_COUNT] = {"mismatch", "out_of_bounds", "input_modified",
-                                                             "state",    "crash",         "timeout"};
+    static const char *const names[KB_FAILURE_KIND_COUNT] = {
+        "mismatch", "out_of_bounds", "input_modified", "state", "crash", "timeout", "too_fast", "extra_cpus"};
     return names[kind];
 }

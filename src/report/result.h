@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/text.h"
+#include "measure/stats.h"
 
 typedef enum kb_status {
     KB_STATUS_PASS,
@@ -23,6 +24,8 @@ typedef enum kb_failure_kind {
     KB_FAILURE_STATE,
     KB_FAILURE_CRASH,
     KB_FAILURE_TIMEOUT,
+    KB_FAILURE_TOO_FAST,   /* for the work to have been done */
+    KB_FAILURE_EXTRA_CPUS, /* it ran on CPUs that the case didn't grant */
     KB_FAILURE_KIND_COUNT,
 } kb_failure_kind;
 
@@ -43,12 +46,24 @@ typedef struct kb_accuracy {
     int64_t mismatches;
 } kb_accuracy;
 
-/* Times are per call. low and high are a 95% interval of the median. Untimed results have no samples. */
+/* Times are per call, without the time lost to other programs. Untimed results have no samples. */
 typedef struct kb_timing {
-    double median_ns, low_ns, high_ns, min_ns;
-    double *samples_ns;
+    kb_interval mean_ns;                       /* with its 95% interval; read it through kb_time_of */
+    double median_ns, low_ns, high_ns, min_ns; /* of the samples; low and high are the median's interval */
+    double p99_ns, max_ns;                     /* of single calls */
+    double calls;                              /* that were timed */
+    double lost;                               /* the share of the wall time that was taken out */
+    double seen_ns; /* on values that the variant had seen before, where that is clearly less than the mean */
+    kb_interval prepare_ns; /* the median of its `prepare`, if it has one, with its 95% interval */
+    double *samples_ns;     /* each slice's mean */
     size_t sample_count;
 } kb_timing;
+
+/* One of a family's value classes, on which a variant is slow. */
+typedef struct kb_slow_values {
+    char *values; /* in words: "x in [-20, -14]" */
+    double ratio; /* of the time on them to the time on ordinary values */
+} kb_slow_values;
 
 typedef enum kb_resource {
     KB_RESOURCE_ARITHMETIC,
@@ -84,8 +99,10 @@ typedef struct kb_result {
     kb_accuracy accuracy;
 
     kb_timing time;
+    kb_slow_values *slow_values;
+    size_t slow_value_count;
     double gflops, gbps;
-    double speedup, speedup_low, speedup_high; /* over the baseline, from paired rounds */
+    double speedup, speedup_low, speedup_high; /* the baseline's time over this one's */
     int *cpus;                                 /* where it was timed */
     size_t cpu_count;
     kb_limit limit;
@@ -105,6 +122,10 @@ typedef struct kb_report {
 
 /* A passing result with nothing measured. */
 kb_result kb_result_empty(void);
+/* The time that stands for a result: the mean, or the median in a stored report that has no mean. */
+kb_interval kb_time_of(const kb_result *result);
+/* Leaves it with no time, and nothing that follows from one. */
+void kb_result_clear_time(kb_result *result);
 void kb_failure_free(kb_failure *failure);
 void kb_result_free(kb_result *result);
 void kb_report_free(kb_report *report);
