@@ -3,11 +3,14 @@ import json
 import os
 import random
 import resource
+import shutil
 import stat
 import subprocess
 
+import numpy
 import pytest
 
+from harness import cblas, plugin
 from reports import FIXTURES, failed, render, report, result, save
 
 REPORT, COMPARISON = FIXTURES / "report-v1.json", FIXTURES / "comparison-v1.json"
@@ -151,6 +154,54 @@ def test_pipes_and_own_streams_are_written_in_place(kbench):
     with open(log, "a") as appended:
         subprocess.run([kbench.path, "report", REPORT, "-o", "/dev/stdout"], stdout=appended, check=True)
     assert log.read_text().startswith("earlier\n{") and "passed" in log.read_text()
+
+
+NAMES = {
+    "dot": lambda path, name: f"./{name}",
+    "link": lambda path, name: os.symlink(path / name, path / "other.json") or "other.json",
+    "hard link": lambda path, name: os.link(path / name, path / "other.json") or "other.json",
+}
+
+
+@pytest.mark.parametrize("alias", NAMES)
+@pytest.mark.parametrize("name, command", [
+    ("spec.json", "run spec.json"), ("spec.json", "check -"),
+    ("spec.json", "ab spec.json --old a.so --new b.so"),
+    ("accept.json", "ab spec.json --old a.so --new b.so --accept accept.json"),
+    ("accept.json", "ab spec.json --old a.so --new b.so --spent accept.json"),
+    ("accept.json", "compare old.json new.json --accept accept.json"),
+    ("new.json", "compare old.json new.json"),
+    ("old.json", "report new.json old.json"), ("old.json", "report -"), ("old.json", "compare - new.json"),
+    ("x.npy", "check gelu:n=4,inputs.x=x.npy"), ("x.npy", "check gelu:n=4,expect.y=x.npy"),
+    ("a.so", "check spec.json --lib a.so"), ("b.so", "ab spec.json --old a.so --new b.so"),
+    ("libtiny.so.3", "check spec.json --lib label=./libtiny.so.3"), ("script", "ab spec.json --old script"),
+    ("script", "check spec.json --worker ./script")])
+def test_no_output_replaces_an_input(kbench, name, command, alias):
+    folder = kbench.directory
+    for copy, source in (("a.so", plugin()), ("b.so", plugin()), ("libtiny.so.3", cblas()),
+                         ("old.json", REPORT), ("new.json", REPORT)):
+        shutil.copy(source, folder / copy)
+    save(kbench, "spec.json", {"family": "gemm", "m": 4, "n": 4, "k": 4})
+    save(kbench, "accept.json", [])
+    numpy.save(folder / "x.npy", numpy.ones(4, "f4"))
+    (folder / "script").write_text(f'#!/bin/sh\nexec {kbench.path} "$@"\n')
+    (folder / "script").chmod(0o755)
+    output, before = NAMES[alias](folder, name), (folder / name).read_bytes()
+    with open(folder / name if "-" in command.split() else os.devnull) as stdin:
+        done = subprocess.run([kbench.path, *command.split(), "-o", output], stdin=stdin, cwd=folder,
+                              capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "") and f"would overwrite {output}" in done.stderr
+    assert (folder / name).read_bytes() == before
+
+
+def test_no_dump_replaces_an_input(kbench):
+    kbench("check", "gelu:n=4", "--variant", "scalar", "--dump", "d[1]")
+    dumped, = (kbench.directory / "d[1]").glob("*/x.npy")
+    os.link(dumped, kbench.directory / "d[1]/mine.npy")
+    again = ("check", "gelu:n=4,inputs.x=d[1]/mine.npy", "--variant", "scalar", "--dump", "d[1]")
+    assert "--dump would overwrite d[1]/1-" in kbench(*again, code=2).stderr
+    dumped.unlink()
+    kbench(*again)
 
 
 def test_paths_are_tried_before_anything_is_written(kbench):

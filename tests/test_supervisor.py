@@ -8,7 +8,7 @@ import time
 import numpy
 import pytest
 
-from harness import BRIEF, TINY, by_variant, cblas, habits, session_states, wait_until
+from harness import BRIEF, TINY, by_variant, cblas, habits, plugin, session_states, wait_until
 
 UNLUCKY = "gemm:m=13,n=1,k=1"
 AROUND = (TINY, UNLUCKY, "gemm:m=3,n=2,k=2")
@@ -70,10 +70,10 @@ def start(kbench):
     """Starts a run in a session of its own, and returns once a kernel has announced itself."""
     started = []
 
-    def launch(*args):
+    def launch(*args, command=("run", *BRIEF)):
         announcement = kbench.directory / "announcement"
         process = subprocess.Popen(
-            [kbench.path, "run", *map(str, args), *BRIEF, "--timeout", "600", "-o", "out.json"],
+            [kbench.path, *map(str, command + args), "--timeout", "600", "-o", "out.json"],
             # One thread keeps a long reference long on any machine.
             env={**os.environ, "HARNESS_ANNOUNCE": str(announcement), "OMP_NUM_THREADS": "1"},
             cwd=kbench.directory, stdout=subprocess.DEVNULL, start_new_session=True)
@@ -89,13 +89,71 @@ def start(kbench):
         process.wait()
 
 
-def assert_partial_report(kbench, process, number):
-    assert process.wait(60) == 128 + number
+def assert_partial_report(kbench, process, number, name="out.json"):
+    assert process.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
     wait_until(lambda: not session_states(process.pid), 10)
-    report = json.loads((kbench.directory / "out.json").read_text())
+    report = json.loads((kbench.directory / name).read_text())
     assert report["complete"] is False
     assert {(result["case"], result["status"]) for result in report["results"]} == {(TINY, "pass")}
-    assert TINY in kbench("report", "out.json", "--format", "csv", code=None).stdout
+    assert TINY in kbench("report", name, "--format", "csv", code=None).stdout
+
+
+def outputs(kbench):
+    return {path.name: path.read_text() for path in kbench.directory.glob("out.*")}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_replaces_no_file(kbench, start, capfd, number):
+    old = {"out.json": "baseline", "out.csv": "table", "out.partial.json": "another's"}
+    for name, text in old.items():
+        (kbench.directory / name).write_text(text)
+    process = start(*AROUND, *habits("scalar", "hang"), "-o", "out.csv", "-o", "out.md")
+    process.send_signal(number)
+    assert_partial_report(kbench, process, number, "out.partial-2.json")
+    files = outputs(kbench)
+    assert files.items() > old.items()
+    if number == signal.SIGINT:
+        assert files.keys() - old.keys() == {"out.partial-2.json", "out.partial.csv", "out.md"}
+        assert "out.json is kept as it was, and the result is in out.partial-2.json" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_gate_replaces_no_file(kbench, start, number):
+    (kbench.directory / "out.json").write_text("baseline")
+    process = start(*AROUND, "--variant", "good,hang",
+                    command=("ab", "--old", plugin(), "--new", plugin(), "--time", 0.05))
+    process.send_signal(number)
+    process.wait(60)
+    files = outputs(kbench)
+    assert files.keys() == {"out.json", "out.partial.json"} and files["out.json"] == "baseline"
+    assert json.loads(files["out.partial.json"])["complete"] is False
+    rows = kbench("report", "out.partial.json", "--format", "csv").stdout.splitlines()[1:]
+    assert rows and all(TINY in row for row in rows)
+
+
+def test_a_run_that_ends_leaves_only_its_outputs(kbench):
+    (kbench.directory / "out.json").write_text("baseline")
+    kbench("check", *AROUND, *habits("wrong"), "-o", "out.json", code=1)
+    assert os.listdir(kbench.directory) == ["out.json"]
+    assert json.loads(outputs(kbench)["out.json"])["complete"]
+
+
+@pytest.mark.parametrize("args, code", [
+    (("run", "gelu:n=8", "--lib", "example", "--variant", "example"), 2),
+    (("check", "gemm:m=999,n=999,k=999", "--max-memory", "1K"), 3),
+    (("ab", "gelu:n=8", "--old", "example", "--new", "example"), 2)])
+def test_a_run_of_nothing_replaces_no_file(kbench, args, code):
+    (kbench.directory / "out.json").write_text("baseline")
+    assert "nothing ran, so out.json is kept" in kbench(*args, "-o", "out.json", code=code).stderr
+    assert outputs(kbench)["out.json"] == "baseline" and len(outputs(kbench)) == 2
+    kbench("report", "out.partial.json")
+
+
+def test_an_empty_shard_replaces_its_file(kbench):
+    for shard in ("1/2", "2/2"):
+        (kbench.directory / "out.json").write_text("stale")
+        kbench("check", TINY, "--shard", shard, "-o", "out.json")
+        assert json.loads(outputs(kbench)["out.json"])["complete"]
 
 
 @pytest.mark.parametrize("number, variant", [
@@ -105,6 +163,7 @@ def test_a_signal_during_a_hang_leaves_a_partial_report(kbench, start, number, v
     process = start(*AROUND, *habits("scalar", variant))
     os.killpg(process.pid, number)  # as a terminal does
     assert_partial_report(kbench, process, number)
+    assert outputs(kbench).keys() == {"out.json"}
 
 
 def test_a_scheduler_that_ends_the_workers_first_causes_no_failure(kbench, start):

@@ -1,6 +1,7 @@
 #include <getopt.h>
 #include <sys/stat.h>
 
+#include "base/inputs.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/options.h"
@@ -104,13 +105,8 @@ static bool same_file(const char *first, const char *second) {
 }
 
 static bool try_outputs(const compare_options *options, kb_error *error) {
-    for (size_t i = 0; i < options->outputs.count; i++) {
-        const char *path = options->outputs.items[i];
-        if (same_file(path, options->old_path) || same_file(path, options->new_path)) {
-            return KB_FAIL(error, KB_EXIT_USAGE, "-o %s would overwrite a report that is being compared",
-                           path);
-        }
-    }
+    kb_inputs_add(options->old_path);
+    kb_inputs_add(options->new_path);
     return kb_outputs_try_for(KB_COMPARISONS, options->format, &options->outputs, error);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/inputs.h"
 #include "base/memory.h"
 #include "cli/getopt_error.h"
 #include "spec/field.h"
@@ -225,6 +226,18 @@ static bool parse(kb_plan *plan, int argc, char **argv, bool *help, kb_error *er
     return true;
 }
 
+/* These may be scripts, which kbench runs and never reads. */
+static void add_programs_to_inputs(const kb_plan *plan) {
+    kb_strings words = {0};
+    kb_strings_split(&words, plan->worker ? plan->worker : "", " \t");
+    for (size_t i = 0; i < words.count; i++) {
+        kb_inputs_add(words.items[i]);
+    }
+    kb_strings_free(&words);
+    kb_inputs_add(plan->old_side);
+    kb_inputs_add(plan->new_side);
+}
+
 kb_exit kb_run_plan_command(const kb_plan_command *command, int argc, char **argv, kb_error *error) {
     kb_plan plan = command->defaults;
     plan.command = argv[0];
@@ -237,6 +250,7 @@ kb_exit kb_run_plan_command(const kb_plan_command *command, int argc, char **arg
     } else if (help) {
         print_help(command);
     } else {
+        add_programs_to_inputs(&plan);
         exit = kb_plan_import_families(&plan, error) ? command->carry_out(&plan, error) : error->exit;
     }
     kb_plan_free(&plan);

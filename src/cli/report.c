@@ -1,6 +1,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "base/inputs.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "report/join.h"
@@ -118,6 +119,7 @@ static kb_exit load_and_render(char *const *paths, int path_count, report_option
     kb_stored stored = {0};
     bool loaded = true;
     for (int i = 0; loaded && i < path_count; i++) {
+        kb_inputs_add(paths[i]);
         loaded = kb_stored_load(paths[i], &stored, error);
     }
     if (loaded) {

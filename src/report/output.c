@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <glob.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +11,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/inputs.h"
 #include "base/memory.h"
 #include "kbench/random.h"
 #include "report/accept.h"
+#include "report/coverage.h"
 #include "report/replace.h"
 #include "report/results_folder.h"
+#include "report/tally.h"
 
 typedef struct output_format {
     const char *name, *extension;
@@ -88,6 +93,35 @@ static bool can_hold(const output_format *format, kb_content content, kb_error *
     return true;
 }
 
+static bool spares_inputs(const char *option, const char *path, kb_error *error) {
+    return !kb_is_input(path) ||
+           KB_FAIL(error, KB_EXIT_USAGE, "%s would overwrite %s, which is an input; name another place",
+                   option, path);
+}
+
+/* A case's folder starts with its number. */
+bool kb_outputs_try_dump(const char *folder, kb_error *error) {
+    static const char *const files[] = {"[1-9]*-*/*.npy", "[1-9]*-*/failed-*/*.npy"};
+    bool spared = true;
+    for (size_t i = 0; folder && i < KB_COUNT(files); i++) {
+        kb_text text;
+        FILE *out = kb_text_open(&text);
+        for (const char *at = folder; *at; at++) {
+            fprintf(out, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+        }
+        fprintf(out, "/%s", files[i]);
+        char *pattern = kb_text_close(&text);
+        glob_t found = {0};
+        glob(pattern, 0, NULL, &found);
+        for (size_t file = 0; spared && file < found.gl_pathc; file++) {
+            spared = spares_inputs("--dump", found.gl_pathv[file], error);
+        }
+        globfree(&found);
+        free(pattern);
+    }
+    return spared;
+}
+
 bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error) {
     return kb_outputs_try_for(KB_REPORTS, format, paths, error);
 }
@@ -95,7 +129,8 @@ bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error
 bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error) {
     bool usable = can_hold(format_named(format, error), content, error);
     for (size_t i = 0; usable && i < paths->count; i++) {
-        usable = can_hold(format_of_path(paths->items[i], error), content, error);
+        usable = spares_inputs("-o", paths->items[i], error) &&
+                 can_hold(format_of_path(paths->items[i], error), content, error);
     }
     survive_size_limit();
     for (size_t i = 0; usable && i < paths->count; i++) {
@@ -149,13 +184,101 @@ static bool print(const kb_documents *documents, const char *name, kb_error *err
     return true;
 }
 
-bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
-                                kb_error *error) {
+static const double CHECKPOINT_SECONDS = 2;
+static const double CHECKPOINT_SHARE = 0.01; /* of the run's time, at most */
+
+static struct {
+    char *path; /* NULL until one is saved */
+    double begun, next;
+} checkpoint;
+
+/* NAME.partial.EXT, numbered where that would replace a file other than this run's checkpoint. */
+static char *partial_path(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    const int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    char *partial = kb_format("%.*s.partial%s", stem, path, extension);
+    struct stat file;
+    for (int number = 2;
+         lstat(partial, &file) == 0 && !(checkpoint.path && strcmp(partial, checkpoint.path) == 0);
+         number++) {
+        free(partial);
+        partial = kb_format("%.*s.partial-%d%s", stem, path, number, extension);
+    }
+    return partial;
+}
+
+/* The first JSON file, or else the first file; NULL if all outputs are streams. */
+static const char *checkpoint_neighbour(const kb_strings *paths) {
+    const char *found = NULL;
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i], *dot = strrchr(path, '.');
+        if (dot && kb_replace_makes_file(path)) {
+            if (strcasecmp(dot, ".json") == 0) {
+                return path;
+            }
+            found = found ? found : path;
+        }
+    }
+    return found;
+}
+
+bool kb_checkpoint_due(const kb_strings *paths) {
+    checkpoint.begun = kb_now_seconds();
+    return checkpoint.begun >= checkpoint.next && checkpoint_neighbour(paths);
+}
+
+void kb_checkpoint_save(const kb_documents *so_far, const kb_strings *paths) {
+    const char *neighbour = checkpoint_neighbour(paths);
+    char *path = checkpoint.path || !neighbour ? kb_copy(checkpoint.path) : partial_path(neighbour, ".json");
+    /* If the cause lasts, writing the outputs reports it. */
+    kb_error ignored;
+    if (path && write_file(so_far, path, &ignored) && !checkpoint.path) {
+        checkpoint.path = kb_copy(path);
+    }
+    free(path);
+    const double now = kb_now_seconds();
+    checkpoint.next = now + fmax(CHECKPOINT_SECONDS, (now - checkpoint.begun) / CHECKPOINT_SHARE);
+}
+
+static void forget_checkpoint(void) {
+    free(checkpoint.path);
+    checkpoint.path = NULL;
+}
+
+static bool write_output(const kb_documents *documents, const char *path, const char *shortfall,
+                         kb_strings *notes, kb_error *error) {
+    const output_format *format = format_of_path(path, error);
+    if (!format || !shortfall || !kb_replace_loses_content(path)) {
+        return write_file(documents, path, error);
+    }
+    char *partial = partial_path(path, format->extension);
+    const bool written = write_file(documents, partial, error);
+    if (written) {
+        KB_APPEND(
+            notes->items, notes->count,
+            kb_format("%s, so %s is kept as it was, and the result is in %s", shortfall, path, partial));
+        if (checkpoint.path && strcmp(partial, checkpoint.path) == 0) {
+            forget_checkpoint();
+        }
+    }
+    free(partial);
+    return written;
+}
+
+/* `shortfall` says why the documents mustn't replace a file, or is NULL. */
+static bool write_all(const kb_documents *documents, const char *shortfall, const char *format,
+                      const kb_strings *paths, kb_error *error) {
     survive_size_limit();
+    kb_strings notes = {0};
     bool written = true;
     for (size_t i = 0; i <= paths->count; i++) {
         kb_error cause;
-        if (i < paths->count ? write_file(documents, paths->items[i], &cause)
+        /* Before printing, which a closed pipe may end. */
+        if (i == paths->count && written && checkpoint.path) {
+            unlink(checkpoint.path);
+            forget_checkpoint();
+        }
+        if (i < paths->count ? write_output(documents, paths->items[i], shortfall, &notes, &cause)
                              : print(documents, format, &cause)) {
             continue;
         }
@@ -166,12 +289,38 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
         *error = cause;
         written = false;
     }
+    /* The notes come last, where a long table doesn't hide them. */
+    for (size_t i = 0; i < notes.count; i++) {
+        kb_note("%s", notes.items[i]);
+    }
+    if (checkpoint.path) {
+        kb_note("the results up to the last checkpoint are in %s", checkpoint.path);
+        forget_checkpoint();
+    }
+    kb_strings_free(&notes);
     return written;
+}
+
+bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
+                                kb_error *error) {
+    return write_all(documents, NULL, format, paths, error);
+}
+
+/* One shard of several may rightly have nothing to run. */
+static const char *shortfall_of(bool complete, size_t verdicts, size_t errors, const cJSON *shard) {
+    if (!complete) {
+        return "the run was stopped";
+    }
+    return verdicts == 0 && (errors || !kb_shard_is_partial(shard)) ? "nothing ran" : NULL;
 }
 
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error) {
     const kb_documents documents = {.reports = report, .report_count = 1};
-    return kb_outputs_write_documents(&documents, format, paths, error);
+    const kb_tally tally = kb_tally_report(report);
+    const char *shortfall =
+        shortfall_of(report->complete, tally.statuses[KB_STATUS_PASS] + tally.statuses[KB_STATUS_FAIL],
+                     tally.statuses[KB_STATUS_ERROR], report->shard);
+    return write_all(&documents, shortfall, format, paths, error);
 }
 
 /* What the table would have told the person who is watching. */
@@ -214,7 +363,9 @@ kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, con
     if (table && errors_go_to_stdout()) {
         *error->message = '\0';
     }
-    if (!kb_outputs_write_documents(&documents, format, paths, error)) {
+    const char *shortfall = shortfall_of(comparison->complete, comparison->change_count,
+                                         comparison->errors.count, comparison->shard);
+    if (!write_all(&documents, shortfall, format, paths, error)) {
         error->exit = code = kb_exit_worst(code, error->exit);
     }
     return code;

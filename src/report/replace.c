@@ -69,6 +69,16 @@ static bool inspect(const char *path, struct stat *file, kb_error *error) {
     return own_stream(file) >= 0 || access(path, W_OK) == 0 || cannot_write(path, errno, error);
 }
 
+bool kb_replace_makes_file(const char *path) {
+    struct stat file;
+    return stat(path, &file) != 0 || !is_written_in_place(&file);
+}
+
+bool kb_replace_loses_content(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && !is_written_in_place(&file) && file.st_size > 0;
+}
+
 static int open_in_place(const char *path, const struct stat *file) {
     int own = own_stream(file);
     return own >= 0 ? fcntl(own, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);

@@ -15,6 +15,9 @@ typedef struct kb_replacement {
 
 /* Whether replacing `path` would work now. It changes nothing. */
 bool kb_replace_try(const char *path, kb_error *error);
+/* Whether it would leave `path` a file like any other, and if so, whether something in it would be lost. */
+bool kb_replace_makes_file(const char *path);
+bool kb_replace_loses_content(const char *path);
 bool kb_replace_begin(kb_replacement *file, const char *path, kb_error *error);
 /* Follows each successful begin. */
 bool kb_replace_finish(kb_replacement *file, kb_error *error);

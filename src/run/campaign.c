@@ -39,6 +39,7 @@ typedef struct campaign {
     kb_progress progress;
     case_results *results; /* for each case, until they join the report in order */
     kb_report report;
+    kb_report heading;  /* for checkpoints; made before the lanes start */
     bool chose_outputs; /* the user named none, and has to be told where they are */
     kb_exit exit;
 } campaign;
@@ -99,6 +100,7 @@ static bool prepare_outputs(campaign *self, kb_error *error) {
         return false;
     }
     return kb_outputs_try(plan->format, &plan->outputs, error) &&
+           kb_outputs_try_dump(plan->settings.dump, error) &&
            (!plan->settings.dump || kb_dump_make_folder(plan->settings.dump, error));
 }
 
@@ -106,6 +108,32 @@ static bool prepare_outputs(campaign *self, kb_error *error) {
 static void complain(campaign *self, const kb_error *error) {
     kb_note("%s", error->message);
     self->exit = kb_exit_worst(self->exit, error->exit);
+}
+
+static void describe(campaign *self, kb_report *report) {
+    const kb_provider *builtin = self->lane.pool.providers[0];
+    report->machine = kb_plan_machine(self->plan, &self->lane.pool, builtin);
+    report->build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
+    report->options = kb_plan_options(self->plan);
+    kb_baselines_record(self->plan, &self->lane.lineup, &self->cases, report->options);
+}
+
+/* Borrows the results, and leaves the caller to free the array. */
+static void gather_results(const campaign *self, kb_report *report) {
+    for (size_t i = 0; i < self->cases.count; i++) {
+        for (size_t variant = 0; variant < self->results[i].count; variant++) {
+            KB_APPEND(report->results, report->result_count, self->results[i].items[variant]);
+        }
+    }
+}
+
+static void save_checkpoint(const campaign *self) {
+    if (kb_checkpoint_due(&self->plan->outputs)) {
+        kb_report so_far = self->heading;
+        gather_results(self, &so_far);
+        kb_checkpoint_save(&(kb_documents){.reports = &so_far, .report_count = 1}, &self->plan->outputs);
+        free(so_far.results);
+    }
 }
 
 static void keep_results(campaign *self, kb_trial *trial, size_t index) {
@@ -117,6 +145,7 @@ static void keep_results(campaign *self, kb_trial *trial, size_t index) {
         trial->entries[i].result = kb_result_empty();
     }
     kb_progress_advance(&self->progress, cost_of(self, trial->problem));
+    save_checkpoint(self);
 }
 
 static void run_case(campaign *self, kb_lane *lane, size_t index) {
@@ -194,6 +223,10 @@ static void run_cases(campaign *self) {
     self->progress = kb_progress_start(self->cases.count, total);
     self->results = kb_alloc(self->cases.count, sizeof *self->results);
     self->report.libraries = cJSON_CreateArray();
+    describe(self, &self->heading);
+    self->heading.shard = kb_shard_json(&self->plan->shard);
+    self->heading.libraries = cJSON_CreateArray();
+    kb_lane_add_libraries(&self->lane, self->heading.libraries);
     if (lane_count(self) > 1) {
         kb_lane_add_libraries(&self->lane, self->report.libraries);
 #pragma omp parallel num_threads(lane_count(self))
@@ -206,10 +239,9 @@ static void run_cases(campaign *self) {
         }
     }
     kb_progress_end(&self->progress);
+    kb_report_free(&self->heading);
+    gather_results(self, &self->report);
     for (size_t i = 0; i < self->cases.count; i++) {
-        for (size_t variant = 0; variant < self->results[i].count; variant++) {
-            KB_APPEND(self->report.results, self->report.result_count, self->results[i].items[variant]);
-        }
         free(self->results[i].items);
     }
     free(self->results);
@@ -226,18 +258,14 @@ static bool includes_survey(const kb_cases *cases) {
 
 static void finish(campaign *self) {
     const kb_plan *plan = self->plan;
-    const kb_provider *builtin = self->lane.pool.providers[0];
     kb_error error;
     self->report.complete = !kb_interrupted();
     self->report.stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
-    self->report.machine = kb_plan_machine(plan, &self->lane.pool, builtin);
+    describe(self, &self->report);
     if (plan->mode == KB_MODE_RUN) {
         kb_pool_rest(&self->lane.pool);
         kb_limit_table_finish(&self->prober, includes_survey(&self->cases), self->report.machine);
     }
-    self->report.build = cJSON_Duplicate(kb_json_get(builtin->listing, "build"), true);
-    self->report.options = kb_plan_options(plan);
-    kb_baselines_record(plan, &self->lane.lineup, &self->cases, self->report.options);
     self->report.shard = kb_lineup_shard_json(&self->lane.lineup, &plan->shard);
     kb_lane_add_libraries(&self->lane, self->report.libraries);
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {

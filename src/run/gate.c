@@ -223,6 +223,39 @@ static void note_skipped_checks(gate *self) {
     }
 }
 
+static void describe(gate *self, kb_comparison *comparison) {
+    comparison->machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
+    comparison->build = kb_build_json();
+    comparison->options = kb_plan_options(self->plan);
+    kb_sides_describe(&self->sides, &self->pool, comparison);
+    comparison->shard = kb_lineup_shard_json(&self->lineup, &self->plan->shard);
+    if (comparison->shard) {
+        cJSON_AddNumberToObject(comparison->shard, "corrected_for", (double)self->rule.comparisons);
+        cJSON_AddItemToObject(comparison->shard, "accept", kb_accept_json(&self->accepted));
+    }
+}
+
+static void save_checkpoint(gate *self) {
+    if (kb_checkpoint_due(&self->plan->outputs)) {
+        kb_comparison own = kb_comparison_empty(self->plan->threshold_percent, self->plan->strict);
+        describe(self, &own);
+        kb_comparison so_far = own;
+        so_far.complete = false;
+        so_far.errors = self->comparison.errors;
+        so_far.warnings = self->comparison.warnings;
+        so_far.changes = self->comparison.changes;
+        so_far.change_count = self->comparison.change_count;
+        /* Its notes on unused entries would be premature. */
+        so_far.notes = (kb_strings){0};
+        kb_accept_apply(&self->accepted, &so_far);
+        kb_strings_free(&so_far.notes);
+        so_far.notes = self->comparison.notes;
+        kb_checkpoint_save(&(kb_documents){.comparisons = &so_far, .comparison_count = 1},
+                           &self->plan->outputs);
+        kb_comparison_free(&own);
+    }
+}
+
 static void compare_cases(gate *self) {
     const size_t own = count_comparisons(self);
     self->rule = (kb_rule){self->plan->threshold_percent / 100, own * kb_shards_in_use(&self->plan->shard)};
@@ -235,6 +268,7 @@ static void compare_cases(gate *self) {
     for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
         compare_case(self, i, &progress);
         kb_progress_advance(&progress, 2 * kb_check_cost(&self->cases.items[i]) + race_cost);
+        save_checkpoint(self);
     }
     kb_progress_end(&progress);
 }
@@ -243,17 +277,9 @@ static kb_exit finish(gate *self, kb_error *error) {
     kb_comparison *comparison = &self->comparison;
     comparison->complete = !kb_interrupted();
     comparison->stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
-    comparison->machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
-    comparison->build = kb_build_json();
-    comparison->options = kb_plan_options(self->plan);
-    kb_sides_describe(&self->sides, &self->pool, comparison);
     note_vanished(self);
     note_skipped_checks(self);
-    comparison->shard = kb_lineup_shard_json(&self->lineup, &self->plan->shard);
-    if (comparison->shard) {
-        cJSON_AddNumberToObject(comparison->shard, "corrected_for", (double)self->rule.comparisons);
-        cJSON_AddItemToObject(comparison->shard, "accept", kb_accept_json(&self->accepted));
-    }
+    describe(self, comparison);
     kb_accept_apply(&self->accepted, comparison);
     kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
     if (kb_interrupted()) {

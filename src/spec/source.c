@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/inputs.h"
 #include "base/memory.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 };
 
 bool kb_source_read(FILE *file, char **bytes, size_t *size, kb_error *error) {
+    kb_inputs_add_stream(file);
     /* Pages that the read doesn't reach cost nothing. */
     char *buffer = kb_must(malloc(LIMIT_BYTES + 1));
     *size = fread(buffer, 1, LIMIT_BYTES + 1, file);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/inputs.h"
 #include "base/memory.h"
 #include "family/calls.h"
 #include "spec/document.h"
@@ -165,6 +166,7 @@ static const kb_field *field_for_type(const kb_case *problem, const kb_tensor *t
 
 /* Converting is the wrong cure if the user meant the file's type: a quantised table would run as floats. */
 static bool check_file(const kb_case *problem, const kb_tensor *tensor, const char *path, kb_error *error) {
+    kb_inputs_add(path);
     if (!path || kb_npy_read(path, tensor, NULL, error)) {
         return true;
     }
