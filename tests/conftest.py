@@ -19,9 +19,12 @@ class Kbench:
     def __init__(self, directory):
         self.directory = directory
 
+    def command(self, *args):
+        return [self.path, *args]
+
     def __call__(self, *args, stdin=None, env=None, cwd=None, code=0):
         done = subprocess.run(
-            [self.path, *map(str, args)], input=stdin or "", cwd=cwd or self.directory,
+            self.command(*map(str, args)), input=stdin or "", cwd=cwd or self.directory,
             env={**os.environ, **(env or {})}, capture_output=True, encoding="utf-8", timeout=900)
         assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout[-4000:] + done.stderr[-4000:]
@@ -31,9 +34,24 @@ class Kbench:
         return json.loads(self(*args, "--format", "json", **options).stdout)
 
 
+class Emulated(Kbench):
+    """Meets the ISAs of another CPU: $KBENCH_EMULATED is a command that starts a kbench there."""
+
+    @property
+    def path(self):
+        pytest.skip("starts kbench itself, so not on the emulated CPU")
+
+    def command(self, name="", *args):
+        there = os.environ["KBENCH_EMULATED"]
+        if name == "info":
+            return [*there.split(), name, "--no-limits", *args]
+        worker = ["--worker", there] if name in ("run", "check") else []
+        return [Kbench.path, *filter(None, [name]), *worker, *args]
+
+
 @pytest.fixture
 def kbench(tmp_path):
-    return Kbench(tmp_path)
+    return (Emulated if "KBENCH_EMULATED" in os.environ else Kbench)(tmp_path)
 
 
 @pytest.fixture

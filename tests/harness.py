@@ -35,6 +35,13 @@ def habits(*variants):
     return ("--lib", plugin(), "--variant", ",".join(variants))
 
 
+def ran(report):
+    """Without the variants that decline the case, as those for VNNI or BF16 do with f32."""
+    results = [result for result in report["results"] if result["status"] != "skip"]
+    assert results
+    return results
+
+
 def by_variant(report):
     return {result["variant"]: result for result in report["results"]}
 

@@ -10,6 +10,7 @@ import pytest
 
 import onnx_nodes as nodes
 from conftest import ROOT
+from harness import ran
 
 onnx = pytest.importorskip("onnx")
 numpy_helper = pytest.importorskip("onnx.numpy_helper")
@@ -75,12 +76,11 @@ def check(kbench, case, expected=None, code=0):
     spec = {**case.fields, "inputs": saved("inputs", case.inputs)}
     if expected is not None and case.from_onnx:
         spec["expect"] = saved("expect", {case.output: case.from_onnx(expected)})
-    return kbench.json("check", "-", "--dump", "dump", stdin=json.dumps(spec), code=code)["results"]
+    return ran(kbench.json("check", "-", "--dump", "dump", stdin=json.dumps(spec), code=code))
 
 
 def compute(kbench, case, expected=None):
-    passed = [result for result in check(kbench, case, expected) if result["status"] == "pass"]
-    return case.to_onnx(np.load(kbench.directory / passed[-1]["dump"][case.output]))
+    return case.to_onnx(np.load(kbench.directory / check(kbench, case, expected)[-1]["dump"][case.output]))
 
 
 def evaluate(kbench, node, operands, opset, expected):

@@ -4,7 +4,7 @@ import json
 import numpy
 import pytest
 
-from harness import TINY, habits
+from harness import TINY, habits, ran
 
 U = 2.0 ** -24
 FLT_MIN = 2.0 ** -126
@@ -30,7 +30,7 @@ class Dump:
 
 def dumps(kbench, *args, **options):
     report = kbench.json("check", *args, "--dump", "d", **options)
-    return [Dump(kbench, result) for result in report["results"]]
+    return [Dump(kbench, result) for result in ran(report)]
 
 
 def save(kbench, **arrays):
@@ -105,7 +105,7 @@ def test_constant_data_passes_beyond_the_bound_for_random_data(kbench):
 def test_a_wrong_expectation_fails_the_case(kbench):
     save(kbench, a=[[1, 2]], b=[[3, 4], [5, 6]], y=[[13, 16.001]])
     case = "gemm:m=1,n=2,k=2,inputs.a=a.npy,inputs.b=b.npy,expect.c=y.npy"
-    for result in kbench.json("run", case, code=1)["results"]:
+    for result in ran(kbench.json("run", case, code=1)):
         assert result["failure"]["check"] == "expect" and "time" not in result
         assert "y.npy disagrees" in result["failure"]["message"] and "c[0, 1]" in result["failure"]["message"]
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from conftest import ROOT
-from harness import BRIEF, TINY, by_variant, cblas, habits
+from harness import BRIEF, TINY, by_variant, cblas, habits, ran
 
 SCALAR = ("--variant", "scalar")
 HUGE = "gemm:m=1e6,n=1e6,k=1e6"
@@ -38,7 +38,7 @@ def test_the_report_holds_what_was_measured(kbench):
     assert report["machine"]["label"] == "rig" and report["machine"]["cpu"]
     assert {"version", "commit", "compiler"} <= report["build"].keys()
     assert report["options"]["time"] == 0.002
-    for result in report["results"]:
+    for result in ran(report):
         assert (result["case"], result["name"], result["family"]) == (TINY, "small", "gemm")
         assert {"m": 4, "lda": 6, "beta": 0, "threads": 1, "cache": "hot"}.items() <= result["params"].items()
         accuracy, time = result["accuracy"], result["time"]
@@ -76,7 +76,7 @@ def test_without_its_baseline_there_is_no_speedup(kbench):
 
 def test_variant_takes_globs_and_best(kbench):
     def chosen(*args):
-        return list(by_variant(kbench.json("check", TINY, *args)))
+        return [result["variant"] for result in ran(kbench.json("check", TINY, *args))]
     everything = chosen()
     assert chosen("--variant", "SCAL*") == ["scalar"]
     assert chosen("--variant", "best") == everything[-1:]
