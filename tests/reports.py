@@ -7,6 +7,7 @@ FIXTURES = ROOT / "tests/fixtures/reports"
 CASE = "gemm:m=8,n=8,k=8"
 FAILURE = {"kind": "mismatch", "check": "random", "message": "c[1, 2] is 3, expected 4",
            "repro": "kbench check gemm:m=2,n=3,k=1 --variant fast"}
+SLOW = [{"values": "x in [-20, -14]", "ratio": 80}]
 
 
 def result(case=CASE, variant="fast", ns=1000, spread=0.01, **members):
@@ -18,6 +19,18 @@ def result(case=CASE, variant="fast", ns=1000, spread=0.01, **members):
         made["time"] = {"median_ns": ns, "low_ns": low, "high_ns": high, "min_ns": low,
                         "samples_ns": [low, ns, ns, ns, ns, high]}
     return {**made, **members}
+
+
+def costed(case=CASE, variant="fast", ns=1000, median=500, prepare=None, prepare_spread=0.01, seen_ns=None,
+           **members):
+    """A passing result whose mean is `ns`."""
+    made = result(case, variant, median, **members)
+    made["time"].update(mean_ns=ns, mean_low_ns=0.99 * ns, mean_high_ns=1.01 * ns, p99_ns=3 * ns,
+                        max_ns=9 * ns, calls=600, lost=0.25, **{"seen_ns": seen_ns} if seen_ns else {})
+    if prepare:
+        made["time"].update(prepare_ns=prepare, prepare_low_ns=prepare * (1 - prepare_spread),
+                            prepare_high_ns=prepare * (1 + prepare_spread))
+    return made
 
 
 def failed(case=CASE, variant="fast", ns=None, **failure):

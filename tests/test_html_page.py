@@ -9,7 +9,7 @@ import pytest
 from browser import Page, part, start_chromium
 from conftest import ROOT
 from pytest import approx
-from reports import CASE, FAILURE, FIXTURES, failed, report, result, save, skipped
+from reports import CASE, FAILURE, FIXTURES, SLOW, costed, failed, report, result, save, skipped
 
 ARROW_DOWN, ESCAPE, SELECT_ALL = "\ue015", "\ue00c", "\ue009a\ue000"
 
@@ -62,6 +62,18 @@ def test_old_files_render_each_on_its_page(page):
     assert page.texts("h2")[0] == "Failures"
     assert [row[2:4] for row in page.rows(part("totals", 3))] == [
         ["122 µs", "1.00×"], ["19.8 µs", "6.13×"], ["", ""], ["", ""]]
+
+
+def test_means_tails_and_remarks(page, kbench):
+    slow = costed(ns=2000, prepare=3e7, seen_ns=100, slow_values=SLOW)
+    page.show(report([slow]))
+    assert page.rows(part("results"))[0][3:] == [
+        "2.00 µs", "±1.0%", "6.00 µs", "30.0 ms",
+        "80× as long for x in [-20, -14]; 20× as fast on values it has seen; the time is for new ones"]
+    kbench("compare", save(kbench, "a.json", report([costed(ns=2000, prepare=1e7)])),
+           save(kbench, "b.json", report([slow])), "-o", "c.html", code=1)
+    page.open("c.html")
+    assert [row[2] for row in page.rows(part("changes"))] == ["fast (prepare)", "fast"]
 
 
 def test_empty_sections_vanish(page):

@@ -101,9 +101,9 @@ def test_only_a_variant_that_passes_every_case_wins(kbench):
     assert "~ ran only some cases" in text
 
 
-def test_a_variant_that_fails_but_was_timed_shows_its_figure_and_does_not_win(kbench):
+def test_a_variant_that_fails_but_was_timed_shows_no_figure_and_does_not_win(kbench):
     wrong = {**failed(ns=10), "speedup": 100, "of_limit": 0.5, "bound_by": "memory"}
-    assert rows(summary(kbench, race("a", scalar=1000, avx=wrong))) == ["*1.00x FAIL 100x"]
+    assert rows(summary(kbench, race("a", scalar=1000, avx=wrong))) == ["*1.00x FAIL"]
 
 
 def test_without_a_baseline_cells_hold_times(kbench):
@@ -167,7 +167,7 @@ def test_a_narrow_terminal_keeps_the_winners_and_the_failures(kbench, cases):
     os.close(reader)
     text = screen_of(output.decode())
     assert max(map(len, text.splitlines())) <= 80
-    assert rows(text)[0] == "1 87a FAIL 3.7 *21 87a - -" and "No room for" in text
+    assert rows(text)[0] == "1 87a FAIL 12 87a *21 87a - -" and "No room for" in text
     assert text.count("*") == screen_of(render(kbench, document)).count("*")
 
 

@@ -27,7 +27,7 @@ static const char help[] =
     "  -h, --help              show this text\n"
     "\n"
     "Exit: 0 passed; 1 something is slower, broken or missing; 2 bad usage or input, or nothing to\n"
-    "compare; 3 over half of the verdicts are unsure, or a file can't be written.\n";
+    "compare; 3 an unsure verdict looks slower, over half are unsure, or a file can't be written.\n";
 
 typedef struct compare_options {
     const char *format, *old_path, *new_path;

@@ -32,6 +32,7 @@ cJSON *kb_accept_json(const kb_accept_list *list) {
         cJSON_AddItemToArray(entries, json);
         kb_json_add_text(json, "case", entry->case_glob);
         kb_json_add_text(json, "variant", entry->variant_glob);
+        kb_json_add_text(json, "phase", entry->of_prepare ? "prepare" : NULL);
         if (!isnan(entry->max_ratio)) {
             cJSON_AddNumberToObject(json, "max_ratio", entry->max_ratio);
         }
@@ -45,7 +46,7 @@ cJSON *kb_accept_json(const kb_accept_list *list) {
 static bool allow_the_same(const kb_accept_entry *first, const kb_accept_entry *second) {
     bool same_ratio =
         first->max_ratio == second->max_ratio || (isnan(first->max_ratio) && isnan(second->max_ratio));
-    return same_ratio && first->missing == second->missing &&
+    return same_ratio && first->missing == second->missing && first->of_prepare == second->of_prepare &&
            strcmp(first->case_glob, second->case_glob) == 0 &&
            strcmp(first->variant_glob, second->variant_glob) == 0;
 }
@@ -70,7 +71,7 @@ static bool matches(const char *glob, const char *text) {
 
 static bool names(const kb_accept_entry *entry, const kb_change *change) {
     return (matches(entry->case_glob, change->case_id) || matches(entry->case_glob, change->name)) &&
-           matches(entry->variant_glob, change->variant);
+           matches(entry->variant_glob, change->variant) && entry->of_prepare == change->of_prepare;
 }
 
 static bool may_be_slower(const kb_change *change) {
@@ -97,6 +98,12 @@ static void apply_entry(const kb_accept_entry *entry, kb_comparison *comparison)
         if (allows(entry, change)) {
             allowed++;
             change->accepted = change->accepted ? change->accepted : kb_copy(entry->reason);
+        } else if (!comparison->strict && change->verdict == KB_VERDICT_UNSURE &&
+                   change->ratio.middle <= entry->max_ratio &&
+                   change->ratio.middle > 1 + comparison->threshold_percent / 100) {
+            /* The estimate would pass as `slower`, so this is left as an ordinary `unsure`. */
+            allowed++;
+            change->max_ratio = fmax(change->max_ratio, entry->max_ratio);
         } else {
             exceeded += may_be_slower(change) && !isnan(entry->max_ratio);
         }
@@ -104,8 +111,9 @@ static void apply_entry(const kb_accept_entry *entry, kb_comparison *comparison)
     if (allowed == 0 && !kb_shard_is_partial(comparison->shard)) {
         const char *outcome = exceeded ? "has too low a max_ratio" : "allowed nothing";
         KB_APPEND(comparison->notes.items, comparison->notes.count,
-                  kb_format("the --accept entry for case \"%s\" and variant \"%s\" %s", entry->case_glob,
-                            entry->variant_glob, named ? outcome : "matched nothing"));
+                  kb_format("the --accept entry for case \"%s\" and variant \"%s\"%s %s", entry->case_glob,
+                            entry->variant_glob, entry->of_prepare ? " (prepare)" : "",
+                            named ? outcome : "matched nothing"));
     }
 }
 
@@ -125,9 +133,13 @@ static void put_glob(kb_json_writer *json, const char *key, const char *literal)
     free(glob.data);
 }
 
-char *kb_accept_suggestion(const kb_change *change) {
-    bool missing = change->verdict == KB_VERDICT_MISSING;
-    if (!missing && !(may_be_slower(change) && isfinite(change->ratio.high))) {
+char *kb_accept_suggestion(const kb_change *change, const kb_comparison *comparison) {
+    const kb_exit exit = kb_change_exit(change, comparison);
+    const bool missing = change->verdict == KB_VERDICT_MISSING;
+    /* The top of the interval, if it has one, so that the next run's estimate falls under it too. */
+    const double most =
+        exit == KB_EXIT_MACHINE && !isfinite(change->ratio.high) ? change->ratio.middle : change->ratio.high;
+    if (exit == KB_EXIT_OK || !(missing || (may_be_slower(change) && isfinite(most)))) {
         return NULL;
     }
     kb_text line;
@@ -135,11 +147,11 @@ char *kb_accept_suggestion(const kb_change *change) {
     kb_put_open(&json, NULL, '{');
     put_glob(&json, "case", change->case_id);
     put_glob(&json, "variant", change->variant);
+    kb_put_text(&json, "phase", kb_change_phase(change));
     if (missing) {
         kb_put_flag(&json, "missing", true);
     } else {
-        /* The top of the interval, so that the next run's estimate falls under it too. */
-        kb_put_number(&json, "max_ratio", fmax(1, floor(change->ratio.high * 100 + 1) / 100));
+        kb_put_number(&json, "max_ratio", fmax(1, floor(most * 100 + 1) / 100));
     }
     kb_put_text(&json, "reason", "say why this is intended");
     kb_put_close(&json, '}');
@@ -150,7 +162,7 @@ void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines) {
     kb_strings entries = {0};
     const kb_change **order = kb_changes_ordered(comparison);
     for (size_t i = 0; i < comparison->change_count; i++) {
-        char *entry = kb_change_fails(order[i], comparison->strict) ? kb_accept_suggestion(order[i]) : NULL;
+        char *entry = kb_accept_suggestion(order[i], comparison);
         if (entry) {
             KB_APPEND(entries.items, entries.count, entry);
         }

@@ -8,6 +8,7 @@ typedef struct kb_accept_entry {
     char *case_glob, *variant_glob;
     double max_ratio; /* or NAN */
     bool missing;
+    bool of_prepare; /* it covers changes of `prepare`, and no others */
     char *reason;
 } kb_accept_entry;
 
@@ -31,9 +32,10 @@ void kb_accept_subtract(kb_accept_list *list, const kb_accept_list *spent);
  * shards may have use for it. */
 void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison);
 
-/* The entry that would allow a change, as one line of JSON; NULL if none could. Allocated. */
-char *kb_accept_suggestion(const kb_change *change);
-/* Adds the lines of a file that would allow every failing change that can be allowed, if there is one. */
+/* The entry that would let a change pass, as one line of JSON; NULL if it passes, or none could. Allocated.
+ */
+char *kb_accept_suggestion(const kb_change *change, const kb_comparison *comparison);
+/* Adds the lines of a file that would allow every change that needs it and can be allowed, if any. */
 void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines);
 
 #endif

@@ -16,7 +16,8 @@ enum {
     MAX_RATIO = 6,
     MISSING = 12,
     REASON = 13,
-    KEY_COUNT = 15,
+    PHASE = 15,
+    KEY_COUNT = 16,
 };
 
 static const char *const spellings[KEY_COUNT] = {
@@ -35,6 +36,7 @@ static const char *const spellings[KEY_COUNT] = {
     [MISSING] = "missing",
     [REASON] = "reason",
     "why",
+    [PHASE] = "phase",
 };
 
 /* Sets `*place` to the one spelling in use, whose item is NULL if there is none. */
@@ -95,6 +97,16 @@ static bool read_missing(const kb_place *place, kb_accept_entry *entry, kb_error
     return index >= 0 || KB_FAIL_AT(place, error, "expected true or false, but got %.80s", text);
 }
 
+static bool read_phase(const kb_place *place, kb_accept_entry *entry, kb_error *error) {
+    const char *text = "";
+    if (place->item && !kb_place_text(place, &text, error)) {
+        return false;
+    }
+    entry->of_prepare = kb_word_is(text, "prepare");
+    return entry->of_prepare || kb_trim(text).length == 0 ||
+           KB_FAIL_AT(place, error, "expected \"prepare\", or no phase for the call, but got %.80s", text);
+}
+
 static bool read_entry(const kb_place *object, kb_accept_entry *entry, kb_error *error) {
     if (!cJSON_IsObject(object->item)) {
         return KB_FAIL_AT(object, error,
@@ -107,7 +119,8 @@ static bool read_entry(const kb_place *object, kb_accept_entry *entry, kb_error 
         !read_text(&place, &entry->variant_glob, error) ||
         !pick(members, MAX_RATIO, MISSING, &place, error) || !read_ratio(&place, entry, error) ||
         !pick(members, MISSING, REASON, &place, error) || !read_missing(&place, entry, error) ||
-        !pick(members, REASON, KEY_COUNT, &place, error) || !read_text(&place, &entry->reason, error)) {
+        !pick(members, REASON, PHASE, &place, error) || !read_text(&place, &entry->reason, error) ||
+        !pick(members, PHASE, KEY_COUNT, &place, error) || !read_phase(&place, entry, error)) {
         return false;
     }
     entry->variant_glob = entry->variant_glob ? entry->variant_glob : kb_copy("*");

@@ -29,7 +29,7 @@ static bool passed(const kb_result *result) {
 }
 
 static bool has_time(const kb_result *result) {
-    return passed(result) && result->time.median_ns > 0;
+    return passed(result) && result->time.median_ns > 0 && kb_time_of(result).middle > 0;
 }
 
 /* A spec may hold one id twice. A failure speaks for all of them, and otherwise the first pass does. */
@@ -79,12 +79,27 @@ static bool share_a_case(const kb_report *first, const kb_report *second) {
     return shared;
 }
 
-/* One or two samples, or no interval, say nothing about the spread. */
-static kb_interval interval_of(const kb_timing *time) {
-    bool known =
-        !isnan(time->low_ns) && !isnan(time->high_ns) && time->sample_count != 1 && time->sample_count != 2;
-    return (kb_interval){time->median_ns, known ? fmin(time->low_ns, time->median_ns) : 0,
-                         known ? fmax(time->high_ns, time->median_ns) : INFINITY};
+/* With no interval, nothing is known about the spread. */
+static kb_interval bounded(kb_interval time) {
+    const bool known = !isnan(time.low) && !isnan(time.high);
+    return (kb_interval){time.middle, known ? fmin(time.low, time.middle) : 0,
+                         known ? fmax(time.high, time.middle) : INFINITY};
+}
+
+/* A median leaves out the rare slow calls that a mean holds, so one is never set against the other. */
+static bool only_one_has_a_mean(result_pair pair) {
+    return has_time(pair.before) && has_time(pair.after) &&
+           isnan(pair.before->time.mean_ns.middle) != isnan(pair.after->time.mean_ns.middle);
+}
+
+static kb_interval time_in(result_pair pair, const kb_result *result) {
+    const kb_timing *time = &result->time;
+    kb_interval interval = only_one_has_a_mean(pair)
+                               ? (kb_interval){time->median_ns, time->low_ns, time->high_ns}
+                               : kb_time_of(result);
+    /* One or two samples say nothing about the spread either. */
+    interval.low = time->sample_count == 1 || time->sample_count == 2 ? NAN : interval.low;
+    return bounded(interval);
 }
 
 static char *explain_absence(const char *side, const kb_result *result) {
@@ -103,7 +118,7 @@ static bool judge(result_pair pair, double drift, kb_rule rule, kb_change *chang
         kb_change_break(change, &pair.after->failure);
     } else if (has_time(pair.before) && has_time(pair.after)) {
         kb_decision decision =
-            kb_decide_stored(interval_of(&pair.before->time), interval_of(&pair.after->time), drift, rule);
+            kb_decide_stored(time_in(pair, pair.before), time_in(pair, pair.after), drift, rule);
         kb_change_decide(change, &decision);
     } else if (passed(pair.before) == passed(pair.after)) {
         return false;
@@ -114,9 +129,34 @@ static bool judge(result_pair pair, double drift, kb_rule rule, kb_change *chang
         change->verdict = KB_VERDICT_ADDED;
         change->note = pair.before ? explain_absence("old", pair.before) : NULL;
     }
-    change->old_ns = has_time(pair.before) ? pair.before->time.median_ns : NAN;
-    change->new_ns = has_time(pair.after) ? pair.after->time.median_ns : NAN;
+    if (has_time(pair.before)) {
+        change->old_ns = time_in(pair, pair.before).middle;
+        change->old_prepare_ns = pair.before->time.prepare_ns.middle;
+    }
+    if (has_time(pair.after)) {
+        change->new_ns = time_in(pair, pair.after).middle;
+        change->new_prepare_ns = pair.after->time.prepare_ns.middle;
+    }
     return true;
+}
+
+/* Adds a second change if `prepare` seems slower. */
+static void judge_prepare(result_pair pair, const kb_change *call, kb_rule rule, kb_comparison *comparison) {
+    if (!(call->old_prepare_ns > 0 && call->new_prepare_ns > 0)) {
+        return;
+    }
+    rule = kb_prepare_rule(rule, call->old_prepare_ns, call->old_ns);
+    const kb_decision decision =
+        kb_decide_stored(bounded(pair.before->time.prepare_ns), bounded(pair.after->time.prepare_ns),
+                         comparison->drift_percent / 100, rule);
+    if (decision.ratio.middle > 1 + rule.threshold) {
+        kb_change change = kb_change_new(call->case_id, call->name, call->variant, decision.verdict);
+        change.of_prepare = true;
+        change.old_ns = change.old_prepare_ns = call->old_prepare_ns;
+        change.new_ns = change.new_prepare_ns = call->new_prepare_ns;
+        kb_change_decide(&change, &decision);
+        KB_APPEND(comparison->changes, comparison->change_count, change);
+    }
 }
 
 static void warn_of_left_out(kb_comparison *comparison, size_t count, const char *why) {
@@ -139,6 +179,11 @@ static void add_changes(const result_pair *pairs, size_t count, kb_comparison *c
     kb_rule rule = {.threshold = comparison->threshold_percent / 100};
     for (size_t i = 0; i < count; i++) {
         rule.comparisons += has_time(pairs[i].before) && has_time(pairs[i].after);
+        if (only_one_has_a_mean(pairs[i])) {
+            kb_strings_add_once(&comparison->notes,
+                                "one report has no mean times, so medians are compared, which miss rare slow "
+                                "calls; run it again with this kbench");
+        }
     }
     size_t untimed = 0, errors = 0;
     for (size_t i = 0; i < count; i++) {
@@ -146,6 +191,7 @@ static void add_changes(const result_pair *pairs, size_t count, kb_comparison *c
         kb_change change = kb_change_new(result->case_id, result->name, result->variant, KB_VERDICT_UNSURE);
         if (judge(pairs[i], comparison->drift_percent / 100, rule, &change)) {
             KB_APPEND(comparison->changes, comparison->change_count, change);
+            judge_prepare(pairs[i], &change, rule, comparison);
         } else {
             note_dropped_failure(comparison, pairs[i]);
             untimed += passed(result);

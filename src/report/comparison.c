@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "report/coverage.h"
+#include "report/units.h"
 
 kb_comparison kb_comparison_empty(double threshold_percent, bool strict) {
     return (kb_comparison){
@@ -26,6 +27,7 @@ kb_change kb_change_new(const char *case_id, const char *name, const char *varia
         .seconds = NAN,
         .detectable_ratio = NAN,
         .settle_seconds = NAN,
+        .max_ratio = NAN,
     };
 }
 
@@ -79,6 +81,14 @@ void kb_comparison_free(kb_comparison *comparison) {
     *comparison = (kb_comparison){0};
 }
 
+const char *kb_change_phase(const kb_change *change) {
+    return change->of_prepare ? "prepare" : NULL;
+}
+
+char *kb_change_subject(const kb_change *change) {
+    return kb_format("%s%s", change->variant, change->of_prepare ? " (prepare)" : "");
+}
+
 bool kb_change_fails(const kb_change *change, bool strict) {
     switch (change->verdict) {
     case KB_VERDICT_BROKEN:
@@ -93,11 +103,25 @@ bool kb_change_fails(const kb_change *change, bool strict) {
     }
 }
 
+kb_exit kb_change_exit(const kb_change *change, const kb_comparison *comparison) {
+    if (kb_change_fails(change, comparison->strict)) {
+        return KB_EXIT_FAILED;
+    }
+    /* A change of `prepare` has a threshold of its own, and exists only beyond it. */
+    const double threshold = change->of_prepare ? 0 : comparison->threshold_percent / 100;
+    const bool suspect = change->verdict == KB_VERDICT_UNSURE && !change->accepted &&
+                         change->ratio.middle > fmax(1 + threshold, change->max_ratio);
+    return suspect ? KB_EXIT_MACHINE : KB_EXIT_OK;
+}
+
 static int rank_of(const kb_change *change) {
     return (int)change->verdict + (kb_change_fails(change, true) ? 0 : KB_VERDICT_COUNT);
 }
 
 static double size_of(const kb_change *change) {
+    if (change->verdict == KB_VERDICT_UNSURE) {
+        return change->ratio.middle > 1 ? log(change->ratio.middle) : 0;
+    }
     bool moved = change->verdict == KB_VERDICT_SLOWER || change->verdict == KB_VERDICT_FASTER;
     return moved && change->ratio.middle > 0 ? fabs(log(change->ratio.middle)) : 0;
 }
@@ -122,14 +146,31 @@ const kb_change **kb_changes_ordered(const kb_comparison *comparison) {
     return order;
 }
 
+static void explain_suspects(const kb_change *worst, size_t count, kb_error *why) {
+    char *subject = kb_change_subject(worst);
+    char *others = count > 1 ? kb_format(", like %zu more", count - 1) : kb_copy("");
+    kb_error_set(why, KB_EXIT_MACHINE,
+                 "%.100s on %.200s is unsure but looks slower (%s)%s: measure for longer or on a quieter "
+                 "machine, or allow it with --accept",
+                 subject, worst->case_id, kb_show_change(worst->ratio.middle).text, others);
+    free(others);
+    free(subject);
+}
+
 kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
     const size_t errors = comparison->errors.count, warnings = comparison->warnings.count;
-    size_t failing = 0, compared = 0, unsure = 0;
+    size_t failing = 0, compared = 0, calls = 0, unsure = 0, suspects = 0;
+    const kb_change *worst = NULL;
     for (size_t i = 0; i < comparison->change_count; i++) {
         const kb_change *change = &comparison->changes[i];
         failing += kb_change_fails(change, comparison->strict);
         compared += change->verdict != KB_VERDICT_MISSING && change->verdict != KB_VERDICT_ADDED;
-        unsure += change->verdict == KB_VERDICT_UNSURE && !change->accepted;
+        calls += !change->of_prepare;
+        unsure += !change->of_prepare && change->verdict == KB_VERDICT_UNSURE && !change->accepted;
+        if (kb_change_exit(change, comparison) == KB_EXIT_MACHINE) {
+            worst = worst && worst->ratio.middle >= change->ratio.middle ? worst : change;
+            suspects++;
+        }
     }
     *why = (kb_error){.exit = KB_EXIT_OK};
     if (failing) {
@@ -143,11 +184,13 @@ kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
     } else if (errors) {
         kb_error_set(why, comparison->strict ? KB_EXIT_FAILED : KB_EXIT_MACHINE,
                      "%zu error%s left the comparison with gaps", errors, kb_plural((double)errors));
-    } else if (2 * unsure > comparison->change_count) {
+    } else if (worst) {
+        explain_suspects(worst, suspects, why);
+    } else if (2 * unsure > calls) {
         kb_error_set(why, KB_EXIT_MACHINE,
                      "%zu of %zu verdicts are unsure: measure for longer or on a quieter machine, or raise "
                      "--threshold",
-                     unsure, comparison->change_count);
+                     unsure, calls);
     }
     return why->exit;
 }

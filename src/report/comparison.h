@@ -14,8 +14,8 @@ typedef struct kb_change {
     char *variant;
     bool of_prepare; /* a second change for the variant and case, present only if `prepare` seems slower */
     kb_verdict verdict;
-    kb_interval ratio; /* new time over old */
-    double old_ns, new_ns;
+    kb_interval ratio;     /* new time over old */
+    double old_ns, new_ns; /* what the ratio is of: with `of_prepare`, the times of `prepare` */
     double old_prepare_ns, new_prepare_ns;
     double calls;                            /* that were timed on the new side, if raced live */
     size_t pairs;                            /* of workers; 0 unless raced live */
@@ -24,6 +24,7 @@ typedef struct kb_change {
     char *note;                              /* or NULL; such as why a variant is missing */
     kb_failure failure;                      /* for broken; absent while its message is NULL */
     char *accepted;                          /* the reason of the --accept entry that allows it, or NULL */
+    double max_ratio; /* for an unsure that is not accepted, the most that an entry allows it */
 } kb_change;
 
 typedef struct kb_comparison {
@@ -53,7 +54,15 @@ void kb_change_break(kb_change *change, const kb_failure *failure);
 void kb_change_free(kb_change *change);
 void kb_comparison_free(kb_comparison *comparison);
 
+/* "prepare", or NULL for a change of the call. */
+const char *kb_change_phase(const kb_change *change);
+/* "avx2", or "avx2 (prepare)". Allocated. */
+char *kb_change_subject(const kb_change *change);
+
 bool kb_change_fails(const kb_change *change, bool strict);
+/* What the change alone makes of the gate. An `unsure` whose estimate is a slowdown past the threshold, and
+ * past what --accept allows, can't be vouched for: that is KB_EXIT_MACHINE. */
+kb_exit kb_change_exit(const kb_change *change, const kb_comparison *comparison);
 /* An allocated list: what fails first, then by verdict, then the largest change first. */
 const kb_change **kb_changes_ordered(const kb_comparison *comparison);
 

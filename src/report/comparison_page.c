@@ -25,6 +25,10 @@ char *kb_change_remark(const kb_change *change) {
     if (change->accepted) {
         KB_APPEND(parts.items, parts.count, kb_format("accepted: %s", change->accepted));
     }
+    if (!change->accepted && !isnan(change->max_ratio)) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("--accept allows up to %s", kb_show_change(change->max_ratio).text));
+    }
     if (change->note) {
         kb_strings_add(&parts, change->note);
     }
@@ -53,8 +57,8 @@ char *kb_change_interval(const kb_change *change) {
                                                  kb_show_change(change->ratio.high).text);
 }
 
-static kb_tone tone_of(const kb_change *change, bool strict) {
-    if (kb_change_fails(change, strict)) {
+static kb_tone tone_of(const kb_change *change, const kb_comparison *comparison) {
+    if (kb_change_exit(change, comparison) != KB_EXIT_OK) {
         return KB_TONE_BAD;
     }
     if (change->accepted || change->verdict == KB_VERDICT_UNSURE) {
@@ -82,20 +86,22 @@ static void write_changes(kb_page *page, const kb_comparison *comparison, const 
     for (size_t i = 0; i < comparison->change_count; i++) {
         const kb_change *change = order[i];
         char *title = kb_case_title(change->name, change->case_id), *interval = kb_change_interval(change);
+        char *subject = kb_change_subject(change);
         kb_row *row = kb_table_add_row(&table);
-        kb_row_set(row, VERDICT, tone_of(change, comparison->strict), kb_verdict_name(change->verdict));
+        kb_row_set(row, VERDICT, tone_of(change, comparison), kb_verdict_name(change->verdict));
         kb_row_set(row, CHANGE, KB_TONE_PLAIN, kb_show_change(change->ratio.middle).text);
         kb_row_set(row, INTERVAL, KB_TONE_FAINT, interval);
         kb_row_set(row, OLD, KB_TONE_PLAIN, kb_show_time(change->old_ns).text);
         kb_row_set(row, NEW, KB_TONE_PLAIN, kb_show_time(change->new_ns).text);
         kb_row_set_count(row, PAIRS, KB_TONE_PLAIN, change->pairs, false);
-        kb_row_set(row, VARIANT, KB_TONE_PLAIN, change->variant);
+        kb_row_set(row, VARIANT, KB_TONE_PLAIN, subject);
         kb_row_set(row, CASE, KB_TONE_PLAIN, title);
         row->note = kb_change_remark(change);
+        row->note_below = true;
+        free(subject);
         free(title);
         free(interval);
     }
-    table.notes_below = true;
     kb_page_gap(page);
     kb_table_finish(&table, page);
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "report/formats.h"
 #include "report/machines.h"
+#include "report/tally.h"
 #include "report/units.h"
 
 /* One function lists a row's columns, and runs once more to write their titles. */
@@ -72,6 +73,25 @@ static void put_failure(csv *sheet, const kb_failure *failure) {
     put_text(sheet, "repro", failure ? failure->repro : NULL);
 }
 
+static void put_cost(csv *sheet, const kb_result *result) {
+    const kb_timing *time = &result->time;
+    put_number(sheet, "mean_ns", time->mean_ns.middle);
+    put_number(sheet, "mean_low_ns", time->mean_ns.low);
+    put_number(sheet, "mean_high_ns", time->mean_ns.high);
+    put_number(sheet, "p99_ns", time->p99_ns);
+    put_number(sheet, "max_ns", time->max_ns);
+    put_number(sheet, "calls", time->calls);
+    put_number(sheet, "lost", time->lost);
+    put_number(sheet, "seen_ns", time->seen_ns);
+    put_number(sheet, "prepare_ns", time->prepare_ns.middle);
+    put_number(sheet, "prepare_low_ns", time->prepare_ns.low);
+    put_number(sheet, "prepare_high_ns", time->prepare_ns.high);
+    kb_strings slow = {0};
+    kb_describe_slow_values(result, &slow);
+    put_list(sheet, "slow_values", &slow);
+    kb_strings_free(&slow);
+}
+
 static void put_result(csv *sheet, const kb_result *result, const char *machine) {
     const kb_accuracy *accuracy = &result->accuracy;
     put_text(sheet, "case", result->case_id);
@@ -102,6 +122,7 @@ static void put_result(csv *sheet, const kb_result *result, const char *machine)
     put_number(sheet, "of_limit", result->limit.share);
     put_text(sheet, "bound_by", isnan(result->limit.share) ? NULL : kb_resource_name(result->limit.bound_by));
     put_text(sheet, "device", result->device);
+    put_cost(sheet, result);
     end_row(sheet);
 }
 
@@ -135,6 +156,11 @@ static void put_change(csv *sheet, const kb_change *change) {
     put_text(sheet, "reason", change->accepted);
     put_text(sheet, "note", change->note);
     put_failure(sheet, change->failure.message ? &change->failure : NULL);
+    put_text(sheet, "phase", kb_change_phase(change));
+    put_number(sheet, "old_prepare_ns", change->old_prepare_ns);
+    put_number(sheet, "new_prepare_ns", change->new_prepare_ns);
+    put_number(sheet, "calls", change->calls);
+    put_number(sheet, "max_ratio", change->max_ratio);
     end_row(sheet);
 }
 
@@ -151,6 +177,7 @@ static void put_comparisons(csv *sheet, const kb_documents *documents) {
 
 static void put_cell(csv *sheet, const cJSON *about, const cJSON *machine, const cJSON *cell) {
     static const char *const numbers[] = {"median_ns", "low_ns", "high_ns", "relative"};
+    static const char *const times[] = {"time_ns", "time_low_ns", "time_high_ns"};
     put_text(sheet, "case", kb_json_string(about, "case", NULL));
     put_text(sheet, "name", kb_json_string(about, "name", NULL));
     put_number(sheet, "count", kb_json_number(about, "count", NAN));
@@ -162,6 +189,9 @@ static void put_cell(csv *sheet, const cJSON *about, const cJSON *machine, const
         put_number(sheet, numbers[i], kb_json_number(cell, numbers[i], NAN));
     }
     put_text(sheet, "absent", kb_json_string(cell, "absent", NULL));
+    for (size_t i = 0; i < KB_COUNT(times); i++) {
+        put_number(sheet, times[i], kb_json_number(cell, times[i], NAN));
+    }
     end_row(sheet);
 }
 

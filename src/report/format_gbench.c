@@ -62,12 +62,13 @@ static void put_benchmark(kb_json_writer *json, const kb_group *results, bool re
     double *times = NULL;
     size_t count = 0;
     for (size_t r = 0; r < results->count; r++) {
-        const kb_timing *time = &((const kb_result *)results->members[r])->time;
+        const kb_result *result = results->members[r];
+        const kb_timing *time = &result->time;
         for (size_t i = 0; repetitions && i < time->sample_count; i++) {
             KB_APPEND(times, count, time->samples_ns[i]);
         }
         if (!repetitions || time->sample_count == 0) {
-            KB_APPEND(times, count, time->median_ns);
+            KB_APPEND(times, count, kb_time_of(result).middle);
         }
     }
     for (size_t i = 0; repetitions && i < count; i++) {

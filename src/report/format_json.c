@@ -27,12 +27,34 @@ static void put_accuracy(kb_json_writer *json, const kb_accuracy *accuracy) {
 
 static void put_time(kb_json_writer *json, const kb_timing *time) {
     kb_put_open(json, "time", '{');
+    kb_put_number(json, "mean_ns", time->mean_ns.middle);
+    kb_put_number(json, "mean_low_ns", time->mean_ns.low);
+    kb_put_number(json, "mean_high_ns", time->mean_ns.high);
     kb_put_number(json, "median_ns", time->median_ns);
     kb_put_number(json, "low_ns", time->low_ns);
     kb_put_number(json, "high_ns", time->high_ns);
     kb_put_number(json, "min_ns", time->min_ns);
+    kb_put_number(json, "p99_ns", time->p99_ns);
+    kb_put_number(json, "max_ns", time->max_ns);
+    kb_put_number(json, "calls", time->calls);
+    kb_put_number(json, "lost", time->lost);
+    kb_put_number(json, "seen_ns", time->seen_ns);
+    kb_put_number(json, "prepare_ns", time->prepare_ns.middle);
+    kb_put_number(json, "prepare_low_ns", time->prepare_ns.low);
+    kb_put_number(json, "prepare_high_ns", time->prepare_ns.high);
     kb_put_numbers(json, "samples_ns", time->samples_ns, time->sample_count);
     kb_put_close(json, '}');
+}
+
+static void put_slow_values(kb_json_writer *json, const kb_result *result) {
+    kb_put_open(json, "slow_values", '[');
+    for (size_t i = 0; i < result->slow_value_count; i++) {
+        kb_put_open(json, NULL, '{');
+        kb_put_text(json, "values", result->slow_values[i].values);
+        kb_put_number(json, "ratio", result->slow_values[i].ratio);
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
 }
 
 static void put_limit(kb_json_writer *json, const kb_limit *limit) {
@@ -48,6 +70,9 @@ static void put_limit(kb_json_writer *json, const kb_limit *limit) {
 static void put_speed(kb_json_writer *json, const kb_result *result) {
     if (kb_result_timed(result)) {
         put_time(json, &result->time);
+    }
+    if (result->slow_value_count) {
+        put_slow_values(json, result);
     }
     kb_put_number(json, "gflops", result->gflops);
     kb_put_number(json, "gbps", result->gbps);
@@ -125,12 +150,16 @@ static void put_change(kb_json_writer *json, const kb_change *change, bool shard
     kb_put_text(json, "name", change->name);
     kb_put_number(json, "case_index", sharded ? (double)change->case_index : NAN);
     kb_put_text(json, "variant", change->variant);
+    kb_put_text(json, "phase", kb_change_phase(change));
     kb_put_number(json, "ratio", change->ratio.middle);
     kb_put_number(json, "low", change->ratio.low);
     kb_put_number(json, "high", change->ratio.high);
     kb_put_text(json, "verdict", kb_verdict_name(change->verdict));
     kb_put_number(json, "old_ns", change->old_ns);
     kb_put_number(json, "new_ns", change->new_ns);
+    kb_put_number(json, "old_prepare_ns", change->old_prepare_ns);
+    kb_put_number(json, "new_prepare_ns", change->new_prepare_ns);
+    kb_put_number(json, "calls", change->calls);
     if (change->pairs) {
         kb_put_number(json, "pairs", (double)change->pairs);
     }
@@ -143,6 +172,7 @@ static void put_change(kb_json_writer *json, const kb_change *change, bool shard
     }
     kb_put_flag(json, "accepted", change->accepted != NULL);
     kb_put_text(json, "reason", change->accepted);
+    kb_put_number(json, "max_ratio", change->max_ratio);
     kb_put_close(json, '}');
 }
 

@@ -100,6 +100,12 @@ static void describe(FILE *out, const char *label, const char *text) {
     }
 }
 
+static void describe_each(FILE *out, const char *label, const kb_strings *texts) {
+    for (size_t i = 0; i < texts->count; i++) {
+        describe(out, label, texts->items[i]);
+    }
+}
+
 static void describe_failure(FILE *out, const kb_failure *failure) {
     describe(out, "check", failure->check);
     describe(out, "shrunk to", failure->shrunk);
@@ -111,17 +117,19 @@ static void add_result(suite *tests, const kb_result *result, bool strict) {
     kb_text details;
     FILE *out = kb_text_open(&details);
     describe_failure(out, &result->failure);
-    describe(out, "time per call", kb_show_time(result->time.median_ns).text);
-    for (size_t i = 0; i < result->warnings.count; i++) {
-        describe(out, "warning", result->warnings.items[i]);
-    }
-    for (size_t i = 0; i < result->allowances.count; i++) {
-        describe(out, "allowance", result->allowances.items[i]);
-    }
+    describe(out, "time per call", kb_show_time(kb_time_of(result).middle).text);
+    describe(out, "p99", kb_show_time(result->time.p99_ns).text);
+    describe(out, "prepare", kb_show_time(result->time.prepare_ns.middle).text);
+    kb_strings remarks = {0};
+    kb_describe_speed(result, &remarks);
+    describe_each(out, "note", &remarks);
+    kb_strings_free(&remarks);
+    describe_each(out, "warning", &result->warnings);
+    describe_each(out, "allowance", &result->allowances);
     char *group = kb_format("%s.%s", result->family, result->variant);
     char *title = kb_case_title(result->name, result->case_id);
     test_case test = {
-        group, title, result->status, NULL, NULL, kb_text_close(&details), result->time.median_ns * 1e-9};
+        group, title, result->status, NULL, NULL, kb_text_close(&details), kb_time_of(result).middle * 1e-9};
     if (result->status == KB_STATUS_FAIL) {
         test.type = kb_failure_kind_name(result->failure.kind);
         test.message = result->failure.message;
@@ -164,11 +172,12 @@ static void write_report(FILE *out, const kb_report *report) {
     kb_strings_free(&skipped);
 }
 
-static void add_change(suite *tests, const kb_change *change, bool strict) {
-    bool fails = kb_change_fails(change, strict);
+static void add_change(suite *tests, const kb_change *change, const kb_comparison *comparison) {
+    const kb_exit exit = kb_change_exit(change, comparison);
     char *interval = kb_change_interval(change), *remark = kb_change_remark(change);
-    char *entry = fails ? kb_accept_suggestion(change) : NULL,
+    char *entry = kb_accept_suggestion(change, comparison),
          *title = kb_case_title(change->name, change->case_id);
+    char *name = kb_format("%s%s", title, change->of_prepare ? " (prepare)" : "");
     const char *verdict = kb_verdict_name(change->verdict);
     char *message =
         interval ? kb_format("%s: time %s (%s)", verdict, kb_show_change(change->ratio.middle).text, interval)
@@ -179,16 +188,19 @@ static void add_change(suite *tests, const kb_change *change, bool strict) {
     describe(out, "note", remark);
     describe_failure(out, &change->failure);
     describe(out, "--accept entry", entry);
-    test_case test = {change->variant,         title,          KB_STATUS_PASS, NULL, NULL,
+    test_case test = {change->variant,         name,           KB_STATUS_PASS, NULL, NULL,
                       kb_text_close(&details), change->seconds};
-    if (fails || (change->verdict == KB_VERDICT_UNSURE && !change->accepted)) {
-        test.status = fails ? KB_STATUS_FAIL : KB_STATUS_SKIP;
-        test.type = fails ? verdict : NULL;
+    if (exit != KB_EXIT_OK || (change->verdict == KB_VERDICT_UNSURE && !change->accepted)) {
+        test.status = exit == KB_EXIT_OK       ? KB_STATUS_SKIP
+                      : exit == KB_EXIT_FAILED ? KB_STATUS_FAIL
+                                               : KB_STATUS_ERROR;
+        test.type = exit == KB_EXIT_OK ? NULL : verdict;
         test.message = message;
     }
     add_test(tests, test);
     free(details.data);
     free(message);
+    free(name);
     free(title);
     free(entry);
     free(remark);
@@ -200,7 +212,7 @@ static void write_comparison(FILE *out, const kb_comparison *comparison) {
     kb_text_open(&tests.body);
     const kb_change **order = kb_changes_ordered(comparison);
     for (size_t i = 0; i < comparison->change_count; i++) {
-        add_change(&tests, order[i], comparison->strict);
+        add_change(&tests, order[i], comparison);
     }
     free(order);
     for (size_t i = 0; i < comparison->errors.count; i++) {

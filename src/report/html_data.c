@@ -28,6 +28,7 @@ static kb_result *slim_results(const kb_report *report) {
             result->params = NULL;
         }
         result->dump = NULL;
+        result->speedup = kb_speedup_of(result);
         result->time.sample_count =
             result->time.sample_count < FEWEST_SAMPLES ? result->time.sample_count : 0;
     }
@@ -108,7 +109,7 @@ static void put_changes(kb_json_writer *json, const kb_comparison *comparison) {
     kb_put_open(json, "changes", '[');
     for (size_t i = 0; i < comparison->change_count; i++) {
         kb_put_open(json, NULL, '{');
-        kb_put_flag(json, "fails", kb_change_fails(order[i], comparison->strict));
+        kb_put_flag(json, "fails", kb_change_exit(order[i], comparison) != KB_EXIT_OK);
         put_own_text(json, "remark", kb_change_remark(order[i]));
         kb_put_close(json, '}');
     }

@@ -41,7 +41,8 @@ static void add_findings(findings *all, const kb_piece *piece, size_t index) {
     for (size_t i = 0; piece->comparison && i < piece->comparison->change_count; i++) {
         const kb_change *change = &piece->comparison->changes[i];
         KB_APPEND(all->items, all->count,
-                  (finding){change->case_index, index, i, kb_change_fails(change, false), false});
+                  (finding){change->case_index, index, i, kb_change_fails(change, false),
+                            kb_change_exit(change, piece->comparison) == KB_EXIT_MACHINE});
     }
 }
 

@@ -12,13 +12,14 @@
 typedef struct score {
     size_t timed, wins;
     double total_ns;
+    bool medians; /* stand in its total for means that its report lacks */
 } score;
 
 typedef struct board {
     kb_machine_columns columns;
     score *scores;
     size_t common;
-    bool counts_differ;
+    bool counts_differ, means;
 } board;
 
 /* A spec may hold one id twice, and a variant that fails either time has not passed. */
@@ -36,8 +37,8 @@ static const kb_result *fastest_of(const kb_group *results) {
     const kb_result *fastest = NULL;
     for (size_t i = 0; results && i < results->count; i++) {
         const kb_result *result = results->members[i];
-        if (result->status == KB_STATUS_PASS && result->time.median_ns > 0 &&
-            (!fastest || result->time.median_ns < fastest->time.median_ns) &&
+        if (result->status == KB_STATUS_PASS && kb_time_of(result).middle > 0 &&
+            (!fastest || kb_time_of(result).middle < kb_time_of(fastest).middle) &&
             !fails_somewhere(results, result->variant)) {
             fastest = result;
         }
@@ -77,10 +78,13 @@ static cJSON *describe_cell(const kb_group *results, double least_ns) {
     const kb_result *fastest = fastest_of(results);
     if (fastest) {
         kb_json_add_text(cell, "variant", fastest->variant);
+        add_finite(cell, "time_ns", kb_time_of(fastest).middle);
+        add_finite(cell, "time_low_ns", kb_time_of(fastest).low);
+        add_finite(cell, "time_high_ns", kb_time_of(fastest).high);
         add_finite(cell, "median_ns", fastest->time.median_ns);
         add_finite(cell, "low_ns", fastest->time.low_ns);
         add_finite(cell, "high_ns", fastest->time.high_ns);
-        add_finite(cell, "relative", fastest->time.median_ns / least_ns);
+        add_finite(cell, "relative", kb_time_of(fastest).middle / least_ns);
     } else {
         kb_json_add_text(cell, "absent", why_absent(results));
     }
@@ -94,7 +98,7 @@ static size_t add_case(board *self, const kb_group *first, cJSON *cases) {
     double least_ns = INFINITY;
     for (size_t i = 0; i < columns->count; i++) {
         const kb_result *fastest = fastest_of(kb_groups_find(&columns->items[i].cases, first->key));
-        least_ns = fastest ? fmin(least_ns, fastest->time.median_ns) : least_ns;
+        least_ns = fastest ? fmin(least_ns, kb_time_of(fastest).middle) : least_ns;
         self->scores[i].timed += fastest != NULL;
         timed += fastest != NULL;
     }
@@ -112,9 +116,12 @@ static size_t add_case(board *self, const kb_group *first, cJSON *cases) {
         const kb_group *results = kb_groups_find(&columns->items[i].cases, first->key);
         cJSON_AddItemToArray(cells, describe_cell(results, least_ns));
         if (common) {
-            const double median_ns = fastest_of(results)->time.median_ns;
-            self->scores[i].total_ns += weight * median_ns;
-            self->scores[i].wins += median_ns == least_ns;
+            const kb_result *fastest = fastest_of(results);
+            const double time_ns = kb_time_of(fastest).middle;
+            self->scores[i].medians |= isnan(fastest->time.mean_ns.middle);
+            self->means |= !isnan(fastest->time.mean_ns.middle);
+            self->scores[i].total_ns += weight * time_ns;
+            self->scores[i].wins += time_ns == least_ns;
             self->counts_differ |= weight_of(results) != weight;
         }
     }
@@ -189,6 +196,15 @@ static void add_notes(const board *self, size_t case_count, cJSON *json) {
         KB_APPEND(notes.items, notes.count,
                   kb_format("The reports give cases different counts; all totals use those of %s.",
                             self->columns.items[0].name));
+    }
+    for (size_t i = 0; self->means && i < self->columns.count; i++) {
+        if (self->scores[i].medians) {
+            KB_APPEND(
+                notes.items, notes.count,
+                kb_format(
+                    "The report of %s has no means, so its times are medians, which miss rare slow calls.",
+                    self->columns.items[i].name));
+        }
     }
     kb_machine_columns_caveats(&self->columns, &notes);
     kb_json_add_strings(json, "notes", &notes);

@@ -12,13 +12,14 @@
  *       "cpu", "arch", "cores", "complete",
  *       "timed",              how many cases it has a time for
  *       "wins",               on how many of the common cases it is the fastest
- *       "total_ns",           the sum of count x median over the common cases
+ *       "total_ns",           the sum of count x time over the common cases
  *       "relative"}],         that total over the least one
  *   "cases": [{
  *       "case", "name", "count",
  *       "common",             whether every machine has a time, so that it is in the totals
  *       "cells": [            one per machine, in their order; either
- *           {"variant", "median_ns", "low_ns", "high_ns", "relative"}    1 for the fastest machine, or
+ *           {"variant", "time_ns", "time_low_ns", "time_high_ns",        as kb_time_of gives it
+ *            "median_ns", "low_ns", "high_ns", "relative"}               1 for the fastest machine, or
  *           {"absent"}]}],    "not run", "failed", "error", "skipped" or "not timed"
  *   "common": how many cases are
  *   "notes": sentences on what the totals leave out, and on what makes them less than fair

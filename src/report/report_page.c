@@ -19,7 +19,7 @@ static void write_origin(kb_page *page, const kb_report *report) {
 
 static bool has_speedups(const kb_report *report) {
     for (size_t i = 0; i < report->result_count; i++) {
-        if (report->results[i].speedup > 0) {
+        if (kb_speedup_of(&report->results[i]) > 0) {
             return true;
         }
     }

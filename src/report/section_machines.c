@@ -35,7 +35,7 @@ static void add_case(kb_table *table, const cJSON *about, int first, size_t acro
         kb_row_set(row, i * COLUMNS_EACH, absent ? KB_TONE_WARN : KB_TONE_PLAIN,
                    absent ? "-" : kb_json_string(cell, "variant", NULL));
         kb_row_set(row, i * COLUMNS_EACH + 1, KB_TONE_WARN, absent);
-        set_time(row, i * COLUMNS_EACH + 1, cell, "median_ns");
+        set_time(row, i * COLUMNS_EACH + 1, cell, "time_ns");
     }
     char *title = kb_case_title(kb_json_string(about, "name", NULL), kb_json_string(about, "case", ""));
     char *count =

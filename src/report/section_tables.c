@@ -14,6 +14,8 @@ enum {
     OF_BOUND,
     TIME,
     SPREAD,
+    P99,
+    PREPARE,
     GFLOPS,
     GBPS,
     SPEEDUP,
@@ -41,17 +43,19 @@ static void set_accuracy(kb_row *row, const kb_result *result) {
 }
 
 static void set_timing(kb_row *row, const kb_result *result) {
-    const kb_timing *time = &result->time;
+    const kb_interval time = kb_time_of(result);
     /* The interval needn't be symmetric, so its wider half is shown. */
-    double spread = fmax(time->high_ns - time->median_ns, time->median_ns - time->low_ns) / time->median_ns;
-    kb_row_set(row, TIME, KB_TONE_PLAIN, kb_show_time(time->median_ns).text);
+    double spread = fmax(time.high - time.middle, time.middle - time.low) / time.middle;
+    kb_row_set(row, TIME, KB_TONE_PLAIN, kb_show_time(time.middle).text);
     if (!isnan(spread)) {
         row->cells[SPREAD] = kb_format("±%s", kb_show_share(spread).text);
         row->tones[SPREAD] = spread > 0.05 ? KB_TONE_WARN : KB_TONE_FAINT;
     }
+    kb_row_set(row, P99, KB_TONE_PLAIN, kb_show_time(result->time.p99_ns).text);
+    kb_row_set(row, PREPARE, KB_TONE_PLAIN, kb_show_time(result->time.prepare_ns.middle).text);
     kb_row_set(row, GFLOPS, KB_TONE_PLAIN, kb_show_number(result->gflops, "").text);
     kb_row_set(row, GBPS, KB_TONE_PLAIN, kb_show_number(result->gbps, "").text);
-    kb_row_set(row, SPEEDUP, KB_TONE_PLAIN, kb_show_number(result->speedup, "x").text);
+    kb_row_set(row, SPEEDUP, KB_TONE_PLAIN, kb_show_number(kb_speedup_of(result), "x").text);
 }
 
 /* A roof of bandwidth goes by its level. */
@@ -71,19 +75,23 @@ static void set_verdict(kb_row *row, const kb_result *result) {
     kb_row_set(row, VERDICT,
                warned && result->status == KB_STATUS_PASS ? KB_TONE_WARN : tones[result->status],
                failed ? "FAIL" : kb_status_name(result->status));
+    kb_strings notes = {0};
     if (failed) {
-        row->note = kb_copy(kb_failure_kind_name(result->failure.kind));
-    } else if (result->reason) {
-        row->note = kb_copy(result->reason);
-    } else if (warned) {
-        row->note = kb_copy("see warnings");
+        kb_strings_add(&notes, kb_failure_kind_name(result->failure.kind));
+    } else if (result->reason || warned) {
+        kb_strings_add(&notes, result->reason ? result->reason : "see warnings");
     }
+    const size_t brief = notes.count;
+    kb_describe_speed(result, &notes);
+    row->note = notes.count ? kb_strings_join(&notes, "; ") : NULL;
+    row->note_below = notes.count > brief;
+    kb_strings_free(&notes);
 }
 
 void kb_section_results(kb_page *page, const kb_report *report) {
     static const kb_column columns[RESULT_COLUMNS] = {
-        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true},
-        {"time", true},     {"95% CI", true},   {"GFLOP/s", true},   {"GB/s", true},
+        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true}, {"time", true},
+        {"95% CI", true},   {"p99", true},      {"prepare", true},   {"GFLOP/s", true},  {"GB/s", true},
         {"speed-up", true}, {"of limit", true}, {"set by", false}};
     kb_table table = {.columns = columns, .column_count = RESULT_COLUMNS, .group_title = "case"};
     for (size_t i = 0; i < report->result_count; i++) {

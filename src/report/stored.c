@@ -61,18 +61,44 @@ static void read_accuracy(kb_json_reader *reader, const cJSON *parent, kb_accura
     }
 }
 
+static kb_interval read_interval(kb_json_reader *reader, const cJSON *object, const char *middle,
+                                 const char *low, const char *high) {
+    kb_interval interval = {.middle = kb_take_number(reader, object, middle, NAN)};
+    interval.low = kb_take_number(reader, object, low, NAN);
+    interval.high = kb_take_number(reader, object, high, NAN);
+    if (isinf(interval.middle)) {
+        kb_take_fail(reader, middle, "must be finite");
+    }
+    return interval;
+}
+
 static void read_time(kb_json_reader *reader, const cJSON *parent, kb_timing *time) {
     const cJSON *object = kb_take_view(reader, parent, "time", cJSON_Object);
     if (object) {
         kb_take_require(reader, object, "median_ns");
-        time->median_ns = kb_take_number(reader, object, "median_ns", NAN);
-        time->low_ns = kb_take_number(reader, object, "low_ns", NAN);
-        time->high_ns = kb_take_number(reader, object, "high_ns", NAN);
+        const kb_interval median = read_interval(reader, object, "median_ns", "low_ns", "high_ns");
+        time->median_ns = median.middle;
+        time->low_ns = median.low;
+        time->high_ns = median.high;
+        time->mean_ns = read_interval(reader, object, "mean_ns", "mean_low_ns", "mean_high_ns");
+        time->prepare_ns = read_interval(reader, object, "prepare_ns", "prepare_low_ns", "prepare_high_ns");
+        time->p99_ns = kb_take_number(reader, object, "p99_ns", NAN);
+        time->max_ns = kb_take_number(reader, object, "max_ns", NAN);
+        time->calls = kb_take_number(reader, object, "calls", NAN);
+        time->lost = kb_take_number(reader, object, "lost", NAN);
+        time->seen_ns = kb_take_number(reader, object, "seen_ns", NAN);
         time->min_ns = kb_take_number(reader, object, "min_ns", NAN);
         time->samples_ns = kb_take_numbers(reader, object, "samples_ns", &time->sample_count);
-        if (isinf(time->median_ns)) {
-            kb_take_fail(reader, "median_ns", "must be finite");
-        }
+    }
+}
+
+static void read_slow_values(kb_json_reader *reader, const cJSON *parent, kb_result *result) {
+    const cJSON *list = kb_take_view(reader, parent, "slow_values", cJSON_Array), *entry = NULL;
+    cJSON_ArrayForEach (entry, list) {
+        kb_slow_values slow = {.values = required_text(reader, entry, "values")};
+        kb_take_require(reader, entry, "ratio");
+        slow.ratio = kb_take_number(reader, entry, "ratio", NAN);
+        KB_APPEND(result->slow_values, result->slow_value_count, slow);
     }
 }
 
@@ -92,6 +118,7 @@ static void read_limit(kb_json_reader *reader, const cJSON *parent, kb_limit *li
 
 static void read_speed(kb_json_reader *reader, const cJSON *object, kb_result *result) {
     read_time(reader, object, &result->time);
+    read_slow_values(reader, object, result);
     result->gflops = kb_take_number(reader, object, "gflops", NAN);
     result->gbps = kb_take_number(reader, object, "gbps", NAN);
     result->speedup = kb_take_number(reader, object, "speedup", NAN);
@@ -142,12 +169,22 @@ static void add_change(kb_json_reader *reader, const cJSON *object, kb_compariso
     change.name = kb_take_text(reader, object, "name");
     change.case_index = kb_take_count(reader, object, "case_index", 0);
     change.variant = required_text(reader, object, "variant");
+    char *phase = kb_take_text(reader, object, "phase");
+    change.of_prepare = phase != NULL;
+    if (phase && strcmp(phase, kb_change_phase(&change)) != 0) {
+        kb_take_fail(reader, "phase", "must be prepare, or left out");
+    }
+    free(phase);
     change.verdict = (kb_verdict)kb_take_word(reader, object, "verdict", verdict_name, KB_VERDICT_COUNT);
     change.ratio.middle = kb_take_number(reader, object, "ratio", NAN);
     change.ratio.low = kb_take_number(reader, object, "low", NAN);
     change.ratio.high = kb_take_number(reader, object, "high", NAN);
     change.old_ns = kb_take_number(reader, object, "old_ns", NAN);
     change.new_ns = kb_take_number(reader, object, "new_ns", NAN);
+    change.old_prepare_ns = kb_take_number(reader, object, "old_prepare_ns", NAN);
+    change.new_prepare_ns = kb_take_number(reader, object, "new_prepare_ns", NAN);
+    change.calls = kb_take_number(reader, object, "calls", NAN);
+    change.max_ratio = kb_take_number(reader, object, "max_ratio", NAN);
     change.pairs = kb_take_count(reader, object, "pairs", 0);
     change.seconds = kb_take_number(reader, object, "seconds", NAN);
     change.detectable_ratio = kb_take_number(reader, object, "detectable_ratio", NAN);

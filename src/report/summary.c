@@ -67,7 +67,7 @@ static bool comes_from_memory(const kb_report *report, kb_summary_case one) {
         if (result->limit.level && !result->device) {
             return strcmp(result->limit.level, "memory") == 0;
         }
-        bytes = fmax(bytes, result->gbps * result->time.median_ns);
+        bytes = fmax(bytes, result->gbps * kb_time_of(result).middle);
     }
     const double cache =
         fmax(kb_json_number(report->machine, "l2_bytes", 0), kb_json_number(report->machine, "l3_bytes", 0));

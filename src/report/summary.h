@@ -36,7 +36,7 @@ typedef struct kb_summary_column {
     kb_column_kind kind;
 } kb_summary_column;
 
-/* A later state outweighs an earlier one. A failed cell has figures only if every case was still timed. */
+/* A later state outweighs an earlier one. Only a partial or timed cell has figures. */
 typedef enum kb_cell_state {
     KB_CELL_ABSENT,
     KB_CELL_PARTIAL,

@@ -30,7 +30,7 @@ int kb_builtin_rank(const kb_report *report, const kb_result *result) {
 }
 
 static bool counts(const kb_result *result) {
-    return result->status == KB_STATUS_PASS && result->time.median_ns > 0;
+    return result->status == KB_STATUS_PASS && kb_time_of(result).middle > 0;
 }
 
 /* NAN, which is beyond no other bound, where there are too few samples for an interval. */
@@ -49,9 +49,9 @@ static const kb_result *find_variant(kb_summary_case one, const char *variant) {
 
 static void add_logarithms(kb_summary_cell *sums, const kb_result *result) {
     sums->cases++;
-    sums->time_ns += log(result->time.median_ns);
-    sums->low_ns += log(bound(result, result->time.low_ns));
-    sums->high_ns += log(bound(result, result->time.high_ns));
+    sums->time_ns += log(kb_time_of(result).middle);
+    sums->low_ns += log(bound(result, kb_time_of(result).low));
+    sums->high_ns += log(bound(result, kb_time_of(result).high));
     sums->speedup += log(result->speedup);
     sums->of_limit += log(result->limit.share);
     sums->bound_by[result->limit.bound_by] |= !isnan(result->limit.share);
@@ -61,7 +61,7 @@ static kb_summary_cell cell_of(const kb_summary_row *row, const char *variant) {
     kb_summary_cell cell = {0};
     for (size_t i = 0; i < row->case_count; i++) {
         const kb_result *result = find_variant(row->cases[i], variant);
-        if (result && result->time.median_ns > 0) {
+        if (result && kb_time_of(result).middle > 0) {
             add_logarithms(&cell, result);
         }
         if (result && result->status == KB_STATUS_FAIL) {
@@ -72,7 +72,7 @@ static kb_summary_cell cell_of(const kb_summary_row *row, const char *variant) {
     }
     if (cell.state == KB_CELL_ABSENT && cell.cases) {
         cell.state = cell.cases == row->case_count ? KB_CELL_TIMED : KB_CELL_PARTIAL;
-    } else if (cell.cases < row->case_count) {
+    } else {
         cell.cases = 0;
     }
     double *figures[] = {&cell.time_ns, &cell.low_ns, &cell.high_ns, &cell.speedup, &cell.of_limit};
@@ -127,9 +127,9 @@ static const kb_result *find_victor(const kb_summary *summary, kb_summary_case o
     for (size_t c = 0; c < wider_column; c++) {
         const kb_result *other = find_variant(one, summary->columns[c].variant);
         if (other && counts(other) &&
-            bound(wider, wider->time.low_ns) > bound(other, other->time.high_ns) * losing_margin &&
+            bound(wider, kb_time_of(wider).low) > bound(other, kb_time_of(other).high) * losing_margin &&
             kb_builtin_rank(summary->report, other) < kb_builtin_rank(summary->report, wider) &&
-            (!victor || other->time.median_ns < victor->time.median_ns)) {
+            (!victor || kb_time_of(other).middle < kb_time_of(victor).middle)) {
             victor = other;
         }
     }
@@ -142,7 +142,7 @@ static void add_losses(kb_summary *summary, kb_summary_case one) {
         const kb_result *victor = wider && counts(wider) ? find_victor(summary, one, c, wider) : NULL;
         if (victor) {
             KB_APPEND(summary->losses, summary->loss_count,
-                      (kb_loss){wider, victor, wider->time.median_ns / victor->time.median_ns});
+                      (kb_loss){wider, victor, kb_time_of(wider).middle / kb_time_of(victor).middle});
         }
     }
 }

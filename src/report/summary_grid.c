@@ -44,7 +44,7 @@ static symbol rank_symbol(const kb_summary_cell *cell) {
 static symbol bound_symbol(const kb_summary_cell *cell) {
     static const symbol bounds[2][2] = {{{"", NULL}, {"m", "m memory-bound"}},
                                         {{"a", "a arithmetic-bound"}, {"b", "b some of both"}}};
-    return isnan(cell->of_limit) || cell->state > KB_CELL_TIMED
+    return isnan(cell->of_limit)
                ? bounds[0][0]
                : bounds[cell->bound_by[KB_RESOURCE_ARITHMETIC]][cell->bound_by[KB_RESOURCE_MEMORY]];
 }
@@ -58,7 +58,7 @@ static char *cell_text(const grid *self, const kb_summary_row *row, size_t colum
     const bool unity = self->compact && cell->speedup == 1;
     char *figure = unity ? kb_copy("1") : figure_text(self, cell);
     char *text = !bound_symbol(cell).meaning
-                     ? kb_format("%s%s%s", mark, cell->state > KB_CELL_TIMED ? " " : "", figure)
+                     ? kb_format("%s%s", mark, figure)
                      : kb_format(self->compact ? "%s%s %2.0f%s" : "%s%s %3.0f%% %s", mark, figure,
                                  100 * cell->of_limit, bound_symbol(cell).text);
     free(figure);

@@ -68,7 +68,7 @@ static void write_terminal_row(const kb_table *table, const layout *sizes, const
         }
     }
     if (row->note) {
-        if (table->notes_below) {
+        if (row->note_below) {
             fprintf(page->out, "\n%*s", sizes->widths[0] + 4, "");
         } else {
             /* After numbers, a note would seem to belong to the next column. */

@@ -5,7 +5,7 @@
 #include "report/page.h"
 
 enum {
-    KB_MAX_COLUMNS = 12
+    KB_MAX_COLUMNS = 13
 };
 
 typedef struct kb_column {
@@ -17,14 +17,14 @@ typedef struct kb_row {
     char *group; /* names this row and those after it: a line of its own on a terminal, else a column */
     char *cells[KB_MAX_COLUMNS];
     kb_tone tones[KB_MAX_COLUMNS];
-    char *note; /* free text after the last cell */
+    char *note;      /* free text after the last cell */
+    bool note_below; /* on a terminal, for a row that is long already */
 } kb_row;
 
 typedef struct kb_table {
     const kb_column *columns;
     size_t column_count;
     const char *group_title;
-    bool notes_below; /* on a terminal, for rows that are long already */
     kb_row *rows;
     size_t row_count;
 } kb_table;

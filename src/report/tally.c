@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 
 static void count(kb_tally *tally, const kb_result *result, const kb_result *previous) {
     tally->statuses[result->status]++;
@@ -34,6 +35,28 @@ kb_tally kb_tally_group(const kb_group *results) {
 
 bool kb_result_timed(const kb_result *result) {
     return !isnan(result->time.median_ns);
+}
+
+double kb_speedup_of(const kb_result *result) {
+    return result->status == KB_STATUS_FAIL ? NAN : result->speedup;
+}
+
+void kb_describe_slow_values(const kb_result *result, kb_strings *sentences) {
+    for (size_t i = 0; i < result->slow_value_count; i++) {
+        const kb_slow_values *slow = &result->slow_values[i];
+        KB_APPEND(sentences->items, sentences->count,
+                  kb_format("%.*fx as long for %s", slow->ratio < 9.95, slow->ratio, slow->values));
+    }
+}
+
+void kb_describe_speed(const kb_result *result, kb_strings *sentences) {
+    kb_describe_slow_values(result, sentences);
+    const double ratio = kb_time_of(result).middle / result->time.seen_ns;
+    if (isfinite(ratio)) {
+        KB_APPEND(
+            sentences->items, sentences->count,
+            kb_format("%.*fx as fast on values it has seen; the time is for new ones", ratio < 9.95, ratio));
+    }
 }
 
 bool kb_results_share_case(const kb_result *first, const kb_result *second) {

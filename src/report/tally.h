@@ -16,6 +16,12 @@ kb_tally kb_tally_report(const kb_report *report);
 kb_tally kb_tally_group(const kb_group *results);
 
 bool kb_result_timed(const kb_result *result);
+/* NAN for a failed result, even in a stored report that gives it one. */
+double kb_speedup_of(const kb_result *result);
+/* Add sentences on the values that it is slow on; the second also says where it is fast on values it has
+ * seen. */
+void kb_describe_slow_values(const kb_result *result, kb_strings *sentences);
+void kb_describe_speed(const kb_result *result, kb_strings *sentences);
 bool kb_results_share_case(const kb_result *first, const kb_result *second);
 /* Whether it was skipped because its variant had crashed or hung too often. */
 bool kb_result_given_up(const kb_result *result);

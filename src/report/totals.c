@@ -13,8 +13,8 @@ static kb_total total_of(const char *variant, const kb_group *results, size_t ca
     for (size_t i = 0; i < results->count; i++) {
         const kb_result *result = results->members[i];
         if (kb_result_timed(result)) {
-            sum += result->count * result->time.median_ns;
-            baseline += result->count * result->time.median_ns * result->speedup;
+            sum += result->count * kb_time_of(result).middle;
+            baseline += result->count * kb_time_of(result).middle * kb_speedup_of(result);
         }
     }
     if (total.tally.timed == cases) {

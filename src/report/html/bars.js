@@ -8,7 +8,7 @@ function barRow(result, metric, top) {
     return h("div.row", name, h("span.why", !hasPassed(result) && [statusBadge(result), " "], why));
   }
   const look = `${lookOf(result.variant)}.${hasPassed(result) ? "" : "hatched"}`;
-  const aside = metric.key === "speedup" ? showTime(result.time.median_ns) : showTimes(result.speedup);
+  const aside = metric.key === "speedup" ? showTime(timeOf(result)) : showTimes(result.speedup);
   return h("div.row", name, bar(look, range, top), h("span.number.strong", metric.show(range.value)),
     h("span.number", spreadMark(result, range)), h("span.number", hasPassed(result) ? aside : statusBadge(result)));
 }
@@ -26,6 +26,7 @@ function caseCard(item, chosen) {
     event => timed.findIndex(([, row]) => row.contains(event.target)));
   return h("article.card",
     h("header", h("h3", caseTitle(item.name, item.id)), h("span.unit", metric.title)), chart,
+    ran.map(result => speedRemarks(result).map(remark => h("p.small", `${result.variant}: ${remark}`))),
     skipped.length > 0 && h("p.small", `Skipped by ${skipped.map(result => result.variant).join(", ")}`));
 }
 
@@ -47,7 +48,7 @@ function casesSection(report, cases) {
   const exceptions = Object.entries(report.options?.baselines ?? {})
     .map(([family, variant]) => ` (for ${family}, over ${variant})`).join("");
   return section("Cases",
-    ["Bars are medians, each case on its own scale. Whiskers and ± are 95% intervals, which describe this run only. ",
-     baseline && ["Speed-ups are over ", baseline, exceptions, ", from rounds in which both took turns."]],
+    ["Each case has its own scale. Whiskers and ± are 95% intervals, which describe this run only. ",
+     baseline && ["Speed-ups are over ", baseline, exceptions, "."]],
     timed.length > 0 && cardGrid(timed, report.results, { size: 24, filter, draw: caseCard }));
 }

@@ -34,7 +34,19 @@ const fewSamples = result => result.time.samples_ns?.length ?? 0;
 
 // The interval needn't be symmetric, so this is its wider half.
 const spreadOf = ({ value, low, high }) => Math.max(high - value, value - low) / value;
-const timeRange = time => ({ value: time.median_ns, low: time.low_ns, high: time.high_ns });
+// The mean, or the median in a stored report that has no mean.
+const timeRange = time => (isNumber(time.mean_ns)
+  ? { value: time.mean_ns, low: time.mean_low_ns, high: time.mean_high_ns }
+  : { value: time.median_ns, low: time.low_ns, high: time.high_ns });
+const timeOf = result => result.time && timeRange(result.time).value;
+
+// How its speed depends on values, in the words of src/report/tally.c.
+function speedRemarks(result) {
+  const times = ratio => `${ratio.toFixed(ratio < 9.95 ? 1 : 0)}×`;
+  const seen = timeOf(result) / result.time?.seen_ns;
+  return [...(result.slow_values ?? []).map(({ values, ratio }) => `${times(ratio)} as long for ${values}`),
+    isBounded(seen) && `${times(seen)} as fast on values it has seen; the time is for new ones`].filter(isPresent);
+}
 
 function rangeMark(range) {
   const spread = spreadOf(range);
@@ -50,8 +62,10 @@ function spreadMark(result, range) {
 }
 
 // A figure that is some amount over the time has the time's interval, turned round.
-const perTime = key => ({ [key]: value, time }) =>
-  ({ value, low: value * time.median_ns / time.high_ns, high: value * time.median_ns / time.low_ns });
+const perTime = key => ({ [key]: value, time }) => {
+  const range = timeRange(time);
+  return { value, low: value * range.value / range.high, high: value * range.value / range.low };
+};
 
 const metrics = [
   { key: "gflops", title: "GFLOP/s", show: showNumber, tick: showRound, read: perTime("gflops") },
@@ -97,7 +111,9 @@ function describeResult(result) {
     h("div", variantLabel(result.variant), !hasPassed(result) && [" ", statusBadge(result)]),
     h("div", caseTitle(result.of.name, result.of.id)),
     facts([...metrics.map(metric => [metric.title, showRange(metric, result)]), ["Bound by", roof],
-           ["Device", result.device]]),
+           ["p99", showTime(result.time.p99_ns)], ["Longest call", showTime(result.time.max_ns)],
+           ["Prepare", showTime(result.time.prepare_ns)], ["Device", result.device]]),
+    speedRemarks(result).map(remark => h("div", remark)),
     h("div.faint", few ? `In brackets, the range of only ${counted(few, "sample")}.` : "In brackets, 95% intervals."),
   ];
 }

@@ -56,7 +56,8 @@ function changesSection({ threshold_percent: threshold = 0, drift_percent: drift
     textColumn("Verdict", change => change.verdict, (verdict, change) => badge(toneOf(change), verdict)),
     { title: "Case", value: change => change.case, kind: "case",
       cell: (id, change) => [caseTitle(change.name, id), change.remark && h("div.small", change.remark)] },
-    variantColumn(change => change.variant),
+    textColumn("Variant", change => change.variant,
+      (variant, { phase }) => [variantLabel(variant), phase && ` (${phase})`]),
     measured && intervalColumn(ratioAxis(changes, threshold)),
     { title: "Time", value: change => change.ratio, kind: "number",
       cell: (ratio, change) => [h("div.strong", showChange(ratio)), h("div.small", showInterval(change))] },
@@ -65,7 +66,7 @@ function changesSection({ threshold_percent: threshold = 0, drift_percent: drift
     numberColumn("Pairs", change => change.pairs),
   ];
   const filter = {
-    text: change => `${change.name ?? ""} ${change.case} ${change.variant}`,
+    text: change => `${change.name ?? ""} ${change.case} ${change.variant} ${change.phase ?? ""}`,
     facets: [["Verdict", change => change.verdict], ["Variant", change => change.variant]],
   };
   return section("Changes",

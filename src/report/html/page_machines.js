@@ -4,7 +4,7 @@ function machineTotals({ machines, cases, common, notes }) {
   const top = largest(machines.map(machine => machine.total_ns));
   const draw = value => bar("hue-grey", { value }, top);
   return section("Totals",
-    common > 0 && `The sum of median time × count over the ${counted(common, "case")} that every machine timed, ` +
+    common > 0 && `The sum of time × count over the ${counted(common, "case")} that every machine timed, ` +
     "each on its fastest passing variant.",
     table([
       textColumn("Machine", machine => machine.name, (name, machine) => [h("span.name", name), " ",
@@ -22,13 +22,14 @@ function machineCell(cell, row) {
   if (cell.absent) {
     return ["failed", "error"].includes(cell.absent) ? badge("bad", cell.absent) : h("span.faint", cell.absent);
   }
-  const top = largest(row.cells.map(other => other.high_ns ?? other.median_ns));
+  const range = { value: cell.time_ns, low: cell.time_low_ns, high: cell.time_high_ns };
+  const top = largest(row.cells.map(other => other.time_high_ns ?? other.time_ns));
   return [
     h("div.figures",
-      h("span", h(cell.relative === 1 ? "span.strong" : "span", showTime(cell.median_ns)),
-        h("span.small", " ", rangeMark(timeRange(cell)))),
+      h("span", h(cell.relative === 1 ? "span.strong" : "span", showTime(cell.time_ns)),
+        h("span.small", " ", rangeMark(range))),
       h("span.small", variantLabel(cell.variant), cell.relative > 1 && ` ${showTimes(cell.relative)}`)),
-    bar(lookOf(cell.variant), timeRange(cell), top),
+    bar(lookOf(cell.variant), range, top),
   ];
 }
 

@@ -64,16 +64,19 @@ function verdictsSection({ results }) {
   ], groupBy(results, result => [result.of.family, result.variant])));
 }
 
-const noteOf = result => (result.failure ? failureKind(result.failure) : result.reason ?? result.warnings.join("; "));
+const noteOf = result => (result.failure ? failureKind(result.failure)
+  : result.reason ?? [...result.warnings, ...speedRemarks(result)].join("; "));
 
 function resultsSection({ results }) {
   const columns = [
     caseColumn(result => result.of.id, result => result.of.name),
     variantColumn(result => result.variant),
     textColumn("Verdict", result => result.status, (_, result) => statusBadge(result)),
-    numberColumn("Time", result => result.time?.median_ns, showTime),
+    numberColumn("Time", timeOf, showTime),
     { title: "95% CI", value: result => isTimed(result) && spreadOf(timeRange(result.time)), kind: "number",
       cell: (_, result) => spreadMark(result, timeRange(result.time)) },
+    numberColumn("p99", result => result.time?.p99_ns, showTime),
+    numberColumn("Prepare", result => result.time?.prepare_ns, showTime),
     numberColumn("GFLOP/s", result => result.gflops, showNumber),
     numberColumn("GB/s", result => result.gbps, showNumber),
     numberColumn("Speed-up", result => result.speedup, showTimes),

@@ -51,8 +51,11 @@ function bandwidthRoofs(results, machine) {
 
 function plainRoofline(results, machine) {
   const points = results.map(result => ({ x: intensityOf(result), y: result.gflops, result }));
-  const peaks = groupBy(results, result => result.variant)
+  const own = groupBy(results, result => result.variant)
     .map(group => ({ variant: group[0].variant, gflops: median(group.map(result => result.limit.gflops)) }));
+  // The variants of a case share a roof, except in a stored report that gave each its own.
+  const shared = results.every(result => isNumber(result.time.mean_ns));
+  const peaks = shared ? [{ gflops: median(results.map(result => result.limit.gflops)) }] : own;
   const slopes = bandwidthRoofs(results, machine).sort((a, b) => b.gbps - a.gbps);
   const [peak, widest] = [largest(peaks.map(roof => roof.gflops)), slopes[0].gbps];
   const xs = [...points.map(point => point.x), ...slopes.map(roof => peak / roof.gbps)];
@@ -66,7 +69,7 @@ function plainRoofline(results, machine) {
       look: roof.distant ? "roof.distant" : "roof", corners: [foot(roof), [peak / roof.gbps, peak]],
     })),
     ...peaks.map(({ variant, gflops }, i) => ({
-      look: `${lookOf(variant)}.${hidesAnother(i) ? "dashed" : ""}`,
+      look: shared ? "roof" : `${lookOf(variant)}.${hidesAnother(i) ? "dashed" : ""}`,
       corners: [[gflops / widest, gflops], [x.high, gflops]],
     })),
   ];
@@ -91,7 +94,7 @@ function rooflineByKind(results, machine) {
 function rooflineSection(report) {
   const results = report.results.filter(hasRoofs);
   return section("Roofline",
-    "A point on a roof runs as fast as the hardware allows. Flat roofs are each variant's peak arithmetic, and " +
+    "A point on a roof runs as fast as the hardware allows. Flat roofs are peak arithmetic, and " +
     "slopes the bandwidth of where the tensors fit: the medians of what was measured beside each result. Dotted " +
     "slopes are the machine's other levels.",
     results.length > 0 && h("div.cards.rooflines", rooflineByKind(results, report.machine), commonRoofline(results)));

@@ -16,7 +16,7 @@ function summaryCell(cell, column, row, top) {
     return h("td.faint", "–");
   }
   if (cell.state === "failed" || cell.state === "error") {
-    return h("td", badge("bad", cell.state), " ", h("span.faint", showTimes(cell.speedup)));
+    return h("td", badge("bad", cell.state));
   }
   const bound = { arithmetic: "peak", memory: "bandwidth" }[cell.bound_by] ?? "limit";
   const mark = { winner: "★", tied: "☆" }[cell.rank];
@@ -46,7 +46,7 @@ function summarySection({ baseline, columns, rows, losses, unused }) {
   const limited = rows.some(row => row.cells.some(cell => isNumber(cell.of_limit)));
   return section("Summary",
     [`Bars are speed-ups over ${baseline ?? "the baseline"}. ★ is a clear winner; ☆ are too close to call. `,
-     limited && "Percentages are of each variant's own measured limit: peak arithmetic or bandwidth. ",
+     limited && "Percentages are of the machine's measured limit: peak arithmetic or bandwidth. ",
      "A row of several cases has their geometric mean."],
     rows.length > 0 && [matrix("Family and type", headings, groups), unused && h("p.aside", unused),
       subsection("Where a wider ISA loses", pagedList(losses, 5, describeLoss))]);
@@ -66,6 +66,6 @@ function totalsTable(rows) {
 }
 
 function totalsSection(totals) {
-  return section("Totals", "The sum of median time × count over a spec's cases: shorter is faster.",
+  return section("Totals", "The sum of time × count over a spec's cases: shorter is faster.",
     totals.map(spec => subsection(spec.title, totalsTable(spec.rows))));
 }
