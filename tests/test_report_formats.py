@@ -19,7 +19,8 @@ COMPARE_PY = "/usr/share/benchmark/compare.py"
 AWKWARD = ["=1+1", "+x", "-x", "@x", " =x", "a;=b", 'a,"b"', "a\nb\r\tc", "\x1b[31mred\x9b",
            "<b>&amp;</b>]]>",
            "a|b\\|c", "*a* _b_ `c` ~~d~~ $e$", "[a](b) ![c](d)", "# a", "1. a", "```", "a@b.c www.b.c x://y",
-           "\uffff µ 漢"]
+           "\uffff µ 漢", "::error::x", " \u00a0:\u200b:stop-commands::x", "a\n\t::add-mask::x", "a###[error]x",
+           "a##vso[task.complete]", "a\u202e\u2028\u2029\u2066\u200f\u061c\x85b"]
 
 
 def line_of(text, *words):
@@ -41,6 +42,10 @@ def on_terminal(kbench, stream, args, env):
     os.close(reader)
     assert process.returncode == 0
     return text
+
+
+def is_plain(text):
+    return text.isprintable() and not re.search("::|##", text)
 
 
 def awkward_report():
@@ -123,9 +128,37 @@ def test_progress_shows_only_on_a_terminal_and_erases_itself(kbench):
     assert re.fullmatch(rb"\r\[1/1\] about \d+ s left  gemm:.*\r\x1b\[K", text)
 
 
-@pytest.mark.parametrize("form", ["table", "json", "csv", "md", "junit"])
-def test_no_format_passes_on_control_characters(kbench, form):
-    assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f]", render(kbench, awkward_report(), form))
+def assert_inert(text):
+    """Neither a terminal nor a CI system would obey any of it."""
+    assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]", text)
+    assert not re.search(r"(?m)^\s*::|##(vso)?\[", text.replace("\u200b", ""))
+
+
+@pytest.mark.parametrize("form", ["table", "json", "csv", "md", "junit", "html", "gbench"])
+def test_no_format_passes_on_controls_or_commands(kbench, form):
+    document = awkward_report()
+    document["results"] += [result(text, text) for text in AWKWARD]
+    assert_inert(render(kbench, [document, document], form))
+    if form != "gbench":
+        done = kbench("compare", *[save(kbench, "r.json", document)] * 2, "--format", form, code=1)
+        assert_inert(done.stdout + done.stderr)
+
+
+def test_json_keeps_such_text_and_a_table_spells_it_out(kbench):
+    assert json.loads(render(kbench, awkward_report(), "json")) == awkward_report()
+    text = render(kbench, report([result(name="::error::a\u202eb", variant="std::sort")]))
+    assert "\\x3a:error::a\\u202eb" in text and "std::sort" in text
+
+
+def test_what_kernels_print_and_errors_are_inert(kbench):
+    """The worker's output reaches kbench in pieces."""
+    pieces = ["::error::a\\n", ":", ":error::b\\n#", "#", "[error]c \u202e\\n"]
+    script = "".join(f"printf '{piece}' >&2; sleep 0.05\n" for piece in pieces)
+    (kbench.directory / "w.sh").write_text(f'{script}exec {kbench.path} "$@"\n')
+    text = kbench("check", CASE, "--variant", "scalar", "--worker", "sh w.sh").stderr
+    assert_inert(text)
+    assert ":error::b" in text and "[error]c" in text
+    assert_inert(kbench("report", "a\n::error::##[x]\u202e", code=2).stderr)
 
 
 def test_invalid_utf8_is_replaced(kbench):
@@ -160,7 +193,7 @@ def test_markdown_renders_text_as_text(kbench):
     assert len(page.findall(".//pre")) == len(page.findall(".//code")) == len(AWKWARD)
     cells = [row[1].text.replace("\u200b", "") for row in page.find("table/tbody")]
     for cell, text in zip(cells, AWKWARD):
-        assert cell == text.strip() or not text.isprintable()
+        assert cell == text.strip() or not is_plain(text)
     assert len(cells) == len(AWKWARD)
 
 
@@ -184,11 +217,26 @@ def test_junit_counts_and_explains(kbench):
     assert "stopped early" in stopped.find(".//error").get("message")
 
 
+def test_junit_names_are_unique(kbench):
+    twice = report([result(), {**failed(), "case_index": 1}, result(f"{CASE} #2")], complete=False)
+    tests = ElementTree.fromstring(render(kbench, [twice, twice], "junit")).findall(".//testcase")
+    assert len({(test.get("classname"), test.get("name")) for test in tests}) == len(tests) == 8
+    assert [test.get("name") for test in tests[:2]] == [CASE, f"{CASE} #2"]
+
+
+@pytest.mark.parametrize("document, words", [
+    (report([skipped()]), "nothing ran"), (report([]), "nothing ran"),
+    (report([result()], usage_error="library x ran no case"), "library x ran no case")])
+def test_junit_has_an_error_where_the_exit_code_is_2(kbench, document, words):
+    done = kbench("report", save(kbench, "r.json", document), "--exit-code", "--format", "junit", code=2)
+    assert words in ElementTree.fromstring(done.stdout).find(".//error").get("message")
+
+
 def test_junit_is_well_formed_with_any_text(kbench):
     failures = ElementTree.fromstring(render(kbench, awkward_report(), "junit")).findall(".//failure")
     assert len(failures) == len(AWKWARD)
     for failure, text in zip(failures, AWKWARD):
-        assert failure.get("message") == text or not text.isprintable()
+        assert failure.get("message") == text or not is_plain(text)
 
 
 def test_gbench_has_a_row_per_name_or_per_sample(kbench):

@@ -54,36 +54,80 @@ static int decode_utf8(const unsigned char *bytes, uint32_t *code) {
     return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* `kept` lists the control characters that pass; NULL passes them all. */
-static char *clean(const char *text, const char *kept) {
+/* Whether it is obeyed rather than shown: a control, or a mark that reorders or breaks a line. */
+static bool is_control(uint32_t code) {
+    static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+                                         {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x206f},
+                                         {0xfff9, 0xfffb}};
+    for (size_t i = 0; i < KB_COUNT(ranges) && code >= ranges[i][0]; i++) {
+        if (code <= ranges[i][1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Only ASCII counts, since a reader's comparison may skip invisible characters. If `more` text may follow, a
+ * beginning of the marker counts too. */
+static bool starts_marker(const char *at, const char *marker, bool more) {
+    for (; *at && *marker; at++) {
+        if ((unsigned char)*at < 0x80 && *at != *marker++) {
+            return false;
+        }
+    }
+    return more || !*marker;
+}
+
+/* CI systems obey these in a job's output: GitHub Actions, Azure Pipelines and TeamCity. */
+static bool starts_command(const char *at, bool first_in_line, bool more) {
+    return *at == '#' ? starts_marker(at, "##[", more) || starts_marker(at, "##vso[", more) ||
+                            starts_marker(at, "##teamcity[", more)
+                      : *at == ':' && first_in_line && starts_marker(at, "::", more);
+}
+
+typedef enum destination {
+    ANYWHERE,
+    ONE_LINE,
+    LINES,
+    JSON_STRING,
+} destination;
+
+static char *clean(const char *text, destination to) {
     kb_text cleaned;
     FILE *out = kb_text_open(&cleaned);
-    while (*text) {
+    for (bool first_in_line = to != JSON_STRING; *text;) {
         uint32_t code = 0;
-        int length = decode_utf8((const unsigned char *)text, &code);
-        bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+        const int length = decode_utf8((const unsigned char *)text, &code);
+        const bool kept = to == ANYWHERE || (to == LINES && (code == '\n' || code == '\t'));
         if (length == 0) {
             fputs("\xef\xbf\xbd", out);
-        } else if (control && kept && !strchr(kept, (int)code)) {
-            fprintf(out, "\\x%02x", (unsigned)code);
+        } else if (to == JSON_STRING && (code == '"' || code == '\\' || code == '\n')) {
+            fprintf(out, "\\%c", code == '\n' ? 'n' : *text);
+        } else if (!kept && (is_control(code) || starts_command(text, first_in_line, to == LINES))) {
+            fprintf(out, to == JSON_STRING || code > 0xff ? "\\u%04x" : "\\x%02x", (unsigned)code);
         } else {
             fwrite(text, 1, (size_t)length, out);
         }
+        first_in_line = (to == LINES && *text == '\n') || (first_in_line && (code <= ' ' || code >= 0x7f));
         text += length ? length : 1;
     }
     return kb_text_close(&cleaned);
 }
 
 char *kb_valid_utf8(const char *text) {
-    return clean(text, NULL);
+    return clean(text, ANYWHERE);
 }
 
 char *kb_printable(const char *text) {
-    return clean(text, "");
+    return clean(text, ONE_LINE);
 }
 
 char *kb_printable_lines(const char *text) {
-    return clean(text, "\n\t");
+    return clean(text, LINES);
+}
+
+char *kb_json_escaped(const char *text) {
+    return clean(text, JSON_STRING);
 }
 
 char *kb_shell_word(const char *text) {

@@ -25,10 +25,13 @@ char *kb_text_close(kb_text *text);
 
 /* Valid UTF-8, with U+FFFD for each byte that isn't. */
 char *kb_valid_utf8(const char *text);
-/* Valid UTF-8 with control characters spelled out (\x1b), so that a terminal shows and doesn't obey it. */
+/* Valid UTF-8 that a terminal and a CI system's log show, and don't obey: controls (\x1b), marks that reorder
+ * or break a line (\u202e), and the first character of a command such as "::error" are spelled out. */
 char *kb_printable(const char *text);
-/* The same, keeping newlines and tabs. */
+/* The same, keeping newlines and tabs. It is safe for pieces of a stream too. */
 char *kb_printable_lines(const char *text);
+/* The inside of a JSON string, as safe, which reads back as the valid UTF-8. */
+char *kb_json_escaped(const char *text);
 /* One word for a POSIX shell, quoted only where it has to be. */
 char *kb_shell_word(const char *text);
 /* "512 B", "1.5 GiB" */

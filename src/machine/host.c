@@ -3,13 +3,22 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "kbench/random.h"
 #include "machine/identity.h"
 #include "machine/quota.h"
+#include "machine/sysfile.h"
 #include "machine/topology.h"
+
+enum {
+    MACHINE_ID_DIGITS = 32
+};
 
 /* False if the kernel's masks are wider than `width` CPUs. */
 static bool add_allowed_cpus(kb_host *host, int width) {
@@ -65,8 +74,25 @@ static void add_system(cJSON *json) {
     }
 }
 
+/* Host names are easy to guess, so a number that only this machine knows goes into the hash. The name still
+ * counts, since a cluster's nodes may boot from one image. */
+static char *default_label(void) {
+    char name[256] = "", *secret = kb_sysfile_text("/etc", "machine-id", "");
+    if (!secret || strlen(secret) != MACHINE_ID_DIGITS) {
+        free(secret);
+        secret = kb_sysfile_text("/proc/sys/kernel/random", "boot_id", "");
+    }
+    gethostname(name, sizeof name - 1);
+    const uint64_t salt = kb_hash(KB_HASH_START, secret, secret ? strlen(secret) : 0);
+    free(secret);
+    return kb_format("host-%08x", (unsigned)kb_random_at(kb_hash(salt, name, strlen(name)), 0));
+}
+
 cJSON *kb_host_json(const kb_host *host) {
     cJSON *json = kb_must(cJSON_CreateObject());
+    char *label = default_label();
+    kb_json_add_text(json, "label", label);
+    free(label);
     kb_json_add_text(json, "cpu", host->cpu);
     kb_json_add_text(json, "vendor", host->vendor);
     add_system(json);

@@ -75,6 +75,7 @@ void kb_comparison_free(kb_comparison *comparison) {
     cJSON_Delete(comparison->new_side);
     cJSON_Delete(comparison->shard);
     free(comparison->stop_reason);
+    free(comparison->usage_error);
     kb_strings_free(&comparison->errors);
     kb_strings_free(&comparison->warnings);
     kb_strings_free(&comparison->notes);
@@ -173,7 +174,9 @@ kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why) {
         }
     }
     *why = (kb_error){.exit = KB_EXIT_OK};
-    if (failing) {
+    if (comparison->usage_error) {
+        kb_error_set(why, KB_EXIT_USAGE, "%s", comparison->usage_error);
+    } else if (failing) {
         why->exit = KB_EXIT_FAILED;
     } else if (compared == 0 && errors == 0 && !kb_shard_is_partial(comparison->shard)) {
         kb_error_set(why, KB_EXIT_USAGE,

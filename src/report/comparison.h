@@ -29,7 +29,7 @@ typedef struct kb_change {
 
 typedef struct kb_comparison {
     bool complete, strict;
-    char *stop_reason; /* as in a report */
+    char *stop_reason, *usage_error; /* as in a report */
     double threshold_percent;
     double drift_percent; /* the allowance between stored runs; NAN for a live race */
     cJSON *machine, *build, *options;

@@ -131,6 +131,7 @@ static void open_document(kb_json_writer *json, const char *format, bool complet
 static void put_report(kb_json_writer *json, const kb_report *report) {
     open_document(json, "kbench-report", report->complete);
     kb_put_text(json, "stop_reason", report->stop_reason);
+    kb_put_text(json, "usage_error", report->usage_error);
     kb_put_tree(json, "machine", report->machine);
     kb_put_tree(json, "build", report->build);
     kb_put_tree(json, "options", report->options);
@@ -179,6 +180,7 @@ static void put_change(kb_json_writer *json, const kb_change *change, bool shard
 static void put_comparison(kb_json_writer *json, const kb_comparison *comparison) {
     open_document(json, "kbench-comparison", comparison->complete);
     kb_put_text(json, "stop_reason", comparison->stop_reason);
+    kb_put_text(json, "usage_error", comparison->usage_error);
     kb_put_number(json, "threshold_percent", comparison->threshold_percent);
     kb_put_number(json, "drift_percent", comparison->drift_percent);
     kb_put_flag(json, "strict", comparison->strict);

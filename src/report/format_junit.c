@@ -3,17 +3,26 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 #include "report/accept.h"
 #include "report/coverage.h"
 #include "report/formats.h"
+#include "report/outcome.h"
 #include "report/sections.h"
 #include "report/tally.h"
 #include "report/units.h"
+
+/* Of all suites, since many readers take tests of one class and name for retries, and keep the last. */
+typedef struct test_names {
+    kb_groups taken;
+    kb_strings texts;
+} test_names;
 
 /* Test cases are gathered first, because a suite's counts come before them. */
 typedef struct suite {
     kb_text body;
     size_t counts[KB_STATUS_COUNT];
+    test_names *names;
 } suite;
 
 typedef struct test_case {
@@ -47,13 +56,28 @@ static void write_attribute(FILE *out, const char *name, const char *value) {
     }
 }
 
+/* `name`, with a number if its class has had it before. */
+static const char *unique_name(test_names *names, const char *group, const char *name) {
+    char *class = kb_printable(group), *shown = kb_printable(name);
+    KB_APPEND(names->texts.items, names->texts.count, class);
+    for (;;) {
+        KB_APPEND(names->texts.items, names->texts.count, shown);
+        kb_groups_add(&names->taken, KB_KEY(class, shown), NULL);
+        const size_t times = kb_groups_find(&names->taken, KB_KEY(class, shown))->count;
+        if (times == 1) {
+            return shown;
+        }
+        shown = kb_format("%s #%zu", shown, times);
+    }
+}
+
 static void add_test(suite *tests, test_case test) {
     static const char *const elements[KB_STATUS_COUNT] = {"system-out", "failure", "skipped", "error"};
     FILE *out = tests->body.stream;
     tests->counts[test.status]++;
     fputs("    <testcase", out);
     write_attribute(out, "classname", test.group);
-    write_attribute(out, "name", test.name);
+    write_attribute(out, "name", unique_name(tests->names, test.group, test.name));
     fprintf(out, " time=\"%.9f\">", isfinite(test.seconds) ? test.seconds : 0);
     if (test.status != KB_STATUS_PASS || (test.details && *test.details)) {
         fprintf(out, "<%s", elements[test.status]);
@@ -154,11 +178,14 @@ static void add_incomplete(suite *tests, kb_coverage coverage) {
     free(why);
 }
 
-static void write_report(FILE *out, const kb_report *report) {
-    suite tests = {0};
+static void write_report(FILE *out, const kb_report *report, test_names *names) {
+    suite tests = {.names = names};
     kb_text_open(&tests.body);
     for (size_t i = 0; i < report->result_count; i++) {
         add_result(&tests, &report->results[i], kb_json_flag(report->options, "strict"));
+    }
+    if (kb_report_usage_error(report)) {
+        add_problem(&tests, "usage", kb_report_usage_error(report));
     }
     add_incomplete(&tests, kb_report_coverage(report));
     kb_strings skipped = {0};
@@ -207,8 +234,8 @@ static void add_change(suite *tests, const kb_change *change, const kb_compariso
     free(interval);
 }
 
-static void write_comparison(FILE *out, const kb_comparison *comparison) {
-    suite tests = {0};
+static void write_comparison(FILE *out, const kb_comparison *comparison, test_names *names) {
+    suite tests = {.names = names};
     kb_text_open(&tests.body);
     const kb_change **order = kb_changes_ordered(comparison);
     for (size_t i = 0; i < comparison->change_count; i++) {
@@ -229,12 +256,15 @@ static void write_comparison(FILE *out, const kb_comparison *comparison) {
 }
 
 void kb_write_junit(FILE *out, const kb_documents *documents) {
+    test_names names = {0};
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
     for (size_t i = 0; i < documents->comparison_count; i++) {
-        write_comparison(out, &documents->comparisons[i]);
+        write_comparison(out, &documents->comparisons[i], &names);
     }
     for (size_t i = 0; i < documents->report_count; i++) {
-        write_report(out, &documents->reports[i]);
+        write_report(out, &documents->reports[i], &names);
     }
     fputs("</testsuites>\n", out);
+    kb_groups_free(&names.taken);
+    kb_strings_free(&names.texts);
 }

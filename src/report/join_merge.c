@@ -8,6 +8,7 @@
 #include "report/coverage.h"
 #include "report/join.h"
 #include "report/json_writer.h"
+#include "report/tally.h"
 
 static cJSON *member(const cJSON *object, const char *key) {
     return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
@@ -192,8 +193,10 @@ static void rename_machine(cJSON *machine, const cJSON *shard) {
 static void judge_whole(const kb_piece *joined, kb_joining *joining) {
     cJSON *idle = cJSON_DetachItemFromObjectCaseSensitive(*joined->shard, "idle");
     cJSON *entries = cJSON_DetachItemFromObjectCaseSensitive(*joined->shard, "accept");
-    if (idle->child && !joining->idle) {
-        joining->idle = kb_idle_message(idle->child);
+    if (idle->child) {
+        free(*joined->usage_error);
+        *joined->usage_error = kb_idle_message(idle->child);
+        joining->idle = joining->idle ? joining->idle : kb_copy(*joined->usage_error);
     }
     if (entries && joined->comparison) {
         char *text = kb_json_line(entries);
@@ -241,6 +244,19 @@ static void merge_stop_reason(const kb_piece *pieces, size_t count, const cJSON 
     *pieces->stop_reason = reason;
 }
 
+/* A shard's own is about input files. It holds until a second try has replaced the errors that they caused.
+ */
+static void merge_usage_error(const kb_piece *pieces, size_t count) {
+    const bool erred = pieces->report ? kb_tally_report(pieces->report).statuses[KB_STATUS_ERROR] > 0
+                                      : pieces->comparison->errors.count > 0;
+    char *message = NULL;
+    for (size_t i = 0; i < count && erred && !message; i++) {
+        message = kb_copy(*pieces[i].usage_error);
+    }
+    free(*pieces->usage_error);
+    *pieces->usage_error = message;
+}
+
 void kb_merge_pieces(const kb_piece *pieces, size_t count, kb_joining *joining) {
     static const char *const kept[] = {"count", "cases", "fingerprint", "accept"};
     cJSON *shard = kb_must(cJSON_CreateObject());
@@ -259,6 +275,7 @@ void kb_merge_pieces(const kb_piece *pieces, size_t count, kb_joining *joining) 
     *pieces->shard = shard;
     *pieces->complete = !kb_shard_is_partial(shard);
     merge_stop_reason(pieces, count, shard);
+    merge_usage_error(pieces, count);
     if (*pieces->complete) {
         judge_whole(pieces, joining);
     }

@@ -8,28 +8,11 @@
 
 static bool is_plain(const char *text) {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (*at < 0x20 || *at >= 0x7f || *at == '"' || *at == '\\') {
+        if (*at < 0x20 || *at >= 0x7f || *at == '"' || *at == '\\' || *at == '#') {
             return false;
         }
     }
     return true;
-}
-
-/* DEL and the C1 controls are escaped too, because JSON is often sent to a terminal. */
-static void write_escaped(FILE *out, const char *text) {
-    char *valid = kb_valid_utf8(text);
-    for (const unsigned char *at = (const unsigned char *)valid; *at; at++) {
-        if (*at == '"' || *at == '\\' || *at == '\n') {
-            fprintf(out, "\\%c", *at == '\n' ? 'n' : *at);
-        } else if (*at < 0x20 || *at == 0x7f) {
-            fprintf(out, "\\u%04x", *at);
-        } else if (*at == 0xc2 && at[1] < 0xa0) {
-            fprintf(out, "\\u%04x", *++at);
-        } else {
-            fputc(*at, out);
-        }
-    }
-    free(valid);
 }
 
 static void write_string(FILE *out, const char *text) {
@@ -37,7 +20,9 @@ static void write_string(FILE *out, const char *text) {
     if (is_plain(text)) {
         fputs_unlocked(text, out);
     } else {
-        write_escaped(out, text);
+        char *escaped = kb_json_escaped(text);
+        fputs_unlocked(escaped, out);
+        free(escaped);
     }
     fputc_unlocked('"', out);
 }

@@ -1,6 +1,7 @@
 #include "report/outcome.h"
 
 #include "base/json.h"
+#include "report/coverage.h"
 #include "report/tally.h"
 
 kb_exit kb_result_exit(const kb_result *result, bool strict) {
@@ -10,10 +11,19 @@ kb_exit kb_result_exit(const kb_result *result, bool strict) {
     return result->status == KB_STATUS_ERROR ? KB_EXIT_MACHINE : KB_EXIT_OK;
 }
 
+const char *kb_report_usage_error(const kb_report *report) {
+    const bool idle = report->complete && !kb_shard_is_partial(report->shard) &&
+                      kb_tally_report(report).statuses[KB_STATUS_SKIP] == report->result_count;
+    return report->usage_error || !idle ? report->usage_error
+                                        : "nothing ran: no variant of the report took any case";
+}
+
 static kb_exit report_exit(const kb_report *report, kb_error *why) {
-    if (report->complete && kb_tally_report(report).statuses[KB_STATUS_SKIP] == report->result_count) {
-        kb_error_set(why, KB_EXIT_USAGE, "nothing ran: no variant of the report took any case");
-        return why->exit;
+    if (kb_report_usage_error(report)) {
+        if (!report->usage_error) {
+            kb_error_set(why, KB_EXIT_USAGE, "%s", kb_report_usage_error(report));
+        }
+        return KB_EXIT_USAGE;
     }
     const bool strict = kb_json_flag(report->options, "strict");
     kb_exit exit = report->complete ? KB_EXIT_OK : KB_EXIT_MACHINE;
@@ -34,7 +44,7 @@ kb_exit kb_documents_exit(const kb_documents *documents, kb_error *why) {
         kb_error own;
         exit = kb_exit_worst(exit, kb_comparison_exit(comparison, &own));
         exit = kb_exit_worst(exit, comparison->complete ? KB_EXIT_OK : KB_EXIT_MACHINE);
-        *why = *own.message ? own : *why;
+        *why = *own.message && !comparison->usage_error ? own : *why;
     }
     why->exit = exit;
     return exit;

@@ -9,7 +9,7 @@ typedef struct kb_piece {
     kb_report *report;
     kb_comparison *comparison;
     bool *complete;
-    char **stop_reason;
+    char **stop_reason, **usage_error;
     cJSON **shard, *machine, *build, *options;
     cJSON *libraries[2]; /* a report's, or the old and the new side's */
 } kb_piece;

@@ -59,13 +59,16 @@ static void write_caveats(kb_page *page, const kb_report *report) {
     }
     kb_strings_free(&skipped);
     kb_section_coverage(page, kb_report_coverage(report));
+    if (report->usage_error) {
+        kb_page_line(page, KB_TONE_BAD, "Error: %s", report->usage_error);
+    }
 }
 
 static void write_counts(kb_page *page, const kb_report *report) {
     kb_tally tally = kb_tally_report(report);
     const size_t *counts = tally.statuses;
     char *warned = tally.warned ? kb_format(", %zu with warnings", tally.warned) : kb_copy("");
-    bool bad = counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR] ||
+    bool bad = report->usage_error || counts[KB_STATUS_FAIL] || counts[KB_STATUS_ERROR] ||
                (tally.warned && kb_json_flag(report->options, "strict"));
     bool clean = counts[KB_STATUS_PASS] && !tally.warned && report->complete;
     kb_page_line(page,

@@ -72,6 +72,7 @@ void kb_report_free(kb_report *report) {
     cJSON_Delete(report->libraries);
     cJSON_Delete(report->shard);
     free(report->stop_reason);
+    free(report->usage_error);
     *report = (kb_report){0};
 }
 

@@ -113,6 +113,7 @@ typedef struct kb_result {
 typedef struct kb_report {
     bool complete;
     char *stop_reason; /* the fault of a plugin's family that ended the run, or NULL */
+    char *usage_error; /* why the command exits 2 though it wrote this, or NULL */
     cJSON *machine, *build, *options;
     cJSON *libraries;   /* array of {"provider", "path", "build_id" or "hash"} */
     cJSON *shard;       /* which part of a run this is, or NULL; see coverage.h */

@@ -206,6 +206,7 @@ static cJSON *first_entry(kb_json_reader *reader, const cJSON *object, const cha
 static void add_report(kb_json_reader *reader, cJSON *object, kb_stored *stored) {
     kb_report report = {.complete = kb_take_flag(reader, object, "complete")};
     report.stop_reason = kb_take_text(reader, object, "stop_reason");
+    report.usage_error = kb_take_text(reader, object, "usage_error");
     report.machine = kb_take_tree(reader, object, "machine", cJSON_Object);
     report.build = kb_take_tree(reader, object, "build", cJSON_Object);
     report.options = kb_take_tree(reader, object, "options", cJSON_Object);
@@ -224,6 +225,7 @@ static void add_report(kb_json_reader *reader, cJSON *object, kb_stored *stored)
 static void add_comparison(kb_json_reader *reader, cJSON *object, kb_stored *stored) {
     kb_comparison comparison = {.complete = kb_take_flag(reader, object, "complete")};
     comparison.stop_reason = kb_take_text(reader, object, "stop_reason");
+    comparison.usage_error = kb_take_text(reader, object, "usage_error");
     comparison.strict = kb_take_flag(reader, object, "strict");
     comparison.threshold_percent = kb_take_number(reader, object, "threshold_percent", NAN);
     comparison.drift_percent = kb_take_number(reader, object, "drift_percent", NAN);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/json.h"
 #include "base/memory.h"
@@ -139,10 +138,11 @@ cJSON *kb_plan_options(const kb_plan *plan) {
 }
 
 cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provider *provider) {
-    char host_name[256] = "";
-    gethostname(host_name, sizeof host_name - 1);
     cJSON *machine = kb_host_json(&pool->host);
-    kb_json_add_text(machine, "label", plan->label ? plan->label : host_name);
+    if (plan->label) {
+        cJSON_DeleteItemFromObjectCaseSensitive(machine, "label");
+        kb_json_add_text(machine, "label", plan->label);
+    }
     cJSON_AddItemToObject(machine, "isas", cJSON_Duplicate(kb_json_get(provider->listing, "isas"), true));
     cJSON_AddItemToObject(machine, "unused_isas",
                           cJSON_Duplicate(kb_json_get(provider->listing, "unused_isas"), true));

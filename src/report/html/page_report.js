@@ -10,6 +10,7 @@ function reportOutcome(report, cases) {
     warned > 0 && `${showCount(warned)} with warnings`]);
   const [, tone, headline] = [
     [failed, "bad", `${counted(failed, "result")} failed`],
+    [report.usage_error, "bad", `Error: ${report.usage_error}`],
     [errors, "bad", `${counted(errors, "result")} could not be had`],
     [warned && report.options?.strict, "bad", "Warnings fail with --strict"],
     [!passed, "warn", "Nothing ran"],
