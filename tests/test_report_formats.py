@@ -19,8 +19,8 @@ COMPARE_PY = "/usr/share/benchmark/compare.py"
 AWKWARD = ["=1+1", "+x", "-x", "@x", " =x", "a;=b", 'a,"b"', "a\nb\r\tc", "\x1b[31mred\x9b",
            "<b>&amp;</b>]]>",
            "a|b\\|c", "*a* _b_ `c` ~~d~~ $e$", "[a](b) ![c](d)", "# a", "1. a", "```", "a@b.c www.b.c x://y",
-           "\uffff µ 漢", "::error::x", " \u00a0:\u200b:stop-commands::x", "a\n\t::add-mask::x", "a###[error]x",
-           "a##vso[task.complete]", "a\u202e\u2028\u2029\u2066\u200f\u061c\x85b"]
+           "\uffff µ 漢", "::error::x", " \u00a0:\u200b:stop-commands::x", "a\n\t::add-mask::x",
+           "a###[error]x", "a##vso[task.complete]", "a\u202e\u2028\u2029\u2066\u200f\u061c\x85b"]
 
 
 def line_of(text, *words):
