@@ -64,6 +64,14 @@ def test_a_gpu_that_the_build_has_no_code_for_is_not_the_kernels_fault(kbench):
 
 
 @needs_mock
+def test_cublas_skips_only_cold_cases_on_a_gpu_that_the_build_has_no_code_for(kbench):
+    hot, cold = kbench.json("run", TINY, TINY + ",cache=cold", "--lib", stand_in("mock_cublas"), "--variant",
+                            "cublas", *BRIEF, "-o", "out.json", env={"MOCK_OLD_GPU": "1"})["results"]
+    assert (hot["status"], cold["status"]) == ("pass", "skip") and "time" in hot and "time" not in cold
+    assert "can't be emptied" in cold["reason"] and "make plugins CUDA_ARCHS=70" in cold["reason"]
+
+
+@needs_mock
 def test_the_limits_come_from_a_copy_and_a_loop_on_the_device(kbench):
     limit = only(kbench.json("run", TINY, *MOCK, *BRIEF, "-o", "report.json"))["limit"]
     assert (limit["gbps"], limit["gflops"]) == pytest.approx((200, 2000), rel=1e-3)

@@ -80,6 +80,12 @@ def test_a_malformed_family_is_named(kbench, tmp_path, name):
     assert re.search(cause, error) and "mine.so" in error, error
 
 
+def test_a_crash_in_a_family_names_its_line(kbench, tmp_path):
+    crash = after(REFERENCE, '\n#line 700 "mine.c"\n*(volatile int *)16 = 0;\n')
+    error = kbench("check", CASE, "--lib", build(tmp_path, crash, flags=("-g",)), code=2).stderr
+    assert "crashed with SIGSEGV at mine.c:700" in error
+
+
 def test_a_name_is_taken_once(kbench, tmp_path):
     libraries = ("--lib", build(tmp_path), "--lib", "b=" + build(tmp_path, name="again.so"))
     assert "name is taken by ./mine.so" in kbench("check", CASE, *libraries, code=2).stderr

@@ -47,6 +47,14 @@ def test_netlib_passes_the_whole_sweep(kbench):
     assert sum(result["status"] == "pass" for result in results) > 2000
 
 
+@pytest.mark.parametrize("front", ["libblas.so.3", "blas/libblas.so.3", "openblas-pthread/libblas.so.3",
+                                   "blis-openmp/libblas.so.3"])
+def test_front_libraries_are_taken(kbench, front):
+    report = kbench.json("check", "gemm:m=16,n=16,k=16", "--lib", f"peer={installed(DEBIAN / front)}",
+                         "--variant", "peer", "--skip-check", "bounds,special")
+    assert [result["status"] for result in report["results"]] == ["pass"]
+
+
 def test_sweep_finds_the_overread_in_blis(kbench):
     library = installed(DEBIAN / "blis-openmp/libblis.so.4")
     version = subprocess.run(["dpkg-query", "-Wf", "${Version}", "libblis4-openmp"], capture_output=True,

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from conftest import BUILD, ROOT
+from harness import cblas
 
 CASE = "gemm:m=3,n=5,k=2"
 EXAMPLE = (ROOT / "kernels/plugins/example/example.c").read_text()
@@ -74,7 +75,8 @@ def test_header_suits_c_and_cpp(kbench, tmp_path, command):
             return state ? KB_FAILED : KB_OK;
         }
         static const kb_variant variants[] = {
-            {"gemm", "mine", NULL, sizeof(kb_gemm), run, NULL, NULL, NULL, NULL, 0, 0, 0, NULL}};
+            {"gemm", "mine", NULL, sizeof(kb_gemm), run, NULL, NULL, NULL, NULL, 0, 0, 0, NULL,
+             NULL, false, {0}}};
         KB_PLUGIN(variants)\n"""
     subprocess.run([*command, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fvisibility=hidden", "-shared",
                     "-fPIC", f"-I{ROOT}/kernels", "-o", tmp_path / "mine.so", "-"], input=source, text=True,
@@ -120,6 +122,42 @@ def test_files_that_are_no_libraries(kbench, tmp_path):
     assert "invalid ELF header" in kbench("check", CASE, "--lib", "text.so", code=2).stderr
     assert "No such file" in kbench("check", CASE, "--lib", "./absent.so", code=2).stderr
     assert "make plugins" in kbench("check", CASE, "--lib", "absent", code=2).stderr
+
+
+def test_a_library_for_another_architecture(kbench, build, tmp_path):
+    library = tmp_path / build(plugin())
+    number, name = (183, "AArch64") if platform.machine() == "x86_64" else (62, "x86-64")
+    library.write_bytes(library.read_bytes()[:18] + bytes([number]) + library.read_bytes()[19:])
+    assert f"it is built for {name}, and" in kbench("check", CASE, "--lib", library, code=2).stderr
+    assert f"it is built for {name}" in kbench("ab", CASE, "--old", library, "--new", library, code=2).stderr
+
+
+def linking(library):
+    return ("cc", "-Wl,--no-as-needed", library, "-xc")
+
+
+@pytest.mark.parametrize("symbol", ["cblas_sgemm", "kb_plugin_entry", "kb_families_entry"])
+def test_a_linked_library_is_never_judged_in_its_place(kbench, build, tmp_path, symbol):
+    other = cblas() if symbol == "cblas_sgemm" else tmp_path / build(
+        plugin() if symbol == "kb_plugin_entry" else f"void {symbol}(void) {{ abort(); }}", "other.so")
+    library = build("void my_sgemm(void) {}", command=linking(other))
+    for command in (("check", "--lib", library), ("ab", "--old", library, "--new", library)):
+        assert f"It links {other}, whose {symbol} would be judged" in kbench(*command, CASE, code=2).stderr
+
+
+def test_a_library_is_judged_by_its_own_entry_whatever_it_links(kbench, build, tmp_path):
+    library = build("void cblas_sgemm(void) {}", command=linking(tmp_path / build(plugin(), "other.so")))
+    assert statuses(kbench, CASE, "--lib", f"own={library}", "--variant", "own*", code=1) == [("own", "fail")]
+
+
+@pytest.mark.parametrize("symbol, integer", [
+    ("cblas_sgemm", "int"), ("scipy_cblas_sgemm", "int"), ("cblas_sgemm64_", "long"),
+    ("cblas_sgemm_64", "long"), ("scipy_cblas_sgemm64_", "long")])
+def test_cblas_under_each_of_its_names(kbench, build, symbol, integer):
+    source = (ROOT / "tests/plugins/harness_cblas.c").read_text().replace("cblas_sgemm", symbol)
+    library = build(re.sub(r"\bint (m|n|k|ld.)\b", rf"{integer} \1", source))
+    found = statuses(kbench, CASE, f"{CASE},lda={2 ** 32 + 2}", "--lib", library, "--variant", "mine")
+    assert found == [("mine", "pass"), ("mine", "pass" if integer == "long" else "skip")]
 
 
 def test_variant_for_another_isa_is_left_out_with_a_note(kbench, build):

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/code.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "check/footprint.h"
 
 /* A fault this near the stack pointer is the stack's own guard. */
@@ -70,14 +72,35 @@ kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damag
     return finding;
 }
 
-/* " (in name, libfoo.so+0x1234)": enough for addr2line. */
+static void add_source_line(kb_strings *parts, const char *lead, const cJSON *fault, const char *path_key,
+                            const char *offset_key) {
+    const char *path = kb_json_string(fault, path_key, NULL);
+    char *line = path ? kb_source_line(path, (uint64_t)kb_json_whole(fault, offset_key, 0)) : NULL;
+    if (line) {
+        KB_APPEND(parts->items, parts->count, kb_format("%s %s", lead, line));
+    }
+    free(line);
+}
+
+/* " (in name, libfoo.so+0x1234, at foo.c:56)" */
 static char *code_location(const cJSON *fault) {
     const char *file = kb_json_string(fault, "file", NULL), *symbol = kb_json_string(fault, "symbol", "");
-    if (!file) {
-        return kb_copy("");
+    kb_strings parts = {0};
+    if (file) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("in %.200s%s%s+%#" PRIx64, symbol, *symbol ? ", " : "", file,
+                            (uint64_t)kb_json_whole(fault, "file_offset", 0)));
     }
-    return kb_format(" (in %s%s%s+%#" PRIx64 ")", symbol, *symbol ? ", " : "", file,
-                     (uint64_t)kb_json_whole(fault, "file_offset", 0));
+    /* A line of the C library's would only distract from the variant's. */
+    if (!file || strncmp(file, "libc.so", strlen("libc.so")) != 0) {
+        add_source_line(&parts, "at", fault, "path", "file_offset");
+    }
+    add_source_line(&parts, "called from", fault, "caller_path", "caller_offset");
+    char *joined = kb_strings_join(&parts, ", "),
+         *text = parts.count ? kb_format(" (%s)", joined) : kb_copy("");
+    free(joined);
+    kb_strings_free(&parts);
+    return text;
 }
 
 static kb_finding diagnose_access(const kb_tensor *tensor, const kb_runs *runs, const cJSON *fault,
@@ -107,19 +130,59 @@ static kb_finding diagnose_access(const kb_tensor *tensor, const kb_runs *runs, 
     return finding;
 }
 
-static char *likely_cause(const cJSON *fault) {
+#define OVERRUN "as by a write past the end of a local array"
+
+static bool is_misaligned(const cJSON *fault) {
     const int64_t number = kb_json_whole(fault, "signal", 0), code = kb_json_whole(fault, "code", 0);
-    if ((number == SIGSEGV && code == SI_KERNEL) || (number == SIGBUS && code == BUS_ADRALN)) {
+    return (number == SIGSEGV && code == SI_KERNEL && !kb_json_flag(fault, "any_alignment")) ||
+           (number == SIGBUS && code == BUS_ADRALN);
+}
+
+/* The fault is at the stack pointer, or in the part of a frame that lies beyond the stack's end. */
+static bool stack_ran_out(const cJSON *fault) {
+    const int64_t from_stack = kb_json_whole(fault, "from_stack", INT64_MIN);
+    return kb_json_whole(fault, "code", 0) > 0 && kb_json_whole(fault, "code", 0) != SI_KERNEL &&
+           from_stack > -NEAR_STACK && from_stack < kb_json_whole(fault, "stack_used", NEAR_STACK);
+}
+
+/* NULL if the stack isn't to blame. */
+static const char *stack_cause(const kb_reply *reply) {
+    const cJSON *fault = reply->body;
+    /* Only the worker's first thread has a spare stack for the handler to run on. */
+    if (!fault && strstr(reply->reason, "SIGSEGV")) {
+        return " where no signal handler could run, most likely because the stack overflowed on another "
+               "thread";
+    }
+    if (kb_json_flag(fault, "returning")) {
+        return ": the stack was smashed and a return address overwritten, " OVERRUN;
+    }
+    if (stack_ran_out(fault)) {
+        return ": the stack overflowed";
+    }
+    /* Assembly with wrong unwind tables can't be walked either, so this counts only for a stray access. */
+    const bool stray = kb_json_get(fault, "address") && !is_misaligned(fault);
+    const bool smashed = (stray && kb_json_flag(fault, "stack_damaged")) ||
+                         strstr(reply->last_line, "stack smashing detected");
+    return smashed ? ": the stack was smashed, " OVERRUN : NULL;
+}
+
+static char *likely_cause(const kb_reply *reply) {
+    const cJSON *fault = reply->body;
+    const int64_t number = kb_json_whole(fault, "signal", 0), code = kb_json_whole(fault, "code", 0);
+    if (stack_cause(reply)) {
+        return kb_copy(stack_cause(reply));
+    }
+    if (is_misaligned(fault)) {
         return kb_copy(", as an aligned load or store does at an unaligned address");
+    }
+    if (code == SI_KERNEL && kb_json_get(fault, "address")) {
+        return kb_copy(" on a value that is no address, perhaps a pointer that was overwritten, " OVERRUN);
     }
     if (number == SIGILL) {
         return kb_copy(", perhaps on an instruction beyond the ISA that the variant declares");
     }
     if (code <= 0 || !kb_json_get(fault, "address")) {
         return kb_copy("");
-    }
-    if (llabs(kb_json_whole(fault, "from_stack", INT32_MAX)) < NEAR_STACK) {
-        return kb_copy(": the stack overflowed");
     }
     return kb_format(" at address 0x%" PRIx64 ", which is near no tensor",
                      (uint64_t)kb_json_whole(fault, "address", 0));
@@ -154,7 +217,7 @@ kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const
     }
     if (!finding.message) {
         const bool hung = reply->outcome == KB_REPLY_TIMED_OUT;
-        char *cause = likely_cause(reply->body);
+        char *cause = likely_cause(reply);
         finding.kind = hung ? KB_FAILURE_TIMEOUT : KB_FAILURE_CRASH;
         finding.message = kb_format("%s %s%s%s%s%s", function, reply->reason, cause, location,
                                     *reply->last_line ? "; it last printed: " : "", reply->last_line);

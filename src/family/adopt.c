@@ -1,9 +1,11 @@
 #include "family/adopt.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/code.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "family/calls.h"
@@ -17,16 +19,50 @@
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 #define TOO_NEW "it uses a part of kbench/family.h that is newer than this kbench"
 
+static const char *machine_name(unsigned machine) {
+    return machine == EM_X86_64 ? "x86-64" : machine == EM_AARCH64 ? "AArch64" : "another architecture";
+}
+
+/* The dynamic linker passes over such a file, and then says that there is none. */
+static bool refuse_foreign(const char *library, kb_error *error) {
+#if defined(__x86_64__)
+    const unsigned own = EM_X86_64;
+#else
+    const unsigned own = EM_AARCH64;
+#endif
+    Elf64_Ehdr header;
+    FILE *file = strchr(library, '/') ? fopen(library, "rbe") : NULL;
+    const bool foreign = file && fread(&header, sizeof header, 1, file) == 1 &&
+                         memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != own;
+    if (file) {
+        fclose(file);
+    }
+    if (foreign) {
+        kb_error_set(error, KB_EXIT_USAGE, "it is built for %s, and the kbench that loads it for %s",
+                     machine_name(header.e_machine), machine_name(own));
+    }
+    return foreign;
+}
+
 void *kb_library_open(const char *library, kb_error *error) {
     /* RTLD_NOW names a missing symbol here, not in the middle of a call. */
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!handle) {
+    if (!handle && !refuse_foreign(library, error)) {
         const char *cause = dlerror();
         size_t length = strlen(library);
         bool repeats_name = strncmp(cause, library, length) == 0 && strncmp(cause + length, ": ", 2) == 0;
         kb_error_set(error, KB_EXIT_USAGE, "%s", repeats_name ? cause + length + 2 : cause);
     }
     return handle;
+}
+
+void *kb_library_symbol(void *handle, const char *name) {
+    void *symbol = dlsym(handle, name);
+    const struct link_map *own = NULL;
+    const char *home = symbol ? kb_code_at((uintptr_t)symbol).path : NULL;
+    return home && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&own) == 0 && strcmp(home, own->l_name) == 0
+               ? symbol
+               : NULL;
 }
 
 /* Members that the plugin's header lacked stay zero. False if it sets one that this build lacks. */
@@ -120,7 +156,7 @@ static bool is_adopted(const kb_family_list *list) {
 
 bool kb_adopt_families(void *handle, const char *library, const char *argument, const char *only,
                        kb_error *error) {
-    void *entry = dlsym(handle, KB_FAMILIES_SYMBOL);
+    void *entry = kb_library_symbol(handle, KB_FAMILIES_SYMBOL);
     const kb_family_list *(*list_families)(void) = NULL;
     memcpy(&list_families, &entry, sizeof entry);
     kb_guest origin = {.library = library, .argument = argument};

@@ -10,6 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/code.h"
 #include "base/memory.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -44,6 +45,7 @@ static struct {
     _Atomic int64_t ticks;
     atomic_int cause;
     atomic_bool near_null; /* where the crash was */
+    _Atomic uintptr_t instruction;
     kb_site culprit;
     _Atomic int64_t escaped_at;
     struct sigaction before[NSIG];
@@ -97,8 +99,8 @@ static void escape(int cause) {
 }
 
 static void on_crash(int number, siginfo_t *info, void *context) {
-    (void)context;
     if (!watch.cause) {
+        watch.instruction = kb_interrupted_instruction(context);
         watch.near_null =
             number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < NEAR_NULL;
     }
@@ -208,6 +210,15 @@ static const char *hint_for_arrays(const kb_site *site) {
                : " (it used a NULL pointer: only a tensor that is read has dense[i])";
 }
 
+/* NULL unless it was in the family's own library. */
+static char *line_of_crash(const kb_site *site) {
+    const kb_guest *guest = kb_guest_of(site->family);
+    const kb_code code = kb_code_at(watch.instruction);
+    return guest && code.path && strcmp(code.path, guest->library) == 0
+               ? kb_source_line(code.path, code.offset)
+               : NULL;
+}
+
 static void blame_for_escape(const kb_site *site, int cause) {
     if (cause == HUNG) {
         kb_blame_family(site, "hangs: it didn't return in %.0f s%s", seconds_for(site),
@@ -215,8 +226,10 @@ static void blame_for_escape(const kb_site *site, int cause) {
     } else if (cause == EXITED) {
         kb_blame_family(site, "called exit");
     } else {
-        kb_blame_family(site, "crashed with %s%s", kb_signal_name(cause),
-                        cause == SIGSEGV && site->inputs ? hint_for_arrays(site) : "");
+        char *line = line_of_crash(site);
+        kb_blame_family(site, "crashed with %s%s%s%s", kb_signal_name(cause), line ? " at " : "",
+                        line ? line : "", cause == SIGSEGV && site->inputs ? hint_for_arrays(site) : "");
+        free(line);
     }
 }
 

@@ -1,7 +1,9 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "report/sections.h"
 #include "report/tally.h"
+#include "report/trait.h"
 
 /* Reasons that differ only in a size could fill the screen. */
 enum {
@@ -77,12 +79,15 @@ void kb_page_failure(kb_page *page, const kb_failure *failure) {
     }
 }
 
-static void write_failure(kb_page *page, const kb_result *result, size_t cases) {
+static void write_failure(kb_page *page, const kb_result *result, size_t cases, const char *traits) {
     char *title = kb_case_title(result->name, result->case_id);
     if (cases > 1) {
         kb_page_item(page, KB_TONE_BAD, "%s fails %zu cases, such as %s", result->variant, cases, title);
     } else {
         kb_page_item(page, KB_TONE_BAD, "%s fails %s", result->variant, title);
+    }
+    if (traits) {
+        kb_page_detail(page, "%s", traits);
     }
     kb_page_failure(page, &result->failure);
     free(title);
@@ -98,36 +103,62 @@ static const kb_result *best_example(const kb_group *failures) {
     return failures->members[0];
 }
 
-/* Each distinct failure of one variant, once. */
-static void write_distinct(kb_page *page, const kb_group *failures) {
+/* A sweep shows failures that look alike once; any other report shows each, and their traits with the first.
+ */
+static void write_alike(kb_page *page, const kb_group *alike, const kb_groups *passes, bool sweep) {
+    char *traits =
+        kb_common_traits(alike, kb_groups_find(passes, KB_KEY(alike->key.parts[0], alike->key.parts[1])));
+    kb_groups shown = {0};
+    for (size_t i = 0; i < alike->count; i++) {
+        const kb_result *result = alike->members[i];
+        kb_groups_add(&shown, KB_KEY(sweep ? NULL : result->case_id), result);
+    }
+    for (size_t i = 0; i < shown.count; i++) {
+        write_failure(page, best_example(shown.items[i]), shown.items[i]->count, i ? NULL : traits);
+    }
+    kb_groups_free(&shown);
+    free(traits);
+}
+
+/* Each distinct failure of one variant. */
+static void write_distinct(kb_page *page, const kb_group *failures, const kb_groups *passes, bool sweep) {
     kb_groups alike = {0};
     for (size_t i = 0; i < failures->count; i++) {
         const kb_result *result = failures->members[i];
         const char *signature = result->failure.signature;
-        kb_groups_add(&alike, KB_KEY(signature ? signature : kb_failure_kind_name(result->failure.kind)),
+        kb_groups_add(&alike,
+                      KB_KEY(result->family, result->variant,
+                             signature ? signature : kb_failure_kind_name(result->failure.kind)),
                       result);
     }
     for (size_t i = 0; i < alike.count; i++) {
-        write_failure(page, best_example(alike.items[i]), alike.items[i]->count);
+        write_alike(page, alike.items[i], passes, sweep);
     }
     kb_groups_free(&alike);
 }
 
+/* Failures on special values come last, since they often matter least, and can be so many as to hide the
+ * rest. */
 void kb_section_failures(kb_page *page, const kb_report *report) {
-    kb_groups failures = {0};
-    bool sweep = kb_report_is_sweep(report);
+    kb_groups passes = {0}, ordinary = {0}, special = {0};
     for (size_t i = 0; i < report->result_count; i++) {
         const kb_result *result = &report->results[i];
+        const char *check = result->failure.check;
+        const kb_key variant = KB_KEY(result->family, result->variant);
         if (result->status == KB_STATUS_FAIL) {
-            kb_groups_add(&failures, KB_KEY(result->family, result->variant, sweep ? NULL : result->case_id),
-                          result);
+            kb_groups_add(check && strcmp(check, "special") == 0 ? &special : &ordinary, variant, result);
+        } else if (result->status == KB_STATUS_PASS) {
+            kb_groups_add(&passes, variant, result);
         }
     }
-    if (failures.count) {
+    if (ordinary.count + special.count) {
         kb_page_heading(page, "Failures");
     }
-    for (size_t i = 0; i < failures.count; i++) {
-        write_distinct(page, failures.items[i]);
+    for (size_t i = 0; i < ordinary.count + special.count; i++) {
+        write_distinct(page, i < ordinary.count ? ordinary.items[i] : special.items[i - ordinary.count],
+                       &passes, kb_report_is_sweep(report));
     }
-    kb_groups_free(&failures);
+    kb_groups_free(&special);
+    kb_groups_free(&ordinary);
+    kb_groups_free(&passes);
 }

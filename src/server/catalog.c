@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/code.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/adopt.h"
@@ -14,6 +15,7 @@
 #include "tensor/stage.h"
 #include "worker/protocol.h"
 
+#define PLUGIN_SYMBOL "kb_plugin_entry"
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
 const kb_variant *kb_catalog_find(const kb_catalog *catalog, const char *family, const char *name) {
@@ -129,6 +131,25 @@ static bool add_plugin(kb_catalog *catalog, const kb_plugin *plugin, kb_error *e
     return true;
 }
 
+static bool refuse_library(void *handle, kb_error *error) {
+    const char *name = dlsym(handle, PLUGIN_SYMBOL) ? PLUGIN_SYMBOL : KB_FAMILIES_SYMBOL;
+    for (const kb_cblas_symbol *symbol = kb_cblas_symbols; symbol->name && !dlsym(handle, name); symbol++) {
+        name = symbol->name;
+    }
+    const char *home = kb_code_at((uintptr_t)dlsym(handle, name)).path;
+    kb_error_set(error, KB_EXIT_USAGE,
+                 "it exports neither " PLUGIN_SYMBOL " (see KB_PLUGIN in kbench.h) nor %s",
+                 kb_cblas_symbols[0].name);
+    if (home) {
+        const kb_error cause = *error;
+        kb_error_set(error, cause.exit,
+                     "%s itself. It links %s, whose %s would be judged in its place: export its own, with C "
+                     "linkage and default visibility, or name that library",
+                     cause.message, home, name);
+    }
+    return false;
+}
+
 static bool load_library(kb_catalog *catalog, const char *library, kb_error *error) {
     void *handle = kb_library_open(library, error);
     if (!handle || !kb_adopt_families(handle, library, NULL, NULL, error)) {
@@ -139,7 +160,7 @@ static bool load_library(kb_catalog *catalog, const char *library, kb_error *err
     if (catalog->only_families) {
         return true;
     }
-    void *entry = dlsym(handle, "kb_plugin_entry");
+    void *entry = kb_library_symbol(handle, PLUGIN_SYMBOL);
     if (entry) {
         const kb_plugin *(*list_variants)(void) = NULL;
         memcpy(&list_variants, &entry, sizeof entry);
@@ -148,14 +169,15 @@ static bool load_library(kb_catalog *catalog, const char *library, kb_error *err
     if (catalog->family_count) {
         return true;
     }
-    void *routine = dlsym(handle, KB_CBLAS_SYMBOL);
-    if (routine) {
-        const kb_variant variant = kb_cblas_variant(routine);
-        catalog->kind = "cblas";
-        return add_variant(catalog, &variant, error);
+    for (const kb_cblas_symbol *symbol = kb_cblas_symbols; symbol->name; symbol++) {
+        void *routine = kb_library_symbol(handle, symbol->name);
+        if (routine) {
+            const kb_variant variant = kb_cblas_variant(symbol, routine);
+            catalog->kind = "cblas";
+            return add_variant(catalog, &variant, error);
+        }
     }
-    return KB_FAIL(error, KB_EXIT_USAGE,
-                   "it exports neither kb_plugin_entry (see KB_PLUGIN in kbench.h) nor %s", KB_CBLAS_SYMBOL);
+    return refuse_library(handle, error);
 }
 
 bool kb_catalog_load(kb_catalog *catalog, const char *library, kb_error *error) {

@@ -11,6 +11,17 @@ enum {
     MOST_DEVICES = 256
 };
 
+/* KB_UNSUPPORTED is a failure from `run`, and a reason to skip from `evict`. Both end the same request, so
+ * the library's `evict` is called through this. */
+static int (*library_evict)(const void *problem, void *state);
+static bool evict_declined;
+
+static int evict(const void *problem, void *state) {
+    const int code = library_evict(problem, state);
+    evict_declined = code == KB_UNSUPPORTED;
+    return code;
+}
+
 bool kb_devices_adopt(kb_devices *devices, const kb_device_api *api, kb_error *error) {
     if (!api || api == devices->source) {
         return true;
@@ -20,6 +31,8 @@ bool kb_devices_adopt(kb_devices *devices, const kb_device_api *api, kb_error *e
     }
     devices->source = api;
     memcpy(&devices->api, api, api->size < sizeof devices->api ? api->size : sizeof devices->api);
+    library_evict = devices->api.evict;
+    devices->api.evict = library_evict ? evict : NULL;
     if (!kb_zero_from(api, sizeof devices->api, api->size)) {
         return KB_FAIL(error, KB_EXIT_USAGE, "its kb_device_api is newer than this kbench");
     }
@@ -142,6 +155,12 @@ void kb_devices_clear_message(const kb_devices *devices) {
 kb_answer kb_devices_answer(kb_devices *devices, const char *function, int code, kb_error *error) {
     char status[32];
     snprintf(status, sizeof status, "it returned status %d", code);
+    if (evict_declined) {
+        evict_declined = false;
+        kb_error_set(error, KB_EXIT_USAGE, "the device's caches can't be emptied for cache=cold: %s",
+                     kb_devices_message(devices, "the plugin gives no reason"));
+        return KB_ANSWER_SKIP;
+    }
     const bool memory = code == KB_NO_MEMORY;
     devices->faulted = code == KB_DEVICE_ERROR;
     kb_error_set(error, memory ? KB_EXIT_MACHINE : KB_EXIT_FAILED, "%s %s on the device: %s", function,

@@ -1,27 +1,36 @@
 #include "server/fault.h"
 
-#include <dlfcn.h>
+#include <execinfo.h>
+#include <limits.h>
+#include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "base/code.h"
 #include "base/memory.h"
+#include "server/opcode.h"
 #include "worker/protocol.h"
 
-/* Room for a signal frame with the largest vector state, and for dladdr. */
 enum {
-    HANDLER_STACK = 256 << 10
+    /* Room for two signal frames with the largest vector state, and for loading the unwinder. */
+    HANDLER_STACK = 256 << 10,
+    MOST_FRAMES = 64,
+    WALK_SECONDS = 1,
 };
 
 static const kb_slot *_Atomic watched;
-static atomic_flag reporting = ATOMIC_FLAG_INIT;
+static _Atomic pid_t reporter; /* the thread that is ending the process */
+static sigjmp_buf inquiry;     /* where it goes on if looking into the fault faults too */
+static uintptr_t first_stack_top;
 static _Alignas(64) char handler_stack[HANDLER_STACK];
 
 /* A message built without malloc or stdio, which the kernel may have been inside of. */
 typedef struct line {
-    char text[1024];
+    char text[4 * PATH_MAX];
     size_t length;
 } line;
 
@@ -46,24 +55,36 @@ static void put_number(line *out, const char *key, int64_t value) {
 static void put_name(line *out, const char *key, const char *name) {
     put(out, key);
     put(out, "\"");
-    for (int i = 0; name[i] && i < 200; i++) {
-        bool plain = name[i] >= ' ' && name[i] < 0x7f && name[i] != '"' && name[i] != '\\';
-        put(out, (char[]){(char)(plain ? name[i] : '?'), 0});
+    for (int i = 0; name[i] && i < PATH_MAX / 2; i++) {
+        put(out, name[i] == '"' || name[i] == '\\' ? "\\" : "");
+        put(out, (char[]){(char)((unsigned char)name[i] < ' ' ? '?' : name[i]), 0});
     }
     put(out, "\"");
 }
 
 typedef struct place {
     uintptr_t instruction, stack;
-    int wrote; /* 1 or 0, or -1 if the system doesn't say */
+    uintptr_t link; /* AArch64's return address */
+    int wrote;      /* 1 or 0, or -1 if the system doesn't say */
 } place;
 
 #if defined(__x86_64__)
 static place place_of(const ucontext_t *context) {
     const greg_t *registers = context->uc_mcontext.gregs;
     /* Bit 1 of a page fault's error code is set for a write. */
-    return (place){(uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
+    return (place){kb_interrupted_instruction(context), (uintptr_t)registers[REG_RSP], 0,
                    (registers[REG_ERR] & 2) != 0};
+}
+
+/* A `ret` faults itself on a non-canonical address. Otherwise its target does, which is still on the stack.
+ */
+static bool was_returning(const place *at, uintptr_t address) {
+    return address == at->instruction ? ((const uintptr_t *)at->stack)[-1] == address
+                                      : kb_x86_returns((const unsigned char *)at->instruction);
+}
+
+static bool may_need_alignment(const place *at) {
+    return kb_x86_may_need_alignment((const unsigned char *)at->instruction);
 }
 #else
 static place place_of(const ucontext_t *context) {
@@ -72,7 +93,7 @@ static place place_of(const ucontext_t *context) {
         SYNDROME_MAGIC = 0x45535201
     };
     const mcontext_t *machine = &context->uc_mcontext;
-    place found = {machine->pc, machine->sp, -1};
+    place found = {kb_interrupted_instruction(context), machine->sp, machine->regs[30], -1};
     struct {
         uint32_t magic, size;
         uint64_t syndrome;
@@ -84,6 +105,16 @@ static place place_of(const ucontext_t *context) {
         }
     }
     return found;
+}
+
+/* The top byte may be a tag, which a jump drops. */
+static bool was_returning(const place *at, uintptr_t address) {
+    return address << 8 == at->instruction << 8 && address << 8 == at->link << 8;
+}
+
+static bool may_need_alignment(const place *at) {
+    (void)at;
+    return true;
 }
 #endif
 
@@ -98,36 +129,125 @@ static void put_access(line *out, uintptr_t address, const place *at) {
     }
     put_number(out, ",\"address\":", (int64_t)address);
     put_number(out, ",\"from_stack\":", (int64_t)(address - at->stack));
+    /* glibc keeps a thread's descriptor at the top of its stack. */
+    const uintptr_t top = reporter == getpid() ? first_stack_top : (uintptr_t)pthread_self();
+    put_number(out, ",\"stack_used\":", (int64_t)(top - at->stack));
     put_number(out, ",\"write\":", at->wrote);
 }
 
+static const char *path_of(const kb_code *code) {
+    static char program[PATH_MAX];
+    return *code->path || readlink("/proc/self/exe", program, sizeof program - 1) < 0 ? code->path : program;
+}
+
 static void put_code_location(line *out, uintptr_t instruction) {
-    /* Not async-signal-safe, but its lock is recursive and the supervisor's timeout covers the rest. */
-    Dl_info found;
-    if (dladdr((void *)instruction, &found) && found.dli_fname) { // NOLINT(performance-no-int-to-ptr)
-        const char *slash = strrchr(found.dli_fname, '/');
-        put_name(out, ",\"file\":", slash ? slash + 1 : found.dli_fname);
-        put_number(out, ",\"file_offset\":", (int64_t)(instruction - (uintptr_t)found.dli_fbase));
-        if (found.dli_sname) {
-            put_name(out, ",\"symbol\":", found.dli_sname);
+    const kb_code code = kb_code_at(instruction);
+    if (code.path) {
+        const char *path = path_of(&code), *slash = strrchr(path, '/');
+        put_name(out, ",\"file\":", slash ? slash + 1 : path);
+        put_name(out, ",\"path\":", path);
+        put_number(out, ",\"file_offset\":", (int64_t)code.offset);
+    }
+    if (code.symbol) {
+        put_name(out, ",\"symbol\":", code.symbol);
+    }
+}
+
+/* A fault in memcpy or abort is the doing of the variant's code that called it. */
+static void put_caller(line *out, uintptr_t instruction) {
+    static void *frames[MOST_FRAMES];
+    const int count = backtrace(frames, MOST_FRAMES);
+    const kb_slot *slot = watched;
+    const char *own = slot && slot->variant ? kb_code_at((uintptr_t)slot->variant->run).path : NULL;
+    int i = 0;
+    while (i < count && (uintptr_t)frames[i] != instruction) {
+        i++; /* this handler's own */
+    }
+    for (const int first = i; own && i < count; i++) {
+        /* A return address is just past its call. */
+        const kb_code code = kb_code_at((uintptr_t)frames[i] - (i > first));
+        if (code.path && strcmp(code.path, own) == 0) {
+            if (i > first) {
+                put_name(out, ",\"caller_path\":", path_of(&code));
+                put_number(out, ",\"caller_offset\":", (int64_t)code.offset);
+            }
+            return;
         }
     }
 }
 
+/* Loading the unwinder needs the heap, which the kernel may have left damaged or locked. */
+static bool load_unwinder(void) {
+    if (sigsetjmp(inquiry, 0) != 0) {
+        return false;
+    }
+    void *frame = NULL;
+    return backtrace(&frame, 1) == 1;
+}
+
+static void walk_stack(line *out, const place *at) {
+    switch (sigsetjmp(inquiry, 0)) {
+    case 0:
+        put_caller(out, at->instruction);
+        break;
+    case SIGSEGV:
+    case SIGBUS:
+        put(out, ",\"stack_damaged\":true");
+        break;
+    default:
+        break;
+    }
+}
+
+static void read_instruction(line *out, uintptr_t address, const place *at) {
+    if (sigsetjmp(inquiry, 0) == 0) {
+        put(out, was_returning(at, address) ? ",\"returning\":true" : "");
+        put(out, may_need_alignment(at) ? "" : ",\"any_alignment\":true");
+    }
+}
+
+static void end_inquiry(int number) {
+    if (gettid() == reporter) {
+        siglongjmp(inquiry, number);
+    }
+    tgkill(getpid(), reporter, number);
+}
+
 static void report_fault(int number, siginfo_t *info, void *context) {
-    while (atomic_flag_test_and_set(&reporting)) {
+    static line out;
+    static volatile bool inquiring;
+    pid_t first = 0;
+    if (!atomic_compare_exchange_strong(&reporter, &first, gettid()) && first == gettid()) {
+        if (inquiring) {
+            end_inquiry(number);
+        }
+        _exit(KB_EXIT_SIGNAL + number);
+    }
+    while (first) {
         pause(); /* another thread is already ending the process */
     }
     const place at = place_of(context);
-    line out = {.length = 0};
+    const bool bad_access = number == SIGSEGV || number == SIGBUS;
     put_number(&out, "{\"status\":\"fault\",\"signal\":", number);
     put_number(&out, ",\"code\":", info->si_code);
-    if (number == SIGSEGV || number == SIGBUS) {
+    if (bad_access) {
         put_access(&out, (uintptr_t)info->si_addr, &at);
     }
     if (number != SIGABRT) {
         put_code_location(&out, at.instruction);
     }
+    inquiring = true;
+    if (bad_access) {
+        read_instruction(&out, (uintptr_t)info->si_addr, &at);
+    }
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_inquiry}, NULL);
+    alarm(WALK_SECONDS);
+    /* After a jump to nowhere, there is no code to unwind. */
+    if (!(bad_access && (uintptr_t)info->si_addr == at.instruction) && load_unwinder()) {
+        walk_stack(&out, &at);
+    }
+    alarm(0);
+    inquiring = false;
     put(&out, "}\n");
     (void)!write(KB_PROTOCOL_FD, out.text, out.length);
     _exit(KB_EXIT_SIGNAL + number);
@@ -135,8 +255,10 @@ static void report_fault(int number, siginfo_t *info, void *context) {
 
 void kb_fault_install(void) {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    first_stack_top = (uintptr_t)__builtin_frame_address(0);
     sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
-    const struct sigaction action = {.sa_sigaction = report_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    const struct sigaction action = {.sa_sigaction = report_fault,
+                                     .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t i = 0; i < KB_COUNT(numbers); i++) {
         sigaction(numbers[i], &action, NULL);
     }

@@ -9,6 +9,15 @@ enum {
     TRANS = 112
 };
 
+const kb_cblas_symbol kb_cblas_symbols[] = {
+    {"cblas_sgemm", false},
+    {"cblas_sgemm64_", true},       /* OpenBLAS, as Fedora and Julia build it */
+    {"cblas_sgemm_64", true},       /* Netlib and MKL */
+    {"scipy_cblas_sgemm", false},   /* SciPy's wheels */
+    {"scipy_cblas_sgemm64_", true}, /* NumPy's */
+    {NULL, false},
+};
+
 /* Sizes go as 64 bits. On x86-64 and AArch64 Linux each argument has a whole register or 8-byte stack
  * slot, so this suits libraries with 32-bit and with 64-bit integers alike. */
 typedef void sgemm_function(int layout, int transa, int transb, int64_t m, int64_t n, int64_t k, float alpha,
@@ -32,11 +41,11 @@ static int run(const void *problem, void *state) {
     return KB_OK;
 }
 
-kb_variant kb_cblas_variant(void *sgemm) {
+kb_variant kb_cblas_variant(const kb_cblas_symbol *symbol, void *sgemm) {
     return (kb_variant){.family = "gemm",
                         .name = "cblas",
                         .problem_size = sizeof(kb_gemm),
                         .run = run,
-                        .supports = supports,
+                        .supports = symbol->wide ? NULL : supports,
                         .context = sgemm};
 }

@@ -4,9 +4,15 @@
 
 #include "kbench.h"
 
-#define KB_CBLAS_SYMBOL "cblas_sgemm"
+typedef struct kb_cblas_symbol {
+    const char *name;
+    bool wide; /* its integers are known to have 64 bits */
+} kb_cblas_symbol;
+
+/* The names that cblas_sgemm goes by, the plain one first. The last has no name. */
+extern const kb_cblas_symbol kb_cblas_symbols[];
 
 /* `sgemm` is what dlsym gave for that symbol. */
-kb_variant kb_cblas_variant(void *sgemm);
+kb_variant kb_cblas_variant(const kb_cblas_symbol *symbol, void *sgemm);
 
 #endif
