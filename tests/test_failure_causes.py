@@ -72,7 +72,7 @@ def test_what_failing_cases_have_in_common(kbench, fails, words):
 def test_weak_evidence_names_nothing(kbench):
     rng = random.Random(1)
     reports = [grid(lambda **_: rng.random() < share) for share in (0.002, 0.01, 0.1, 0.5, 0.9, 0.99, 1)]
-    reports += [grid(lambda k, **_: k % 2 and rng.random() < 0.1),
+    reports += [grid(lambda k, **_: k % 2 and rng.random() < 0.05),
                 grid(lambda n, k, beta, layout, **_: (n, k, beta, layout) == (1, 1, 2, "col"), range(1, 3))]
     for document in reports:
         assert "only when" not in render(kbench, document)

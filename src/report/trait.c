@@ -189,8 +189,8 @@ char *kb_common_traits(const kb_group *failed, const kb_group *passed) {
         keep_cases_with(&self, &self.best);
     }
     char *words = kb_strings_join(&traits, " and "), *text = NULL;
-    /* If most such cases pass, the cause is something else. */
-    if (traits.count && 2 * self.failed >= self.count) {
+    /* If nearly all such cases pass, the cause is something else. */
+    if (traits.count && 8 * self.failed >= self.count) {
         text = kb_format("only when %s: %zu such cases fail this way, and %zu pass", words, self.failed,
                          self.count - self.failed);
     }

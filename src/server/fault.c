@@ -158,7 +158,9 @@ static void put_caller(line *out, uintptr_t instruction) {
     static void *frames[MOST_FRAMES];
     const int count = backtrace(frames, MOST_FRAMES);
     const kb_slot *slot = watched;
-    const char *own = slot && slot->variant ? kb_code_at((uintptr_t)slot->variant->run).path : NULL;
+    /* A CBLAS library's caller is only kbench's adapter. */
+    const bool has_code = slot && slot->variant && strcmp(slot->variant->name, "cblas") != 0;
+    const char *own = has_code ? kb_code_at((uintptr_t)slot->variant->run).path : NULL;
     int i = 0;
     while (i < count && (uintptr_t)frames[i] != instruction) {
         i++; /* this handler's own */
