@@ -20,6 +20,7 @@ SUITE = Suite("embedding_bag", "faults_embedding_bag", {
     "reads_whole_vectors": stray("reads .*past the end of table", 1),
     "writes_whole_vectors": stray("writes .*past the end of out", 1),
     "offset_in_32_bits": mismatch(shrunk=re.compile(r".*row_stride=\d{9,}")),
+    "offset_in_index_type": mismatch(shrunk=re.compile(r"index=s32.*row_stride=\d{9,}")),
     "ignores_stride": mismatch(shrunk=re.compile(".*row_stride=.*")),
     "empty_bag_unwritten": mismatch("never written", 6),
     "empty_mean_is_nan": mismatch("got -?nan", 6),

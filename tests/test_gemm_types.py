@@ -195,6 +195,9 @@ def test_the_sweep_pairs_each_type_with_each_output_and_setting(kbench):
         assert all(seen(axis) >= {(length,) for length in range(68)} for axis in "nk")
         assert seen("m", "transb", "packed") >= set(itertools.product(range(1, 5), *[[False, True]] * 2))
         assert seen("threads") == {(1,), (2,), (3,)}
+        past_tiles = {(case["transb"], case["packed"]) for case in cases
+                      if case["m"] > 16 and case["n"] > 32 and case["k"] > 64}
+        assert len(past_tiles) == 4 or dtype == "f32"
         assert all(max(seen(stride))[0] >= 2**28 for stride in ("lda", "ldb", "ldc"))
         assert any(case["k"] > 8192 and case["beta"] or case["k"] > 4096 and case["post_ops"] != "none"
                    for case in cases)

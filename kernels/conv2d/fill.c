@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "definition.h"
+#include "exact_sums.h"
 #include "kbench/fills.h"
 
 typedef struct operands {
@@ -43,6 +44,7 @@ static double fill_whole_to(const operands *o, void *values, int64_t count, doub
         kb_fill_whole(o->p.dtype, values, count, -most, most == 128 && o->p.dtype == KB_S8 ? 127 : most,
                       o->random);
     }
+    kb_keep_last_nonzero(o->p.dtype, values, count);
     return sqrt((double)most * (double)(most + 1) / 3);
 }
 
@@ -184,7 +186,7 @@ bool kb_conv2d_fill(const kb_fill_job *job) {
      * smaller, and which may take as much again. */
     const bool biased = job->values[CONV_POST + KB_POST_FIELD_OPS].chain[0] == KB_POST_BIAS;
     const double largest =
-        integers ? 128 * 128 : 0x1p23 * (biased ? KB_POST_EXACT_UNIT : 1) / fmax(o.terms, 1);
+        integers ? 128 * 128 : kb_exact_term_limit(0x1p23 * (biased ? KB_POST_EXACT_UNIT : 1), o.terms);
     /* Random integers that are stored as they are summed are exact already. */
     const bool has_exact = integers ? isfinite(o.best_sum) : largest >= 1;
     if (job->kind == KB_FILL_INVALID || job->round >= (job->kind == KB_FILL_SPECIAL ? 2 : 1) ||

@@ -31,25 +31,26 @@ typedef struct solver {
 typedef struct tile {
     int64_t image, group, channel, pixel; /* of its first element; the channel counts within the group */
     int channels, pixels;
+    int64_t rows[PIXELS], cols[PIXELS];
     double terms[PIXELS];
     double sums[CHANNELS][PIXELS], magnitudes[CHANNELS][PIXELS];
 } tile;
 
 /* Along one axis, tap t joins y[o] and x[o * stride + t * dilation - pad]. `shift` is the last two terms. */
 static int64_t source_line(bool backward, int64_t line, int64_t stride, int64_t shift, int64_t length) {
-    if (backward && (line - shift) % stride != 0) {
-        return OUTSIDE;
+    int64_t source = backward ? line - shift : line * stride + shift;
+    if (backward && stride > 1) {
+        source = source % stride ? OUTSIDE : source / stride;
     }
-    const int64_t source = backward ? (line - shift) / stride : line * stride + shift;
     return source >= 0 && source < length ? source : OUTSIDE;
 }
 
-static int64_t source_pixel(const solver *self, int64_t pixel, int64_t r, int64_t s) {
+static int64_t source_pixel(const solver *self, const tile *of, int i, int64_t r, int64_t s) {
     const kb_conv2d *p = &self->p;
-    const int64_t row = source_line(p->backward, pixel / self->result.width, p->stride_h,
-                                    r * p->dilation_h - p->pad_top, self->source.height);
-    const int64_t col = source_line(p->backward, pixel % self->result.width, p->stride_w,
-                                    s * p->dilation_w - p->pad_left, self->source.width);
+    const int64_t row = source_line(p->backward, of->rows[i], p->stride_h, r * p->dilation_h - p->pad_top,
+                                    self->source.height);
+    const int64_t col = source_line(p->backward, of->cols[i], p->stride_w, s * p->dilation_w - p->pad_left,
+                                    self->source.width);
     return row == OUTSIDE || col == OUTSIDE ? OUTSIDE : row * self->source.width + col;
 }
 
@@ -69,17 +70,19 @@ static void add_multiple(double factor, const double *restrict values, int count
 static void add_tap(const solver *self, int64_t r, int64_t s, tile *to) {
     const kb_conv2d *p = &self->p;
     int64_t pixels[PIXELS];
+    bool any_inside = false;
     for (int i = 0; i < to->pixels; i++) {
-        pixels[i] = source_pixel(self, to->pixel + i, r, s);
+        pixels[i] = source_pixel(self, to, i, r, s);
+        any_inside = any_inside || pixels[i] != OUTSIDE;
         to->terms[i] += pixels[i] == OUTSIDE ? 0 : (double)self->sources;
     }
-    for (int64_t source = 0; source < self->sources && !*self->stop; source++) {
+    for (int64_t source = 0; any_inside && source < self->sources && !*self->stop; source++) {
         const int64_t plane = to->image * self->source.channels + to->group * self->sources + source;
         const int64_t first = plane * self->source.height * self->source.width;
         double inputs[PIXELS], magnitudes[PIXELS];
         for (int i = 0; i < to->pixels; i++) {
             inputs[i] = pixels[i] == OUTSIDE ? 0 : kb_element_get(p->dtype, self->inputs, first + pixels[i]);
-            magnitudes[i] = magnitude_of(inputs[i]);
+            magnitudes[i] = self->is_rounded ? magnitude_of(inputs[i]) : 0;
         }
         for (int j = 0; j < to->channels; j++) {
             const int64_t filter = conv_filter_at(p, to->group, source, to->channel + j);
@@ -144,6 +147,10 @@ static void solve_tile(const solver *self, int64_t image, int64_t group, int64_t
     of.pixel = pixel;
     of.channels = at_most(self->results - channel, CHANNELS);
     of.pixels = at_most(plane - pixel, PIXELS);
+    for (int i = 0; i < of.pixels; i++) {
+        of.rows[i] = (pixel + i) / self->result.width;
+        of.cols[i] = (pixel + i) % self->result.width;
+    }
     for (int j = 0; j < of.channels; j++) {
         for (int i = 0; i < of.pixels; i++) {
             of.sums[j][i] = of.magnitudes[j][i] = of.terms[i] = 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "definition.h"
+#include "exact_sums.h"
 #include "kbench/fills.h"
 
 enum {
@@ -81,6 +82,9 @@ static void fill_values(const bag_terms *t, void *const *dense, limits most, kb_
     } else {
         fill_halves(t->type, dense[BAG_TABLE], count, most.value, random);
     }
+    if (t->type != KB_U8) {
+        kb_keep_last_nonzero(t->type, dense[BAG_TABLE], count);
+    }
     if (t->weight_count) {
         fill_f32(dense[BAG_WEIGHTS], t->weight_count, most.weight, random);
     }
@@ -89,7 +93,10 @@ static void fill_values(const bag_terms *t, void *const *dense, limits most, kb_
 /* As large as they can be while every partial sum stays within 2^24. A mean is never exact. */
 static bool choose_exact_limits(const bag_terms *t, limits *most) {
     const int64_t longest = t->longest < t->total ? t->longest : t->total;
-    const int64_t term = (1 << 24) / (longest ? longest : 1);
+    /* A bag that keeps naming the same few rows may have terms of just one sign. */
+    const bool varied = !t->zipf && t->rows > KB_MANY_TERMS;
+    const int64_t term =
+        varied ? (int64_t)kb_exact_term_limit(0x1p24, (double)longest) : (1 << 24) / (longest ? longest : 1);
     const int64_t least = t->type == KB_U8 ? 512 : 1;
     const int64_t held = t->type == KB_F16 ? 2048 : t->type == KB_BF16 ? 256 : term;
     if (t->mean || term < least) {
@@ -210,7 +217,10 @@ bool kb_bag_fill(const kb_fill_job *job) {
     if (t.total > 0) {
         name_outer_rows(&t, job->dense[BAG_INDICES], job->random);
     }
-    if (job->kind == KB_FILL_INVALID) {
+    if (job->kind == KB_FILL_EXACT && t.total > 0) {
+        /* That row doesn't end in 0. */
+        kb_bag_set_whole(&t, job->dense[BAG_INDICES], t.total - 1, t.rows - 1);
+    } else if (job->kind == KB_FILL_INVALID) {
         kb_bag_spoil_index(&t, job->round, job->dense[BAG_INDICES], job->random);
     } else if (job->kind == KB_FILL_SPECIAL && job->round == 0) {
         plant_non_finite(&t, job->dense, job->random);

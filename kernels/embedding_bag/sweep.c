@@ -151,12 +151,14 @@ static void sweep_long(const sweeper *self) {
     }
 }
 
-/* A guard page after every row; and offsets past 2^31 and 2^32, in elements and so in bytes. */
+/* A guard page after every row; and offsets past 2^31 and 2^32, in elements and so in bytes. Each combination
+ * that a kernel can tell apart gets the second, and the fill always names the last row. */
 static void sweep_gaps(const sweeper *self) {
-    for (int i = 0; i < 3 * BAG_TYPE_COUNT * self->effort->draws; i++) {
-        sketch s = i / BAG_TYPE_COUNT == 1 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i);
+    const int guarded = BAG_TYPE_COUNT * self->effort->draws;
+    for (int i = 0; i < guarded + KERNEL_SETTINGS; i++) {
+        sketch s = i < guarded ? shuffled(self, i) : small(self, i - guarded);
         s.rows = kb_random_between(self->random, 5, 6);
-        s.stride = i / BAG_TYPE_COUNT % 3 ? 1 << 30 : 1 << 14;
+        s.stride = i < guarded ? 1 << 14 : 1 << 30;
         emit(self, s);
     }
 }

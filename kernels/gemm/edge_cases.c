@@ -27,6 +27,11 @@ static const operands all_operands[] = {
     {"dtype=u8s8s16", 4, {KB_S16, KB_S8, KB_U8, KB_F32}, 0},
 };
 
+/* The operands after this one are special cases of those before, to a matrix unit. */
+enum {
+    LAST_FULL_RANGE = 3
+};
+
 typedef struct drawer {
     const operands *operands;
     kb_random *random;
@@ -189,6 +194,21 @@ static void draw_tails(const drawer *self) {
     }
 }
 
+/* Matrix units multiply 16 rows by 64 bytes, often two tiles down and two across. Each axis ends before an
+ * edge, on one and past one, in every combination. Then all three are past their edges with other settings.
+ */
+static void draw_matrix_tiles(const drawer *self, bool crossed) {
+    static const int64_t ms[] = {17, 16, 47}, ns[] = {33, 32, 3}, ks[] = {65, 64, 21};
+    for (int i = 0; i < (crossed ? 27 : 1); i++) {
+        emit(self, plain(self, ms[i / 9], ns[i / 3 % 3], ks[i % 3]));
+    }
+    for (int i = 0; i < 8; i++) {
+        draft of = shuffled(self, i & 4 ? 33 : 17, i & 2 ? 49 : 65, i & 1 ? 131 : 70);
+        of.storage = (i + i / 4) % 4;
+        emit(self, of);
+    }
+}
+
 /* Decoding: 1 to 4 rows or one column, with B packed or not and stored either way. Of each four, one is long
  * in k and one in the other axis. */
 static void draw_thin(const drawer *self, kb_level level) {
@@ -274,15 +294,18 @@ static void draw_threaded(const drawer *self) {
     }
 }
 
-/* A guard page after every line, and offsets past 2^32 elements. */
+/* A guard page after every line, and offsets past 2^32 elements. A kernel may decline any drawn setting, so
+ * one case has the defaults, and such offsets in all three matrices. */
 static void draw_gaps(const drawer *self) {
+    draft far = plain(self, 19, 19, 19);
     for (int i = 0; i < 2 * GEMM_MATRIX_COUNT; i++) {
         const int64_t length = i % 2 ? 19 : kb_random_between(self->random, 5, 19);
         draft of = shuffled(self, length, length, length);
         of.batch = 1;
-        of.stride[i / 2] = i % 2 ? 1 << 28 : 1 << 14;
+        of.stride[i / 2] = far.stride[i / 2] = i % 2 ? 1 << 28 : 1 << 14;
         emit(self, of);
     }
+    emit(self, far);
 }
 
 /* On the `special` inputs these sums pass 2^31, where an instruction that saturates differs. */
@@ -325,6 +348,9 @@ void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
                 draw_threaded(&self);
                 draw_gaps(&self);
                 draw_wrapping(&self);
+            }
+            if (level != KB_LEVEL_QUICK && i > 0) {
+                draw_matrix_tiles(&self, i <= LAST_FULL_RANGE);
             }
             if (level == KB_LEVEL_LONG && pass == 0) {
                 draw_past_two_blocks(&self);

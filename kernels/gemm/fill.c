@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "exact_sums.h"
 #include "kbench/fills.h"
 
 /* A power of 2 that keeps `reach` times it, in any order of summation, far from overflow. */
@@ -57,7 +58,7 @@ static bool find_exact_ranges(const gemm_terms *t, gemm_ranges *ranges) {
     const double half_range = biased ? 0x1p22 : 0x1p23;
     double alpha = t->alpha == 0 ? 1 : fabs(t->alpha), beta = t->beta == 0 ? alpha : fabs(t->beta);
     double unit = fmin(fmin(lowest_bit(alpha), lowest_bit(beta)), biased ? KB_POST_EXACT_UNIT : INFINITY);
-    double product_limit = half_range * unit / (alpha * fmax(1, (double)t->k));
+    double product_limit = kb_exact_term_limit(half_range * unit / alpha, (double)t->k);
     double c_limit = half_range * unit / beta;
     if (product_limit < 1 || c_limit < 1 || unit < 0x1p-100 || unit > 0x1p100) {
         return false;
@@ -107,6 +108,16 @@ static void plant_non_finite(const gemm_lines *in, const gemm_lines *other, kb_r
     }
 }
 
+/* A matrix unit's rows have a fixed length. A kernel that fills one out with the start of the next line,
+ * against zeros on the other side, lets these into the line before: within a tile, and from the next tile. */
+static void plant_line_starts(const gemm_lines *in) {
+    const int64_t tile_lines = 16;
+    if (in->count > tile_lines) {
+        gemm_set(in, 1, 0, NAN);
+        gemm_set(in, tile_lines, 0, NAN);
+    }
+}
+
 static void fill_nan(gemm_array array) {
     for (int64_t i = 0; i < array.count; i++) {
         kb_element_set(array.type, array.values, i, NAN);
@@ -124,6 +135,7 @@ static double fill_special(const gemm_operands *o, int round, kb_random *random)
         const gemm_lines sides[2] = {gemm_rows_of_a(o, item), gemm_columns_of_b(o, item)};
         plant_extremes(o, &sides[1 - round], &sides[round], random);
         plant_non_finite(&sides[round], &sides[1 - round], random);
+        plant_line_starts(&sides[1 - round]);
     }
     if (o->c.count > 1) {
         kb_element_set(o->c.type, o->c.values, kb_random_tail_or_any(random, o->c.count),
@@ -150,6 +162,10 @@ static bool fill_matrices(const gemm_operands *o, kb_fill kind, int round, kb_ra
         return false;
     }
     *size = kb_gemm_fill_whole(o, ranges, random);
+    if (floats && !o->t.has_epilogue) {
+        kb_keep_last_nonzero(o->a.type, o->a.values, o->a.count);
+        kb_keep_last_nonzero(o->b.type, o->b.values, o->b.count);
+    }
     return true;
 }
 

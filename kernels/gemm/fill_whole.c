@@ -42,7 +42,9 @@ static char *address(gemm_array array, int64_t index) {
 }
 
 static void fill_part(gemm_array array, int64_t first, int64_t count, gemm_range range, kb_random *random) {
-    if (count > 0) {
+    if (count > 0 && array.type == KB_F32) {
+        kb_fill_whole_f32((float *)array.values + first, count, range.most, random);
+    } else if (count > 0) {
         kb_fill_whole(array.type, address(array, first), count, range.least, range.most, random);
     }
 }

@@ -17,7 +17,7 @@ typedef struct effort {
 
 static const effort efforts[KB_LEVEL_COUNT] = {
     [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 1e4, 60, 4, 2, 1, false, 0},
-    [KB_LEVEL_NORMAL] = {130, 1 << 14, 6e5, 2e7, 2.1e6, 400, 18, 10, 1, true, 64},
+    [KB_LEVEL_NORMAL] = {130, 1 << 14, 2e5, 2e7, 2.1e6, 400, 18, 10, 1, true, 64},
     [KB_LEVEL_LONG] = {520, 1 << 14, 2e7, 4e8, 3.4e7, 8000, 120, 100, 4, true, 256},
 };
 

@@ -202,6 +202,8 @@ CASES(plain,
 CASES(wide, PLAIN && p->dim > 100)
 CASES(padded, p->dtype != KB_U8 && p->row_stride > p->dim && p->row_stride < 50)
 CASES(sparse, p->dtype == KB_F32 && p->row_stride > 1 << 20)
+CASES(sparse_s32_means,
+      sparse(p) && p->index_type == KB_S32 && p->mean && p->weighting == KB_WEIGHTS_PER_INDEX)
 CASES(long_bags, p->total > 200 * p->bags)
 CASES(threaded, p->threads > 1)
 CASES(means, p->mean && p->dtype == KB_F32)
@@ -232,6 +234,7 @@ static const kb_variant variants[] = {
     FAULT("reads_whole_vectors", READS_WHOLE_VECTORS, plain),
     FAULT("writes_whole_vectors", WRITES_WHOLE_VECTORS, plain),
     FAULT("offset_in_32_bits", OFFSET_IN_32_BITS, sparse),
+    FAULT("offset_in_index_type", OFFSET_IN_32_BITS, sparse_s32_means),
     FAULT("ignores_stride", IGNORES_STRIDE, padded),
     FAULT("empty_bag_unwritten", EMPTY_BAG_UNWRITTEN, means),
     FAULT("empty_mean_is_nan", EMPTY_MEAN_IS_NAN, means),

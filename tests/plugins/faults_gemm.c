@@ -18,6 +18,9 @@ typedef enum habit {
     SCALES_IN_F32,
     SUMS_IN_BF16,
     KEEPS_BLOCKS_IN_BF16,
+    SHIFTS_CORNER, /* as SHIFTS_TAIL, in the last of two by two matrix tiles */
+    PADS_IN_TILE,  /* fills an odd k out with the start of A's next row, against a 0 */
+    PADS_FROM_NEXT_TILE,
 
     REVERSES_STEPS,
     STEPS_IN_EACH_BLOCK,
@@ -110,6 +113,9 @@ static float float_sum(task t, int64_t first, int64_t end, float sum) {
             sum = to_bf16(sum, RIGHT);
         }
     }
+    if (t.how == (t.row % 16 == 15 ? PADS_FROM_NEXT_TILE : PADS_IN_TILE) && t.row + 1 < t.p->m) {
+        sum += float_at(t.p->a_data, in_a(t, end), bf16) * 0;
+    }
     return sum;
 }
 
@@ -120,12 +126,13 @@ static int64_t clamp(int64_t value, int64_t most) {
 /* As kernels built on u8 x s8 instructions do, a signed A has 128 added, which is taken off again. */
 static int64_t integer_sum(task t, int64_t first, int64_t end) {
     const int shift = t.p->dtype == KB_GEMM_S8S8S32 ? 128 : 0;
+    const bool shifts_tail = t.how == SHIFTS_TAIL || (t.how == SHIFTS_CORNER && t.row >= 16 && t.col >= 32);
     int64_t sum = 0, pair = 0;
     for (int64_t l = first; l < end; l++) {
         const int a = ((const uint8_t *)t.p->a_data)[in_a(t, l)] ^ shift;
         const int64_t b = (int64_t)((const int8_t *)t.p->b_data)[in_b(t, l)];
         pair += (t.how == READS_A_AS_SIGNED ? (a ^ 128) - 128 : a) * b;
-        sum -= t.how == SHIFTS_TAIL && l >= end / 4 * 4 ? 0 : shift * b;
+        sum -= shifts_tail && l >= end / 4 * 4 ? 0 : shift * b;
         if (l % 2 || l == end - 1) {
             sum += t.how == SATURATES_PAIRS ? clamp(pair, INT16_MAX) : pair;
             sum = t.how != SATURATES_SUMS ? sum
@@ -283,7 +290,16 @@ static bool is_full_range(const kb_gemm *p, kb_gemm_type type) {
     return p->dtype == type && !p->b_fits_7_bits;
 }
 
-/* The cases of each habit. */
+/* With every setting at its default. */
+static bool is_just(const kb_gemm *p, kb_gemm_type type, int64_t m, int64_t n, int64_t k) {
+    return is_bare(p, type) && !p->b_fits_7_bits && p->m == m && p->n == n && p->k == k && p->lda == k &&
+           p->ldb == n && p->ldc == n && p->batch == 1 && p->threads == 1 && p->alpha == 1 && p->beta == 0 &&
+           !p->col_major && !p->transa && !p->transb && !p->packed;
+}
+
+/* The cases of each habit. The first two are those where oneDNN 3.13 is wrong on AMX. */
+CASES(s8s8_corner, is_just(p, KB_GEMM_S8S8S32, 17, 33, 65))
+CASES(bf16_corner, is_just(p, KB_GEMM_BF16, 17, 3, 21))
 CASES(not_plain, (p->dtype != KB_GEMM_F32 || p->post_ops.count) && p->batch * p->m * p->n * p->k < 150000)
 CASES(bf16, p->dtype == KB_GEMM_BF16 && is_under(p, 300000))
 CASES(biased, !is_integer(p) && p->post_ops.ops[0] == KB_POST_BIAS && p->alpha == 1 && is_under(p, 300000))
@@ -327,6 +343,9 @@ static const kb_variant variants[] = {
     HABIT("scales_in_f32", SCALES_IN_F32, bare_s32),
     HABIT("sums_in_bf16", SUMS_IN_BF16, modest_bf16),
     HABIT("keeps_blocks_in_bf16", KEEPS_BLOCKS_IN_BF16, long_bf16),
+    HABIT("shifts_corner", SHIFTS_CORNER, s8s8_corner),
+    HABIT("pads_in_tile", PADS_IN_TILE, bf16_corner),
+    HABIT("pads_from_next_tile", PADS_FROM_NEXT_TILE, bf16_corner),
     HABIT("reverses_steps", REVERSES_STEPS, f32_steps),
     HABIT("steps_in_each_block", STEPS_IN_EACH_BLOCK, long_k),
     HABIT("beta_in_each_block", BETA_IN_EACH_BLOCK, long_k),
