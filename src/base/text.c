@@ -92,18 +92,22 @@ typedef enum destination {
     JSON_STRING,
 } destination;
 
+static bool must_escape(const char *at, uint32_t code, bool first_in_line, destination to) {
+    const bool kept = to == ANYWHERE || (to == LINES && (code == '\n' || code == '\t'));
+    return !kept && (is_control(code) || starts_command(at, first_in_line, to == LINES));
+}
+
 static char *clean(const char *text, destination to) {
     kb_text cleaned;
     FILE *out = kb_text_open(&cleaned);
     for (bool first_in_line = to != JSON_STRING; *text;) {
         uint32_t code = 0;
         const int length = decode_utf8((const unsigned char *)text, &code);
-        const bool kept = to == ANYWHERE || (to == LINES && (code == '\n' || code == '\t'));
         if (length == 0) {
             fputs("\xef\xbf\xbd", out);
         } else if (to == JSON_STRING && (code == '"' || code == '\\' || code == '\n')) {
             fprintf(out, "\\%c", code == '\n' ? 'n' : *text);
-        } else if (!kept && (is_control(code) || starts_command(text, first_in_line, to == LINES))) {
+        } else if (must_escape(text, code, first_in_line, to)) {
             fprintf(out, to == JSON_STRING || code > 0xff ? "\\u%04x" : "\\x%02x", (unsigned)code);
         } else {
             fwrite(text, 1, (size_t)length, out);

@@ -88,7 +88,7 @@ static kb_interval bounded(kb_interval time) {
 
 /* A median leaves out the rare slow calls that a mean holds, so one is never set against the other. */
 static bool only_one_has_a_mean(result_pair pair) {
-    return has_time(pair.before) && has_time(pair.after) &&
+    return pair.before && pair.after && has_time(pair.before) && has_time(pair.after) &&
            isnan(pair.before->time.mean_ns.middle) != isnan(pair.after->time.mean_ns.middle);
 }
 
