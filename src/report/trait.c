@@ -90,7 +90,9 @@ static void try_trait(search *self, const cell *column, trait candidate) {
         if (!fits && i < self->failed) {
             return;
         }
-        passing += fits && i >= self->failed;
+        /* 0 is a multiple of everything, but an empty case that passes says nothing about tails. */
+        const bool empty = candidate.relation == IS_NO_MULTIPLE && number_of(column[i].value) == 0;
+        passing += (fits || empty) && i >= self->failed;
     }
     if (passing < self->best_passing ||
         (passing == self->best_passing && candidate.relation < self->best.relation)) {

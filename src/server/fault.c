@@ -22,6 +22,8 @@ enum {
     WALK_SECONDS = 1,
 };
 
+#define DAMAGED ",\"stack_damaged\":true"
+
 static const kb_slot *_Atomic watched;
 static _Atomic pid_t reporter; /* the thread that is ending the process */
 static sigjmp_buf inquiry;     /* where it goes on if looking into the fault faults too */
@@ -69,6 +71,9 @@ typedef struct place {
 } place;
 
 #if defined(__x86_64__)
+/* qemu-user 7 enters a handler with the stack misaligned. */
+#define HANDLER __attribute__((force_align_arg_pointer))
+
 static place place_of(const ucontext_t *context) {
     const greg_t *registers = context->uc_mcontext.gregs;
     /* Bit 1 of a page fault's error code is set for a write. */
@@ -87,6 +92,8 @@ static bool may_need_alignment(const place *at) {
     return kb_x86_may_need_alignment((const unsigned char *)at->instruction);
 }
 #else
+#define HANDLER
+
 static place place_of(const ucontext_t *context) {
     /* The syndrome register is one of a chain of records; its bit 6 is set for a write. */
     enum {
@@ -165,6 +172,9 @@ static void put_caller(line *out, uintptr_t instruction) {
     while (i < count && (uintptr_t)frames[i] != instruction) {
         i++; /* this handler's own */
     }
+    /* This program's own code always has a caller, unless zeros were written over its return address. */
+    const char *home = kb_code_at(instruction).path;
+    put(out, i == count - 1 && home && !*home ? DAMAGED : "");
     for (const int first = i; own && i < count; i++) {
         /* A return address is just past its call. */
         const kb_code code = kb_code_at((uintptr_t)frames[i] - (i > first));
@@ -194,7 +204,7 @@ static void walk_stack(line *out, const place *at) {
         break;
     case SIGSEGV:
     case SIGBUS:
-        put(out, ",\"stack_damaged\":true");
+        put(out, DAMAGED);
         break;
     default:
         break;
@@ -208,14 +218,14 @@ static void read_instruction(line *out, uintptr_t address, const place *at) {
     }
 }
 
-static void end_inquiry(int number) {
+HANDLER static void end_inquiry(int number) {
     if (gettid() == reporter) {
         siglongjmp(inquiry, number);
     }
     tgkill(getpid(), reporter, number);
 }
 
-static void report_fault(int number, siginfo_t *info, void *context) {
+HANDLER static void report_fault(int number, siginfo_t *info, void *context) {
     static line out;
     static volatile bool inquiring;
     pid_t first = 0;
