@@ -81,9 +81,8 @@ static place place_of(const ucontext_t *context) {
                    (registers[REG_ERR] & 2) != 0};
 }
 
-/* A `ret` faults itself on a non-canonical address. Otherwise its target does, which is still on the stack.
- */
-static bool was_returning(const place *at, uintptr_t address) {
+/* A `ret` to a non-canonical address faults. Otherwise its target does, which is still on the stack. */
+__attribute__((no_sanitize_address)) static bool was_returning(const place *at, uintptr_t address) {
     return address == at->instruction ? ((const uintptr_t *)at->stack)[-1] == address
                                       : kb_x86_returns((const unsigned char *)at->instruction);
 }
@@ -214,7 +213,7 @@ static void walk_stack(line *out, const place *at) {
 static void read_instruction(line *out, uintptr_t address, const place *at) {
     if (sigsetjmp(inquiry, 0) == 0) {
         put(out, was_returning(at, address) ? ",\"returning\":true" : "");
-        put(out, may_need_alignment(at) ? "" : ",\"any_alignment\":true");
+        put(out, address == at->instruction || may_need_alignment(at) ? "" : ",\"any_alignment\":true");
     }
 }
 
