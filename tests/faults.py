@@ -53,7 +53,7 @@ class Suite:
     """One family's sweep on one plugin, run once for all its variants.
 
     `expected` gives each variant's Fault; or for one that passes, a part of its warning, or None.
-    `signatures` is how many distinct failures one fault may be listed as.
+    `signatures` is how many distinct failures one fault may be listed as, on ordinary or on special values.
     """
 
     def __init__(self, family, plugin, expected, axes=(), variants="*", options=(), signatures=2):
@@ -105,7 +105,7 @@ class Suite:
         failure = failed[0]["failure"]
         assert re.search(expected.message, failure["message"]), failure["message"]
         self._assert_shrunk(failure.get("shrunk") or failed[0]["case"], expected.shrunk)
-        signatures = {result["failure"]["signature"] for result in failed}
+        signatures = {result["failure"]["signature"].replace(", on special values", "") for result in failed}
         assert len(signatures) <= self.signatures, "one bug, listed many times"
         assert_reproduces(failure)
 

@@ -1,14 +1,20 @@
 """The sweep against deliberately broken f32 gemm kernels: the faults that any family's kernels can have."""
+import os
 import platform
+import re
 
 import numpy as np
 import pytest
 
 import faults
-from faults import Suite, built_in_outputs, each_fault, library
+from faults import SEEDS, Suite, assert_reproduces, built_in_outputs, each_fault, library
+from harness import BRIEF
 
 X86 = platform.machine() == "x86_64"
 UNIT = "m=1,n=1,k=1"
+FILES = "inputs.a=a.npy,inputs.b=b.npy"
+NEVER_WROTE = "got nan.*heap or stack memory that it never wrote"
+PAST_BLOCK = "up to 4 bytes past the end of a block of 72 bytes"
 
 
 def fault(kind, message, shrunk=UNIT):
@@ -45,6 +51,15 @@ EXPECTED = {
         "offset_of_a_in_int32": stray("reads .*8589934592 bytes before the start of a", 3),
         "offset_of_b_in_uint32": mismatch(shrunk=19),
         "offset_of_c_in_int32": stray("writes .*8589934592 bytes before the start of c", 3),
+        "uses_fresh_heap": mismatch(NEVER_WROTE),
+        "uses_fresh_aligned_heap": mismatch(NEVER_WROTE),
+        "uses_freed_heap": mismatch(NEVER_WROTE),
+        "uses_fresh_stack": mismatch(NEVER_WROTE),
+        "writes_after_workspace": stray(PAST_BLOCK + r" \(allocated in faults_memory.so\+0x"),
+        "writes_after_aligned_leak": stray(PAST_BLOCK),
+        "writes_before_workspace": stray("up to 4 bytes before the start of a block of 72 bytes"),
+        "writes_after_temporary": stray(PAST_BLOCK),
+        "right_with_its_heap": None,
     },
     "cases": {
         "m_tail": mismatch("never written.*the last row", "m=77,n=1,k=1"),
@@ -86,13 +101,21 @@ EXPECTED = {
         "tf32_inputs": mismatch(),
         "tf32_in_long_sums": mismatch(shrunk=3 * 9000),
         "split_bf16_inputs": mismatch(shrunk=4),
-        "skips_zeros_of_a": mismatch("expected nan"),
+        "skips_zeros_of_a": mismatch(r"expected nan.*from b\[0, 0\] = (nan|-?inf), a\[0, 0\] = -?0$"),
         "skips_zeros_of_b": mismatch("expected nan"),
         "max_drops_nan": mismatch("expected nan"),
         "keeps_result": mismatch("after an earlier call"),
         "packs_a_in_prepare": mismatch("after an earlier call"),
         "packs_b_once": mismatch("after an earlier call"),
         "varies": "results vary",
+        "replays_after_20": mismatch("it replays the output of an earlier call"),
+        "replays_after_250": mismatch("it replays the output of an earlier call"),
+        "idles_every_50th": mismatch("in call [0-9]*[05]0 since"),
+        "keeps_nan": mismatch("after a call on special values.*got nan", None),
+        "static_scratch": mismatch("while another thread calls it.*not_reentrant", None),
+        "declared_static_scratch": None,
+        "locked_scratch": None,
+        "thread_local_scratch": None,
     },
     "state": {
         "uncleared_accumulator": mismatch("register that it didn't clear"),
@@ -101,6 +124,10 @@ EXPECTED = {
         "changes_rounding": fault("state", "the rounding mode"),
         "sets_flush_to_zero": fault("state", "flush-to-zero"),
         "clears_flush_to_zero": fault("state", "flush-to-zero"),
+        "pool_flushes_to_zero": fault("state", "flush-to-zero in another of its threads"),
+        "pool_rounds_down": fault("state", "the rounding mode in another of its threads"),
+        "right_with_a_pool": None,
+        "right_with_amx": None,
         "omits_vzeroupper": "vzeroupper is missing",
         "uncleared_upper_half": mismatch("junk in the whole of every vector register"),
     },
@@ -136,9 +163,11 @@ EXPECTED = {
         "uses_what_it_reads": mismatch("poison got in"),
     },
 }
-NEED_AVX = {"omits_vzeroupper", "uncleared_upper_half"}
-# Hangs share a plugin with the other faults of a process, and get a shorter wait.
-SELECTIONS = {"hangs": {"variants": "hang*", "options": ("--timeout", 0.5)}, "process": {"variants": "[!h]*"}}
+NEEDS = {"omits_vzeroupper": "avx", "uncleared_upper_half": "avx", "right_with_amx": "amx"}
+# Hangs share a plugin with the other faults of a process, and get a shorter wait. Variants named
+# x.NAME have tests of their own.
+SELECTIONS = {"hangs": {"variants": "hang*", "options": ("--timeout", 0.5)}, "process": {"variants": "[!h]*"},
+              "values": {"variants": "[!x]*"}, "memory": {"variants": "[!x]*"}}
 SUITES = {group: Suite("gemm", "faults_" + group.replace("hangs", "process"), expected, axes="mnk",
                        **SELECTIONS.get(group, {}))
           for group, expected in EXPECTED.items()}
@@ -146,8 +175,10 @@ SUITES = {group: Suite("gemm", "faults_" + group.replace("hangs", "process"), ex
 
 @each_fault(*SUITES.values())
 def test_sweep_verdict(kbench, suite, name, seed):
-    if name in NEED_AVX and "avx" not in kbench.json("check", "gemm:" + UNIT)["machine"]["isas"]:
-        pytest.skip("needs AVX")
+    if name in NEEDS:
+        machine = kbench.json("check", "gemm:" + UNIT)["machine"]
+        if NEEDS[name] not in machine["isas"] + machine["unused_isas"]:
+            pytest.skip("needs " + NEEDS[name])
     suite.assert_verdict(name, seed)
 
 
@@ -155,6 +186,100 @@ def test_sweep_verdict(kbench, suite, name, seed):
 def test_repeat_offender_is_given_up(group, name, tries):
     statuses = [result["status"] for result in SUITES[group].results(name)]
     assert statuses[:tries] == ["fail"] * tries and set(statuses[tries:]) == {"skip"}
+
+
+def failures(kbench, case, plugin, variants, *options):
+    report = kbench.json("check", case, "--lib", library("faults_" + plugin), "--variant", variants, *options,
+                         code=1)
+    return [result["failure"] for result in report["results"] if result["status"] == "fail"]
+
+
+IN_ANY_FAMILY = {
+    "replays": "it replays the output of an earlier call",
+    "keeps_nan": "after a call on special values",
+    "uses_fresh_heap": "heap or stack memory that it never wrote",
+    "overruns_heap": "up to 4 bytes past the end of a block of 24 bytes",
+    "static_scratch": "while another thread calls it.*not_reentrant",
+}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("case", [
+    "gemm:m=5,n=6,k=7", "conv2d:c=2,h=4,k=3,r=1", "gelu:n=40", "softmax:rows=9,cols=7",
+    "embedding_bag:rows=9,dim=5,bags=8,bag_size=3,weights=per_index", "compare:op=lt,shape=70",
+    "minmax:op=max,shape=40"])
+def test_faults_of_any_family_need_no_sweep(kbench, case, seed):
+    report = kbench.json("check", case, "--lib", library("faults_any_family"), "--variant", "f.*", "--seed",
+                         seed, code=1)
+    results = {result["variant"][len("f."):]: result for result in report["results"]}
+    assert results["right"]["status"] == "pass"
+    for name, words in IN_ANY_FAMILY.items():
+        assert re.search(words, results[name].get("failure", {}).get("message", "")), results[name]
+        assert_reproduces(results[name]["failure"])
+
+
+def test_a_race_shows_on_one_cpu_and_in_run(kbench):
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(own)})
+    try:
+        [failure] = failures(kbench, "gemm:m=4,n=4,k=4", "values", "f.*_scratch")
+    finally:
+        os.sched_setaffinity(0, own)
+    assert "not_reentrant" in failure["message"] and failure["check"] == "repeat"
+    report = kbench.json("run", "gemm:m=24,n=24,k=24", "--lib", library("faults_any_family"), "--variant",
+                         "f.static_scratch", *BRIEF, code=1)
+    assert "not_reentrant" in report["results"][0]["failure"]["message"]
+
+
+def test_not_reentrant_is_an_allowance(kbench):
+    report = kbench.json("check", "gemm:m=4,n=4,k=4", "--lib", library("faults_values"), "--variant",
+                         "f.declared_static_scratch")
+    assert report["results"][0]["allowances"] == ["not called by two threads at once"]
+
+
+@pytest.mark.parametrize("ldb", [31509, 70000, 1 << 28])
+def test_a_read_one_stride_past_the_end_meets_its_own_guard(kbench, ldb):
+    case = f"gemm:m=126,n=1,k=126,layout=col,ldb={ldb}"
+    [failure] = failures(kbench, case, "memory", "f.x.reads_next_column")
+    assert failure["kind"] == "out_of_bounds" and "past the end of b" in failure["message"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("variant, k", [("tf32", 768), ("drops_last_term", 14336)])
+def test_own_inputs_get_the_checks_of_a_sweep_too(kbench, variant, k, seed):
+    random = np.random.default_rng(int(seed))
+    np.save(kbench.directory / "a.npy", random.uniform(0.5, 1, (2, k)).astype("f4"))
+    np.save(kbench.directory / "b.npy", random.uniform(0.5, 1, (k, 3)).astype("f4"))
+    [failure] = failures(kbench, f"gemm:m=2,n=3,k={k},{FILES}", "values", "f.x." + variant, "--seed", seed)
+    assert failure["message"].startswith("on generated inputs, c[")
+
+
+def test_inputs_that_leave_no_bound_are_never_a_pass(kbench):
+    np.save(kbench.directory / "a.npy", np.float32([[3e38, -3e38]]))
+    np.save(kbench.directory / "b.npy", np.ones((2, 1), "f4"))
+    report = kbench.json("check", f"gemm:m=1,n=1,k=2,{FILES}", "--variant", "scalar", code=2)
+    [result] = report["results"]
+    assert result["status"] == "error" and "no output element has a bound" in result["reason"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_sweep_shrinks_ordinary_and_special_failures_apart(kbench, seed):
+    found = failures(kbench, "gemm", "values", "f.x.two_bugs", "--level", "quick", "--seed", seed)
+    firsts = {failure["signature"]: failure for failure in reversed(found)}
+    ordinary, special = (firsts[f"mismatch: non-finite in c{end}"] for end in ("", ", on special values"))
+    assert ordinary["check"] == "random" and "gemm:m=3,n=1,k=1 " in ordinary["repro"]
+    assert special["check"] == "special" and re.search(r"gemm:m=[12],", special["repro"])
+
+
+def test_a_failure_names_the_inputs_of_its_element_and_no_others(kbench):
+    a, b = np.ones((2, 4), "f4"), np.ones((4, 3), "f4")
+    a[0, 2], a[1, 1], b[2, 0], b[3, 2] = 0, np.nan, -np.inf, np.inf
+    np.save(kbench.directory / "a.npy", a)
+    np.save(kbench.directory / "b.npy", b)
+    [failure] = failures(kbench, f"gemm:m=2,n=3,k=4,{FILES}", "values", "f.skips_zeros_of_a")
+    assert failure["message"].startswith("c[0, 0]: got 3, expected nan")
+    assert failure["message"].endswith("from b[2, 0] = -inf, a[0, 2] = 0, a[0, 0] = 1, a[0, 1] = 1, "
+                                       "b[0, 0] = 1, b[1, 0] = 1 and others")
 
 
 def test_reports_print_allowances(kbench):

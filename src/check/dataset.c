@@ -1,6 +1,5 @@
 #include "check/dataset.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +20,10 @@ double kb_dataset_bytes(const kb_stage *stage) {
         const kb_tensor *tensor = &stage->tensors[i];
         double size = (double)kb_dtype_size(tensor->type);
         double reference = tensor->exact ? size : 2 * sizeof(double);
-        double each =
-            (tensor->access & KB_READ ? size : 0) + (tensor->access & KB_WRITE ? size + reference : 0);
+        /* `repeat` keeps other values for those that may change between calls. */
+        double copies = tensor->constant ? 1 : 2;
+        double each = (tensor->access & KB_READ ? copies * size : 0) +
+                      (tensor->access & KB_WRITE ? size + reference : 0);
         bytes += each * (double)kb_tensor_elements(tensor);
     }
     return bytes;
@@ -179,22 +180,18 @@ void kb_dataset_solve(kb_dataset *data) {
     }
 }
 
-char *kb_dataset_describe_unbounded(const kb_dataset *data) {
-    int64_t total = 0, unbounded = 0;
+int64_t kb_dataset_count_unbounded(const kb_dataset *data, int64_t *total) {
+    int64_t unbounded = 0;
+    *total = 0;
     /* An interrupted reference is unfinished. */
     for (int i = 0; i < data->stage->count && !kb_interrupted(); i++) {
-        const int64_t count = data->expected[i].bound ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
-        for (int64_t at = 0; at < count; at++) {
+        const int64_t count = data->outputs[i] ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
+        for (int64_t at = 0; at < count && data->expected[i].bound; at++) {
             unbounded += isinf(data->expected[i].bound[at]) != 0;
         }
-        total += count;
+        *total += count;
     }
-    return unbounded
-               ? kb_format(
-                     "these inputs may overflow or have no defined result, so any value passes in %" PRId64
-                     " of %" PRId64 " output elements",
-                     unbounded, total)
-               : NULL;
+    return unbounded;
 }
 
 /* A word at a time, with no chain from one to the next: outputs run to hundreds of megabytes. */

@@ -42,8 +42,8 @@ bool kb_dataset_has_given_inputs(const kb_dataset *data);
 
 /* Computes the reference of the present inputs. It is unfinished if the run was interrupted. */
 void kb_dataset_solve(kb_dataset *data);
-/* Says how many elements of the reference have no bound, or is NULL if all have one. The caller frees it. */
-char *kb_dataset_describe_unbounded(const kb_dataset *data);
+/* How many elements of the reference have no bound, out of *total. */
+int64_t kb_dataset_count_unbounded(const kb_dataset *data, int64_t *total);
 
 /* Of the bits in `outputs`. */
 uint64_t kb_dataset_hash_outputs(const kb_dataset *data);

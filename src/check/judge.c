@@ -174,7 +174,7 @@ static char *number_text(kb_dtype type, double value) {
     return kb_format("%.*g", digits_for(type, value), isnan(value) ? NAN : value);
 }
 
-static char *element_text(kb_dtype type, const void *array, int64_t index) {
+char *kb_element_text(kb_dtype type, const void *array, int64_t index) {
     return type == KB_S64 ? kb_format("%" PRId64, ((const int64_t *)array)[index])
                           : number_text(type, kb_element_get(type, array, index));
 }
@@ -182,8 +182,8 @@ static char *element_text(kb_dtype type, const void *array, int64_t index) {
 static char *describe_values(const subject *self, int64_t index) {
     const double value = expected_at(self, index), bound = bound_at(self, index);
     const char *manner = !isfinite(value) ? "" : is_rounded(self) ? ", rounded" : " exactly";
-    char *got = element_text(self->type, self->got, index);
-    char *expected = self->exact ? element_text(self->type, self->standard.expected->exact, index)
+    char *got = kb_element_text(self->type, self->got, index);
+    char *expected = self->exact ? kb_element_text(self->type, self->standard.expected->exact, index)
                                  : number_text(self->type, value);
     char *text = bound > 0 ? kb_format("got %s, expected %s within %.2g%s", got, expected, bound,
                                        is_rounded(self) ? manner : "")
@@ -213,6 +213,7 @@ kb_judgement kb_judge(const kb_tensor *tensor, const void *dense, kb_standard st
     }
     const char *remark = NULL;
     char *element = kb_element_name(&result, wrong.first), *values = describe_values(&self, wrong.first);
+    judgement.first = wrong.first;
     judgement.symptom = symptom_of(&self, wrong, &remark);
     judgement.where = kb_footprint_describe(&footprint);
     judgement.message = kb_format("%s: %s%s; wrong: %s", element, values, remark, judgement.where);

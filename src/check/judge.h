@@ -8,6 +8,7 @@
 typedef struct kb_judgement {
     kb_accuracy accuracy;
     /* With mismatches: */
+    int64_t first;       /* the logical index of the first */
     const char *symptom; /* a word that is the same for errors of one sort */
     char *message;       /* names the first wrong element and where the others lie */
     char *where;         /* the latter alone: "the last 3 columns" */
@@ -21,6 +22,8 @@ typedef struct kb_standard {
 } kb_standard;
 
 kb_judgement kb_judge(const kb_tensor *tensor, const void *dense, kb_standard standard);
+/* An element's value as messages give it, allocated. */
+char *kb_element_text(kb_dtype type, const void *array, int64_t index);
 void kb_judgement_free(kb_judgement *judgement);
 
 #endif

@@ -8,11 +8,18 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "check/checks.h"
+#include "check/repeat.h"
 #include "check/sketch.h"
 
 static const double BUDGET_SECONDS = 8;
 /* While searching, a hang is only this long. The last word has the real timeout. */
 static const double SEARCH_TIMEOUT_SECONDS = 0.25;
+
+/* A race counts only if it shows this many times in a row. Otherwise the search would end on a case where it
+ * showed by luck, and the reproducer would pass. */
+enum {
+    RACE_TRIES = 3
+};
 
 typedef struct shrinker {
     const kb_trial *origin;
@@ -20,8 +27,13 @@ typedef struct shrinker {
     kb_settings settings;
     const char *signature, *check;
     double deadline;
+    bool thorough, zeroes_heap, names_inputs; /* as in kb_trial */
     kb_sketch best;
 } shrinker;
+
+static bool is_race(const shrinker *self) {
+    return strstr(self->signature, KB_OVERLAPPED) != NULL;
+}
 
 /* A failure's `check` stays that of its own case, so the message must name any other. */
 static char *shrunk_message(const shrinker *self, const kb_failure *failure) {
@@ -36,6 +48,10 @@ static bool fails_alike(const shrinker *self, const kb_case *problem, char **mes
     kb_trial trial;
     kb_error unused;
     kb_trial_open(&trial, self->origin->pool, &self->settings, problem, 0);
+    trial.thorough = self->thorough;
+    trial.sampled = true;
+    trial.zeroes_heap = self->zeroes_heap;
+    trial.names_inputs = self->names_inputs;
     const kb_entry *entry = kb_trial_enter(&trial, &self->offer);
     kb_check_trial(&trial, &unused);
     const kb_failure *failure = &entry->result.failure;
@@ -49,9 +65,13 @@ static bool fails_alike(const shrinker *self, const kb_case *problem, char **mes
 
 static bool try_sketch(shrinker *self, kb_sketch sketch) {
     kb_case problem;
-    if (kb_interrupted() || kb_now_seconds() > self->deadline || !kb_sketch_finish(&sketch, &problem) ||
-        !fails_alike(self, &problem, NULL)) {
+    if (kb_interrupted() || kb_now_seconds() > self->deadline || !kb_sketch_finish(&sketch, &problem)) {
         return false;
+    }
+    for (int i = 0; i < (is_race(self) ? RACE_TRIES : 1); i++) {
+        if (!fails_alike(self, &problem, NULL)) {
+            return false;
+        }
     }
     self->best = sketch;
     return true;
@@ -215,49 +235,75 @@ static void measure_overread(shrinker *self, const kb_case *problem, int64_t uni
     *message = longer;
 }
 
-static void adopt(kb_entry *entry, const char *id, const char *message) {
-    kb_failure *failure = &entry->result.failure;
-    free(failure->message);
-    failure->shrunk = kb_copy(id);
-    failure->message = entry->where ? kb_format("%s; before shrinking, in %s: %s", message,
-                                                entry->result.case_id, entry->where)
-                                    : kb_copy(message);
+/* Whether the failure comes and goes with the poison. Twice, since it may also do so by itself. */
+static bool needs_poison(shrinker *self, const kb_case *problem) {
+    bool follows = !self->settings.skipped[KB_CHECK_BOUNDS] && !is_race(self);
+    for (int i = 0; i < 4 && follows; i++) {
+        self->zeroes_heap = i % 2 == 0;
+        follows = fails_alike(self, problem, NULL) != self->zeroes_heap;
+    }
+    self->zeroes_heap = false;
+    return follows && !kb_interrupted();
+}
+
+/* Checks the case again as its reproducer will: in a fresh worker, with the real timeout. */
+static char *confirm(shrinker *self, const kb_case *problem) {
+    char *message = NULL;
+    self->settings.timeout = self->origin->settings->timeout;
+    self->thorough = self->names_inputs = true;
+    kb_pool_retire(self->offer.provider, problem->threads ? problem->threads : self->origin->threads);
+    fails_alike(self, problem, &message);
+    self->names_inputs = false;
+    self->thorough = strcmp(self->check, kb_check_names[KB_CHECK_REPEAT]) == 0;
+    return message;
 }
 
 void kb_shrink(const kb_trial *trial, kb_entry *entry) {
     kb_failure *failure = &entry->result.failure;
-    /* A file fits only its own case, and a failure in timing need not recur in a check. */
-    if (kb_case_has_files(trial->problem) || strcmp(failure->check, KB_TIMING_CHECK) == 0) {
+    /* A failure in timing need not recur in a check. */
+    if (strcmp(failure->check, KB_TIMING_CHECK) == 0 || strcmp(failure->check, "expect") == 0) {
         return;
     }
-    shrinker self = {trial,
-                     *entry->offer,
-                     *trial->settings,
-                     failure->signature,
-                     failure->check,
-                     kb_now_seconds() + BUDGET_SECONDS,
-                     kb_sketch_of(trial->problem)};
+    shrinker self = {.origin = trial,
+                     .offer = *entry->offer,
+                     .settings = *trial->settings,
+                     .signature = failure->signature,
+                     .check = failure->check,
+                     .deadline = kb_now_seconds() + BUDGET_SECONDS,
+                     .best = kb_sketch_of(trial->problem)};
     self.best.threads = trial->threads;
     self.settings.dump = NULL;
+    self.thorough = strcmp(failure->check, kb_check_names[KB_CHECK_REPEAT]) == 0 && !is_race(&self);
     if (failure->kind == KB_FAILURE_TIMEOUT) {
         self.settings.timeout =
             fmin(trial->timeout, SEARCH_TIMEOUT_SECONDS * (trial->pool->emulated ? 8 : 1));
     }
-    search(&self);
-
-    kb_case small;
-    kb_sketch_finish(&self.best, &small);
-    char *id = kb_case_id(&small), *message = NULL;
-    /* As the reproducer will run: in a fresh worker, with the real timeout. */
-    self.settings.timeout = trial->settings->timeout;
-    kb_pool_retire(self.offer.provider, small.threads);
-    const bool smaller = strcmp(id, trial->id) != 0 && fails_alike(&self, &small, &message);
-    if (smaller) {
-        adopt(entry, id, message);
+    /* A file fits only its own case. */
+    kb_case small = *trial->problem;
+    if (!kb_case_has_files(trial->problem)) {
+        search(&self);
+        kb_sketch_finish(&self.best, &small);
     }
-    if (entry->overread_unit) {
-        measure_overread(&self, smaller ? &small : trial->problem, entry->overread_unit, &failure->message);
+    const bool mismatch = failure->kind == KB_FAILURE_MISMATCH;
+    char *id = kb_case_id(&small), *message = strcmp(id, trial->id) != 0 ? confirm(&self, &small) : NULL;
+    failure->shrunk = message ? kb_copy(id) : NULL;
+    const kb_case *shown = message ? &small : trial->problem;
+    message = message || !mismatch ? message : confirm(&self, shown);
+    if (message) {
+        free(failure->message);
+        failure->message = message;
     }
-    free(message);
+    if (message && failure->kind != KB_FAILURE_TIMEOUT && needs_poison(&self, shown)) {
+        kb_extend_failure(entry,
+                          "it uses heap or stack memory that it never wrote, and passes if that holds zeros");
+    }
+    if (failure->shrunk && entry->where) {
+        char *before = kb_format("before shrinking, in %s: %s", entry->result.case_id, entry->where);
+        kb_extend_failure(entry, before);
+        free(before);
+    }
+    if (entry->overread_unit && !kb_case_has_files(shown)) {
+        measure_overread(&self, shown, entry->overread_unit, &failure->message);
+    }
     free(id);
 }

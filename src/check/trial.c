@@ -11,7 +11,10 @@
 
 /* `prepare` may compile code or pack weights. */
 enum {
-    PREPARE_TIMEOUTS = 4
+    PREPARE_TIMEOUTS = 4,
+    /* Cases on the command line come first, and a sweep starts with its smallest. */
+    THOROUGH_CASES = 16,
+    SAMPLED_ONE_IN = 8,
 };
 
 const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "special", "bounds",
@@ -38,6 +41,8 @@ void kb_trial_open(kb_trial *trial, kb_pool *pool, const kb_settings *settings, 
         .threads = problem->threads == KB_THREADS_ALL ? pool->host.all_threads : problem->threads,
         .timeout = settings->timeout > 0 ? settings->timeout : default_timeout(pool, problem),
         .check = kb_check_names[KB_CHECK_RANDOM],
+        .thorough = !pool->timed && (problem->spec || index < THOROUGH_CASES),
+        .sampled = pool->timed || kb_random_at(settings->seed, index) % SAMPLED_ONE_IN == 0,
     };
     kb_stage_plan(&trial->stage, &pool->arena, problem->family, problem->values);
     if (kb_guest_of(problem->family)) {
@@ -160,6 +165,12 @@ static cJSON *ask_about_case(kb_trial *trial, kb_entry *entry, const char *op, d
     cJSON_AddStringToObject(request, "variant", entry->offer->own_name);
     cJSON_AddStringToObject(request, "case", trial->worker_id);
     kb_json_add_whole(request, "threads", trial->threads);
+    if (trial->checking && (trial->thorough || trial->sampled)) {
+        cJSON_AddTrueToObject(request, "watch_threads");
+    }
+    if (trial->checking && !trial->settings->skipped[KB_CHECK_BOUNDS]) {
+        kb_json_add_whole(request, "fill", trial->zeroes_heap ? 0 : KB_HEAP_POISON);
+    }
     cJSON *tensors = cJSON_AddArrayToObject(request, "tensors");
     for (int i = 0; i < trial->stage.count; i++) {
         cJSON_AddItemToArray(tensors, kb_tensor_to_json(&trial->stage.tensors[i], &trial->stage.windows[i]));
@@ -188,6 +199,9 @@ static kb_entry *add_entry(kb_trial *trial, const kb_offer *offer) {
     if (offer->overread) {
         KB_APPEND(allowances->items, allowances->count,
                   kb_format("may read %" PRId64 " bytes past the end", offer->overread));
+    }
+    if (offer->not_reentrant) {
+        kb_strings_add(allowances, "not called by two threads at once");
     }
     KB_APPEND(trial->entries, trial->entry_count, (kb_entry){.offer = offer, .result = result, .slot = -1});
     return &trial->entries[trial->entry_count - 1];

@@ -45,6 +45,13 @@ typedef struct kb_trial {
     int64_t sets_used;  /* by timed calls, where they rotate through sets of inputs */
     bool bad_inputs;    /* the case's files can't be used */
 
+    bool checking; /* as opposed to timing */
+    /* A sweep affords what is costly, such as two callers at once, only on a sample of its cases. A thorough
+     * case gets all of that, and a second for `repeat`. */
+    bool sampled, thorough;
+    bool zeroes_heap;  /* a variant's fresh memory holds zeros, in place of poison */
+    bool names_inputs; /* a mismatch's message says which inputs feed the element, which takes time */
+
     kb_entry *entries;
     size_t entry_count;
 } kb_trial;

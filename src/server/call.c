@@ -8,7 +8,8 @@
 #include "tensor/stage.h"
 
 enum {
-    MOST_SAVED = 19
+    MOST_SAVED = 19,
+    STACK_FILLED = 32 << 10,
 };
 
 /* Shared with call_x86_64.S and call_aarch64.S, which have the offsets. */
@@ -88,9 +89,28 @@ static void read_own_state(const probe *frame, kb_call_findings *findings) {
 }
 #endif
 
-static void add_change(kb_call_findings *findings, char *text) {
-    kb_strings_add(&findings->changed, text);
+static void add_change(kb_strings *changed, char *text) {
+    kb_strings_add(changed, text);
     free(text);
+}
+
+void kb_describe_modes(uint64_t before, uint64_t after, const char *where, kb_strings *changed) {
+    for (size_t i = 0; i < KB_COUNT(modes); i++) {
+        if ((before ^ after) & modes[i].mask) {
+            add_change(changed, kb_format("%s%s (" MODE_REGISTER " went from %#" PRIx64 " to %#" PRIx64 ")",
+                                          modes[i].name, where, before, after));
+        }
+    }
+}
+
+/* Its array lies where the next function's will. */
+__attribute__((noinline, no_sanitize("address"))) static void fill_stack(uint16_t fill) {
+    uint16_t below[STACK_FILLED / sizeof fill];
+#pragma omp simd
+    for (size_t i = 0; i < KB_COUNT(below); i++) {
+        below[i] = fill;
+    }
+    __asm__ volatile("" : : "r"(below) : "memory");
 }
 
 int kb_call_probed(const kb_slot *slot, kb_vector_file vectors, bool hostile, kb_call_findings *findings) {
@@ -103,18 +123,16 @@ int kb_call_probed(const kb_slot *slot, kb_vector_file vectors, bool hostile, kb
     for (size_t i = 0; i < KB_COUNT(saved_names); i++) {
         frame.saved[i] = frame.junk + i;
     }
+    if (slot->guarded) {
+        fill_stack(slot->fill);
+    }
     int code = kb_call_with_probe(&frame);
     for (size_t i = 0; i < KB_COUNT(saved_names); i++) {
         if (frame.saved[i] != frame.junk + i) {
-            add_change(findings, kb_format("callee-saved register %s", saved_names[i]));
+            add_change(&findings->changed, kb_format("callee-saved register %s", saved_names[i]));
         }
     }
-    for (size_t i = 0; i < KB_COUNT(modes); i++) {
-        if ((frame.modes_before ^ frame.modes_after) & modes[i].mask) {
-            add_change(findings, kb_format("%s (" MODE_REGISTER " went from %#" PRIx64 " to %#" PRIx64 ")",
-                                           modes[i].name, frame.modes_before, frame.modes_after));
-        }
-    }
+    kb_describe_modes(frame.modes_before, frame.modes_after, "", &findings->changed);
     read_own_state(&frame, findings);
     return code;
 }

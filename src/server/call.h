@@ -19,8 +19,19 @@ typedef struct kb_call_findings {
     bool dirty_upper;   /* x86: vzeroupper is missing */
 } kb_call_findings;
 
+/* The bits of MXCSR or FPCR that are modes. The rest record exceptions. */
+#if defined(__x86_64__)
+#define KB_MODE_BITS 0xffc0U
+#else
+#define KB_MODE_BITS 0xffffffffU
+#endif
+
+/* Adds each mode that differs between two values of that register, in words that go on with `where`. */
+void kb_describe_modes(uint64_t before, uint64_t after, const char *where, kb_strings *changed);
+
 /* One call, with junk in the low 128 bits of the vector registers. A `hostile` one has junk in all of
- * their bits, and flush-to-zero on, which shows a kernel that resets the modes and doesn't restore them. */
+ * their bits, and flush-to-zero on, which shows a kernel that resets the modes and doesn't restore them.
+ * A guarded slot's stack starts out like its heap. */
 int kb_call_probed(const kb_slot *slot, kb_vector_file vectors, bool hostile, kb_call_findings *findings);
 
 /* `count` calls, at least 1, back to back. Returns the first status that isn't KB_OK. In assembly, with its

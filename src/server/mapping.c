@@ -1,6 +1,7 @@
 #include "server/mapping.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -8,16 +9,18 @@
 
 enum {
     LEAST_GUARD = 64 << 10,
+    TILE_STEPS = 16,
     /* Each stretch of pages takes two of a process's 65,530 mappings. Past this many, the rest is one. */
     MOST_EXTENTS = 1024,
     /* The supervisor may replace a spare's pages. A few then fault in faster than they could be mapped. */
     MOST_SPARE_BYTES = 256 << 10,
 };
 
-/* Wide enough that an index off by a whole tensor, or one that wrapped at 32 bits, still lands in it. */
-static int64_t guard_bytes(int64_t span) {
-    const int64_t most = (int64_t)1 << 35;
-    return kb_round_up(LEAST_GUARD + (2 * span < most ? 2 * span : most), kb_page_size());
+/* Wide enough that an index off by a whole tensor, by a tile's worth of steps along any axis, or one that
+ * wrapped at 32 bits, still lands in it. */
+static int64_t guard_bytes(const kb_runs *runs) {
+    const double reach = fmax(2 * (double)runs->span, TILE_STEPS * runs->longest_step);
+    return kb_round_up(LEAST_GUARD + (int64_t)fmin(reach, 0x1p35), kb_page_size());
 }
 
 static size_t sets_bytes(const kb_window *window) {
@@ -44,7 +47,7 @@ static bool map_extents(const kb_mapping *mapping, int protection) {
 
 static bool map_all(kb_mapping *mapping, bool writable) {
     const kb_window *window = &mapping->window;
-    const int64_t guard = guard_bytes(window->runs.span), page = kb_page_size();
+    const int64_t guard = guard_bytes(&window->runs), page = kb_page_size();
     const size_t bytes = (size_t)(2 * guard + kb_round_up(window->runs.span, page) + page);
     /* The hint is an address in use, so Linux ignores it. Without one, qemu-user never reuses addresses, and
      * keeps 6 MiB of page records for each GiB that was ever reserved. valgrind wants it aligned. */
@@ -82,6 +85,7 @@ static bool same_window(const kb_window *first, const kb_window *second) {
     return first->offset == second->offset && first->before == second->before &&
            first->after == second->after && first->refresh_sets == second->refresh_sets &&
            runs->count == others->count && runs->bytes == others->bytes &&
+           runs->longest_step == others->longest_step &&
            memcmp(runs->shape, others->shape, sizeof runs->shape) == 0 &&
            memcmp(runs->strides, others->strides, sizeof runs->strides) == 0;
 }

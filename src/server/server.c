@@ -10,15 +10,18 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "limits/peaks.h"
 #include "machine/host.h"
 #include "machine/isa.h"
-#include "server/call.h"
+#include "report/result.h"
+#include "server/checked.h"
 #include "server/fault.h"
+#include "server/heap.h"
 #include "server/libraries.h"
-#include "server/offload.h"
 #include "server/probes.h"
 #include "server/roofs.h"
 #include "server/stopwatch.h"
+#include "server/thread_modes.h"
 #include "worker/protocol.h"
 
 typedef struct server {
@@ -29,6 +32,7 @@ typedef struct server {
     kb_slot *slots; /* a free one has no variant */
     size_t slot_count;
     kb_mapping spare_mappings[KB_MAX_TENSORS];
+    bool guarded, watches_threads; /* as the latest `prepare` asked */
 } server;
 
 typedef kb_answer handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
@@ -56,7 +60,13 @@ static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error
     kb_json_add_strings(reply, "isas", &isas);
     kb_isa_add_unused(reply);
     cJSON_AddItemToObject(reply, "build", kb_build_json());
-    cJSON_AddItemToObject(reply, "variants", kb_catalog_json(&self->catalog));
+    cJSON *variants = kb_catalog_json(&self->catalog);
+    for (size_t i = 0; i < self->catalog.count; i++) {
+        if (self->catalog.variants[i].not_reentrant) {
+            cJSON_AddTrueToObject(cJSON_GetArrayItem(variants, (int)i), "not_reentrant");
+        }
+    }
+    cJSON_AddItemToObject(reply, "variants", variants);
     kb_catalog_add_families(&self->catalog, reply);
     cJSON_AddItemToObject(reply, "libraries", kb_loaded_libraries());
     kb_devices_describe(&self->catalog.devices, reply);
@@ -73,6 +83,12 @@ static kb_answer supports(server *self, const cJSON *request, cJSON *reply, kb_e
 }
 
 static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    /* What went unwatched is not the next variant's doing. */
+    if (kb_json_flag(request, "watch_threads") && !self->watches_threads && !self->catalog.devices.source) {
+        kb_reset_thread_modes(NULL);
+    }
+    self->watches_threads = kb_json_flag(request, "watch_threads");
+    self->guarded = kb_json_get(request, "fill") != NULL;
     size_t index = 0;
     while (index < self->slot_count && self->slots[index].variant) {
         index++;
@@ -92,30 +108,28 @@ static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_er
     return status;
 }
 
-static kb_slot *requested_slot(const server *self, const cJSON *request, kb_error *error) {
-    int64_t index = kb_json_whole(request, "slot", -1);
+static kb_slot *prepared_slot(const server *self, int64_t index, kb_error *error) {
     if (index < 0 || (size_t)index >= self->slot_count || !self->slots[index].prepared) {
         kb_error_set(error, KB_EXIT_USAGE, "that slot is not prepared");
         return NULL;
     }
-    kb_fault_watch(&self->slots[index]);
     return &self->slots[index];
+}
+
+static kb_slot *requested_slot(const server *self, const cJSON *request, kb_error *error) {
+    kb_slot *slot = prepared_slot(self, kb_json_whole(request, "slot", -1), error);
+    kb_fault_watch(slot);
+    return slot;
 }
 
 static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_slot *slot = requested_slot(self, request, error);
-    if (!slot) {
+    const int64_t beside = kb_json_whole(request, "beside", -1);
+    const kb_slot *other = beside >= 0 ? prepared_slot(self, beside, error) : NULL;
+    if (!slot || (beside >= 0 && !other)) {
         return KB_ANSWER_ERROR;
     }
-    if (slot->devices) {
-        return kb_offload_call(slot, reply, error);
-    }
-    kb_call_findings findings = {0};
-    int code = kb_call_probed(slot, self->vectors, kb_json_flag(request, "hostile"), &findings);
-    kb_json_add_strings(reply, "changed", &findings.changed);
-    cJSON_AddBoolToObject(reply, "dirty_upper", findings.dirty_upper);
-    kb_strings_free(&findings.changed);
-    return kb_slot_answer(slot, "run", code, error);
+    return kb_serve_call(slot, other, self->vectors, request, reply, error);
 }
 
 static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -170,8 +184,8 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"load", load, " op protocol library families only_families device "},
         {"list", list, " op "},
         {"supports", supports, " op variant case threads tensors "},
-        {"prepare", prepare, " op variant case threads tensors "},
-        {"call", call, " op slot hostile "},
+        {"prepare", prepare, " op variant case threads tensors fill watch_threads "},
+        {"call", call, " op slot hostile calls seconds keep beside "},
         {"time", time_slot, " op slot untimed_calls calls evict_bytes first_set "},
         {"release", release, " op slot "},
         {"peak", peak, " op isa type seconds "},
@@ -197,6 +211,9 @@ static cJSON *answer(server *self, const cJSON *request) {
     kb_answer status = dispatch(self, request, reply, &error);
     if (status == KB_ANSWER_FAILED && self->catalog.devices.faulted) {
         cJSON_AddStringToObject(reply, "kind", "crash");
+    } else if (self->guarded && !kb_heap_is_intact(&error)) {
+        status = KB_ANSWER_FAILED;
+        cJSON_AddStringToObject(reply, "kind", kb_failure_kind_name(KB_FAILURE_OUT_OF_BOUNDS));
     }
     kb_fault_watch(NULL);
     cJSON_AddStringToObject(reply, "status", kb_answer_names[status]);
@@ -215,6 +232,8 @@ noreturn void kb_serve(void) {
     /* A kernel's last lines then arrive even if it crashes. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     kb_fault_install();
+    /* Linux kills a process that uses AMX's tiles without asking, and a variant need only name its ISA. */
+    (void)kb_peak_loop_permitted(&(kb_peak_loop){.isa = "amx"});
 
     server self = {.vectors = kb_vector_file_detect()};
     kb_stopwatch_init(&self.stopwatch);

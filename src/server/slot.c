@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/calls.h"
+#include "server/heap.h"
 #include "spec/case.h"
 #include "worker/protocol.h"
 
@@ -26,9 +27,28 @@ static const cJSON *tensor_named(const cJSON *tensors, const char *name) {
     return NULL;
 }
 
+/* A case is prepared dozens of times in a row, and parsing it takes longer than a small one's call. */
+static bool parse_case(const char *text, kb_case *problem, kb_error *error) {
+    static char *last_text;
+    static kb_case last;
+    if (!last_text || strcmp(text, last_text) != 0) {
+        kb_case parsed = {0};
+        if (!kb_case_parse(text, &parsed, error)) {
+            kb_case_free(&parsed);
+            return false;
+        }
+        kb_case_free(&last);
+        free(last_text);
+        last = parsed;
+        last_text = kb_copy(text);
+    }
+    *problem = last;
+    return true;
+}
+
 /* The family only says which tensors it expects, and in what order. Their layout is the request's. */
 static bool read_job(const cJSON *request, job *work, kb_error *error) {
-    if (!kb_case_parse(kb_json_string(request, "case", ""), &work->problem, error)) {
+    if (!parse_case(kb_json_string(request, "case", ""), &work->problem, error)) {
         kb_error_prefix(error, "this build doesn't know the case");
         return false;
     }
@@ -109,7 +129,9 @@ static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error
         return KB_ANSWER_ERROR;
     }
     slot->state = slot->devices ? kb_devices_chosen(slot->devices) : slot->variant->context;
+    kb_heap_guard(slot->guarded, slot->fill);
     int code = slot->variant->prepare ? slot->variant->prepare(slot->problem, &slot->state) : KB_OK;
+    kb_heap_guard(false, 0);
     slot->prepared = code == KB_OK;
     if (code == KB_UNSUPPORTED) {
         const char *reason = "the variant's prepare declined this case";
@@ -128,15 +150,20 @@ kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request,
     if (read_job(request, &work, error) &&
         is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
         slot->devices = slot->variant->device ? &catalog->devices : NULL;
+        /* A driver's memory and threads are its own affair. */
+        slot->guarded = kb_json_get(request, "fill") && !slot->devices;
+        slot->fill = (uint16_t)kb_json_whole(request, "fill", 0);
+        slot->watches_threads = kb_json_flag(request, "watch_threads") && !catalog->devices.source;
         status = prepare ? prepare_variant(slot, &work, error) : KB_ANSWER_OK;
     }
-    kb_case_free(&work.problem);
     return status;
 }
 
 void kb_slot_close(kb_slot *slot) {
     if (slot->prepared && slot->variant->release) {
+        kb_heap_guard(slot->guarded, slot->fill);
         slot->variant->release(slot->state);
+        kb_heap_guard(false, 0);
     }
     for (int i = 0; i < slot->tensor_count; i++) {
         kb_mapping_close(&slot->mappings[i], &slot->spares[i]);

@@ -17,6 +17,9 @@ typedef struct kb_slot {
     kb_mapping *spares;  /* the worker's, one for each place in `mappings`; set it before preparing */
     kb_devices *devices; /* NULL unless it is a device variant */
     bool uploaded;
+    /* For the checks: its heap blocks have guards and start full of `fill`; its threads' modes are read. */
+    bool guarded, watches_threads;
+    uint16_t fill;
 } kb_slot;
 
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.

@@ -1,5 +1,6 @@
 #include "tensor/layout.h"
 
+#include <math.h>
 #include <string.h>
 
 int64_t kb_tensor_elements(const kb_tensor *tensor) {
@@ -64,11 +65,16 @@ int64_t kb_element_at(const kb_tensor *tensor, int64_t offset) {
 }
 
 kb_runs kb_runs_of(const kb_tensor *tensor) {
-    if (kb_tensor_elements(tensor) == 0) {
-        return (kb_runs){0};
-    }
     const int64_t size = (int64_t)kb_dtype_size(tensor->type);
-    kb_runs runs = {.count = 1, .bytes = size, .span = size};
+    kb_runs runs = {0};
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        runs.longest_step = fmax(runs.longest_step, (double)tensor->strides[axis] * (double)size);
+    }
+    if (kb_tensor_elements(tensor) == 0) {
+        return runs;
+    }
+    runs.count = 1;
+    runs.bytes = runs.span = size;
     for (int axis = next_axis(tensor, 0); axis >= 0; axis = next_axis(tensor, tensor->strides[axis])) {
         int64_t length = tensor->shape[axis], stride = tensor->strides[axis] * size;
         if (runs.rank == 0 && stride == runs.bytes) {
@@ -152,7 +158,11 @@ static void copy_tensor(const copy *job, const char *from, char *to) {
     const kb_tensor *tensor = job->tensor;
     const int last = tensor->rank - 1;
     const int64_t elements = kb_tensor_elements(tensor);
-    if (elements <= 1) {
+    bool alike = true;
+    for (int axis = 0; axis <= last; axis++) {
+        alike = alike && (tensor->shape[axis] == 1 || job->from_strides[axis] == job->to_strides[axis]);
+    }
+    if (elements <= 1 || alike) {
         memcpy(to, from, (size_t)(elements * job->size));
         return;
     }

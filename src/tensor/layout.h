@@ -17,6 +17,7 @@ int64_t kb_element_at(const kb_tensor *tensor, int64_t offset);
 typedef struct kb_runs {
     int64_t count, bytes; /* how many runs, and the length of each */
     int64_t span;         /* from the first element to the end of the last */
+    double longest_step;  /* along any axis, even one of length 1, whose stride a kernel may still take */
     int rank;
     int64_t shape[KB_MAX_RANK], strides[KB_MAX_RANK]; /* of the runs, innermost first */
 } kb_runs;

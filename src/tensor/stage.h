@@ -9,8 +9,10 @@
 #define KB_POISON 0x7fa5a5a5U
 /* About 1.5e16: harmless times 0, and far from any right answer. */
 #define KB_JUNK 0x5a5a5a5aU
+/* For a kernel's own memory, whose type is unknown: repeated, it is a NaN in every floating type. */
+#define KB_HEAP_POISON 0x7ffbU
 
-/* Those patterns are f32 values. This gives four bytes that repeat to the like of one in any type. */
+/* The first two are f32 values. This gives four bytes that repeat to the like of one in any type. */
 uint32_t kb_pattern_for(kb_dtype type, uint32_t pattern);
 
 enum {

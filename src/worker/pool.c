@@ -226,6 +226,7 @@ static bool read_offers(kb_provider *provider, const char *label, kb_error *erro
             .unusable = kb_json_string(item, "unusable", NULL),
             .alignment = kb_json_whole(item, "alignment", 0),
             .overread = kb_json_whole(item, "overread", 0),
+            .not_reentrant = kb_json_flag(item, "not_reentrant"),
             .device = kb_json_flag(item, "on_device") ? device : NULL,
         };
         if (kb_provider_is(provider, "cblas")) {

@@ -29,6 +29,8 @@ typedef struct kb_offer {
     const char *isa;      /* or NULL */
     const char *unusable; /* why that ISA can't run, or NULL */
     int64_t alignment, overread;
+    bool not_reentrant;
+    size_t cases_checked;
     const cJSON *device; /* that it computes on, with "name", "type" and "driver"; or NULL */
 } kb_offer;
 

@@ -93,9 +93,11 @@ bool kb_knows_members(const cJSON *object, const char *known, kb_error *error) {
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, object) {
         const char *name = member->string ? member->string : "";
-        char word[64];
-        snprintf(word, sizeof word, " %s ", name);
-        if (!strstr(known, word)) {
+        const char *at = *name ? strstr(known, name) : NULL;
+        while (at && (at == known || at[-1] != ' ' || at[strlen(name)] != ' ')) {
+            at = strstr(at + 1, name);
+        }
+        if (!at) {
             return KB_FAIL(error, KB_EXIT_USAGE, "this build doesn't know the request's \"%s\"", name);
         }
     }

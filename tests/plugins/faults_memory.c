@@ -1,4 +1,8 @@
 /* Kernels that touch what they must not, or find it in the wrong place. */
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "faults.h"
 
 #if defined(__x86_64__)
@@ -168,6 +172,86 @@ KERNEL(offset_of_c_in_int32) {
     return KB_OK;
 }
 
+/* As a loop over columns that is unrolled by two would. */
+KERNEL(reads_next_column) {
+    const kb_gemm *p = problem;
+    touch(p->b + p->ldb);
+    return multiply(p);
+}
+
+CASES(one_far_column, has_products(p) && p->col_major && !p->transb && p->n == 1 && p->ldb >= 1024)
+
+enum {
+    WORKSPACE_BYTES = 72
+};
+
+static int new_workspace(const void *problem, void **state) {
+    (void)problem;
+    *state = malloc(WORKSPACE_BYTES);
+    return *state ? KB_OK : KB_NO_MEMORY;
+}
+
+static int new_aligned_workspace(const void *problem, void **state) {
+    (void)problem;
+    return posix_memalign(state, 4096, WORKSPACE_BYTES) ? KB_NO_MEMORY : KB_OK;
+}
+
+KERNEL(uses_fresh_heap) {
+    const kb_gemm *p = problem;
+    multiply(p);
+    p->c[0] += 0 * ((const volatile float *)state)[5];
+    return KB_OK;
+}
+
+KERNEL(uses_freed_heap) {
+    float *volatile block = calloc(1, WORKSPACE_BYTES);
+    void *volatile freed = block;
+    free(freed);
+    return uses_fresh_heap(problem, block);
+}
+
+KERNEL(uses_fresh_stack) {
+    float tile[512];
+    float *volatile hidden = tile;
+    return uses_fresh_heap(problem, hidden);
+}
+
+KERNEL(writes_after_workspace) {
+    ((volatile float *)state)[WORKSPACE_BYTES / 4] = 0;
+    return multiply(problem);
+}
+
+KERNEL(writes_before_workspace) {
+    ((volatile float *)state)[-1] = 0;
+    return multiply(problem);
+}
+
+KERNEL(writes_after_temporary) {
+    void *volatile block = malloc(WORKSPACE_BYTES);
+    writes_after_workspace(problem, block);
+    free(block);
+    return KB_OK;
+}
+
+/* A block keeps its contents and its alignment, whichever way it comes and grows. */
+KERNEL(right_with_its_heap) {
+    const size_t most = 300000;
+    char *volatile zeros = calloc(most, 1), *volatile grown = NULL,
+                   *volatile page = aligned_alloc(4096, 4096);
+    bool kept = zeros[most - 1] == 0 && (uintptr_t)page % 4096 == 0;
+    for (size_t size = 1; size < most; size *= 7) {
+        grown = realloc(grown, size);
+        kept = kept && (size == 1 || grown[size / 7 - 1] == 'x') && malloc_usable_size(grown) >= size;
+        memset(grown, 'x', malloc_usable_size(grown));
+    }
+    free(page);
+    free(grown);
+    free(zeros);
+    return kept ? multiply(problem) : KB_FAILED;
+}
+
+#define WITH_WORKSPACE(function) .prepare = (function), .release = free
+
 static const kb_variant variants[] = {
     {FAULT(reads_after_a, small)},
     {FAULT(reads_after_b, tail_of_five)},
@@ -188,5 +272,15 @@ static const kb_variant variants[] = {
     {FAULT(offset_of_a_in_int32, far_rows_of_a)},
     {FAULT(offset_of_b_in_uint32, far_rows_of_b)},
     {FAULT(offset_of_c_in_int32, far_rows_of_c)},
+    {NAMED("x.reads_next_column", reads_next_column, one_far_column)},
+    {FAULT(uses_fresh_heap, small), WITH_WORKSPACE(new_workspace)},
+    {NAMED("uses_fresh_aligned_heap", uses_fresh_heap, small), WITH_WORKSPACE(new_aligned_workspace)},
+    {FAULT(uses_freed_heap, small)},
+    {FAULT(uses_fresh_stack, small)},
+    {FAULT(writes_after_workspace, small), WITH_WORKSPACE(new_workspace)},
+    {NAMED("writes_after_aligned_leak", writes_after_workspace, small), .prepare = new_aligned_workspace},
+    {FAULT(writes_before_workspace, small), WITH_WORKSPACE(new_workspace)},
+    {FAULT(writes_after_temporary, small)},
+    {FAULT(right_with_its_heap, small)},
 };
 KB_PLUGIN(variants)

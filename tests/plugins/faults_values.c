@@ -1,5 +1,6 @@
 /* Kernels that are wrong only for some values, or only after an earlier call; and one that is right. */
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,6 +111,7 @@ KERNEL(max_drops_nan) {
 /* Room for any matrix of a `small` case. */
 typedef struct memo {
     bool filled;
+    int calls;
     float values[16];
 } memo;
 
@@ -188,6 +190,82 @@ KERNEL(varies) {
 
 CASES(roomy, has_products(p) && is_within(p, 17) && p->k > 14)
 
+static int replay_after(const kb_gemm *p, memo *kept, int calls) {
+    const matrix c = c_of(p, 0);
+    if (++kept->calls <= calls) {
+        multiply(p);
+        copy(c, kept_in(kept, c, false));
+    }
+    copy(kept_in(kept, c, false), c);
+    return KB_OK;
+}
+
+KERNEL(replays_after_20) {
+    return replay_after(problem, state, 20);
+}
+
+KERNEL(replays_after_250) {
+    return replay_after(problem, state, 250);
+}
+
+KERNEL(idles_every_50th) {
+    return ++((memo *)state)->calls % 50 ? multiply(problem) : KB_OK;
+}
+
+/* Clears its workspace by multiplying it by 0. */
+KERNEL(keeps_nan) {
+    const kb_gemm *p = problem;
+    float *kept = ((memo *)state)->values;
+    multiply(p);
+    p->c[0] += 0 * *kept;
+    *kept = p->c[0];
+    return KB_OK;
+}
+
+static int multiply_through(float *scratch, const void *problem) {
+    kb_gemm p = *(const kb_gemm *)problem;
+    copy(a_of(&p, 0), matrix_of(scratch, p.m, p.k, 4, p.col_major != p.transa));
+    p.a = scratch;
+    p.lda = 4;
+    return multiply(&p);
+}
+
+KERNEL(static_scratch) {
+    static float scratch[16];
+    return multiply_through(scratch, problem);
+}
+
+KERNEL(locked_scratch) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    static_scratch(problem, state);
+    pthread_mutex_unlock(&lock);
+    return KB_OK;
+}
+
+KERNEL(thread_local_scratch) {
+    static _Thread_local float scratch[16];
+    return multiply_through(scratch, problem);
+}
+
+/* Two bugs with one symptom, of which the one on special values shows in every case. */
+KERNEL(two_bugs) {
+    const kb_gemm *p = problem;
+    multiply_with(p, product_without_nan);
+    if (p->m >= 3) {
+        p->c[0] = INFINITY;
+    }
+    return KB_OK;
+}
+
+KERNEL(drops_last_term) {
+    kb_gemm p = *(const kb_gemm *)problem;
+    p.k--;
+    return multiply(&p);
+}
+
+CASES(model_sums, has_products(p) && p->m == 2 && p->n == 3 && (p->k == 768 || p->k == 14336))
+
 #define WITH_MEMO .prepare = new_memo, .release = free
 
 static const kb_variant variants[] = {
@@ -209,5 +287,16 @@ static const kb_variant variants[] = {
     {FAULT(packs_a_in_prepare, plain), .prepare = pack_a, .release = free},
     {FAULT(packs_b_once, plain), WITH_MEMO},
     {FAULT(varies, roomy), WITH_MEMO},
+    {FAULT(replays_after_20, plain), WITH_MEMO},
+    {FAULT(replays_after_250, plain), WITH_MEMO},
+    {FAULT(idles_every_50th, plain), WITH_MEMO},
+    {FAULT(keeps_nan, small), WITH_MEMO},
+    {FAULT(static_scratch, plain)},
+    {NAMED("declared_static_scratch", static_scratch, plain), .not_reentrant = true},
+    {FAULT(locked_scratch, plain)},
+    {FAULT(thread_local_scratch, plain)},
+    {NAMED("x.two_bugs", two_bugs, small)},
+    {NAMED("x.tf32", tf32_inputs, model_sums)},
+    {NAMED("x.drops_last_term", drops_last_term, model_sums)},
 };
 KB_PLUGIN(variants)
