@@ -133,8 +133,7 @@ kb_answer kb_call_overlapped(const kb_slot *slot, const kb_slot *other, int64_t 
     }
     shared.second = kb_snapshot_take(other);
     /* The handler stays, since an emulator may deliver a signal after its timer is cancelled. */
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_way, .sa_flags = SA_RESTART | SA_ONSTACK},
-              NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_way, .sa_flags = SA_RESTART}, NULL);
     const int code = call_in_turns(slot, overlaps, seconds);
     set_timer(0);
     shared.over = true;
