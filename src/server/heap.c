@@ -277,7 +277,10 @@ EXPORTED size_t malloc_usable_size(void *data) {
     if (found) {
         return found->size;
     }
-    void *symbol = next ? next : (next = dlsym(RTLD_NEXT, "malloc_usable_size"));
+    void *symbol = next;
+    if (!symbol) {
+        next = symbol = dlsym(RTLD_NEXT, "malloc_usable_size");
+    }
     size_t (*plain_usable_size)(void *) = NULL;
     memcpy(&plain_usable_size, &symbol, sizeof symbol);
     return plain_usable_size(data);
