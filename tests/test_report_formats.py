@@ -11,8 +11,10 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy
 import pytest
 
+from harness import BRIEF, plugin
 from reports import CASE, FAILURE, FIXTURES, failed, render, report, result, save, skipped
 
 COMPARE_PY = "/usr/share/benchmark/compare.py"
@@ -230,6 +232,27 @@ def test_junit_names_are_unique(kbench):
 def test_junit_has_an_error_where_the_exit_code_is_2(kbench, document, words):
     done = kbench("report", save(kbench, "r.json", document), "--exit-code", "--format", "junit", code=2)
     assert words in ElementTree.fromstring(done.stdout).find(".//error").get("message")
+
+
+@pytest.mark.parametrize("command", ["check", "run", "ab"])
+@pytest.mark.parametrize("cases, variants, words", [
+    (["gemm:m=2,n=2,k=2,dtype=bf16"], "good", "ran no case"),
+    (["gelu:n=8", "gemm:m=2,n=2,k=2,transa=true"], "scalar,good", "ran no case"),
+    (["embedding_bag:rows=2,dim=2,inputs.indices=i.npy,inputs.offsets=o.npy"], "scalar",
+     "files can't be used")])
+def test_a_run_that_exits_2_says_so_in_what_it_writes(kbench, command, cases, variants, words):
+    numpy.save(kbench.directory / "i.npy", numpy.int64([7]))
+    numpy.save(kbench.directory / "o.npy", numpy.int64([0, 1]))
+    if command == "ab":
+        variants = variants.split(",")[-1]
+        side = plugin() if variants == "good" else kbench.path
+        sources = ["--old", side, "--new", side]
+    else:
+        sources = ["--lib", plugin()] if "good" in variants else []
+    done = kbench(command, *cases, *sources, "--variant", variants, *BRIEF * (command != "check"),
+                  "-o", "r.json", "--format", "junit", code=2)
+    assert any(words in error.get("message") for error in ElementTree.fromstring(done.stdout).iter("error"))
+    assert words in kbench("report", "r.json", "--exit-code", "--format", "md", code=2).stdout
 
 
 def test_junit_is_well_formed_with_any_text(kbench):

@@ -138,7 +138,9 @@ static void save_checkpoint(const campaign *self) {
 
 static void keep_results(campaign *self, kb_trial *trial, size_t index) {
     case_results *kept = &self->results[index];
-    self->exit = kb_exit_worst(self->exit, trial->bad_inputs ? KB_EXIT_USAGE : KB_EXIT_OK);
+    if (trial->bad_inputs && !self->report.usage_error) {
+        self->report.usage_error = kb_copy("a case's files can't be used; the report's errors say why");
+    }
     for (size_t i = 0; i < trial->entry_count; i++) {
         self->exit = kb_exit_worst(self->exit, kb_result_exit(&trial->entries[i].result, self->plan->strict));
         KB_APPEND(kept->items, kept->count, trial->entries[i].result);
@@ -268,6 +270,10 @@ static void finish(campaign *self) {
     }
     self->report.shard = kb_lineup_shard_json(&self->lane.lineup, &plan->shard);
     kb_lane_add_libraries(&self->lane, self->report.libraries);
+    if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &plan->shard, &error)) {
+        free(self->report.usage_error);
+        self->report.usage_error = kb_copy(error.message);
+    }
     if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
         complain(self, &error);
     } else {
@@ -279,7 +285,8 @@ static void finish(campaign *self) {
     if (plan->variants.count == 0) {
         kb_doubt_references(&self->report);
     }
-    if (self->report.complete && !kb_lineup_audit(&self->lane.lineup, &plan->shard, &error)) {
+    if (self->report.usage_error) {
+        kb_error_set(&error, KB_EXIT_USAGE, "%s", self->report.usage_error);
         complain(self, &error);
     }
     if (kb_interrupted()) {

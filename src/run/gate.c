@@ -281,19 +281,15 @@ static kb_exit finish(gate *self, kb_error *error) {
     note_skipped_checks(self);
     describe(self, comparison);
     kb_accept_apply(&self->accepted, comparison);
-    kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
-    if (kb_interrupted()) {
-        return KB_EXIT_SIGNAL + kb_interrupted();
-    }
+    /* With nothing compared, the audit gives the reason. */
     if (self->bad_inputs) {
-        kb_error_set(error, KB_EXIT_USAGE, "a case's files can't be used; the comparison's errors say why");
-        return error->exit;
+        comparison->usage_error = kb_copy("a case's files can't be used; the comparison's errors say why");
+    } else if (comparison->complete && kb_comparison_exit(comparison, error) != KB_EXIT_FAILED &&
+               !kb_lineup_audit(&self->lineup, &self->plan->shard, error)) {
+        comparison->usage_error = kb_copy(error->message);
     }
-    /* With nothing compared, this adds the reason. */
-    if (exit != KB_EXIT_FAILED && !kb_lineup_audit(&self->lineup, &self->plan->shard, error)) {
-        return error->exit;
-    }
-    return exit;
+    const kb_exit exit = kb_outputs_gate(comparison, self->plan->format, &self->plan->outputs, error);
+    return kb_interrupted() ? (kb_exit)(KB_EXIT_SIGNAL + kb_interrupted()) : exit;
 }
 
 static bool read_inputs(gate *self, kb_error *error) {
