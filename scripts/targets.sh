@@ -12,8 +12,8 @@ trap 'rm -rf "$work"' EXIT
 
 # The name of oneDNN's file, which has its version; empty if the plugin doesn't load.
 onednn=$("$KBENCH" check gelu:n=1 --lib onednn --variant onednn --format json 2>/dev/null |
-    jq -r 'first(.libraries[].path | select(test("libdnnl")))' | xargs -r -d '\n' realpath) || true
-onednn=${onednn##*/libdnnl.so.}
+    jq -r 'first(.libraries[].path | select(test("libdnnl")))') || true
+onednn=${onednn##*libdnnl.so.}
 
 # shellcheck disable=SC2053 # a glob on purpose
 is_wanted() { [[ $1 == $wanted ]]; }

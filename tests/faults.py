@@ -41,8 +41,8 @@ def library(plugin):
     return f"f={BUILD}/tests/plugins/{plugin}.so"
 
 
-def assert_reproduces(failure):
-    done = subprocess.run(failure["repro"] + " --format json", shell=True, cwd=BUILD, capture_output=True,
+def assert_reproduces(failure, cwd=BUILD):
+    done = subprocess.run(failure["repro"] + " --format json", shell=True, cwd=cwd, capture_output=True,
                           text=True, timeout=300)
     assert done.returncode == 1, done.stderr
     [again] = json.loads(done.stdout)["results"]

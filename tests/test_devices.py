@@ -1,5 +1,6 @@
 """Device variants in the harness, on tests/devices/fake.c, whose clock is made up."""
 import json
+import os
 import shlex
 
 import pytest
@@ -99,7 +100,8 @@ def test_faults_in_timing_fail_and_their_reproducers_keep_the_device(kbench, fau
     failure = result["failure"]
     assert (failure["kind"], failure["check"], result.get("time")) == (kind, "timing", None)
     assert words in failure["message"]
-    again = only(kbench.json(*shlex.split(failure["repro"])[1:], *BRIEF, env={"FAKE_FAULT": fault}, code=1))
+    words = shlex.split(os.path.expandvars(failure["repro"]))
+    again = only(kbench.json(*words[1:], *BRIEF, env={"FAKE_FAULT": fault}, code=1))
     assert (again["device"], again["failure"]["kind"]) == ("Fake Card", kind)
 
 

@@ -71,7 +71,7 @@ def test_int8_saturation_shrinks_to_two_products(kbench):
     [result] = check(kbench, f"{GEMM},dtype=u8s8s32", code=1)
     assert result["failure"]["shrunk"] == "gemm:dtype=u8s8s32,m=1,n=1,k=2"
     assert re.search(r"got (32767|-32768), expected -?\d{5} exactly", result["failure"]["message"])
-    assert_reproduces(result["failure"])
+    assert_reproduces(result["failure"], kbench.directory)
 
 
 @pytest.mark.parametrize("case", [

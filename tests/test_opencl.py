@@ -1,5 +1,6 @@
 """The opencl plugin on PoCL: the sweep, planted bugs, and a driver that fails."""
 import re
+import os
 import shlex
 import shutil
 
@@ -66,7 +67,8 @@ def test_planted_bugs_fail_with_the_right_kind(kbench, bug, kind, message):
     case = "gemm:m=1,n=1,k=3" if bug == "writes_input" else TINY + ",ldc=7"
     failure = only(kbench.json("check", case, *PLANTED, env={"PLANTED_BUG": bug}, code=1))["failure"]
     assert failure["kind"] == kind and re.search(message, failure["message"]), failure
-    again = only(kbench.json(*shlex.split(failure["repro"])[1:], env={"PLANTED_BUG": bug}, code=1))
+    words = shlex.split(os.path.expandvars(failure["repro"]))
+    again = only(kbench.json(*words[1:], env={"PLANTED_BUG": bug}, code=1))
     assert again["failure"]["kind"] == kind
 
 

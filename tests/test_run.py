@@ -95,8 +95,9 @@ def test_a_cblas_library_is_named_timed_and_recorded(kbench):
                          "--variant", "tiny,other", "--baseline", "other", *BRIEF)
     assert [(result["variant"], result["speedup"] > 0) for result in report["results"]] == [
         ("tiny", True), ("other", True)]
-    entries = [entry for entry in report["libraries"] if entry["path"] == os.path.realpath(cblas())]
-    assert [entry["provider"] for entry in entries] == [str(cblas()), f"other={cblas()}"]
+    entries = [entry for entry in report["libraries"] if entry["path"].endswith(cblas().name)]
+    shown = entries[0]["path"]
+    assert [entry["provider"] for entry in entries] == [shown, f"other={shown}"]
     assert all(entry.get("build_id") or entry.get("hash") for entry in entries)
 
 

@@ -130,7 +130,8 @@ def test_what_ran_in_no_shard_is_found_by_the_join(kbench):
     command = ("check", "softmax:rows=2,cols=70", "gemm:m=2,n=2,k=2,transa=true", *habits("scalar", "good"))
     complaint = kbench(*command, code=2).stderr
     assert "ran no case" in complaint
-    assert kbench("report", *shards(kbench, 2, *command), "--exit-code", code=2).stderr == complaint
+    joined = kbench("report", *shards(kbench, 2, *command), "--exit-code", code=2).stderr
+    assert joined.split("harness.so")[1:] == complaint.split("harness.so")[1:]
 
 
 @pytest.fixture(scope="module")

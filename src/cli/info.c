@@ -13,6 +13,8 @@
 #include "machine/noise.h"
 #include "measure/limit_table.h"
 #include "registry.h"
+#include "report/json_writer.h"
+#include "report/redact.h"
 #include "report/section_limits.h"
 #include "report/summary.h"
 
@@ -180,6 +182,7 @@ static void print_table(const cJSON *info) {
     const cJSON *machine = kb_json_get(info, "machine");
     print_row("CPU", kb_format("%s (%s)", kb_json_string(machine, "cpu", ""),
                                kb_json_string(machine, "vendor", "")));
+    print_row("Label", kb_copy(kb_json_string(machine, "label", "")));
     print_row("Threads", describe_threads(machine));
     print_row("Caches", describe_caches(machine));
     print_row("Memory", describe_memory(machine));
@@ -198,9 +201,8 @@ static void print_table(const cJSON *info) {
 }
 
 static void print_json(const cJSON *info) {
-    char *text = kb_must(cJSON_Print(info));
-    puts(text);
-    cJSON_free(text);
+    kb_put_tree(&(kb_json_writer){.out = stdout, .line_depth = 2}, NULL, info);
+    putchar('\n');
 }
 
 enum {
@@ -257,6 +259,7 @@ static bool show(const info_options *options, kb_error *error) {
     if (devices) {
         cJSON_AddItemToObject(info, "devices", devices);
     }
+    kb_redact_tree(info);
     if (options->json) {
         print_json(info);
     } else {

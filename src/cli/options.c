@@ -175,7 +175,8 @@ static const struct option_row {
      "start workers with this, which ends in a kbench binary"},
     {ALL, "max-memory", "SIZE", read_size, AT(settings.max_memory),
      "most for one case, such as 4G (half of what is available)"},
-    {ALL, "label", "TEXT", read_text, AT(label), "this machine's name in reports (its host name)"},
+    {ALL, "label", "TEXT", read_text, AT(label),
+     "this machine's name in reports (a hash, as in kbench info)"},
     {RUN | CHECK, "strict", NULL, read_flag, AT(strict), "warnings fail too"},
     {AB, "strict", NULL, read_flag, AT(strict), "warnings and unsure verdicts fail too"},
 };

@@ -15,6 +15,7 @@ typedef struct kb_documents {
     size_t report_count;
     const kb_comparison *comparisons;
     size_t comparison_count;
+    bool stored;        /* they were read from files, and not made just now */
     bool only_machines; /* the table, Markdown and CSV hold just the machines side by side */
     bool repetitions;   /* Google Benchmark JSON gets a row per sample */
 } kb_documents;

@@ -16,6 +16,7 @@
 #include "kbench/random.h"
 #include "report/accept.h"
 #include "report/coverage.h"
+#include "report/redact.h"
 #include "report/replace.h"
 #include "report/results_folder.h"
 #include "report/tally.h"
@@ -168,7 +169,7 @@ static bool write_file(const kb_documents *documents, const char *path, kb_error
     if (!format || !kb_replace_begin(&file, path, error)) {
         return false;
     }
-    format->write(file.stream, documents);
+    kb_write_redacted(format->write, file.stream, documents);
     return kb_replace_finish(&file, error);
 }
 
@@ -177,7 +178,7 @@ static bool print(const kb_documents *documents, const char *name, kb_error *err
     if (!format) {
         return false;
     }
-    format->write(stdout, documents);
+    kb_write_redacted(format->write, stdout, documents);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         return KB_FAIL(error, KB_EXIT_MACHINE, "can't write standard output: %s", strerror(errno));
     }

@@ -318,7 +318,8 @@ bool kb_stored_load(const char *path, kb_stored *stored, kb_error *error) {
 }
 
 kb_documents kb_stored_documents(const kb_stored *stored) {
-    return (kb_documents){.reports = stored->reports,
+    return (kb_documents){.stored = true,
+                          .reports = stored->reports,
                           .report_count = stored->report_count,
                           .comparisons = stored->comparisons,
                           .comparison_count = stored->comparison_count};

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "check/sweep_review.h"
 #include "registry.h"
 #include "run/devices.h"
@@ -161,6 +162,25 @@ static void print_word(FILE *out, const char *lead, const char *word) {
     }
 }
 
+/* For a word that may hold paths. It says $HOME, since a shell expands "~" only at the start of a word. */
+static void print_paths(FILE *out, const char *lead, const char *word) {
+    if (!word) {
+        return;
+    }
+    char *text = kb_paths_shortened(word), *piece = text;
+    fputs(lead, out);
+    for (char *at = text; (at = strstr(at, "~/")); at++) {
+        if (at == text || strchr(" =:,", at[-1])) {
+            *at = '\0';
+            print_word(out, "", *piece ? piece : NULL);
+            fputs("\"$HOME\"", out);
+            piece = at + 1;
+        }
+    }
+    print_word(out, "", piece);
+    free(text);
+}
+
 /* A library loads only beside the families of all its variants, and so on. In `ab`, a variant of theirs may
  * have the name of one of the side's, so they get a label. */
 static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_provider *provider) {
@@ -171,7 +191,7 @@ static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_prov
         if (kb_strings_contain(&plan->libraries, guest->argument) &&
             !kb_strings_contain(&printed, guest->library)) {
             char *labelled = kb_format("family%zu=%s", printed.count, guest->library);
-            print_word(out, " --lib ", plan->mode == KB_MODE_AB ? labelled : guest->argument);
+            print_paths(out, " --lib ", plan->mode == KB_MODE_AB ? labelled : guest->argument);
             kb_strings_add(&printed, guest->library);
             free(labelled);
         }
@@ -184,16 +204,16 @@ char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char 
     const kb_settings *settings = &plan->settings;
     kb_text text;
     FILE *out = kb_text_open(&text);
-    print_word(out, "", program_invocation_name);
+    print_paths(out, "", program_invocation_name);
     print_word(out, timed ? " run " : " check ", case_id);
     print_family_libraries(out, plan, provider);
-    print_word(out, " --lib ", provider->library ? provider->argument : NULL);
+    print_paths(out, " --lib ", provider->library ? provider->argument : NULL);
     print_word(out, " --variant ", offer->name);
     print_word(out, " --device ", offer->device ? plan->device : NULL);
     /* Another build's kernels are reached through its worker, so that this build is still the judge. */
     if (plan->worker || (provider->argument && !provider->library)) {
         char *command = kb_strings_join(&provider->command, " ");
-        print_word(out, " --worker ", command);
+        print_paths(out, " --worker ", command);
         free(command);
     }
     if (settings->seed != KB_DEFAULT_SEED) {

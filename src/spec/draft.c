@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/paths.h"
 #include "family/calls.h"
 #include "spec/field.h"
 #include "spec/file_shapes.h"
@@ -40,7 +41,7 @@ bool kb_draft_add_file(kb_draft *draft, int key, const char *tensor, const char 
     if (draft->file_count == (int)KB_COUNT(draft->files)) {
         return KB_FAIL(error, KB_EXIT_USAGE, "more files than %s has tensors", draft->family->name);
     }
-    draft->files[draft->file_count++] = (kb_draft_file){key, kb_trimmed_copy(tensor), kb_copy(path)};
+    draft->files[draft->file_count++] = (kb_draft_file){key, kb_trimmed_copy(tensor), kb_path_expanded(path)};
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/paths.h"
 #include "family/calls.h"
 #include "spec/draft.h"
 #include "spec/field.h"
@@ -54,6 +55,16 @@ static bool is_default(const kb_field *field, const kb_value *values, kb_value v
            (field->type == KB_FIELD_REAL ? fallback.real == value.real : fallback.whole == value.whole);
 }
 
+/* Ids are posted, so an absolute path is shortened. Below the working folder, it is as if typed there. */
+static void print_path(FILE *out, const char *path) {
+    char *shown = *path == '/' ? kb_paths_shortened(path) : kb_copy(path);
+    const bool at_home = *path == '/' && *shown == '~';
+    const bool below = *path == '/' && strncmp(shown, "./", 2) == 0 && shown[2] != '~';
+    fputs(at_home ? "~" : "", out);
+    print_escaped(out, shown + (below ? 2 : at_home));
+    free(shown);
+}
+
 static void print_files(FILE *out, const kb_case *problem, const char *key, char *const *paths) {
     kb_tensor tensors[KB_MAX_TENSORS];
     int count = kb_family_describe(problem->family, problem->values, tensors);
@@ -61,7 +72,7 @@ static void print_files(FILE *out, const kb_case *problem, const char *key, char
         if (paths[i]) {
             fprintf(out, ",%s.%s=", key,
                     paths == problem->expect ? kb_tensor_as_result(&tensors[i]).name : tensors[i].name);
-            print_escaped(out, paths[i]);
+            print_path(out, paths[i]);
         }
     }
 }

@@ -1,0 +1,102 @@
+"""What kbench writes can be posted: it names no host and no folder, and its commands still work."""
+import json
+import re
+import shutil
+import socket
+import subprocess
+
+import numpy
+import pytest
+
+from harness import BRIEF, TINY, plugin
+
+FILES = [word for extension in ("json", "html", "csv", "md", "xml") for word in ("-o", f"out.{extension}")]
+ABSOLUTE = r"""(?<![^\s"'=,(])/(usr|lib|home|root|tmp)/"""
+
+
+@pytest.fixture(params=["work/my files", "beside", "home/alice/my files"])
+def files(request, kbench, monkeypatch):
+    """A folder with a library and an input: below the working folder, beside it, or at home."""
+    root = kbench.directory
+    folder = root / request.param
+    folder.mkdir(parents=True)
+    kbench.directory = root / "work"
+    kbench.directory.mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(root / "home/alice"))
+    shutil.copy(plugin(), folder / "mine.so")
+    numpy.save(folder / "a.npy", numpy.ones((4, 6), "f4"))
+    (folder / "spec.json").write_text(json.dumps([
+        {"family": "gemm", "m": 4, "n": 5, "k": 6, "inputs": {"a": "a.npy"}, "name": "/tmp_node/MatMul"}]))
+    kbench.path = shutil.copy(kbench.path, root / "kbench")
+    return folder
+
+
+def assert_private(kbench, *texts):
+    for text in *texts, *(path.read_text() for path in kbench.directory.glob("out.*")):
+        assert kbench.directory.parent.name not in text and "alice" not in text
+        assert not re.search(ABSOLUTE, text)
+
+
+def assert_reproduces(kbench, failure):
+    done = subprocess.run(failure["repro"] + " --format json", shell=True, cwd=kbench.directory,
+                          capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert json.loads(done.stdout)["results"][0]["failure"]["repro"] == failure["repro"]
+
+
+def stored(kbench):
+    return json.loads((kbench.directory / "out.json").read_text())
+
+
+@pytest.mark.parametrize("command", [["check", "--format", "table"], ["run", *BRIEF, "--format", "gbench"]])
+def test_a_report_and_its_comparison_name_no_folder(kbench, files, command):
+    done = kbench(*command, files / "spec.json", "--lib", f"x={files}/mine.so", "--variant", "x.good,x.wrong",
+                  "--worker", f"env {kbench.path}", "--dump", kbench.directory / "dump", *FILES, code=1)
+    assert_private(kbench, done.stdout)
+    report = stored(kbench)
+    good, wrong = report["results"]
+    assert good["name"] == "/tmp_node/MatMul" and (kbench.directory / good["dump"]["c"]).exists()
+    assert "libc.so.6" in [library["path"] for library in report["libraries"]]
+    assert kbench("list", good["case"]).stdout.strip() == good["case"]
+    assert_reproduces(kbench, wrong["failure"])
+    path = shutil.copy(kbench.directory / "out.json", files)
+    assert_private(kbench, kbench("compare", path, path, *FILES, code=1).stdout)
+
+
+def test_a_gate_names_no_folder(kbench, files):
+    library = files / "mine.so"
+    done = kbench("ab", files / "spec.json", "--old", library, "--new", library, "--variant", "good,wrong",
+                  *BRIEF, "--shard", "1/1", *FILES, code=1)
+    assert_private(kbench, done.stdout)
+    assert "the very same plugin" in done.stdout
+    failure = stored(kbench)["comparisons"][0]["failure"]
+    assert subprocess.run(failure["repro"], shell=True, cwd=kbench.directory).returncode == 1
+
+
+def test_a_file_that_is_far_away_keeps_its_path_only_where_a_command_needs_it(kbench):
+    text = kbench("check", TINY, "--lib", plugin(), "--variant", "wrong", "--format", "json", cwd="/",
+                  env={"HOME": "/"}, code=1).stdout
+    [result] = json.loads(text)["results"]
+    assert result["library"] == "harness.so" and text.count(str(plugin().parent)) == 1
+    assert subprocess.run(result["failure"]["repro"], shell=True, cwd=kbench.directory).returncode == 1
+
+
+def test_a_link_from_home_to_a_far_folder_goes_by_home(kbench):
+    home = kbench.directory / "alice"
+    home.mkdir()
+    (home / "scratch").symlink_to(plugin().parent)
+    [result] = kbench.json("check", TINY, "--lib", home / "scratch/harness.so", "--variant", "wrong", cwd="/",
+                           env={"HOME": str(home)}, code=1)["results"]
+    assert '--lib "$HOME"/scratch/harness.so' in result["failure"]["repro"]
+
+
+def test_a_machine_has_a_steady_label_that_is_not_its_name(kbench):
+    info = kbench("info", "--no-limits").stdout, kbench("info", "--no-limits", "--format", "json").stdout
+    label = json.loads(info[1])["machine"]["label"]
+    assert re.fullmatch("host-[0-9a-f]{8}", label) and label in info[0]
+    texts = [*info, *(kbench(*command, TINY, "--variant", "scalar", "--format", form, code=None).stdout
+                      for command, form in [(["check"], "junit"), (["run", *BRIEF], "gbench"),
+                                            (["ab", *BRIEF, "--old", kbench.path], "json")])]
+    for text in texts:
+        assert label in text and socket.gethostname() not in re.findall('"([^"]*)"', text)
+        assert not re.search(ABSOLUTE, text)
