@@ -1,111 +1,64 @@
 #!/usr/bin/env bash
-# Measures how often the gate is wrong, and prints the table in docs/gate.md. Run it as `make gate-quality`.
-# RUNS (20) is the number of runs on identical code; a quarter as many test the slowdown, since each run
-# holds every variant. LOADS ("quiet bursty") chooses the conditions.
+# Measures how often the gate is wrong, and how steady `run` is, and prints the tables in docs/gate.md and
+# docs/timing.md. Run it as `make gate-quality`. RUNS (20) is the number of runs on identical code under each of
+# LOADS ("quiet bursty"). PARTS chooses among "identical rebuilt slowed small loaded surveys".
 set -euo pipefail
 
 build=${1:?usage: gate-quality.sh BUILD_FOLDER}
-runs=${RUNS:-20}
-slow_runs=$(((runs + 3) / 4))
+runs=${RUNS:-20} loads=${LOADS:-quiet bursty}
 kbench=$build/kbench
-slowed=$build/bench/kbench-slowed
 out=$build/gate-quality
 command -v jq >/dev/null || { echo "gate-quality: install jq, or run \`make test-deps\`" >&2 && exit 2; }
 rm -rf "$out"
 mkdir -p "$out"
-cp "$kbench" "$out/kbench-copy"
 
 neighbours=()
-start_load() {
+set_load() {
+    [ ${#neighbours[@]} -eq 0 ] || kill "${neighbours[@]}"
+    neighbours=()
+    [ "$1" = bursty ] || return 0
     for cpu in $("$kbench" info --no-limits --format json | jq '.machine.allowed_cpus[]'); do
         taskset -c "$cpu" "$build/bench/bursts" "$cpu" &
         neighbours+=($!)
     done
 }
+trap 'set_load quiet' EXIT
 
-stop_load() {
-    [ ${#neighbours[@]} -eq 0 ] || kill "${neighbours[@]}"
-    neighbours=()
+# record NAME KBENCH_ARGUMENT...: writes NAME.json, with the command's exit code and seconds. Exit codes 1 and 3
+# are verdicts, which are what is being counted. After a crash or an interrupt, going on would count a part.
+record() {
+    local code=0 start=$EPOCHREALTIME
+    echo "gate-quality: $1" >&2
+    "$kbench" "${@:2}" -o "$out/raw.json" >/dev/null 2>"$out/log" || code=$?
+    [[ $code == [013] ]] || { cat "$out/log" >&2 && echo "gate-quality: exit $code from kbench ${*:2}" >&2 && exit "$code"; }
+    jq ". + {exit: $code, wall: (${EPOCHREALTIME/,/.} - ${start/,/.})}" "$out/raw.json" >"$out/$1.json"
 }
-trap stop_load EXIT
 
-# Exit codes 1 and 3 are verdicts, which are what is being counted. After a crash or an interrupt, going on
-# would count a partial report, or none.
+figures='def median: sort | .[length / 2 | floor]; def tenths: . * 10 | round / 10 + 0;
+    def row: "| \(map(tostring) | join(" | ")) |";'
+
+# verdicts LABEL LOAD NAME: one row, over the files whose names start so.
 verdicts() {
-    local code=0
-    "$@" >/dev/null 2>"$out/log" || code=$?
-    case $code in
-    0 | 1 | 3) ;;
-    *) cat "$out/log" >&2 && echo "gate-quality: exit $code from $*" >&2 && exit "$code" ;;
-    esac
+    jq -rs --arg code "$1" --arg load "$2" "$figures"'
+        [.[].comparisons[]] as $all | def count(verdict): $all | map(select(.verdict == verdict)) | length;
+        [$code, $load, length, (map(select(.exit != 0)) | length), ($all | length), count("same"), count("slower"),
+         count("faster"), count("unsure"), "\($all | map(.ratio // empty) | (median - 1) * 100 | tenths)%",
+         "\(map(.wall) | median | tenths) s", "\(map(.wall) | max | tenths) s"] | row' "$out/$3"*.json >>"$out/verdicts"
 }
 
-# timed_run BINARY SPEC REPORT
-timed_run() {
-    verdicts "$1" run "$2" --time 0.05 --skip-check exact,special,bounds,state,repeat -o "$out/$3"
-}
-
-# live NAME RUN SPEC NEW_BINARY
-live() {
-    local start=$SECONDS
-    verdicts "$kbench" ab "$3" --old "$out/kbench-copy" --new "$4" -o "$out/$1.live.$2.json"
-    echo $((SECONDS - start)) >>"$out/$1.seconds"
-}
-
-# The usual way: one run after the other, judged at the same threshold on the samples within each.
-# sequential NAME RUN SPEC NEW_BINARY; the old side's report is $out/old.json.
-sequential() {
-    timed_run "$4" "$3" new.json
-    verdicts "$kbench" compare "$out/old.json" "$out/new.json" --threshold 2 --drift 0 -o "$out/$1.sequential.$2.json"
-}
-
-measure() {
-    local load=$1 run
-    timed_run "$kbench" ci old.json
-    for run in $(seq "$runs"); do
-        echo "gate-quality: $load, identical code, run $run of $runs" >&2
-        sequential "$load.identical" "$run" ci "$kbench"
-        mv "$out/new.json" "$out/old.json"
-    done
-    for run in $(seq "$runs"); do
-        echo "gate-quality: $load, identical code, live run $run of $runs" >&2
-        live "$load.identical" "$run" ci "$kbench"
-    done
-    for run in $(seq "$slow_runs"); do
-        echo "gate-quality: $load, 5% more work, run $run of $slow_runs" >&2
-        live "$load.slowed" "$run" tests/bench/slowdown.json "$slowed"
-        timed_run "$kbench" tests/bench/slowdown.json old.json
-        sequential "$load.slowed" "$run" tests/bench/slowdown.json "$slowed"
-    done
-}
-
-# One row for each class of case: the part of its name before the slash.
-rows() {
-    jq -rs --arg lead "| $1 | $2 |" --argjson real "$([ "$1" = slowed ] && echo 1.05 || echo 1)" '
-        def count(verdict): map(select(.verdict == verdict)) | length;
-        def median: sort | .[length / 2 | floor];
-        [.[].comparisons[]] as $all | ("compute", "cache", "memory") as $class
-        | $all | map(select(.name | startswith($class + "/")))
-        | [$class, length, count("same"), count("slower"), count("faster"), count("unsure"),
-           (map(select(.ratio / $real | . > 1.02 or . < 1 / 1.02)) | length),
-           "\(map(.ratio) | median - 1 | . * 1000 | round / 10 + 0)%",
-           (map(.seconds // empty) | if length > 0 then "\(max * 10 | ceil / 10) s" else "" end)]
-        | "\($lead) \(map(tostring) | join(" | ")) |"' "$out/$2.$1.$3".*.json
-}
-
-table() {
-    printf '\n%s\n\n' "$2"
-    echo '| Code | Load | Cases | Comparisons | same | slower | faster | unsure | Over 2% off | Median change | Longest |'
-    echo '|---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|'
-    for code in identical slowed; do
-        for load in $loads; do
-            rows "$code" "$load" "$1"
+identical() {
+    cp "$kbench" "$out/kbench-copy"
+    for load in $loads; do
+        set_load "$load"
+        for run in $(seq "$runs"); do
+            record "identical, $load, run $run" ab --old "$out/kbench-copy"
         done
+        verdicts Identical "$load" "identical, $load"
     done
 }
 
 # A copy of the tree gets a new function early in the link order, which moves every kernel.
-rebuild_after_edit() {
+rebuilt() {
     local tree=$out/edited
     mkdir "$tree"
     cp -R Makefile mk scripts src kernels configs tests "$tree"
@@ -113,29 +66,76 @@ rebuild_after_edit() {
         '    for (int i = 0; i < 9; i++) { kb_note("an unrelated edit %d", i); kb_note("to the harness"); }' '}' \
         >>"$tree/src/base/error.c"
     env -u MAKEFLAGS -u MAKELEVEL make -C "$tree" BUILD=build >/dev/null
+    record rebuilt ab --old "$kbench" --new "$tree/build/kbench"
+    verdicts 'Rebuilt after an unrelated edit' quiet rebuilt
 }
 
-loads=${LOADS:-quiet bursty}
-rebuild_after_edit
-for load in $loads; do
-    [ "$load" = quiet ] || start_load
-    measure "$load"
-    live "$load.rebuilt" 1 ci "$out/edited/build/kbench"
-    stop_load
+# slow NAME SLOWDOWN AB_OPTION...: see tests/bench/extra_work.c.
+slow() {
+    cp "$build/bench/kbench-slowed" "$out/kbench-plain"
+    SLOWDOWN=$2 record "$1" ab "${@:3}" --old "$out/kbench-plain" --new "$build/bench/kbench-slowed"
+}
+
+slowed() {
+    for load in $loads; do
+        set_load "$load"
+        for kind in 'even 5:+5%, evenly' 'rare 10:+10%, as work in 1 call of 100' 'sleep 10:+10%, as a sleep in 1 of 100'; do
+            slow "${kind%%:*}, $load" "${kind%%:*}"
+            verdicts "${kind#*:}" "$load" "${kind%%:*}, $load"
+        done
+    done
+}
+
+# Each case of ci.json whose best variant takes under 100 microseconds on one thread, in a run of its own.
+small() {
+    record short run ci --variant best
+    for name in $(jq -r '.results[] | select(.time.mean_ns < 1e5 and .params.threads == 1) | .name' "$out/short.json"); do
+        for run in $(seq $(((runs + 3) / 4))); do
+            slow "small, ${name#*/}, run $run" 'even 1' ci --match "$name" --variant best --threshold 0.5 --time 1
+        done
+    done
+    verdicts '+1% at a 0.5% threshold, in 1 s' quiet small
+}
+
+loaded() {
+    for run in 1 2 3; do
+        for load in quiet bursty; do
+            set_load $load
+            record "times, $run, $load" run ci gemm:m=512,n=1024,k=1024,name=large --time 0.1
+        done
+    done
+    jq -rs "$figures"' [range(0; length; 2) as $i | [.[$i, $i + 1].results] | transpose[] | select(.[0].time)
+            | {name: "\(.[0].variant) on \(.[0].name)", change: ((.[1].time.mean_ns / .[0].time.mean_ns - 1) * 100)}]
+        | "Under load, \(map(select(.change | fabs <= 10)) | length) of \(length) times are within 10% of the quiet run before."
+          + " The median change is \(map(.change) | median | tenths)%, and the largest "
+          + (max_by(.change | fabs) | "\(.change | tenths)% (\(.name)).")' "$out/times, "*.json >>"$out/steadiness"
+}
+
+surveys() {
+    for run in 1 2 3 4 5; do
+        record "survey $run" run
+    done
+    jq -rs "$figures"' (map(.wall) | median | tenths) as $wall | map(.results) | transpose | map(select(.[0].of_limit)
+            | {name: "\(.[0].variant) on \(.[0].case)", range: (map(.of_limit * 100) | max - min)})
+        | "In five surveys of \($wall) s, \(map(select(.range <= 5)) | length) of \(length) shares of the limit stay within 5 points."
+          + " The median range is \(map(.range) | median | tenths), and the widest "
+          + (max_by(.range) | "\(.range | tenths) (\(.name)).")' "$out/survey "*.json >>"$out/steadiness"
+}
+
+touch "$out/verdicts" "$out/steadiness"
+for part in ${PARTS:-identical rebuilt slowed small loaded surveys}; do
+    case $part in
+    identical | rebuilt | slowed | small | loaded | surveys) "$part" ;;
+    *) echo "gate-quality: PARTS has no \"$part\"" >&2 && exit 2 ;;
+    esac
+    set_load quiet
 done
 
-table live 'kbench ab'
-table sequential 'One run after the other'
+echo '| Code | Load | Runs | Failed | Comparisons | same | slower | faster | unsure | Median change | Median run | Longest |'
+echo '|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|'
+cat "$out/verdicts"
 echo
-for load in $loads; do
-    for method in live sequential; do
-        jq -rs --arg lead "$load, $method" '"\($lead): \(map(select(any(.comparisons[]; .verdict | IN("slower", "broken", "missing")))) | length) of \(length) runs of identical code failed"' \
-            "$out/$load.identical.$method".*.json
-    done
-    echo "$load: the longest run of ci.json took $(sort -n "$out/$load.identical.seconds" | tail -n 1) s"
-    jq -r --arg load "$load" '"\($load), rebuilt after an unrelated edit: \(.comparisons | group_by(.verdict) | map("\(length) \(.[0].verdict)") | join(", "))"' \
-        "$out/$load.rebuilt.live.1.json"
-done
-# The tables have no column for these, and there should be none.
-jq -r '((.errors // [])[], (.comparisons[] | select(.ratio == null) | "\(.verdict): \(.variant) on \(.case)"))
-    | "not timed, in \(input_filename): \(.)"' "$out"/*.live.*.json "$out"/*.sequential.*.json
+cat "$out/steadiness"
+# The table has no column for these, and there should be none.
+jq -r '((.errors // [])[], ((.comparisons // [])[] | select(.ratio == null or .phase) | "\(.verdict): \(.variant) on \(.case) \(.phase // "")"))
+    | "unexpected, in \(input_filename): \(.)"' "$out"/*.json

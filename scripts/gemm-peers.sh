@@ -3,7 +3,7 @@
 # missed targets in bold. It exits 77 if neither is installed.
 # Usage: scripts/gemm-peers.sh KBENCH [SPEC]
 # OPENBLAS and BLIS may name the libraries, and VARIANT ours (avx2). TIME is the seconds for each case and variant.
-# ROUNDS is how often one and two threads alternate on THREADS_CASE; 0 leaves that out.
+# THREADS_CASE is the case for two threads against one; ROUNDS=0 leaves that out.
 set -eu
 
 fail() {
@@ -16,7 +16,6 @@ kbench=$1
 spec=${2:-gemm-peers}
 ours=${VARIANT:-avx2}
 seconds=${TIME:-1}
-rounds=${ROUNDS:-10}
 threads_case=${THREADS_CASE:-gemm:m=2048,n=2048,k=2048}
 export LC_ALL=C
 
@@ -48,7 +47,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 
-# Runs kbench, and prints each result as "case variant status gflops speedup". A peer may fail a check and
+# Runs kbench, and prints each result as "case variant status gflops". A peer may fail a check and
 # still be timed, as BLIS 0.9 does by reading past the end of C, so status 1 is left for the reader to judge.
 # The checks that are left out need references of their own, which would take most of the run at these sizes.
 measure() {
@@ -67,12 +66,11 @@ measure() {
         NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i; next }
         {
             gsub(/;/, ",", $column["case"])
-            print $column["case"], $column["variant"], $column["status"], $column["gflops"] + 0, $column["speedup"] + 0
+            print $column["case"], $column["variant"], $column["status"], $column["gflops"] + 0
         }' "$work/results.csv"
 }
 
-# The ratio comes from the paired speed-ups, which drift cancels out of, and not from the rates.
-measure "$spec" --variant "$ours${openblas:+,openblas}${blis:+,blis}" --baseline "$ours" --time "$seconds" \
+measure "$spec" --variant "$ours${openblas:+,openblas}${blis:+,blis}" --time "$seconds" \
     ${openblas:+--lib "openblas=$openblas"} ${blis:+--lib "blis=$blis"} >"$work/peers"
 judged='function judged(ratio, target) { return sprintf(ratio < target ? "**%.2f**" : "%.2f", ratio) }'
 awk -v ours="$ours" "$judged"'
@@ -82,14 +80,15 @@ awk -v ours="$ours" "$judged"'
     }
     !($1 in seen) { seen[$1]; cases[++count] = $1 }
     { rate[$1, $2] = sprintf("%.1f", $4) }
-    $2 != ours && $5 > fastest[$1] { fastest[$1] = $5 }
+    $2 == ours { own[$1] = $4 }
+    $2 != ours && $4 > fastest[$1] { fastest[$1] = $4 }
     END {
         if (broken || count == 0) exit 1
         print "| Case | " ours ", GFLOP/s | OpenBLAS | BLIS | Times as fast as the faster |"
         print "|---|--:|--:|--:|--:|"
         for (i = 1; i <= count; i++) {
             id = cases[i]
-            ratio = 1 / fastest[id]
+            ratio = own[id] / fastest[id]
             logs += log(ratio)
             if (i == 1 || ratio < lowest) lowest = ratio
             printf "| `%s` | %s | %s | %s | %s |\n", id, rate[id, ours], rate[id, "openblas"], rate[id, "blis"],
@@ -99,16 +98,10 @@ awk -v ours="$ours" "$judged"'
             judged(exp(logs / count), 1), judged(lowest, 0.9)
     }' "$work/peers"
 
-[ "$rounds" -gt 0 ] || exit 0
-for _ in $(seq "$rounds"); do
-    measure "$threads_case" "$threads_case,threads=2" --variant "$ours" >>"$work/threads"
-done
-awk '$3 != "pass" { exit 1 } NR % 2 { one = $4; next } { print $4 / one }' "$work/threads" >"$work/ratios" ||
-    fail "$ours did not pass on $threads_case"
-sort -n "$work/ratios" | awk -v id="$threads_case" "$judged"'
-    { ratio[NR] = $1 }
-    END {
-        median = (ratio[int((NR + 1) / 2)] + ratio[int(NR / 2) + 1]) / 2
-        printf "Two threads are %s times as fast as one on `%s` (median of %d, from %.2f to %.2f). The target is 1.8.\n",
-            judged(median, 1.8), id, NR, ratio[1], ratio[NR]
-    }'
+[ "${ROUNDS:-1}" -gt 0 ] || exit 0
+measure "$threads_case" "$threads_case,threads=2" --variant "$ours" --time "$seconds" >"$work/threads"
+awk -v id="$threads_case" "$judged"'
+    $3 != "pass" { exit 1 }
+    NR == 1 { one = $4 }
+    NR == 2 { printf "Two threads are %s times as fast as one on `%s`. The target is 1.8.\n", judged($4 / one, 1.8), id }
+    ' "$work/threads" || fail "$ours did not pass on $threads_case"

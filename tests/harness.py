@@ -1,9 +1,11 @@
 """What the tests of `run` and of the supervisor share: two small libraries, and a view of processes."""
 import functools
+import json
 import os
 import pathlib
 import shlex
 import subprocess
+import sys
 import tempfile
 import time
 
@@ -15,20 +17,20 @@ _scratch = tempfile.TemporaryDirectory(prefix="kbench-tests-")
 
 
 @functools.lru_cache(maxsize=None)
-def _library(source, name):
+def build(source, name, *flags):
     """Built without sanitizers, as a user's library would be."""
     path = pathlib.Path(_scratch.name) / name
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O1", "-D_GNU_SOURCE", "-shared", "-fPIC",
-                    f"-I{ROOT}/kernels", "-o", path, ROOT / "tests/plugins" / source], check=True)
+                    f"-I{ROOT}/kernels", "-o", path, ROOT / "tests/plugins" / source, *flags], check=True)
     return path
 
 
 def plugin():
-    return _library("harness.c", "harness.so")
+    return build("harness.c", "harness.so")
 
 
 def cblas():
-    return _library("harness_cblas.c", "libtiny.so.3")
+    return build("harness_cblas.c", "libtiny.so.3")
 
 
 def habits(*variants):
@@ -64,3 +66,33 @@ def session_states(session):
         if fields and int(fields[3]) == session and fields[0] not in "ZX":
             states[int(pid)] = fields[0]
     return states
+
+
+# Stands between a supervisor and a real worker, and answers the probes itself.
+RELAY = """
+import json, os, socket, subprocess, sys
+answers = json.load(open("answers.json"))
+ours, theirs = socket.socketpair()
+supervisor = socket.socket(fileno=os.dup(3)).makefile("rw")
+os.dup2(theirs.fileno(), 3)
+subprocess.Popen(sys.argv[1:], pass_fds=(3, 4))
+theirs.close()
+os.close(3)
+worker = ours.makefile("rw")
+for line in supervisor:
+    op = json.loads(line)["op"]
+    with open("requests", "a") as log:
+        log.write(line)
+    if op not in answers:
+        print(line, end="", file=worker, flush=True)
+    elif answers[op] is None:
+        sys.exit(1)
+    answer = json.dumps(answers[op]) if op in answers else worker.readline().strip()
+    print(answer, file=supervisor, flush=True)
+"""
+
+
+def relayed(kbench, **answers):
+    (kbench.directory / "relay.py").write_text(RELAY)
+    (kbench.directory / "answers.json").write_text(json.dumps(answers))
+    return "--worker", f"{sys.executable} relay.py {kbench.path}"

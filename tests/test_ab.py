@@ -246,10 +246,9 @@ def test_ci_gate_honours_only_new_entries_and_lists_removed_cases(kbench, tmp_pa
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_gate_quality_stops_when_kbench_is_interrupted(tmp_path):
-    for name, body in (("make", "exit 0"), ("kbench", '[ "$1" != ab ] || exit 130\n: >"${@: -1}"')):
-        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-    env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "RUNS": "2", "LOADS": "quiet"}
+    (tmp_path / "kbench").write_text("#!/bin/sh\nexit 130\n")
+    (tmp_path / "kbench").chmod(0o755)
+    env = {**os.environ, "RUNS": "2", "LOADS": "quiet", "PARTS": "identical"}
     done = subprocess.run(["scripts/gate-quality.sh", tmp_path], cwd=ROOT, env=env, capture_output=True,
                           text=True)
-    assert done.returncode == 130 and "exit 130" in done.stderr and "live run 2" not in done.stderr
+    assert done.returncode == 130 and "exit 130" in done.stderr and "run 2" not in done.stderr

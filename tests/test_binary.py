@@ -155,4 +155,4 @@ def test_refused_cases(kbench, case, message):
 def test_bytes_count_a_broadcast_operand_once(kbench):
     [result] = kbench.json("run", "compare:op=lt,dtype=f64,shape=10x30,b_shape=30", "--variant", "scalar",
                            "--time", "0.002", "-o", "report.json")["results"]
-    assert result["gbps"] * result["time"]["median_ns"] == pytest.approx(330 * 8 + 300, rel=0.01)
+    assert result["gbps"] * result["time"]["mean_ns"] == pytest.approx(330 * 8 + 300, rel=0.01)

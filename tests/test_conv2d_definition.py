@@ -158,7 +158,7 @@ def test_only_taps_inside_the_image_are_work(kbench):
     spec = json.dumps([{"family": "conv2d", "dir": ["fwd", "bwd_data"], **each} for each in GEOMETRIES[:3]])
     report = kbench.json("run", "-", *ONCE, "--time", 0.002, "--dump", "d", stdin=spec)
     for result in report["results"]:
-        operations = result["gflops"] * result["time"]["median_ns"]
+        operations = result["gflops"] * result["time"]["mean_ns"]
         assert operations == pytest.approx(2 * Dump(kbench, result).terms.sum(), rel=1e-3)
 
 

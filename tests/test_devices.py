@@ -93,7 +93,7 @@ def test_modes_that_a_driver_leaves_are_not_the_kernels_fault(kbench):
 
 
 @pytest.mark.parametrize("fault, kind, words", [
-    ("wrong_when_timed", "mismatch", "after the timed calls"),
+    ("wrong_when_timed", "mismatch", "in a timed call"),
     ("stray_when_timed", "out_of_bounds", "writes after c"), ("broken_clock", "crash", "impossible time")])
 def test_faults_in_timing_fail_and_their_reproducers_keep_the_device(kbench, fault, kind, words):
     result = only(run(kbench, TINY, "--device", "fake card", fault=fault, code=1))

@@ -5,45 +5,15 @@ import platform
 import random
 import re
 import subprocess
-import sys
 
 import pytest
 
 from conftest import ROOT
-from harness import BRIEF, TINY, by_variant, habits
+from harness import BRIEF, TINY, by_variant, habits, relayed
 
 SCALAR = ("--variant", "scalar")
 QUICK = (*BRIEF, "--skip-check", "exact,special,bounds,state,repeat")
 TYPES = "f32 f64 f16 bf16 int8 int7 int7_s16 compare8 compare16 compare32 compare64".split()
-
-# Stands between a supervisor and a real worker, and answers the probes itself.
-RELAY = """
-import json, os, socket, subprocess, sys
-answers = json.load(open("answers.json"))
-ours, theirs = socket.socketpair()
-supervisor = socket.socket(fileno=os.dup(3)).makefile("rw")
-os.dup2(theirs.fileno(), 3)
-subprocess.Popen(sys.argv[1:], pass_fds=(3, 4))
-theirs.close()
-os.close(3)
-worker = ours.makefile("rw")
-for line in supervisor:
-    op = json.loads(line)["op"]
-    with open("requests", "a") as log:
-        log.write(line)
-    if op not in answers:
-        print(line, end="", file=worker, flush=True)
-    elif answers[op] is None:
-        sys.exit(1)
-    answer = json.dumps(answers[op]) if op in answers else worker.readline().strip()
-    print(answer, file=supervisor, flush=True)
-"""
-
-
-def relayed(kbench, **answers):
-    (kbench.directory / "relay.py").write_text(RELAY)
-    (kbench.directory / "answers.json").write_text(json.dumps(answers))
-    return "--worker", f"{sys.executable} relay.py {kbench.path}"
 
 
 def peaks(report):
@@ -52,7 +22,7 @@ def peaks(report):
 
 
 def bytes_of(result):
-    return result["gbps"] * result["time"]["median_ns"]
+    return result["gbps"] * result["time"]["mean_ns"]
 
 
 def test_every_timed_result_has_a_share_of_its_lower_roof(kbench):
@@ -73,13 +43,14 @@ def test_every_timed_result_has_a_share_of_its_lower_roof(kbench):
                       "arithmetic": result["gflops"] / limit["gflops"]}
             assert result["of_limit"] == pytest.approx(max(shares.values()))
             assert result["bound_by"] == max(shares, key=shares.get)
-            row = result["isa"], kind, result["params"].get("threads", 1)
-            assert limit["gflops"] <= peaks(report)[row] * 1.001
+            best = max(gflops for (_, *row), gflops in peaks(report).items()
+                       if row == [kind, result["params"].get("threads", 1)])
+            assert limit["gflops"] <= best * 1.001
 
 
 def test_a_small_run_measures_only_the_rows_that_it_used(kbench):
     report = kbench.json("run", TINY, *QUICK, *SCALAR)
-    assert list(peaks(report)) == [("scalar", "f32", 1)]
+    assert {row[1:] for row in peaks(report)} == {("f32", 1)}
     level = report["results"][0]["limit"].get("level")
     assert [row["level"] for row in report["machine"]["limits"]["bandwidth"]] == ([level] if level else [])
 
@@ -145,10 +116,9 @@ def test_probes_that_a_kernel_beats_try_longer_samples(kbench, gflops, longest):
 
 
 @pytest.mark.parametrize("answers, note", [
-    ({"peak": {"status": "skip"}, "stream": {"status": "skip"}}, None),  # a build from before the probes
+    ({"peak": {"status": "skip"}, "stream": {"status": "skip"}}, None),
     ({"peak": None}, "a probe failed"),
     ({"stream": {"status": "error", "reason": "no memory"}}, None),
-    ({"peak": {"status": "ok", "unprobed": "sme"}}, "may use sme for f32"),
 ])
 def test_a_probe_that_cannot_run_only_leaves_the_keys_out(kbench, answers, note):
     done = kbench("run", TINY, "gemm:m=3,n=3,k=3", *QUICK, *SCALAR, *relayed(kbench, **answers), "--strict",
@@ -157,6 +127,20 @@ def test_a_probe_that_cannot_run_only_leaves_the_keys_out(kbench, answers, note)
         assert result["status"] == "pass" and result["time"]
         assert not {"of_limit", "bound_by", "limit"} & set(result)
     assert done.stderr.count(note) == 1 if note else "probe" not in done.stderr
+
+
+def test_only_a_library_loses_its_share_to_an_isa_that_has_no_probe(kbench):
+    worker = relayed(kbench, peak={"status": "ok", "gflops": 1e9, "unprobed": "sme"})
+    done = kbench("run", TINY, *QUICK, *habits("scalar", "good"), *worker, "--format", "json")
+    assert ["of_limit" in result for result in json.loads(done.stdout)["results"]] == [True, False]
+    assert done.stderr.count("may use sme for f32") == 1
+
+
+def test_the_variants_of_a_case_share_one_roof(kbench):
+    results = [result for result in kbench.json("run", "gemm:m=40,n=40,k=40", *QUICK)["results"]
+               if "time" in result]
+    least_ns = [result["of_limit"] * result["time"]["mean_ns"] for result in results]
+    assert least_ns == pytest.approx([least_ns[0]] * len(results))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has AMX")

@@ -32,7 +32,7 @@ def test_every_section_has_its_table():
         pytest.skip("OpenBLAS is not installed")
     ratio = row(done, "`gemm:m=48,n=48,k=48`")[-1].strip("*")
     assert f"Geometric mean {ratio}, lowest {ratio}." in done.stdout.replace("*", "")
-    assert "(median of 1," in done.stdout
+    assert "Two threads are" in done.stdout
 
 
 def test_the_default_variant_is_one_that_this_cpu_has(kbench):
@@ -58,6 +58,6 @@ def test_without_onednn_its_rows_are_left_out(tmp_path):
 def test_a_figure_is_bold_if_it_misses_its_target():
     done = script("targets.sh", "*with a scalar", VARIANT="scalar")
     for label in "compare with a scalar", "minmax with a scalar":
-        _, target, shown, _ = row(done, label)
+        _, target, shown = row(done, label)
         ratio = float(shown.strip("*"))
         assert ratio == float(target) or shown.startswith("**") == (ratio < float(target))

@@ -40,9 +40,9 @@ def test_a_killed_worker_points_to_memory(kbench):
 
 def test_the_reproducer_of_a_failure_in_timing_fails_alike(kbench):
     failure = kbench.json("run", UNLUCKY, *habits("late_idle"), *BRIEF, code=1)["results"][0]["failure"]
-    assert "after the timed calls" in failure["message"] and "never written" in failure["message"]
+    assert "in a timed call" in failure["message"] and "never written" in failure["message"]
     again = subprocess.run(failure["repro"], shell=True, cwd=kbench.directory, capture_output=True, text=True)
-    assert again.returncode == 1 and "after the timed calls" in again.stdout
+    assert again.returncode == 1 and "in a timed call" in again.stdout
 
 
 def test_other_bits_after_timing_pass_within_the_bound(kbench):

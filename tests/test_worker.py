@@ -46,7 +46,7 @@ class Worker:
 @pytest.fixture
 def worker():
     process = Worker()
-    assert process.ask("load", protocol=1, library=str(plugin())) == {"status": "ok", "protocol": 1}
+    assert process.ask("load", protocol=2, library=str(plugin())) == {"status": "ok", "protocol": 2}
     yield process
     os.kill(process.pid, signal.SIGKILL)
     os.waitpid(process.pid, 0)
@@ -89,12 +89,12 @@ def test_what_it_does_not_know_is_declined_and_it_goes_on(worker):
     assert worker.ask("call", slot=slot)["status"] == "ok"
 
 
-def test_sets_rotate_from_call_to_call_and_across_requests(worker):
+def test_sets_rotate_from_call_to_call_unless_the_tensors_are_to_stay(worker):
     worker.at(SETS, 3)[:] = 10, 20, 30
     slot = worker.ask("prepare", **job("tracing", refresh_offset=SETS, refresh_sets=3))["slot"]
-    assert worker.ask("time", slot=slot, untimed_calls=1, calls=3)["status"] == "ok"
-    assert worker.ask("time", slot=slot, calls=1)["status"] == "ok"
-    assert list(worker.at(C, 7)) == [5, 10, 20, 30, 10, 20, 0]
+    assert worker.ask("time", slot=slot, untimed_calls=1, laps=2, calls=2)["status"] == "ok"
+    assert worker.ask("time", slot=slot, calls=1, as_placed=True)["status"] == "ok"
+    assert list(worker.at(C, 8)) == [6, 10, 20, 30, 10, 20, 20, 0]
 
 
 def test_the_supervisor_may_choose_the_first_set(worker):

@@ -64,6 +64,8 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     ((kb_compare *)problem)->op = (kb_binary_op)values[BINARY_OP].whole;
 }
 
+static const kb_value_class value_classes[] = {{"a", 0, 0}, {0}};
+
 const kb_family kb_compare_family = {
     .name = FAMILY,
     .summary = "elementwise comparison with broadcasting: out = a op b, as bytes of 0 or 1",
@@ -77,6 +79,7 @@ const kb_family kb_compare_family = {
     .reference = reference,
     .problem_size = sizeof(kb_compare),
     .bind = bind,
+    .value_classes = value_classes,
 };
 
 const kb_plugin kb_compare_kernels = KB_PLUGIN_OF(variants);

@@ -273,6 +273,8 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     p->post_ops = kb_post_bind(values + CONV_POST, (const void *const *)data + CONV_POST_TENSORS);
 }
 
+static const kb_value_class value_classes[] = {{"x", 0, 0}, {"y", 0, 0}, {0}};
+
 const kb_family kb_conv2d_family = {
     .name = "conv2d",
     .summary = "2-D convolution, forward or backward-data",
@@ -287,4 +289,5 @@ const kb_family kb_conv2d_family = {
     .reference = kb_conv2d_reference,
     .problem_size = sizeof(kb_conv2d),
     .bind = bind,
+    .value_classes = value_classes,
 };

@@ -170,7 +170,7 @@ static operands operands_of(const kb_value *values, kb_fill kind, kb_random *ran
         .inputs = dense[source.tensor],
         .weights = dense[CONV_WEIGHTS],
         .image_size = source.channels * source.height * source.width,
-        .weight_count = conv_weight_count(&p),
+        .weight_count = dense[CONV_WEIGHTS] ? conv_weight_count(&p) : 0,
         .sources = sources,
         .results = results,
         .terms = p.n > 0 && results > 0 ? (double)sources * taps : 0,

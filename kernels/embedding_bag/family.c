@@ -234,6 +234,8 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     };
 }
 
+static const kb_value_class value_classes[] = {{"table", 0, 0}, {0}};
+
 const kb_family kb_embedding_bag_family = {
     .name = "embedding_bag",
     .summary = "sums or means of the table rows that each bag of indices names",
@@ -248,4 +250,5 @@ const kb_family kb_embedding_bag_family = {
     .reference = kb_bag_reference,
     .problem_size = sizeof(kb_embedding_bag),
     .bind = bind,
+    .value_classes = value_classes,
 };

@@ -58,6 +58,11 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     };
 }
 
+/* Where the tail nears zero or underflows, where a square or x itself is subnormal, and where exp overflows.
+ */
+static const kb_value_class value_classes[] = {{"x", -14, -9}, {"x", -20, -14}, {"x", -1e-19, 1e-19},
+                                               {"x", 0, 0},    {"x", 9, 100},   {0}};
+
 const kb_family kb_gelu_family = {
     .name = "gelu",
     .summary = "the GELU activation: y = x*Phi(x), element by element",
@@ -71,4 +76,5 @@ const kb_family kb_gelu_family = {
     .reference = reference,
     .problem_size = sizeof(kb_gelu),
     .bind = bind,
+    .value_classes = value_classes,
 };

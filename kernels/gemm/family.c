@@ -204,6 +204,8 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     }
 }
 
+static const kb_value_class value_classes[] = {{"a", 0, 0}, {0}};
+
 const kb_family kb_gemm_family = {
     .name = "gemm",
     .summary = "matrix multiplication: C = post_ops(alpha*A*B + beta*C)",
@@ -218,5 +220,6 @@ const kb_family kb_gemm_family = {
     .reference = kb_gemm_reference,
     .problem_size = sizeof(kb_gemm),
     .bind = bind,
+    .value_classes = value_classes,
     .features = features,
 };

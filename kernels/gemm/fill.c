@@ -174,7 +174,7 @@ bool kb_gemm_fill(const kb_fill_job *job) {
     const gemm_operands o = {
         .t = t,
         .a = {t.a_type, job->dense[GEMM_A], t.batch * t.m * t.k},
-        .b = {t.b_type, job->dense[GEMM_B], t.batch * t.k * t.n},
+        .b = {t.b_type, job->dense[GEMM_B], job->dense[GEMM_B] ? t.batch * t.k * t.n : 0},
         .c = {t.c_type, job->dense[GEMM_C], t.beta == 0 ? 0 : t.batch * t.m * t.n},
         .best_sum = t.has_epilogue ? kb_post_best_sum(t.post, job->kind, t.c_type) : INFINITY,
     };

@@ -51,11 +51,13 @@ KB_INLINE void pack_a_by_element(const kb_gemm_view *a, int64_t rows, int64_t de
 KB_INLINE void pack_narrow_b(const kb_gemm_view *b, int64_t depth, int64_t cols, kb_dot_b *panels,
                              int64_t panel_step) {
     const raw_element *from = b->at, zero = 0;
-    for (int64_t j = 0; j < round_up(cols, KB_TILE_COLS); j++) {
-        kb_dot_b *to = panels + j / KB_TILE_COLS * panel_step + j % KB_TILE_COLS;
-        for (int64_t k = 0; k < depth; k++) {
-            const raw_element *element = j < cols ? from + k * b->row_step + j * b->col_step : &zero;
-            convert_one(b->type, element, KB_DOT_B_TYPE, to + k * KB_TILE_COLS);
+    for (int64_t first = 0; first < depth; first += ROW_GROUP) {
+        for (int64_t j = 0; j < round_up(cols, KB_TILE_COLS); j++) {
+            kb_dot_b *to = panels + j / KB_TILE_COLS * panel_step + j % KB_TILE_COLS;
+            for (int64_t k = first; k < smaller(first + ROW_GROUP, depth); k++) {
+                const raw_element *element = j < cols ? from + k * b->row_step + j * b->col_step : &zero;
+                convert_one(b->type, element, KB_DOT_B_TYPE, to + k * KB_TILE_COLS);
+            }
         }
     }
 }

@@ -54,6 +54,8 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     ((kb_minmax *)problem)->op = op_of(values);
 }
 
+static const kb_value_class value_classes[] = {{"a", 0, 0}, {0}};
+
 const kb_family kb_minmax_family = {
     .name = FAMILY,
     .summary = "elementwise maximum or minimum with broadcasting: out = op(a, b)",
@@ -67,6 +69,7 @@ const kb_family kb_minmax_family = {
     .reference = reference,
     .problem_size = sizeof(kb_minmax),
     .bind = bind,
+    .value_classes = value_classes,
 };
 
 const kb_plugin kb_minmax_kernels = KB_PLUGIN_OF(variants);

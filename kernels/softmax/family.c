@@ -42,6 +42,9 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
     };
 }
 
+/* Rows whose exponentials are partly subnormal, or mostly underflow; and subnormal inputs. */
+static const kb_value_class value_classes[] = {{"x", -104, 0}, {"x", -1e4, 0}, {"x", 0, 0}, {0}};
+
 const kb_family kb_softmax_family = {
     .name = "softmax",
     .summary = "y = exp(x - max) / sum, along each row",
@@ -55,4 +58,5 @@ const kb_family kb_softmax_family = {
     .reference = kb_softmax_reference,
     .problem_size = sizeof(kb_softmax),
     .bind = bind,
+    .value_classes = value_classes,
 };

@@ -148,8 +148,11 @@ cJSON *kb_trial_ask(kb_trial *trial, kb_entry *entry, cJSON *request, double tim
     case KB_REPLY_SKIP:
         kb_entry_skip(entry, reply.reason);
         break;
-    case KB_REPLY_ERROR:
     case KB_REPLY_INTERRUPTED:
+        /* That says nothing of the variant, which keeps what it has earned so far. */
+        kb_trial_retire(trial, entry->offer->provider);
+        break;
+    case KB_REPLY_ERROR:
         kb_trial_retire(trial, entry->offer->provider);
         settle(entry, KB_STATUS_ERROR, reply.reason);
         break;
@@ -170,6 +173,9 @@ static cJSON *ask_about_case(kb_trial *trial, kb_entry *entry, const char *op, d
     }
     if (trial->checking && !trial->settings->skipped[KB_CHECK_BOUNDS]) {
         kb_json_add_whole(request, "fill", trial->zeroes_heap ? 0 : KB_HEAP_POISON);
+    }
+    if (!trial->checking && strcmp(op, "prepare") == 0) {
+        cJSON_AddTrueToObject(request, "timed");
     }
     cJSON *tensors = cJSON_AddArrayToObject(request, "tensors");
     for (int i = 0; i < trial->stage.count; i++) {
@@ -229,9 +235,25 @@ void kb_trial_abandon(kb_trial *trial, const char *reason) {
     }
 }
 
+/* Timing draws constants again where a plugin's fill needs them, or a value class names them. */
+static double redrawn_bytes(const kb_trial *trial) {
+    const kb_family *family = trial->problem->family;
+    double bytes = 0;
+    for (int i = 0; i < trial->stage.count && trial->pool->timed; i++) {
+        const kb_tensor *tensor = &trial->stage.tensors[i];
+        bool redrawn = kb_guest_of(family);
+        for (const kb_value_class *range = family->value_classes; range && range->tensor; range++) {
+            redrawn = redrawn || strcmp(range->tensor, tensor->name) == 0;
+        }
+        bytes += tensor->constant && redrawn ? (double)kb_tensor_bytes(tensor) : 0;
+    }
+    return bytes;
+}
+
 static bool fits_in_memory(const kb_trial *trial, kb_error *error) {
     const bool capped = trial->settings->max_memory > 0;
-    const double needed = kb_stage_bytes(&trial->stage) + kb_dataset_bytes(&trial->stage);
+    const double needed =
+        kb_stage_bytes(&trial->stage) + kb_dataset_bytes(&trial->stage) + redrawn_bytes(trial);
     const double allowed =
         capped ? trial->settings->max_memory : (double)trial->pool->host.available_bytes / 2;
     if (needed > allowed) {
@@ -278,6 +300,8 @@ bool kb_trial_prepare(kb_trial *trial, kb_entry *entry) {
     const double timeout = PREPARE_TIMEOUTS * trial->timeout + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
     cJSON *answer = ask_about_case(trial, entry, "prepare", timeout);
     entry->slot = kb_json_whole(answer, "slot", -1);
+    entry->prepare_ns = kb_json_number(answer, "ns", 0);
+    entry->operations = kb_json_number(answer, "operations", NAN);
     cJSON_Delete(answer);
     return entry->slot >= 0;
 }

@@ -26,6 +26,9 @@ typedef struct kb_entry {
     int64_t slot;         /* in its worker, or -1 while it isn't prepared */
     char *where;          /* these two as in its failure's kb_finding */
     int64_t overread_unit;
+    int64_t placements; /* the bench's, when a device variant last fetched the tensors */
+    double prepare_ns;  /* of its latest `prepare` for timing; 0 if it has none */
+    double operations;  /* that it declared then, or NAN */
 } kb_entry;
 
 typedef struct kb_trial {
@@ -42,7 +45,6 @@ typedef struct kb_trial {
     kb_stage stage;
     kb_dataset data;
     bool inputs_staged; /* the stage holds the dataset's present inputs */
-    int64_t sets_used;  /* by timed calls, where they rotate through sets of inputs */
     bool bad_inputs;    /* the case's files can't be used */
 
     bool checking; /* as opposed to timing */

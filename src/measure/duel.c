@@ -5,150 +5,223 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "family/calls.h"
-#include "measure/recheck.h"
-#include "measure/turn.h"
+#include "measure/value_classes.h"
 
+/* For each side of a pair. */
 enum {
-    OLD,
-    NEW,
-    SIDES,
+    USUAL_TURNS = 20,
+    LEAST_CALLS = 2,
+    /* Enough to meet a stall in one call of a hundred, even if untimed calls meet some. */
+    CALLS_FOR_STALLS = 300,
+    FEWEST_CALLS_FOR_STALLS = 100,
 };
 
-/* Measured turns of both sides together, for one pair of workers. An odd number, so that each side leads
- * as many ratios as it follows. */
-enum {
-    MOST_TURNS = 21,
-    FEWEST_TURNS = 3
-};
-/* With long calls a pair takes fewer turns, since more pairs are worth more than longer ones. */
-static const double PAIR_SECONDS = 0.12;
+static const double SECONDS_FOR_STALLS = 0.3, MOST_SECONDS_FOR_STALLS = 2.5;
 
-static const double USUAL_BUDGET_SECONDS = 3, LONG_BUDGET_SECONDS = 30;
-static const double LONG_CALL_NS = 2e6;
-
-typedef struct series {
-    double *items;
-    size_t count;
-} series;
-
-typedef struct duelist {
-    kb_trial *trial;
-    kb_duel *duel;
-    kb_pace pace;
-    int turns;
-    double budget, suspect_budget;   /* seconds; the second holds while the new side seems slower */
-    series log_ratios, times[SIDES]; /* one item a pair */
-} duelist;
-
-static double median(const double *values, size_t count) {
-    return kb_median_interval(values, count).middle;
+void kb_duel_free(kb_duel *self) {
+    for (int side = 0; side < KB_SIDES; side++) {
+        kb_contender_free(&self->sides[side]);
+    }
+    free(self->pairs);
 }
 
-/* Both sides get the same pace, so that a turn's fixed costs weigh on them alike. */
-static bool set_pace(duelist *self) {
-    kb_trial *trial = self->trial;
-    kb_pace paces[SIDES];
-    for (int side = 0; side < SIDES; side++) {
-        if (!kb_timing_prepare(trial, self->duel->sides[side]) ||
-            !kb_find_pace(trial, self->duel->sides[side], &paces[side])) {
-            return false;
-        }
-    }
-    self->pace = paces[paces[NEW].calls < paces[OLD].calls];
-    const double call_ns = fmin(paces[OLD].call_ns, paces[NEW].call_ns);
-    const kb_work work = kb_family_work(trial->problem->family, trial->problem->values);
-    /* Nothing of such a case stays in cache from call to call, so an untimed one would warm nothing. */
-    const bool streams = trial->problem->cold ||
-                         work.bytes > (double)(trial->pool->host.l3_bytes + trial->pool->host.l2_bytes);
-    if (streams && call_ns > trial->settings->slice * 1e9) {
-        self->pace.untimed_calls = 0;
-    }
-    const double turn_seconds = call_ns * 1e-9 * (double)(self->pace.calls + self->pace.untimed_calls);
-    const double affordable =
-        fmax(PAIR_SECONDS / turn_seconds, call_ns * 1e-9 < trial->settings->slice ? MOST_TURNS : 0);
-    self->turns = (int)fmax(FEWEST_TURNS, fmin(MOST_TURNS, affordable)) | 1;
-    /* Each fresh worker of a device variant has to start its driver. */
-    const bool slow_pairs = streams || call_ns > LONG_CALL_NS || self->duel->sides[NEW]->offer->device;
-    const double most = slow_pairs ? LONG_BUDGET_SECONDS : USUAL_BUDGET_SECONDS;
-    const double share = fmax(USUAL_BUDGET_SECONDS, fmin(most, self->duel->allowance));
-    self->budget = trial->settings->time > 0 ? trial->settings->time : share;
-    self->suspect_budget = trial->settings->time > 0 ? trial->settings->time : most;
-    return true;
+bool kb_duel_both_pass(const kb_duel *self) {
+    const kb_entry *before = self->sides[KB_OLD].entry, *after = self->sides[KB_NEW].entry;
+    return before && after && kb_entry_stands(before) && kb_entry_stands(after);
 }
 
-/* The first call faults the workspace in and starts the threads. */
-static bool warm_up(const duelist *self, kb_entry *entry) {
-    double ignored = 0;
-    return kb_timing_prepare(self->trial, entry) &&
-           kb_take_turn(self->trial, entry, &(kb_pace){.calls = 1}, &ignored);
+static bool is_open(const kb_duel *self) {
+    return kb_duel_both_pass(self) && (self->pair_count == 0 || self->call.open || self->prepare.open);
 }
 
-/* A process has a bias of its own, from where its code, stack and buffers happen to lie. So the unit of
- * the statistics is a pair of fresh workers, which gives one number. */
-static bool race_pair(duelist *self) {
-    kb_entry *const *sides = self->duel->sides;
-    const int lead = (int)(self->log_ratios.count % SIDES);
-    for (int side = 0; side < SIDES; side++) {
-        kb_trial_retire(self->trial, sides[side]->offer->provider);
-    }
-    if (!kb_timing_change_pages(self->trial) || !warm_up(self, sides[lead]) || !warm_up(self, sides[!lead])) {
-        return false;
-    }
-    /* The sides alternate strictly, so every turn follows a switch. Each is set against the turn before it
-     * and the one after, which cancels a steady drift. */
-    double log_ratios[MOST_TURNS], times[SIDES][MOST_TURNS], previous = 0;
-    size_t ratio_count = 0, time_counts[SIDES] = {0};
-    for (int turn = 0; turn < self->turns; turn++) {
-        const int side = (lead + turn) % SIDES;
-        double ns = 0;
-        if (!kb_take_turn(self->trial, sides[side], &self->pace, &ns)) {
-            return false;
-        }
-        times[side][time_counts[side]++] = ns;
-        if (turn > 0) {
-            log_ratios[ratio_count++] = side == NEW ? log(ns / previous) : log(previous / ns);
-        }
-        previous = ns;
-    }
-    KB_APPEND(self->log_ratios.items, self->log_ratios.count, median(log_ratios, ratio_count));
-    for (int side = 0; side < SIDES; side++) {
-        KB_APPEND(self->times[side].items, self->times[side].count, median(times[side], time_counts[side]));
-    }
-    return true;
+bool kb_duel_can_use(const kb_duel *self, double seconds) {
+    return is_open(self) &&
+           (self->pair_count < kb_next_look(0) || self->seconds + 1.1 * self->last_pair_seconds < seconds);
 }
 
-static bool race_to_verdict(duelist *self, kb_rule rule, double start) {
-    kb_duel *duel = self->duel;
-    while (race_pair(self)) {
-        duel->pairs = self->log_ratios.count;
-        duel->seconds = kb_now_seconds() - start;
-        const bool suspect = median(self->log_ratios.items, duel->pairs) > log1p(rule.threshold);
-        const double budget = suspect ? self->suspect_budget : self->budget;
-        /* It stops while a few more pairs would still fit, but never before the first look. */
-        const bool last =
-            duel->pairs >= kb_next_look(0) && duel->seconds * (1.03 + 2 / (double)duel->pairs) > budget;
-        duel->decision = kb_decide(self->log_ratios.items, duel->pairs, rule, last);
-        if (last || duel->decision.verdict != KB_VERDICT_UNSURE) {
-            return true;
+bool kb_duel_is_suspect(const kb_duel *self, kb_rule rule) {
+    return is_open(self) && (self->prepare.open || self->call.decision.ratio.middle > 1 + rule.threshold);
+}
+
+/* Both sides get the same turns, so that a turn's fixed costs weigh on them alike. */
+static const kb_pace *common_pace(const kb_duel *self) {
+    return &self->sides[self->sides[KB_NEW].pace.call_ns > self->sides[KB_OLD].pace.call_ns].pace;
+}
+
+static bool has_stalled(const kb_duel *self) {
+    for (int side = 0; side < KB_SIDES && self->pair_count > 0; side++) {
+        const kb_samples *samples = &self->sides[side].samples;
+        const double mean = kb_samples_mean(samples);
+        for (size_t i = 0; i < samples->slowest_count; i++) {
+            if (samples->slowest_ns[i] > 3 * mean) {
+                return true;
+            }
         }
     }
     return false;
 }
 
-void kb_duel_run(kb_trial *trial, kb_duel *duel, kb_rule rule) {
-    duelist self = {.trial = trial, .duel = duel};
+/* How long a pair races, for each side. */
+typedef struct length {
+    double slice, seconds, calls;
+} length;
+
+/* A stall may come only after a process has made many calls. So the first pair is long enough to meet one,
+ * and if it does, so are the others. Otherwise more pairs are worth more than longer ones, unless they are
+ * slow to start.
+ */
+static length length_of_pair(const kb_duel *self, const kb_settings *settings, double starting_seconds) {
+    const kb_pace *pace = common_pace(self);
+    const double call_seconds = (pace->call_ns + pace->outside_ns) * 1e-9;
+    length pair = {settings->slice, fmax(USUAL_TURNS * settings->slice, starting_seconds / 2), LEAST_CALLS};
+    const bool stalls = has_stalled(self);
+    if (stalls || self->pair_count == 0) {
+        const double most_seconds = settings->time > 0 ? settings->time / 12 : MOST_SECONDS_FOR_STALLS;
+        const double cheap = fmin(CALLS_FOR_STALLS, SECONDS_FOR_STALLS / call_seconds);
+        pair.calls =
+            fmax(LEAST_CALLS, fmin(fmax(FEWEST_CALLS_FOR_STALLS, cheap), most_seconds / call_seconds));
+    }
+    /* So that few stalls fall on untimed calls. */
+    pair.slice = fmax(pair.slice, stalls && pace->untimed_calls ? fmin(8, pair.calls / 8) * call_seconds : 0);
+    return pair;
+}
+
+/* The sides alternate strictly, so every turn follows a switch. */
+static bool take_turns(kb_duel *self, kb_bench *bench, int lead, length pair) {
+    const double calls = self->sides[lead].samples.calls + pair.calls;
+    for (int turns = 0;
+         (turns < USUAL_TURNS && turns * kb_turn_seconds(common_pace(self), pair.slice) < pair.seconds) ||
+         self->sides[lead].samples.calls < calls;
+         turns++) {
+        kb_turn turn = kb_plan_turn(bench, self->sides[KB_NEW].entry, common_pace(self), pair.slice);
+        turn.judged = turns == 1 && self->pair_count == 0;
+        if (!kb_contender_sample(&self->sides[lead], bench, turn) ||
+            !kb_contender_sample(&self->sides[!lead], bench, turn)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A process has a bias of its own, from where its code, stack and buffers happen to lie. So the unit of the
+ * statistics is a pair of fresh workers. */
+static bool race_pair(kb_duel *self, kb_bench *bench) {
+    const int lead = (int)(self->pair_count % KB_SIDES);
+    const size_t first_slice = self->sides[lead].samples.count;
     const double start = kb_now_seconds();
+    for (int side = 0; side < KB_SIDES; side++) {
+        kb_trial_retire(bench->trial, self->sides[side].entry->offer->provider);
+    }
+    if (!kb_bench_change_pages(bench) || !kb_contender_start(&self->sides[lead], bench) ||
+        !kb_contender_start(&self->sides[!lead], bench) ||
+        !take_turns(self, bench, lead,
+                    length_of_pair(self, bench->trial->settings, kb_now_seconds() - start))) {
+        return false;
+    }
+    /* A first call's new threads may wait for each other until the scheduler's next ticks. */
+    const double starting_ns = bench->trial->threads > 1 ? 12e6 : 0;
+    const kb_paired paired =
+        kb_samples_pair_up(&self->sides[KB_OLD].samples, &self->sides[KB_NEW].samples, first_slice);
+    kb_pair pair = {.typical_log_ratio = paired.typical_log_ratio};
+    for (int side = 0; side < KB_SIDES; side++) {
+        kb_contender *one = &self->sides[side];
+        const size_t trials = one->unseen_ns.count;
+        kb_leg *leg = &pair.legs[side];
+        leg->call_ns = paired.mean_ns[side];
+        leg->prepare_ns =
+            fmax(1, one->entry->prepare_ns + fmax(0, one->first_call_ns - leg->call_ns - starting_ns));
+        if (!kb_contender_try_unseen(one, bench, first_slice, self->pair_count == 0)) {
+            return false;
+        }
+        const size_t count = one->unseen_ns.count - trials;
+        leg->unseen_ns = count ? fmax(0, kb_median_interval(one->unseen_ns.items + trials, count).middle) : 0;
+    }
+    KB_APPEND(self->pairs, self->pair_count, pair);
+    return true;
+}
+
+/* Sets each side's time, and allocates the pairs' log ratios. The means are geometric, so that theirs is the
+ * verdict's ratio. */
+static double *log_ratios_of(const kb_duel *self, bool of_prepare, double ns[KB_SIDES]) {
+    /* Where either side is slower on new values, both are compared on those. */
+    const bool unseen =
+        kb_contender_unseen_cost(&self->sides[KB_OLD]) + kb_contender_unseen_cost(&self->sides[KB_NEW]) > 0;
+    double *log_ratios = kb_alloc(self->pair_count, sizeof *log_ratios),
+           *logs = kb_alloc(self->pair_count, sizeof *logs);
+    for (int side = 0; side < KB_SIDES; side++) {
+        for (size_t i = 0; i < self->pair_count; i++) {
+            const kb_leg *leg = &self->pairs[i].legs[side];
+            const double log_ns =
+                log(of_prepare ? leg->prepare_ns : leg->call_ns + (unseen ? leg->unseen_ns : 0));
+            log_ratios[i] += side == KB_NEW ? log_ns : -log_ns;
+            logs[i] = log_ns;
+        }
+        ns[side] = exp(kb_mean_of_pairs(logs, self->pair_count));
+    }
+    free(logs);
+    return log_ratios;
+}
+
+static void look(kb_duel *self, kb_rule rule, bool last) {
+    if (self->call.open || self->pair_count == 1) {
+        double *log_ratios = log_ratios_of(self, false, self->call.ns);
+        double *typical = kb_alloc(self->pair_count, sizeof *typical);
+        for (size_t i = 0; i < self->pair_count; i++) {
+            typical[i] = self->pairs[i].typical_log_ratio;
+        }
+        self->call.decision = kb_decide(log_ratios, typical, self->pair_count, rule, last);
+        free(typical);
+        self->call.open = !last && self->call.decision.verdict == KB_VERDICT_UNSURE;
+        free(log_ratios);
+    }
+    /* `prepare` keeps the race going only while it seems slower. */
+    if (self->prepare.decision.verdict != KB_VERDICT_SLOWER) {
+        double *log_ratios = log_ratios_of(self, true, self->prepare.ns);
+        const kb_rule own = kb_prepare_rule(rule, self->prepare.ns[KB_OLD], self->call.ns[KB_OLD]);
+        kb_decision *decision = &self->prepare.decision;
+        *decision = kb_decide(log_ratios, NULL, self->pair_count, own, last);
+        if (decision->ratio.middle <= 1 + own.threshold) {
+            decision->verdict = KB_VERDICT_SAME;
+        }
+        self->prepare.open = !last && decision->verdict == KB_VERDICT_UNSURE;
+        free(log_ratios);
+    }
+}
+
+/* What is measured or judged just once, on the first pair's workers. */
+static bool examine(kb_duel *self, kb_bench *bench, kb_prober *prober) {
+    for (int side = KB_SIDES - 1; side >= 0; side--) {
+        kb_contender *one = &self->sides[side];
+        if (!kb_check_speed(bench, prober, one->entry, kb_contender_mean(one)) ||
+            !kb_time_value_classes(one, bench)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool kb_duel_race(kb_duel *self, kb_bench *bench, kb_prober *prober, kb_rule rule, double seconds) {
+    kb_trial *trial = bench->trial;
+    const double start = kb_now_seconds() - self->seconds;
+    bool going = true;
     kb_noise_start(&trial->pool->noise);
-    const bool decided = set_pace(&self) && race_to_verdict(&self, rule, start);
+    while (going && kb_duel_can_use(self, seconds)) {
+        going = race_pair(self, bench) && (self->pair_count > 1 || examine(self, bench, prober));
+        if (going) {
+            look(self, rule, false);
+        }
+        self->last_pair_seconds = kb_now_seconds() - start - self->seconds;
+        self->seconds += self->last_pair_seconds;
+    }
     kb_noise_stop(&trial->pool->noise, kb_pool_cpus(trial->pool, trial->threads));
-    if (decided && kb_recheck(trial, duel->sides[NEW])) {
-        kb_recheck(trial, duel->sides[OLD]);
+    for (int side = 0; side < KB_SIDES; side++) {
+        kb_trial_release(trial, self->sides[side].entry);
     }
-    for (int side = 0; side < SIDES; side++) {
-        duel->ns[side] = duel->pairs ? median(self.times[side].items, duel->pairs) : NAN;
-        kb_trial_release(trial, duel->sides[side]);
-        free(self.times[side].items);
+    return going;
+}
+
+void kb_duel_close(kb_duel *self, kb_rule rule) {
+    if (is_open(self) && self->pair_count > 0) {
+        look(self, rule, true);
     }
-    free(self.log_ratios.items);
 }

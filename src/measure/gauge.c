@@ -10,140 +10,116 @@
 #include "family/calls.h"
 #include "limits/peaks.h"
 #include "measure/limit_table.h"
+#include "registry.h"
 
-static const double SHARE_OF_TIME = 0.06;
+static const double SHARE_OF_TIME = 0.25;
 /* A share beyond this calls the model wrong, so it takes more readings to stand. */
 static const double MOST_PLAUSIBLE_SHARE = 1.05, PLAUSIBLE_EXTRA_SECONDS = 0.5;
+static const double IMPOSSIBLE_SHARE = 2;
 static const double DEVICE_TIMEOUT_SECONDS = 60;
 enum {
-    READINGS_BETWEEN = 3, /* at most, and each with enough rounds around it that no median notices */
-    LEAST_ROUNDS_APART = 8,
-    MOST_READINGS_AFTER = 3,
     LEAST_EXTRA_READINGS = 8,
     SAMPLE_LENGTHS = 6, /* each twice the one before it */
 };
 
-static bool has_given_indices(const kb_trial *trial) {
-    bool given = false;
+static kb_demand demand_of(const kb_bench *bench) {
+    const kb_trial *trial = bench->trial;
+    bool given_indices = false;
     for (int i = 0; i < trial->stage.count; i++) {
-        given = given || (trial->problem->inputs[i] && trial->stage.tensors[i].timing_sets > 0);
+        given_indices =
+            given_indices || (trial->problem->inputs[i] && trial->stage.tensors[i].timing_sets > 0);
     }
-    return given;
+    return kb_demand_of(bench->work, trial->stage.tensors, trial->stage.count, trial->problem->cold,
+                        given_indices);
 }
 
-void kb_gauge_open(kb_gauge *self, kb_trial *trial, kb_prober *prober) {
-    const kb_case *problem = trial->problem;
-    const kb_work work = kb_family_work(problem->family, problem->values);
-    *self = (kb_gauge){
-        .trial = trial,
-        .prober = prober,
-        .work = work,
-        .demand = kb_demand_of(work, trial->stage.tensors, trial->stage.count, problem->cold,
-                               has_given_indices(trial)),
-        .caches = kb_prober_caches(prober, trial->threads),
-        .gbps = NAN,
-        .gflops = kb_alloc(trial->entry_count, sizeof *self->gflops),
-        .opened_at = kb_now_seconds(),
-    };
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        self->gflops[i] = NAN;
+void kb_gauge_open(kb_gauge *self, const kb_bench *bench, kb_prober *prober) {
+    *self = (kb_gauge){.bench = bench,
+                       .prober = prober,
+                       .demand = demand_of(bench),
+                       .caches = kb_prober_caches(prober, bench->trial->threads)};
+}
+
+void kb_gauge_close(kb_gauge *self) {
+    free(self->gflops.items);
+    free(self->gbps.items);
+}
+
+static void add_reading(kb_series *readings, double value) {
+    if (!isnan(value)) {
+        KB_APPEND(readings->items, readings->count, value);
     }
 }
 
-static bool runs_on_cpus(const kb_entry *entry) {
-    return entry->timeable && !entry->result.device;
-}
-
-/* NULL for the CPU's best. A library that says "scalar" only needs no more: its compiler may have vectorised.
- */
-static const char *isa_to_meet(const kb_entry *entry) {
-    const kb_offer *offer = entry->offer;
-    return offer->isa && offer->provider->library && strcmp(offer->isa, "scalar") == 0 ? NULL : offer->isa;
-}
-
-static bool same_isa(const char *first, const char *second) {
-    return first && second ? strcmp(first, second) == 0 : first == second;
-}
-
-static double read_peak(const kb_gauge *self, size_t index, double stretch) {
-    const kb_entry *entries = self->trial->entries;
-    const char *isa = isa_to_meet(&entries[index]);
-    for (size_t i = 0; i < index; i++) {
-        if (runs_on_cpus(&entries[i]) && same_isa(isa, isa_to_meet(&entries[i]))) {
-            return self->gflops[i];
-        }
-    }
-    return kb_prober_peak(self->prober, isa, self->demand.arithmetic, self->trial->threads, stretch);
-}
-
-static void take_reading(kb_gauge *self, bool with_bandwidth, double stretch) {
-    const kb_trial *trial = self->trial;
+static void take_reading(kb_gauge *self, double stretch) {
+    const kb_trial *trial = self->bench->trial;
     const double start = kb_now_seconds();
-    bool any = false;
     kb_pool_rest(trial->pool);
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        if (runs_on_cpus(&trial->entries[i])) {
-            self->gflops[i] = fmax(self->gflops[i], read_peak(self, i, stretch));
-            any = any || !isnan(self->gflops[i]);
-        }
-    }
-    if (any && with_bandwidth) {
+    add_reading(&self->gflops,
+                kb_prober_roof(self->prober, self->demand.arithmetic, trial->threads, stretch));
+    if (self->gflops.count) {
         const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
-        self->gbps = fmax(self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads, stretch));
+        add_reading(&self->gbps, kb_prober_bandwidth(self->prober, traffic, trial->threads, stretch));
     }
     kb_prober_rest(self->prober);
-    self->latest_seconds = kb_now_seconds() - start;
-    self->seconds_spent += self->latest_seconds;
+    self->seconds_spent += kb_now_seconds() - start;
 }
 
-/* Whether another reading would keep the probes to their share of the time so far. */
-static bool has_time(const kb_gauge *self) {
-    return !self->prober->broken &&
-           self->seconds_spent + self->latest_seconds < SHARE_OF_TIME * (kb_now_seconds() - self->opened_at);
-}
-
-void kb_gauge_between_rounds(kb_gauge *self, size_t round, size_t rounds) {
-    const size_t apart = rounds / (READINGS_BETWEEN + 1) + 1;
-    if (apart >= LEAST_ROUNDS_APART && round > 0 && round % apart == 0 && has_time(self)) {
-        /* A turn's untimed call fills L2 again, but an L3 can take dozens of calls to let the tensors back
-         * in. */
-        const kb_traffic traffic = kb_traffic_for(&self->demand, self->caches);
-        take_reading(self, traffic.read + traffic.written <= self->caches.l2, 1);
+void kb_gauge_read(kb_gauge *self) {
+    const kb_trial *trial = self->bench->trial;
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        if (trial->entries[i].timeable && !trial->entries[i].result.device &&
+            self->seconds_spent <= SHARE_OF_TIME * self->bench->sampled_seconds) {
+            take_reading(self, KB_RECENT_READING);
+            return;
+        }
     }
 }
 
-void kb_gauge_after_rounds(kb_gauge *self) {
-    take_reading(self, true, 1);
-    for (int i = 1; i < MOST_READINGS_AFTER && has_time(self); i++) {
-        take_reading(self, true, 1);
+/* The best, since noise only takes away; 0 if there is none. */
+static double roof_of(kb_series readings) {
+    double best = 0;
+    for (size_t i = 0; i < readings.count; i++) {
+        best = fmax(best, readings.items[i]);
     }
+    return best;
 }
 
 /* Its share is NAN without a time or either roof. */
 static kb_limit limit_under(const kb_gauge *self, const kb_result *result, kb_roofs roofs) {
     return result->time.sample_count && roofs.gflops > 0 && roofs.gbps > 0
-               ? kb_limit_of(self->work, &self->demand, roofs, result->time.median_ns)
+               ? kb_limit_of(self->bench->work, &self->demand, roofs, kb_time_of(result).middle)
                : kb_result_empty().limit;
 }
 
-static kb_limit cpu_limit(const kb_gauge *self, size_t index) {
-    return limit_under(self, &self->trial->entries[index].result,
-                       (kb_roofs){self->gflops[index], self->gbps});
+/* Only a library can use an ISA that kbench has no probe of. */
+static bool has_known_peak(kb_prober *prober, const kb_entry *entry, kb_arithmetic kind) {
+    return !entry->offer->device && !(entry->offer->provider->library && kb_prober_misses_isa(prober, kind));
+}
+
+static kb_limit cpu_limit(const kb_gauge *self, const kb_entry *entry) {
+    const bool known = has_known_peak(self->prober, entry, self->demand.arithmetic);
+    return limit_under(self, &entry->result,
+                       (kb_roofs){known ? roof_of(self->gflops) : 0, roof_of(self->gbps)});
 }
 
 static double highest_share(const kb_gauge *self) {
+    const kb_trial *trial = self->bench->trial;
     double highest = 0;
-    for (size_t i = 0; i < self->trial->entry_count; i++) {
-        highest = fmax(highest, cpu_limit(self, i).share);
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        const kb_entry *entry = &trial->entries[i];
+        if (kb_entry_stands(entry) && isnan(entry->operations)) {
+            highest = fmax(highest, cpu_limit(self, entry).share);
+        }
     }
     return highest;
 }
 
 /* A kernel that beats the probes shows that they were disturbed, or too short for a unit that is slow to
- * wake, or else that the model is wrong. They get as long again as the race took, with samples of each
+ * wake, or else that the model is wrong. They get as long again as the slices took, with samples of each
  * length. */
 static void read_on_while_beaten(kb_gauge *self) {
-    const double start = kb_now_seconds(), race_seconds = start - self->opened_at;
+    const double start = kb_now_seconds(), race_seconds = self->bench->sampled_seconds;
     for (int i = 0; highest_share(self) > 1 && !self->prober->broken; i++) {
         const double spent = kb_now_seconds() - start;
         const bool enough = highest_share(self) > MOST_PLAUSIBLE_SHARE
@@ -152,12 +128,13 @@ static void read_on_while_beaten(kb_gauge *self) {
         if (enough) {
             return;
         }
-        take_reading(self, true, 1 << i % SAMPLE_LENGTHS);
+        take_reading(self, 1 << i % SAMPLE_LENGTHS);
     }
 }
 
 /* Not through the trial, which would hold a failure against the variant. */
 static kb_limit device_limit(const kb_gauge *self, kb_entry *entry) {
+    kb_trial *trial = self->bench->trial;
     cJSON *request = cJSON_CreateObject();
     cJSON_AddStringToObject(request, "op", "roofs");
     cJSON_AddStringToObject(request, "type", kb_arithmetic_names[self->demand.arithmetic]);
@@ -165,32 +142,84 @@ static kb_limit device_limit(const kb_gauge *self, kb_entry *entry) {
     cJSON_AddNumberToObject(request, "written", self->demand.written);
     cJSON_AddNumberToObject(request, "gathered_from", self->demand.gathered_from);
     cJSON_AddBoolToObject(request, "cold", self->demand.cold);
-    const kb_reply reply = kb_pool_ask(self->trial->pool, entry->offer->provider, self->trial->threads,
-                                       request, DEVICE_TIMEOUT_SECONDS);
+    const kb_reply reply =
+        kb_pool_ask(trial->pool, entry->offer->provider, trial->threads, request, DEVICE_TIMEOUT_SECONDS);
     const kb_roofs roofs = {kb_json_number(reply.body, "gflops", 0), kb_json_number(reply.body, "gbps", 0)};
     if (reply.outcome != KB_REPLY_OK && reply.outcome != KB_REPLY_SKIP) {
         /* A device's error may outlast the call that met it. */
-        kb_trial_retire(self->trial, entry->offer->provider);
-        kb_note("%s has no limit for %s: %s", entry->offer->name, self->trial->id, reply.reason);
+        kb_trial_retire(trial, entry->offer->provider);
+        kb_note("%s has no limit for %s: %s", entry->offer->name, trial->id, reply.reason);
     }
     cJSON_Delete(reply.body);
     return limit_under(self, &entry->result, roofs);
 }
 
-void kb_gauge_close(kb_gauge *self) {
-    read_on_while_beaten(self);
+void kb_gauge_record(kb_gauge *self, bool final) {
+    kb_trial *trial = self->bench->trial;
+    if (final) {
+        read_on_while_beaten(self);
+    }
     const char *level = kb_level_for(&self->demand, self->caches);
-    for (size_t i = 0; i < self->trial->entry_count; i++) {
-        kb_entry *entry = &self->trial->entries[i];
+    for (size_t i = 0; i < trial->entry_count; i++) {
+        kb_entry *entry = &trial->entries[i];
         kb_result *result = &entry->result;
-        result->limit =
-            result->device && result->time.sample_count ? device_limit(self, entry) : cpu_limit(self, i);
+        free(result->limit.level);
+        result->limit = final && result->device && result->time.sample_count ? device_limit(self, entry)
+                                                                             : cpu_limit(self, entry);
         if (!isnan(result->limit.share)) {
             result->limit.level = kb_copy(result->device ? "device" : level);
         }
     }
-    if (level && !isnan(self->gbps)) {
-        kb_limit_table_want(self->prober, level, self->trial->threads);
+    if (level && self->gbps.count) {
+        kb_limit_table_want(self->prober, level, trial->threads);
     }
-    free(self->gflops);
+}
+
+/* The standard count is only a guess, which a gather or a search beats honestly. */
+static bool counts_operations(const kb_bench *bench) {
+    const kb_stage *stage = &bench->trial->stage;
+    double guess = 0;
+    for (int i = 0; i < stage->count; i++) {
+        guess = fmax(guess, (double)kb_tensor_elements(&stage->tensors[i]));
+    }
+    return !kb_guest_of(bench->trial->problem->family) || bench->work.operations != guess;
+}
+
+/* Three products of bf16 halves can stand in for one of a wider type. */
+static double best_peak(kb_prober *prober, kb_arithmetic kind, int threads, double stretch) {
+    const double own = kb_prober_roof(prober, kind, threads, stretch);
+    const bool splits =
+        stretch != KB_RECENT_READING && (kind == KB_ARITHMETIC_F32 || kind == KB_ARITHMETIC_F16);
+    return splits ? fmax(own, kb_prober_roof(prober, KB_ARITHMETIC_BF16, threads, stretch) / 3) : own;
+}
+
+bool kb_check_speed(kb_bench *bench, kb_prober *prober, kb_entry *entry, double ns) {
+    kb_trial *trial = bench->trial;
+    /* An emulator's instructions have no fixed order of speed, and a user's zeros may be skipped. */
+    if (!kb_entry_stands(entry) || entry->offer->device || trial->pool->emulated ||
+        !counts_operations(bench) || kb_dataset_has_given_inputs(&trial->data)) {
+        return true;
+    }
+    const kb_arithmetic kind = demand_of(bench).arithmetic;
+    const double gflops = (isnan(entry->operations) ? bench->work.operations : entry->operations) / ns;
+    kb_pool_rest(trial->pool);
+    double peak = best_peak(prober, kind, trial->threads, KB_RECENT_READING);
+    for (int i = 0; i < LEAST_EXTRA_READINGS && gflops > IMPOSSIBLE_SHARE * peak; i++) {
+        /* On a busy machine, a probe's threads may never run at once. */
+        peak = fmax(peak, trial->threads * best_peak(prober, kind, 1, 1 << i % SAMPLE_LENGTHS));
+    }
+    kb_prober_rest(prober);
+    if (!(gflops > IMPOSSIBLE_SHARE * peak) || !has_known_peak(prober, entry, kind)) {
+        return true;
+    }
+    char *message =
+        kb_format("runs at %.3g times the peak of this machine's best ISA (%.0f against %.0f GFLOP/s), "
+                  "so it can't be doing the work; an algorithm that saves operations gives its count "
+                  "in kb_variant's `operations`",
+                  gflops / peak, gflops, peak);
+    entry->timeable = false;
+    kb_trial_fail(
+        trial, entry,
+        (kb_finding){.kind = KB_FAILURE_TOO_FAST, .message = message, .symptom = kb_copy("over the peak")});
+    return false;
 }

@@ -1,29 +1,29 @@
-/* The limits of one case, measured beside its race. */
+/* The limit of one case, measured between its slices. All of its variants on the CPUs share it. */
 #ifndef KB_MEASURE_GAUGE_H
 #define KB_MEASURE_GAUGE_H
 
-#include "check/trial.h"
+#include "measure/contender.h"
 #include "measure/prober.h"
 
 typedef struct kb_gauge {
-    kb_trial *trial;
+    const kb_bench *bench;
     kb_prober *prober;
-    kb_work work;
     kb_demand demand;
     kb_caches caches;
-    /* The best readings so far, or NAN. */
-    double gbps;
-    double *gflops; /* for each of the trial's entries */
-    double opened_at, seconds_spent, latest_seconds;
+    kb_series gflops, gbps; /* the readings so far */
+    double seconds_spent;
 } kb_gauge;
 
-void kb_gauge_open(kb_gauge *self, kb_trial *trial, kb_prober *prober);
-/* Gives the entries that were timed their limits. Nothing may be prepared any more. */
+void kb_gauge_open(kb_gauge *self, const kb_bench *bench, kb_prober *prober);
 void kb_gauge_close(kb_gauge *self);
 
-/* Both run the probes of every timeable entry: the first before a few of the rounds, and the second always.
- */
-void kb_gauge_between_rounds(kb_gauge *self, size_t round, size_t rounds);
-void kb_gauge_after_rounds(kb_gauge *self);
+/* Takes a reading, unless the probes have had their share of the time. */
+void kb_gauge_read(kb_gauge *self);
+/* Gives the entries that have a time their limits. When that is `final`, nothing may be prepared any more. */
+void kb_gauge_record(kb_gauge *self, bool final);
+
+/* Fails a passing entry whose calls take `ns`, if no ISA of the machine could do their work in that time.
+ * False if so. */
+bool kb_check_speed(kb_bench *bench, kb_prober *prober, kb_entry *entry, double ns);
 
 #endif

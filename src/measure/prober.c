@@ -3,15 +3,18 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/signals.h"
-#include "limits/peaks.h"
 #include "machine/sysfile.h"
 #include "measure/turn.h"
 
 /* Long enough to hide the clock, and short enough to miss interrupts. */
 static const double SAMPLE_SECONDS = 40e-6;
 static const double TIMEOUT_SECONDS = 60;
+/* A reading stays recent for this many times what it took. */
+static const double RECENT_FOR = 10;
 
 void kb_prober_open(kb_prober *self, const char *worker_command) {
     kb_error ignored;
@@ -25,6 +28,7 @@ void kb_prober_close(kb_prober *self) {
     if (self->opened) {
         kb_pool_close(&self->pool);
         cJSON_Delete(self->limits);
+        free(self->readings);
     }
 }
 
@@ -132,10 +136,9 @@ static void note_unprobed(kb_prober *self, const char *isa, kb_arithmetic kind) 
     const int known = cJSON_GetArraySize(kb_json_get(self->limits, "unprobed"));
     kb_prober_row(self, "unprobed", peak_key(isa, kind));
     if (cJSON_GetArraySize(kb_json_get(self->limits, "unprobed")) > known) {
-        kb_note(
-            "a variant that may use %s for %s gets no share of the limit, since kbench has no probe of that "
-            "peak",
-            isa, kb_arithmetic_names[kind]);
+        kb_note("a library, which may use %s for %s, gets no share of the limit, since kbench has no probe "
+                "of that peak",
+                isa, kb_arithmetic_names[kind]);
     }
 }
 
@@ -148,7 +151,9 @@ double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int 
     const char *unprobed = kb_json_string(answer, "unprobed", NULL);
     if (unprobed) {
         note_unprobed(self, unprobed, kind);
-    } else if (gflops > 0) {
+        self->misses_isa[kind] = true;
+    }
+    if (gflops > 0 && !(unprobed && isa)) {
         cJSON *key = peak_key(isa ? isa : kb_json_string(answer, "isa", "scalar"), kind);
         cJSON_AddNumberToObject(key, "threads", threads);
         kb_row_raise(kb_prober_row(self, "arithmetic", key), "gflops", gflops);
@@ -157,7 +162,7 @@ double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int 
     return gflops > 0 ? gflops : NAN;
 }
 
-double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch) {
+static double read_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch) {
     cJSON *request = request_for("stream", threads, stretch);
     kb_json_add_whole(request, "read", (int64_t)traffic.read);
     kb_json_add_whole(request, "written", (int64_t)traffic.written);
@@ -167,6 +172,45 @@ double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, dou
     const double gbps = kb_json_number(answer, "gbps", 0);
     cJSON_Delete(answer);
     return gbps > 0 ? gbps : NAN;
+}
+
+static bool is_alike(const kb_reading *first, const kb_reading *second) {
+    const kb_traffic a = first->traffic, b = second->traffic;
+    return first->kind == second->kind && first->threads == second->threads && a.zigzag == b.zigzag &&
+           a.cold == b.cold &&
+           fabs(a.read - b.read) + fabs(a.written - b.written) <= 0.05 * (a.read + a.written);
+}
+
+static double take_reading(kb_prober *self, kb_reading wanted, double stretch) {
+    const double start = kb_now_seconds();
+    size_t place = self->reading_count;
+    for (size_t i = 0; i < self->reading_count; i++) {
+        if (self->readings[i].recent_until < start) {
+            place = i;
+        } else if (stretch == KB_RECENT_READING && is_alike(&self->readings[i], &wanted)) {
+            return self->readings[i].value;
+        }
+    }
+    wanted.value = wanted.kind ? kb_prober_peak(self, NULL, wanted.kind, wanted.threads, stretch)
+                               : read_bandwidth(self, wanted.traffic, wanted.threads, stretch);
+    wanted.recent_until = start + RECENT_FOR * (kb_now_seconds() - start);
+    if (place == self->reading_count) {
+        KB_APPEND(self->readings, self->reading_count, wanted);
+    }
+    self->readings[place] = wanted;
+    return wanted.value;
+}
+
+double kb_prober_roof(kb_prober *self, kb_arithmetic kind, int threads, double stretch) {
+    return take_reading(self, (kb_reading){.kind = kind, .threads = threads}, stretch);
+}
+
+double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch) {
+    return take_reading(self, (kb_reading){.traffic = traffic, .threads = threads}, stretch);
+}
+
+bool kb_prober_misses_isa(const kb_prober *self, kb_arithmetic kind) {
+    return self->misses_isa[kind];
 }
 
 void kb_prober_rest(kb_prober *self) {

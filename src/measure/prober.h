@@ -3,14 +3,30 @@
 #ifndef KB_MEASURE_PROBER_H
 #define KB_MEASURE_PROBER_H
 
+#include "limits/peaks.h"
 #include "measure/roofline.h"
 #include "worker/pool.h"
+
+/* A peak's, or with no `kind`, a bandwidth's. */
+typedef struct kb_reading {
+    kb_arithmetic kind;
+    kb_traffic traffic;
+    int threads;
+    double value;
+    double recent_until;
+} kb_reading;
+
+/* As a `stretch`: the latest reading will do, if it is recent for what it cost. Cases share them that way. */
+#define KB_RECENT_READING 0
 
 typedef struct kb_prober {
     kb_pool pool;
     bool opened;
     bool broken;   /* the worker has no probes, or died in one */
     cJSON *limits; /* a report's machine.limits, with the best of each row so far */
+    kb_reading *readings;
+    size_t reading_count;
+    bool misses_isa[KB_ARITHMETIC_COUNT];
 } kb_prober;
 
 /* `worker_command` is --worker, or NULL. No worker starts yet. A zeroed prober may be closed too. */
@@ -21,10 +37,13 @@ void kb_prober_close(kb_prober *self);
 const cJSON *kb_prober_isas(kb_prober *self);
 kb_caches kb_prober_caches(const kb_prober *self, int threads);
 
-/* Each is the best of a few short samples, or NAN. No other worker may be running. Without an `isa`, the peak
- * is the best that the CPU has. `stretch` asks for samples that many times the shortest. */
+/* Each is the best of a few short samples, or NAN. No other worker may be running. The roof is the peak of
+ * the CPU's best ISA. `stretch` asks for samples that many times the shortest. */
 double kb_prober_peak(kb_prober *self, const char *isa, kb_arithmetic kind, int threads, double stretch);
+double kb_prober_roof(kb_prober *self, kb_arithmetic kind, int threads, double stretch);
 double kb_prober_bandwidth(kb_prober *self, kb_traffic traffic, int threads, double stretch);
+/* Whether the roof leaves out an ISA that the CPU has, for want of a probe. */
+bool kb_prober_misses_isa(const kb_prober *self, kb_arithmetic kind);
 /* Pauses its worker. */
 void kb_prober_rest(kb_prober *self);
 

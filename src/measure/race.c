@@ -4,92 +4,109 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/signals.h"
-#include "family/calls.h"
-#include "measure/gauge.h"
-#include "measure/recheck.h"
-#include "measure/stats.h"
-#include "measure/turn.h"
+#include "measure/value_classes.h"
 
-/* Keeps a tiny slice with a long budget from filling memory with samples. */
 enum {
-    MOST_ROUNDS = 100000
+    TURNS_A_VISIT = 8,
+    MOST_PASSES = 64,
+    LEAST_VISITS = 3,
+    /* Keeps a tiny slice with a long budget from filling memory with samples. */
+    MOST_TURNS = 100000,
 };
 
-typedef struct runner {
-    kb_entry *entry;
-    kb_pace pace;
-    size_t turns;
-    double *by_round; /* nanoseconds a call; 0 in the rounds that it sits out */
-} runner;
+/* For more samples of `prepare`. */
+static const double MOST_PREPARE_NS = 0.3e9;
 
-typedef struct race {
-    kb_trial *trial;
-    kb_gauge *gauge;
-    runner *runners;
-    size_t count, rounds;
-} race;
-
-static void clear(race *self) {
-    for (size_t i = 0; i < self->count; i++) {
-        free(self->runners[i].by_round);
-    }
-    free(self->runners);
-    *self = (race){.trial = self->trial, .gauge = self->gauge};
+int kb_race_passes(const kb_settings *settings) {
+    return (int)fmax(1, fmin(MOST_PASSES, settings->time / (TURNS_A_VISIT * settings->slice)));
 }
 
-static bool line_up(race *self) {
-    kb_trial *trial = self->trial;
+void kb_race_open(kb_race *self, kb_trial *trial, const char *baseline, kb_prober *prober) {
+    *self =
+        (kb_race){.baseline = baseline, .contenders = kb_alloc(trial->entry_count, sizeof *self->contenders)};
     for (size_t i = 0; i < trial->entry_count; i++) {
-        runner one = {.entry = &trial->entries[i]};
-        if (!one.entry->timeable) {
-            continue;
-        }
-        if (!kb_timing_prepare(trial, one.entry) || !kb_find_pace(trial, one.entry, &one.pace)) {
-            return false;
-        }
-        one.turns =
-            (size_t)fmin(fmax(trial->settings->time / one.pace.turn_seconds, KB_MIN_SAMPLES), MOST_ROUNDS);
-        self->rounds = one.turns > self->rounds ? one.turns : self->rounds;
-        KB_APPEND(self->runners, self->count, one);
+        self->contenders[i].entry = &trial->entries[i];
     }
-    for (size_t i = 0; i < self->count; i++) {
-        self->runners[i].by_round = kb_alloc(self->rounds, sizeof(double));
-    }
-    return true;
+    kb_bench_init(&self->bench, trial);
+    kb_gauge_open(&self->gauge, &self->bench, prober);
 }
 
-static size_t common_divisor(size_t first, size_t second) {
-    while (second) {
-        size_t rest = first % second;
-        first = second;
-        second = rest;
+void kb_race_close(kb_race *self) {
+    for (size_t i = 0; i < self->bench.trial->entry_count; i++) {
+        kb_contender_free(&self->contenders[i]);
     }
-    return first;
+    free(self->contenders);
+    kb_gauge_close(&self->gauge);
 }
 
-/* A slow variant can't afford every round. Each round has a rank, and a runner takes part in those ranked
- * under its number of turns. Ranks that step by the golden ratio spread any such set evenly over the race,
- * and a slower runner's rounds are all among a faster one's, so any two can be paired. */
-static size_t rank_step(size_t rounds) {
-    size_t step = (size_t)(0.618 * (double)rounds);
-    while (common_divisor(step, rounds) > 1) {
-        step++;
+/* The first timeable contender from `one` on, or NULL. */
+static kb_contender *timeable_from(const kb_race *self, kb_contender *one) {
+    const kb_contender *end = self->contenders + self->bench.trial->entry_count;
+    while (one < end && !one->entry->timeable) {
+        one++;
     }
-    return step;
+    return one < end ? one : NULL;
 }
 
-static bool run_rounds(race *self) {
-    const size_t step = rank_step(self->rounds);
-    for (size_t round = 0; round < self->rounds; round++) {
-        kb_gauge_between_rounds(self->gauge, round, self->rounds);
-        for (size_t place = 0; place < self->count; place++) {
+#define FOR_TIMEABLE(one, race)                                                 \
+    for (kb_contender * (one) = timeable_from(race, (race)->contenders); (one); \
+         (one) = timeable_from(race, (one) + 1))
+
+static double slice_seconds(const kb_race *self) {
+    const kb_settings *settings = self->bench.trial->settings;
+    return fmin(settings->slice, settings->time / KB_MIN_SAMPLES);
+}
+
+static int64_t total_turns(const kb_race *self, const kb_contender *one) {
+    const double affordable =
+        self->bench.trial->settings->time / kb_turn_seconds(&one->pace, slice_seconds(self));
+    return (int64_t)fmin(fmax(affordable, KB_MIN_SAMPLES), MOST_TURNS);
+}
+
+/* Every variant is in every visit, and setting visits up takes at most about as long as their slices. */
+static void plan_visits(kb_race *self, double setting_up_seconds) {
+    double visits = kb_race_passes(self->bench.trial->settings), sampling_seconds = 0;
+    FOR_TIMEABLE(one, self) {
+        visits = fmin(visits, (double)total_turns(self, one));
+        sampling_seconds += (double)total_turns(self, one) * kb_turn_seconds(&one->pace, slice_seconds(self));
+    }
+    self->visits = (int)fmin(visits, fmax(LEAST_VISITS, sampling_seconds / setting_up_seconds));
+}
+
+static int64_t turns_in_visit(const kb_race *self, const kb_contender *one) {
+    const int64_t turns = total_turns(self, one);
+    return turns * (self->visits_made + 1) / self->visits - turns * self->visits_made / self->visits;
+}
+
+static bool is_last_visit(const kb_race *self) {
+    return self->visits_made + 1 == self->visits;
+}
+
+static bool take_rounds(kb_race *self) {
+    const size_t count = self->bench.trial->entry_count;
+    int64_t rounds = 0;
+    FOR_TIMEABLE(one, self) {
+        one->turns = turns_in_visit(self, one);
+        rounds = kb_max(rounds, one->turns);
+    }
+    for (int64_t round = 0; round < rounds; round++) {
+        const size_t order = (size_t)(round + self->visits_made * rounds);
+        for (size_t place = 0; place < count; place++) {
             /* Each order is followed by its reverse, and then the lead passes on. */
-            runner *one =
-                &self->runners[(round / 2 + (round % 2 ? self->count - 1 - place : place)) % self->count];
-            if (round * step % self->rounds < one->turns &&
-                !kb_take_turn(self->trial, one->entry, &one->pace, &one->by_round[round])) {
+            kb_contender *one =
+                &self->contenders[(order / 2 + (order % 2 ? count - 1 - place : place)) % count];
+            /* A slow variant sits some rounds out, evenly spread. */
+            const int64_t turns = one->entry->timeable ? one->turns : 0;
+            const int64_t taken = (turns * round + rounds / 2) / rounds;
+            if ((turns * (round + 1) + rounds / 2) / rounds == taken) {
+                continue;
+            }
+            kb_turn turn = kb_plan_turn(&self->bench, one->entry, &one->pace, slice_seconds(self));
+            turn.judged = taken + 1 == turns && (self->visits_made == 0 || is_last_visit(self));
+            if (!kb_contender_sample(one, &self->bench, turn)) {
                 return false;
             }
         }
@@ -97,101 +114,130 @@ static bool run_rounds(race *self) {
     return true;
 }
 
-static bool run_watched(race *self) {
-    kb_pool *pool = self->trial->pool;
-    kb_noise_start(&pool->noise);
-    const bool finished = run_rounds(self);
-    kb_noise_stop(&pool->noise, kb_pool_cpus(pool, self->trial->threads));
-    kb_gauge_after_rounds(self->gauge);
+static bool take_rounds_watched(kb_race *self) {
+    kb_trial *trial = self->bench.trial;
+    kb_noise_start(&trial->pool->noise);
+    const bool finished = take_rounds(self);
+    kb_noise_stop(&trial->pool->noise, kb_pool_cpus(trial->pool, trial->threads));
     return finished;
 }
 
-static bool still_right(const race *self) {
-    for (size_t i = 0; i < self->count; i++) {
-        if (!kb_recheck(self->trial, self->runners[i].entry)) {
+static bool sample_prepare(kb_contender *one, kb_bench *bench) {
+    const kb_series *times = &one->prepare_ns;
+    bool going = true;
+    while (going && times->count > 0 && times->count < KB_MIN_SAMPLES &&
+           (times->count < 3 || (double)times->count * times->items[0] < MOST_PREPARE_NS)) {
+        kb_trial_release(bench->trial, one->entry);
+        going = one->entry->timeable && kb_contender_prepare(one, bench);
+    }
+    return going;
+}
+
+/* What is measured or judged just once. */
+static bool finish(kb_race *self, kb_contender *one) {
+    kb_bench *bench = &self->bench;
+    return kb_check_speed(bench, self->gauge.prober, one->entry, kb_contender_mean(one)) &&
+           kb_time_value_classes(one, bench) && sample_prepare(one, bench);
+}
+
+static bool visit(kb_race *self) {
+    kb_bench *bench = &self->bench;
+    const double start = kb_now_seconds();
+    if (!bench->open && !kb_bench_open(bench)) {
+        return false;
+    }
+    FOR_TIMEABLE(one, self) {
+        if (!kb_contender_start(one, bench)) {
+            return false;
+        }
+    }
+    if (self->visits == 0) {
+        plan_visits(self, kb_now_seconds() - start);
+    }
+    if (!take_rounds_watched(self)) {
+        return false;
+    }
+    FOR_TIMEABLE(one, self) {
+        if (!kb_contender_try_unseen(one, bench, one->samples.count - (size_t)one->turns,
+                                     is_last_visit(self))) {
+            return false;
+        }
+    }
+    kb_gauge_read(&self->gauge);
+    FOR_TIMEABLE(one, self) {
+        if (is_last_visit(self) && !finish(self, one)) {
             return false;
         }
     }
     return true;
 }
 
-static void record_time(const race *self, const runner *one) {
+static void record_time(const kb_race *self, const kb_contender *one) {
+    const kb_trial *trial = self->bench.trial;
     kb_result *result = &one->entry->result;
-    kb_timing time = result->time;
-    for (size_t round = 0; round < self->rounds; round++) {
-        if (one->by_round[round] > 0) {
-            KB_APPEND(time.samples_ns, time.sample_count, one->by_round[round]);
-            time.min_ns = fmin(time.min_ns, one->by_round[round]);
-        }
+    const double usual_ns = kb_contender_usual(one), unseen_ns = kb_contender_unseen_cost(one);
+    kb_samples_summarise(&one->samples, unseen_ns, &result->time);
+    result->time.seen_ns = unseen_ns > 0 ? usual_ns : NAN;
+    if (one->prepare_ns.count) {
+        result->time.prepare_ns = kb_median_interval(one->prepare_ns.items, one->prepare_ns.count);
     }
-    const kb_interval median = kb_median_interval(time.samples_ns, time.sample_count);
-    time.median_ns = median.middle;
-    time.low_ns = median.low;
-    time.high_ns = median.high;
-    result->time = time;
-
-    const kb_case *problem = self->trial->problem;
-    const kb_work work = kb_family_work(problem->family, problem->values);
-    result->gflops = work.operations / time.median_ns;
-    result->gbps = work.bytes / time.median_ns;
-
-    const kb_cpu_list cpus = kb_pool_cpus(self->trial->pool, self->trial->threads);
-    for (int i = 0; i < cpus.count; i++) {
-        KB_APPEND(result->cpus, result->cpu_count, cpus.items[i]);
+    result->gflops = self->bench.work.operations / result->time.mean_ns.middle;
+    result->gbps = self->bench.work.bytes / result->time.mean_ns.middle;
+    const kb_cpu_list cpus = kb_pool_cpus(trial->pool, trial->threads);
+    while (result->cpu_count < (size_t)cpus.count) {
+        const int cpu = cpus.items[result->cpu_count];
+        KB_APPEND(result->cpus, result->cpu_count, cpu);
     }
 }
 
-static void record_speedup(const race *self, const runner *one, const runner *baseline) {
-    double *log_ratios = kb_alloc(self->rounds, sizeof(double));
-    size_t count = 0;
-    for (size_t round = 0; round < self->rounds; round++) {
-        if (one->by_round[round] > 0 && baseline->by_round[round] > 0) {
-            log_ratios[count++] = log(baseline->by_round[round] / one->by_round[round]);
-        }
-    }
-    const kb_interval median = kb_median_interval(log_ratios, count);
-    one->entry->result.speedup = exp(median.middle);
-    one->entry->result.speedup_low = exp(median.low);
-    one->entry->result.speedup_high = exp(median.high);
-    free(log_ratios);
+static void record_speedup(const kb_contender *one, const kb_contender *baseline) {
+    kb_result *result = &one->entry->result;
+    const bool earned = baseline && kb_entry_stands(one->entry);
+    const double margin = earned ? kb_samples_ratio_margin(&baseline->samples, &one->samples) : 0;
+    result->speedup =
+        earned ? baseline->entry->result.time.mean_ns.middle / result->time.mean_ns.middle : NAN;
+    result->speedup_low = result->speedup * exp(-margin);
+    result->speedup_high = result->speedup * exp(margin);
 }
 
-static void record(const race *self, const char *baseline_name) {
-    const runner *baseline = NULL;
-    for (size_t i = 0; i < self->count; i++) {
-        baseline =
-            strcmp(self->runners[i].entry->offer->name, baseline_name) == 0 ? &self->runners[i] : baseline;
-    }
-    for (size_t i = 0; i < self->count; i++) {
-        record_time(self, &self->runners[i]);
-        if (baseline) {
-            record_speedup(self, &self->runners[i], baseline);
+static void record(kb_race *self) {
+    const kb_contender *baseline = NULL;
+    for (size_t i = 0; i < self->bench.trial->entry_count; i++) {
+        const kb_contender *one = &self->contenders[i];
+        if (one->entry->timeable) {
+            record_time(self, one);
+            baseline = strcmp(one->entry->offer->name, self->baseline) == 0 ? one : baseline;
+        } else {
+            kb_result_clear_time(&one->entry->result);
         }
     }
+    FOR_TIMEABLE(one, self) {
+        record_speedup(one, baseline);
+    }
+    kb_gauge_record(&self->gauge, self->visits_made == self->visits);
 }
 
-static bool any_timeable(const kb_trial *trial) {
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        if (trial->entries[i].timeable) {
-            return !kb_interrupted();
-        }
-    }
-    return false;
+static bool is_due(const kb_race *self, int end) {
+    const int passes = kb_race_passes(self->bench.trial->settings);
+    return !kb_interrupted() && timeable_from(self, self->contenders) &&
+           (self->visits == 0 || self->visits_made * passes / self->visits < end);
 }
 
-void kb_race(kb_trial *trial, const char *baseline, kb_prober *prober) {
-    kb_gauge gauge;
-    kb_gauge_open(&gauge, trial, prober);
-    race self = {.trial = trial, .gauge = &gauge};
-    bool finished = false;
-    /* A variant that fails here may have trampled the tensors, so the others start again without it. */
-    while (!finished && any_timeable(trial)) {
-        finished = kb_timing_begin(trial) && line_up(&self) && run_watched(&self) && still_right(&self);
-        if (finished) {
-            record(&self, baseline);
-        }
-        kb_timing_end(trial);
-        clear(&self);
+void kb_race_run(kb_race *self, int end) {
+    if (!is_due(self, end)) {
+        return;
     }
-    kb_gauge_close(&gauge);
+    do {
+        if (visit(self)) {
+            self->visits_made++;
+        } else {
+            /* A variant that fails here may have trampled the tensors, so the others start again without it.
+             */
+            kb_bench_close(&self->bench);
+        }
+    } while (is_due(self, end));
+    kb_bench_close(&self->bench);
+    if (!kb_interrupted()) {
+        record(self);
+    }
 }

@@ -1,12 +1,27 @@
-/* Times the variants of one case against each other. */
+/* Times the variants of one case against each other, in visits that other cases' may come between. */
 #ifndef KB_MEASURE_RACE_H
 #define KB_MEASURE_RACE_H
 
-#include "check/trial.h"
-#include "measure/prober.h"
+#include "measure/gauge.h"
 
-/* Gives every timeable entry of a checked trial its time and rates, its speed-up over `baseline`, and its
- * limit. */
-void kb_race(kb_trial *trial, const char *baseline, kb_prober *prober);
+typedef struct kb_race {
+    kb_bench bench;
+    kb_gauge gauge;
+    const char *baseline;
+    kb_contender *contenders; /* one for each of the trial's entries */
+    int visits, visits_made;  /* the first is 0 until its cost is known */
+} kb_race;
+
+/* How many passes a run makes over its cases. A case gets a visit in each, or in evenly spread ones if
+ * setting it up takes long. */
+int kb_race_passes(const kb_settings *settings);
+
+/* For a checked trial. The race must not move until it is closed. */
+void kb_race_open(kb_race *self, kb_trial *trial, const char *baseline, kb_prober *prober);
+void kb_race_close(kb_race *self);
+
+/* Makes the visits that are due before pass `end`. Every timeable entry's result then has its time, rates,
+ * speed-up and limit so far. */
+void kb_race_run(kb_race *self, int end);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "measure/student.h"
 
 static int ascending(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
@@ -41,4 +42,23 @@ kb_interval kb_median_interval(const double *samples, size_t count) {
     };
     free(sorted);
     return interval;
+}
+
+static double standard_error(const double *samples, size_t count, double mean) {
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += (samples[i] - mean) * (samples[i] - mean);
+    }
+    return sqrt(squares / (double)(count * (count - 1)));
+}
+
+kb_interval kb_mean_interval(const double *samples, size_t count) {
+    double mean = 0;
+    for (size_t i = 0; i < count; i++) {
+        mean += samples[i];
+    }
+    mean /= (double)count;
+    const double margin =
+        count > 1 ? kb_t_critical(0.05, count - 1) * standard_error(samples, count, mean) : INFINITY;
+    return (kb_interval){mean, mean - margin, mean + margin};
 }

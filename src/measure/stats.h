@@ -17,6 +17,9 @@ typedef struct kb_interval {
  * KB_MIN_SAMPLES the interval is the whole range. */
 kb_interval kb_median_interval(const double *samples, size_t count);
 
+/* The mean, and Student's 95% interval of it. With one sample, that is unbounded. */
+kb_interval kb_mean_interval(const double *samples, size_t count);
+
 /* An allocated copy, in ascending order. */
 double *kb_sorted(const double *samples, size_t count);
 

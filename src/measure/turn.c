@@ -1,91 +1,23 @@
 #include "measure/turn.h"
 
 #include <math.h>
-#include <omp.h>
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/memory.h"
+#include "check/stray.h"
 #include "kbench/sizes.h"
 
 /* What a switch of workers costs the next call is lost in a call this long, so none is spent on it. */
-static const double LONG_CALL_SECONDS = 0.05;
+static const double LONG_CALL_NS = 50e6;
+/* Reading the clock takes a three-hundredth of this. */
+static const double LEAST_LAP_NS = 10e3;
 
 enum {
-    MOST_PACE_STEPS = 16
+    MOST_LAPS = 100,
+    MOST_PACE_STEPS = 8,
+    PACE_GROWTH = 16, /* at most, a step, as one short reading may be far off */
 };
-
-static kb_placement common_placement(const kb_trial *trial) {
-    kb_placement placement = {.position = KB_ALIGNED, .gap_pattern = KB_JUNK, .output_pattern = KB_JUNK};
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        const kb_offer *offer = trial->entries[i].offer;
-        if (trial->entries[i].timeable) {
-            placement.alignment =
-                offer->alignment > placement.alignment ? offer->alignment : placement.alignment;
-            placement.overread = offer->overread > placement.overread ? offer->overread : placement.overread;
-        }
-    }
-    return placement;
-}
-
-/* Set 0 is what the stage holds. A user's own inputs are restored, but never swapped for others. */
-static void keep_refresh_sets(kb_trial *trial) {
-    kb_stage *stage = &trial->stage;
-    bool more = true;
-    for (int set = 0; more; set++) {
-        more = false;
-        if (set > 0) {
-            kb_dataset_draw_set(&trial->data, set);
-        }
-        for (int i = 0; i < stage->count; i++) {
-            const int sets = trial->problem->inputs[i] ? stage->tensors[i].access == KB_READ_WRITE
-                                                       : kb_refresh_sets(&stage->tensors[i]);
-            if (set < sets) {
-                kb_stage_write(stage, i, trial->data.inputs[i]);
-                kb_stage_keep_set(stage, i, set);
-            }
-            more = more || set + 1 < sets;
-        }
-    }
-}
-
-/* `claim` gives the stage its share of the arena. */
-static bool stage_inputs(kb_trial *trial, bool (*claim)(kb_stage *, kb_error *)) {
-    kb_error error;
-    trial->inputs_staged = false;
-    if (!kb_dataset_fill_ordinary(&trial->data, &error) || !claim(&trial->stage, &error)) {
-        kb_trial_abandon(trial, error.message);
-        return false;
-    }
-    kb_cpus_confine(0, kb_pool_cpus(trial->pool, trial->threads));
-    kb_trial_stage(trial, common_placement(trial));
-    keep_refresh_sets(trial);
-    /* The supervisor's own OpenMP threads must not spin beside a kernel. */
-    omp_pause_resource_all(omp_pause_soft);
-    return true;
-}
-
-bool kb_timing_begin(kb_trial *trial) {
-    trial->check = KB_TIMING_CHECK;
-    kb_pool_rest(trial->pool);
-    kb_arena_clear(&trial->pool->arena);
-    return stage_inputs(trial, kb_stage_open);
-}
-
-bool kb_timing_change_pages(kb_trial *trial) {
-    return !kb_stage_can_advance(&trial->stage) || stage_inputs(trial, kb_stage_advance);
-}
-
-void kb_timing_end(kb_trial *trial) {
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        kb_trial_release(trial, &trial->entries[i]);
-    }
-    kb_cpus_confine(0, (kb_cpu_list){trial->pool->host.cpus, trial->pool->host.cpu_count});
-}
-
-bool kb_timing_prepare(kb_trial *trial, kb_entry *entry) {
-    entry->timeable = entry->slot >= 0 || kb_trial_prepare(trial, entry);
-    return entry->timeable;
-}
 
 /* An L3 guards what it has against a stream: on Zen 3, twice the caches' size left about half of a tensor in
  * them, and four times next to none. The largest get only twice, or emptying them would take too long. */
@@ -94,69 +26,119 @@ int64_t kb_evict_bytes(const kb_host *host) {
     return kb_max(kb_max(least, 2 * caches), kb_min(4 * caches, plenty));
 }
 
-/* All contenders walk through the sets together. On its own count, each would repeat the sets that the one
- * before it had just brought into the cache. */
-static void assign_sets(kb_trial *trial, const kb_pace *pace, cJSON *request) {
-    for (int i = 0; i < trial->stage.count; i++) {
-        if (trial->stage.windows[i].refresh_sets > 1) {
-            kb_json_add_whole(request, "first_set", trial->sets_used);
-            trial->sets_used += pace->untimed_calls + pace->calls;
-            return;
-        }
+static cJSON *request_for(kb_bench *bench, kb_entry *entry, kb_turn turn) {
+    const kb_trial *trial = bench->trial;
+    const int64_t calls = turn.untimed_calls + turn.laps * turn.calls_per_lap;
+    cJSON *request = kb_trial_request(entry, "time");
+    kb_json_add_whole(request, "untimed_calls", turn.untimed_calls);
+    kb_json_add_whole(request, "laps", turn.laps);
+    kb_json_add_whole(request, "calls", turn.calls_per_lap);
+    /* All variants walk through the sets together. On its own count, each would repeat the sets that the one
+     * before it had just brought into the cache. */
+    kb_json_add_whole(request, "first_set", turn.judged ? 1 - calls : bench->sets_used);
+    bench->sets_used += calls;
+    kb_json_add_whole(request, "evict_bytes", trial->problem->cold ? kb_evict_bytes(&trial->pool->host) : 0);
+    kb_json_add_whole(request, "spoil", kb_random_between(&bench->secret, 1, INT32_MAX));
+    cJSON_AddBoolToObject(request, "as_placed", turn.as_placed);
+    if (entry->offer->device) {
+        cJSON_AddBoolToObject(request, "upload", entry->placements != bench->placements);
+        entry->placements = bench->placements;
+        cJSON_AddBoolToObject(request, "download", turn.judged);
+    }
+    return request;
+}
+
+static void add_slice(kb_samples *samples, const cJSON *answer, kb_turn turn) {
+    const kb_slice slice = {(double)(turn.laps * turn.calls_per_lap),
+                            kb_json_number(answer, "clocked_ns", NAN),
+                            kb_json_number(answer, "ns", NAN),
+                            kb_json_number(answer, "least_ns", NAN),
+                            kb_json_number(answer, "most_ns", NAN),
+                            kb_json_number(answer, "median_lap_ns", NAN) * (double)turn.laps,
+                            kb_json_number(answer, "crowding", 0)};
+    KB_APPEND(samples->slices, samples->count, slice);
+    samples->calls += slice.calls;
+    samples->laps += (double)turn.laps;
+    const cJSON *slowest = kb_json_get(answer, "slowest"), *lap = NULL;
+    cJSON_ArrayForEach (lap, slowest) {
+        KB_APPEND(samples->slowest_ns, samples->slowest_count, lap->valuedouble / (double)turn.calls_per_lap);
     }
 }
 
-bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_per_call) {
-    cJSON *request = kb_trial_request(entry, "time");
-    kb_json_add_whole(request, "untimed_calls", pace->untimed_calls);
-    kb_json_add_whole(request, "calls", pace->calls);
-    assign_sets(trial, pace, request);
-    double timeout = 2 * trial->timeout + 10 * trial->settings->slice;
+bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples, double *call_ns) {
+    kb_trial *trial = bench->trial;
+    double timeout = 4 * trial->timeout + 15 * trial->settings->slice;
     if (trial->problem->cold) {
-        kb_json_add_whole(request, "evict_bytes", kb_evict_bytes(&trial->pool->host));
         /* Emptying the caches is no part of a call, however short --timeout is. */
         timeout +=
             (double)kb_evict_bytes(&trial->pool->host) / 2e7 + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
     }
-    const double start = kb_now_seconds();
-    cJSON *answer = kb_trial_ask(trial, entry, request, timeout);
-    pace->turn_seconds = kb_now_seconds() - start;
-    *ns_per_call = kb_json_number(answer, "ns", NAN) / (double)pace->calls;
-    pace->call_ns = fmin(pace->call_ns, *ns_per_call);
-    entry->timeable = answer != NULL;
+    cJSON *answer = kb_trial_ask(trial, entry, request_for(bench, entry, turn), timeout);
+    const double ns = kb_json_number(answer, "ns", 0);
+    *call_ns = ns / (double)(turn.laps * turn.calls_per_lap);
+    entry->timeable = answer && (!kb_entry_stands(entry) || kb_judge_stray(trial, entry, answer));
+    if (entry->timeable && samples) {
+        add_slice(samples, answer, turn);
+        bench->sampled_seconds += ns * 1e-9;
+    }
     cJSON_Delete(answer);
     return entry->timeable;
 }
 
-bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace) {
-    const double slice = trial->settings->slice;
-    double ns = 0;
-    /* The first call faults its workspace in and starts threads, so it says little about the next. */
-    *pace = (kb_pace){.calls = 1, .call_ns = INFINITY};
-    if (!kb_take_turn(trial, entry, pace, &ns)) {
-        return false;
+/* Work outside the clock may stretch a slice to twice its length, and no further. */
+static double calls_in(const kb_pace *pace, double seconds) {
+    return seconds * 1e9 / fmax(pace->call_ns, (pace->call_ns + pace->outside_ns) / 2);
+}
+
+static double draw_share(kb_bench *bench) {
+    return (double)(kb_random_next(&bench->secret) >> 11) * 0x1p-53;
+}
+
+kb_turn kb_plan_turn(kb_bench *bench, const kb_entry *entry, const kb_pace *pace, double seconds) {
+    if (bench->trial->problem->cold) {
+        return KB_ONE_CALL;
     }
-    if (fmin(ns * 1e-9, entry->call_seconds) > fmax(LONG_CALL_SECONDS, slice)) {
+    const double usual = fmax(calls_in(pace, seconds), pace->untimed_calls ? 1.5 : 0);
+    const double calls = fmax(1, round(usual * (0.75 + draw_share(bench) / 2)));
+    /* A device is kept busy by queueing all of them. */
+    const double lap = entry->offer->device ? calls : fmax(LEAST_LAP_NS / pace->call_ns, usual / MOST_LAPS);
+    const double laps = fmax(1, floor(calls / ceil(lap)));
+    return (kb_turn){pace->untimed_calls, (int64_t)laps, (int64_t)(calls / laps), false, false};
+}
+
+double kb_turn_seconds(const kb_pace *pace, double seconds) {
+    const double calls = fmax(calls_in(pace, seconds), pace->untimed_calls ? 1.5 : 1);
+    return (calls + (double)pace->untimed_calls) * (pace->call_ns + pace->outside_ns) * 1e-9;
+}
+
+bool kb_find_pace(kb_bench *bench, kb_entry *entry, double first_call_ns, kb_pace *pace) {
+    const kb_trial *trial = bench->trial;
+    const double slice_ns = trial->settings->slice * 1e9;
+    *pace = (kb_pace){.call_ns = fmin(first_call_ns, entry->call_seconds * 1e9)};
+    if (pace->call_ns > fmax(LONG_CALL_NS, slice_ns)) {
         return true;
     }
-    /* The least readings count, since noise only adds. Calls grow by at most 16 a step, as one short
-     * reading may be far off, and the last step only confirms. */
-    double outside = INFINITY;
-    for (int step = 0, settled = 0; step < MOST_PACE_STEPS && settled < 2; step++) {
-        if (!kb_take_turn(trial, entry, pace, &ns)) {
+    /* Until a turn is long enough to hide the request. */
+    kb_turn turn = KB_ONE_CALL;
+    for (int step = 0; step < MOST_PACE_STEPS; step++) {
+        const double start = kb_now_seconds(), calls = (double)turn.calls_per_lap;
+        if (!kb_take_turn(bench, entry, turn, NULL, &pace->call_ns)) {
             return false;
         }
-        const double calls = (double)pace->calls, call = pace->call_ns * 1e-9;
-        /* Restoring tensors and emptying caches take time too, but may only stretch a turn so far. */
-        outside = fmin(outside, fmax(0, pace->turn_seconds / calls - ns * 1e-9));
-        const double wanted = fmax(1, round(slice / fmax(call, (call + outside) / 2)));
-        pace->calls = (int64_t)fmin(wanted, 16 * calls);
-        pace->turn_seconds = (double)pace->calls * (call + outside);
-        settled += wanted < 2 * calls;
+        const double turn_ns = (kb_now_seconds() - start) * 1e9;
+        pace->outside_ns =
+            bench->works_between_calls || entry->offer->device ? fmax(0, turn_ns / calls - pace->call_ns) : 0;
+        const double wanted = calls_in(pace, trial->settings->slice / 4);
+        if (wanted < 2 * calls || trial->problem->cold) {
+            break;
+        }
+        turn.calls_per_lap = (int64_t)fmin(wanted, PACE_GROWTH * calls);
     }
-    if (!trial->problem->cold && ns * 1e-9 < LONG_CALL_SECONDS) {
-        pace->untimed_calls = 1;
-        pace->turn_seconds += ns * 1e-9;
-    }
+    /* Nothing of a case that streams stays in cache from call to call, so an untimed one would warm nothing.
+     */
+    const kb_host *host = &trial->pool->host;
+    const bool streams =
+        bench->work.bytes > (double)(host->l3_bytes + host->l2_bytes) && pace->call_ns > slice_ns;
+    pace->untimed_calls = !trial->problem->cold && !streams && pace->call_ns < LONG_CALL_NS;
     return true;
 }

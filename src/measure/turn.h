@@ -1,31 +1,37 @@
-/* What every timed comparison is made of: variants that take turns on the same pages and CPUs. */
+/* One variant's turn at the clock: how many calls it makes, and the request that makes them. */
 #ifndef KB_MEASURE_TURN_H
 #define KB_MEASURE_TURN_H
 
-#include "check/trial.h"
+#include "measure/bench.h"
+#include "measure/samples.h"
 
-/* How an entry spends one turn. */
+/* What a variant's calls have lately taken. */
 typedef struct kb_pace {
-    int64_t untimed_calls, calls;
-    double call_ns;      /* the least so far */
-    double turn_seconds; /* all of it, with what happens outside the clock */
+    double call_ns;
+    double outside_ns; /* for each call: restoring tensors, emptying caches, or transfers */
+    int64_t untimed_calls;
 } kb_pace;
 
-/* Moves this thread to the workers' CPUs, and puts ordinary inputs on fresh pages there, placed to suit
- * every timeable entry. Call kb_timing_end in any case. */
-bool kb_timing_begin(kb_trial *trial);
-void kb_timing_end(kb_trial *trial);
-/* Moves a small case's tensors to other pages, while nothing is prepared. In an L2 that is indexed by
- * physical address, one set of pages may crowd out one file's code and spare another's, in every process
- * alike. */
-bool kb_timing_change_pages(kb_trial *trial);
+/* A slice, and what comes before it. A lap is as many calls as share a reading of the clock. */
+typedef struct kb_turn {
+    int64_t untimed_calls, laps, calls_per_lap;
+    bool as_placed; /* on the values that are there, with no tensor restored or rotated */
+    bool judged;    /* its outputs are wanted, and so its last call gets the first of any rotating sets */
+} kb_turn;
 
-/* Each is false, with the entry no longer timeable, if the variant fails or the run is interrupted. Other
- * entries of its worker then have to be prepared again. */
-bool kb_timing_prepare(kb_trial *trial, kb_entry *entry);
-/* Finds how many calls fill a slice. */
-bool kb_find_pace(kb_trial *trial, kb_entry *entry, kb_pace *pace);
-bool kb_take_turn(kb_trial *trial, kb_entry *entry, kb_pace *pace, double *ns_per_call);
+static const kb_turn KB_ONE_CALL = {.laps = 1, .calls_per_lap = 1};
+
+/* Each is false if the variant fails or the run is interrupted. Other entries of its worker then have to be
+ * prepared again. `samples` may be NULL. */
+bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples, double *call_ns);
+/* From the time of a first call, which says little about the next unless it is long. */
+bool kb_find_pace(kb_bench *bench, kb_entry *entry, double first_call_ns, kb_pace *pace);
+
+/* A turn whose slice takes about that long. Its length is drawn at random, so that a kernel can't tell which
+ * call is the last, and a periodic stall can't fall into step with the untimed calls. */
+kb_turn kb_plan_turn(kb_bench *bench, const kb_entry *entry, const kb_pace *pace, double seconds);
+/* How long such turns take on average, with all that happens outside the clock. */
+double kb_turn_seconds(const kb_pace *pace, double seconds);
 
 /* How much other memory is read before a cold call. */
 int64_t kb_evict_bytes(const kb_host *host);

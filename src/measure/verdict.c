@@ -3,19 +3,20 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "measure/student.h"
 
 enum {
     FIRST_LOOK = 6,
     FEWEST_PAIRS = 3,
+    LEADS = 2, /* each costs a degree of freedom */
     MOST_PAIRS_FORECAST = 100000,
-    /* A tenth of the pairs is trimmed from each end. In simulation, that saved up to half of the pairs when
-     * 8% of them were far off, and cost 10% more on normal ones. Trimming a fifth was worse on both. */
-    TRIM_ONE_IN = 10,
 };
 
 static const double error_rate = 0.05;
 static const double last_look_share = 0.2;
+/* Between the ratios of means and of typical calls, for the second to stand in. */
+static const double MOST_GAP = 0.01;
 /* The 95th percentile of the normal distribution. */
 static const double power_z = 1.645;
 
@@ -42,30 +43,46 @@ static double alpha_of(kb_rule rule, double share) {
     return error_rate * share / fmax(1, (double)rule.comparisons);
 }
 
-static size_t kept_of(size_t pairs) {
-    return pairs - 2 * (pairs / TRIM_ONE_IN);
-}
-
 typedef struct estimate {
     double mean, error;
+    size_t degrees; /* of freedom; 0 with too few pairs */
 } estimate;
 
-/* The trimmed mean, and Yuen's standard error of it from the winsorised values. */
-static estimate trimmed_mean(const double *values, size_t count) {
-    double *sorted = kb_sorted(values, count);
-    size_t cut = count / TRIM_ONE_IN;
-    double kept = (double)kept_of(count), lowest = sorted[cut], highest = sorted[count - 1 - cut];
-    double sum = 0, squares = 0;
-    for (size_t i = cut; i < count - cut; i++) {
-        sum += sorted[i];
-    }
-    double winsorised_mean = (sum + (double)cut * (lowest + highest)) / (double)count;
+/* The sides lead by turns, and whichever starts first may get slower pages every time. So odd and even pairs
+ * are averaged apart. None is left out: one that is far off may be the only one that met a rare stall. */
+static estimate mean_of(const double *values, size_t count) {
+    const double counts[2] = {(double)(count - count / 2), floor((double)count / 2)};
+    double means[2] = {0}, squares = 0;
     for (size_t i = 0; i < count; i++) {
-        double deviation = fmin(fmax(sorted[i], lowest), highest) - winsorised_mean;
-        squares += deviation * deviation;
+        means[i % 2] += values[i] / counts[i % 2];
     }
+    for (size_t i = 0; i < count; i++) {
+        squares += (values[i] - means[i % 2]) * (values[i] - means[i % 2]);
+    }
+    if (count < FEWEST_PAIRS) {
+        return (estimate){count > 1 ? (means[0] + means[1]) / 2 : count ? means[0] : NAN, INFINITY, 0};
+    }
+    const double variance = squares / (double)(count - LEADS) * (1 / counts[0] + 1 / counts[1]) / 4;
+    return (estimate){(means[0] + means[1]) / 2, sqrt(variance), count - LEADS};
+}
+
+/* With the outer eighths pulled in, and Dixon and Tukey's standard error. */
+static estimate winsorised_mean_of(const double *values, size_t count) {
+    const size_t cut = count / 8;
+    double *sorted = kb_sorted(values, count), *pulled = kb_alloc(count, sizeof *pulled);
+    for (size_t i = 0; i < count; i++) {
+        pulled[i] = fmin(fmax(values[i], sorted[cut]), sorted[count - 1 - cut]);
+    }
+    estimate found = mean_of(pulled, count);
+    found.error *= cut ? (double)(count - 1) / (double)(count - 2 * cut - 1) : 1;
+    found.degrees -= 2 * cut;
+    free(pulled);
     free(sorted);
-    return (estimate){sum / kept, count < FEWEST_PAIRS ? INFINITY : sqrt(squares / (kept * (kept - 1)))};
+    return found;
+}
+
+double kb_mean_of_pairs(const double *values, size_t pairs) {
+    return mean_of(values, pairs).mean;
 }
 
 static kb_decision judge(double middle, double below, double above, kb_rule rule) {
@@ -84,30 +101,36 @@ static kb_decision judge(double middle, double below, double above, kb_rule rule
 /* The first look whose interval would no longer reach across the threshold. */
 static size_t forecast_pairs(estimate found, size_t pairs, kb_rule rule) {
     double room = fabs(fabs(found.mean) - log1p(rule.threshold));
+    rule.comparisons = fabs(found.mean) < log1p(rule.threshold) ? 1 : rule.comparisons;
     for (size_t look = kb_next_look(pairs); look <= MOST_PAIRS_FORECAST; look = kb_next_look(look)) {
         double alpha = alpha_of(rule, look_share(look)),
                error = found.error * sqrt((double)pairs / (double)look);
         /* The normal value is a lower bound on t's, and far cheaper. */
-        if (kb_normal_critical(alpha) * error < room &&
-            kb_t_critical(alpha, kept_of(look) - 1) * error < room) {
+        if (kb_normal_critical(alpha) * error < room && kb_t_critical(alpha, look - LEADS) * error < room) {
             return look - pairs;
         }
     }
     return 0;
 }
 
-kb_decision kb_decide(const double *log_ratios, size_t pairs, kb_rule rule, bool last) {
-    if (pairs < FEWEST_PAIRS) {
-        kb_decision decision =
-            judge(pairs ? trimmed_mean(log_ratios, pairs).mean : NAN, INFINITY, INFINITY, rule);
+static kb_decision decide(estimate found, size_t pairs, kb_rule rule, bool last) {
+    if (found.degrees == 0) {
+        kb_decision decision = judge(found.mean, INFINITY, INFINITY, rule);
         decision.more_pairs = last ? FIRST_LOOK - pairs : 0;
         return decision;
     }
-    estimate found = trimmed_mean(log_ratios, pairs);
     double share = last ? last_look_share : look_share(pairs);
-    double half_width =
-        found.error * kb_t_critical(alpha_of(rule, share > 0 ? share : last_look_share), kept_of(pairs) - 1);
+    const double spent = share > 0 ? share : last_look_share;
+    double half_width = found.error * kb_t_critical(alpha_of(rule, spent), found.degrees);
     kb_decision decision = judge(found.mean, half_width, half_width, rule);
+    /* A gate needs every comparison to pass, so more of them make a false `same` no likelier to let it; and a
+     * true ratio can lie beyond only one end of the band. */
+    const double own_width = found.error * kb_t_critical(2 * error_rate * spent, found.degrees);
+    if (judge(found.mean, own_width, own_width, rule).verdict == KB_VERDICT_SAME) {
+        decision.verdict = KB_VERDICT_SAME;
+        decision.ratio.low = fmax(decision.ratio.low, 1 / (1 + rule.threshold));
+        decision.ratio.high = fmin(decision.ratio.high, 1 + rule.threshold);
+    }
     if (share == 0) {
         decision.verdict = KB_VERDICT_UNSURE;
     } else if (last && decision.verdict == KB_VERDICT_UNSURE) {
@@ -115,6 +138,20 @@ kb_decision kb_decide(const double *log_ratios, size_t pairs, kb_rule rule, bool
         decision.more_pairs = forecast_pairs(found, pairs, rule);
     }
     return decision;
+}
+
+kb_decision kb_decide(const double *log_ratios, const double *typical, size_t pairs, kb_rule rule,
+                      bool last) {
+    const estimate found = mean_of(log_ratios, pairs);
+    rule.comparisons *= typical ? 2 : 1;
+    const kb_decision of_means = decide(found, pairs, rule, last);
+    if (!typical || of_means.verdict != KB_VERDICT_UNSURE || found.degrees == 0) {
+        return of_means;
+    }
+    const estimate even = winsorised_mean_of(typical, pairs);
+    const kb_decision of_typical = decide(even, pairs, rule, last);
+    const bool moved = of_typical.verdict == KB_VERDICT_SLOWER || of_typical.verdict == KB_VERDICT_FASTER;
+    return moved && fabs(found.mean - even.mean) < fmin(MOST_GAP, 3 * found.error) ? of_typical : of_means;
 }
 
 kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double drift, kb_rule rule) {

@@ -30,6 +30,18 @@ typedef struct case_results {
     size_t count;
 } case_results;
 
+/* A case from its checks until its results are kept. */
+typedef struct open_case {
+    size_t index;
+    kb_trial trial;
+    kb_race race;
+} open_case;
+
+/* How many cases are timed together. Each holds a few kilobytes and its samples meanwhile. */
+enum {
+    BATCH_CASES = 256
+};
+
 typedef struct campaign {
     kb_plan *plan;
     kb_cases cases;
@@ -38,6 +50,8 @@ typedef struct campaign {
     atomic_int families_taken;
     kb_progress progress;
     case_results *results; /* for each case, until they join the report in order */
+    open_case *batch;      /* those that have had a first visit, and await more */
+    size_t batch_count;
     kb_report report;
     kb_report heading;  /* for checkpoints; made before the lanes start */
     bool chose_outputs; /* the user named none, and has to be told where they are */
@@ -62,8 +76,8 @@ void kb_conclude_trial(const kb_plan *plan, kb_lineup *lineup, kb_trial *trial) 
     }
 }
 
-static double cost_of(const campaign *self, const kb_case *problem) {
-    return kb_check_cost(problem) + self->plan->settings.time * (double)self->lane.lineup.count;
+static double timing_cost(const campaign *self) {
+    return self->plan->settings.time * (double)self->lane.lineup.count;
 }
 
 static bool check_baseline(const campaign *self, kb_error *error) {
@@ -131,6 +145,12 @@ static void save_checkpoint(const campaign *self) {
     if (kb_checkpoint_due(&self->plan->outputs)) {
         kb_report so_far = self->heading;
         gather_results(self, &so_far);
+        for (size_t i = 0; i < self->batch_count; i++) {
+            const kb_trial *trial = &self->batch[i].trial;
+            for (size_t entry = 0; entry < trial->entry_count; entry++) {
+                KB_APPEND(so_far.results, so_far.result_count, trial->entries[entry].result);
+            }
+        }
         kb_checkpoint_save(&(kb_documents){.reports = &so_far, .report_count = 1}, &self->plan->outputs);
         free(so_far.results);
     }
@@ -146,33 +166,88 @@ static void keep_results(campaign *self, kb_trial *trial, size_t index) {
         KB_APPEND(kept->items, kept->count, trial->entries[i].result);
         trial->entries[i].result = kb_result_empty();
     }
-    kb_progress_advance(&self->progress, cost_of(self, trial->problem));
-    save_checkpoint(self);
 }
 
-static void run_case(campaign *self, kb_lane *lane, size_t index) {
+static void check_case(campaign *self, kb_lane *lane, size_t index, kb_trial *trial) {
     kb_plan *plan = self->plan;
-    kb_trial trial;
     kb_error error;
-    kb_trial_open(&trial, &lane->pool, &plan->settings, &self->cases.items[index],
+    kb_trial_open(trial, &lane->pool, &plan->settings, &self->cases.items[index],
                   kb_shard_place(&plan->shard, index));
 #pragma omp critical(campaign)
-    kb_progress_show(&self->progress, trial.id);
-    kb_lineup_enter(&lane->lineup, &trial);
-    if (!kb_check_trial(&trial, &error)) {
+    kb_progress_show(&self->progress, trial->id);
+    kb_lineup_enter(&lane->lineup, trial);
+    if (!kb_check_trial(trial, &error)) {
         complain(self, &error);
         plan->settings.dump = NULL;
     }
-    if (plan->mode == KB_MODE_RUN) {
-        kb_race(&trial, kb_baseline_for(plan, &lane->lineup, trial.problem->family), &self->prober);
-    }
+}
+
+static void run_case(campaign *self, kb_lane *lane, size_t index) {
+    kb_trial trial;
+    check_case(self, lane, index, &trial);
     /* A case that was cut short has no verdict. */
     if (!kb_interrupted()) {
-        kb_conclude_trial(plan, &lane->lineup, &trial);
+        kb_conclude_trial(self->plan, &lane->lineup, &trial);
 #pragma omp critical(campaign)
-        keep_results(self, &trial, index);
+        {
+            keep_results(self, &trial, index);
+            kb_progress_advance(&self->progress, kb_check_cost(trial.problem));
+            save_checkpoint(self);
+        }
     }
     kb_trial_close(&trial);
+}
+
+/* A visit that was cut short changes nothing, so the case keeps what it had. */
+static void time_case(campaign *self, open_case *one, int first_pass, int end_pass) {
+    const double share = (double)(end_pass - first_pass) / kb_race_passes(&self->plan->settings);
+    kb_progress_show(&self->progress, one->trial.id);
+    kb_race_run(&one->race, end_pass);
+    if (!kb_interrupted()) {
+        kb_conclude_trial(self->plan, &self->lane.lineup, &one->trial);
+    }
+    kb_progress_advance(&self->progress, share * timing_cost(self) +
+                                             (first_pass == 0 ? kb_check_cost(one->trial.problem) : 0));
+}
+
+static void close_case(open_case *one) {
+    kb_race_close(&one->race);
+    kb_trial_close(&one->trial);
+}
+
+/* Each case is checked and gets its first visit. Then they take turns, so that a slow spell of the machine
+ * falls on all of them alike. */
+static void time_batch(campaign *self, size_t first, size_t count) {
+    const int passes = kb_race_passes(&self->plan->settings);
+    const int first_passes = count == 1 ? passes : 1;
+    self->batch = kb_alloc(count, sizeof *self->batch);
+    while (self->batch_count < count && !kb_interrupted()) {
+        open_case *one = &self->batch[self->batch_count];
+        one->index = first + self->batch_count;
+        check_case(self, &self->lane, one->index, &one->trial);
+        kb_race_open(&one->race, &one->trial,
+                     kb_baseline_for(self->plan, &self->lane.lineup, one->trial.problem->family),
+                     &self->prober);
+        time_case(self, one, 0, first_passes);
+        if (kb_interrupted()) {
+            close_case(one);
+        } else {
+            self->batch_count++;
+            save_checkpoint(self);
+        }
+    }
+    for (int pass = first_passes; pass < passes; pass++) {
+        for (size_t i = 0; i < self->batch_count && !kb_interrupted(); i++) {
+            time_case(self, &self->batch[i], pass, pass + 1);
+            save_checkpoint(self);
+        }
+    }
+    for (size_t i = 0; i < self->batch_count; i++) {
+        keep_results(self, &self->batch[i].trial, self->batch[i].index);
+        close_case(&self->batch[i]);
+    }
+    self->batch_count = 0;
+    free(self->batch);
 }
 
 /* A family stays in one lane and in order, so what is shrunk or given up doesn't depend on the lanes. */
@@ -217,18 +292,7 @@ static int lane_count(const campaign *self) {
                : 1;
 }
 
-static void run_cases(campaign *self) {
-    double total = 0;
-    for (size_t i = 0; i < self->cases.count; i++) {
-        total += cost_of(self, &self->cases.items[i]);
-    }
-    self->progress = kb_progress_start(self->cases.count, total);
-    self->results = kb_alloc(self->cases.count, sizeof *self->results);
-    self->report.libraries = cJSON_CreateArray();
-    describe(self, &self->heading);
-    self->heading.shard = kb_shard_json(&self->plan->shard);
-    self->heading.libraries = cJSON_CreateArray();
-    kb_lane_add_libraries(&self->lane, self->heading.libraries);
+static void check_cases(campaign *self) {
     if (lane_count(self) > 1) {
         kb_lane_add_libraries(&self->lane, self->report.libraries);
 #pragma omp parallel num_threads(lane_count(self))
@@ -240,6 +304,29 @@ static void run_cases(campaign *self) {
             run_case(self, &self->lane, i);
         }
     }
+}
+
+static void time_cases(campaign *self) {
+    for (size_t first = 0; first < self->cases.count && !kb_interrupted(); first += BATCH_CASES) {
+        time_batch(self, first, (size_t)kb_min(BATCH_CASES, (int64_t)(self->cases.count - first)));
+    }
+}
+
+static void run_cases(campaign *self) {
+    double total = 0;
+    for (size_t i = 0; i < self->cases.count; i++) {
+        total += kb_check_cost(&self->cases.items[i]) + timing_cost(self);
+    }
+    const int passes = self->plan->mode == KB_MODE_RUN ? kb_race_passes(&self->plan->settings) : 1;
+    self->progress =
+        kb_progress_start(self->cases.count * (self->cases.count > 1 ? (size_t)passes : 1), total);
+    self->results = kb_alloc(self->cases.count, sizeof *self->results);
+    self->report.libraries = cJSON_CreateArray();
+    describe(self, &self->heading);
+    self->heading.shard = kb_shard_json(&self->plan->shard);
+    self->heading.libraries = cJSON_CreateArray();
+    kb_lane_add_libraries(&self->lane, self->heading.libraries);
+    (self->plan->mode == KB_MODE_RUN ? time_cases : check_cases)(self);
     kb_progress_end(&self->progress);
     kb_report_free(&self->heading);
     gather_results(self, &self->report);

@@ -19,10 +19,11 @@ kb_answer kb_offload_call(kb_slot *slot, cJSON *reply, kb_error *error) {
         return kb_slot_answer(slot, "upload", code, error);
     }
     code = slot->variant->run(slot->problem, slot->state);
-    if (code != KB_OK) {
-        return kb_slot_answer(slot, "run", code, error);
-    }
-    code = slot->devices->api.download(slot->problem, slot->state);
+    return code == KB_OK ? kb_offload_download(slot, reply, error) : kb_slot_answer(slot, "run", code, error);
+}
+
+kb_answer kb_offload_download(kb_slot *slot, cJSON *reply, kb_error *error) {
+    const int code = slot->devices->api.download(slot->problem, slot->state);
     if (code != KB_OUT_OF_BOUNDS && code != KB_INPUT_MODIFIED) {
         return kb_slot_answer(slot, "download", code, error);
     }

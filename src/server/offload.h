@@ -4,8 +4,10 @@
 
 #include "server/slot.h"
 
-/* Uploads, runs and downloads. A write that the download finds out of place goes in the reply's "stray". */
+/* Uploads, runs and downloads. */
 kb_answer kb_offload_call(kb_slot *slot, cJSON *reply, kb_error *error);
+/* A write that it finds out of place goes in the reply's "stray". */
+kb_answer kb_offload_download(kb_slot *slot, cJSON *reply, kb_error *error);
 
 /* These return the variant's status. The first brings the device up to date for a timed call: every tensor
  * the first time, and then those that were just refreshed. The second adds the time of `calls` to *ns. */

@@ -173,11 +173,7 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
         kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know that type of arithmetic");
         return KB_ANSWER_SKIP;
     }
-    const char *unprobed = kb_unprobed_isa(&self->features, isa, kind);
-    if (unprobed) {
-        kb_json_add_text(reply, "unprobed", unprobed);
-        return KB_ANSWER_OK;
-    }
+    kb_json_add_text(reply, "unprobed", kb_unprobed_isa(&self->features, isa, kind));
     peak best = {0};
     try_loops(self, isa, kind, seconds, &best);
     const double awake_at = kb_now_seconds() + WAKING_SECONDS;

@@ -98,10 +98,15 @@ static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_er
     }
     kb_slot *slot = &self->slots[index];
     slot->spares = self->spare_mappings;
+    slot->stopwatch = kb_json_flag(request, "timed") ? &self->stopwatch : NULL;
     kb_fault_watch(slot);
     kb_answer status = kb_slot_open(slot, &self->catalog, request, true, error);
     if (status == KB_ANSWER_OK) {
         kb_json_add_whole(reply, "slot", (int64_t)index);
+        kb_json_add_whole(reply, "ns", slot->prepare_ns);
+        if (slot->stopwatch && slot->variant->operations) {
+            cJSON_AddNumberToObject(reply, "operations", slot->variant->operations(slot->problem));
+        }
     } else {
         kb_slot_close(slot);
     }
@@ -134,20 +139,7 @@ static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error
 
 static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_slot *slot = requested_slot(self, request, error);
-    if (!slot) {
-        return KB_ANSWER_ERROR;
-    }
-    const int64_t first_set = kb_json_whole(request, "first_set", -1);
-    for (int i = 0; i < slot->tensor_count && first_set >= 0; i++) {
-        kb_mapping *mapping = &slot->mappings[i];
-        mapping->next_set = mapping->sets ? first_set % mapping->window.refresh_sets : 0;
-    }
-    kb_lap lap = {.untimed_calls = kb_json_whole(request, "untimed_calls", 0),
-                  .calls = kb_json_whole(request, "calls", 1),
-                  .evict_bytes = kb_json_whole(request, "evict_bytes", 0)};
-    kb_answer status = kb_stopwatch_time(&self->stopwatch, slot, &lap, error);
-    kb_json_add_whole(reply, "ns", lap.ns);
-    return status;
+    return slot ? kb_stopwatch_time(&self->stopwatch, slot, request, reply, error) : KB_ANSWER_ERROR;
 }
 
 static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
@@ -184,9 +176,10 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"load", load, " op protocol library families only_families device "},
         {"list", list, " op "},
         {"supports", supports, " op variant case threads tensors "},
-        {"prepare", prepare, " op variant case threads tensors fill watch_threads "},
+        {"prepare", prepare, " op variant case threads tensors fill watch_threads timed "},
         {"call", call, " op slot hostile calls seconds keep beside "},
-        {"time", time_slot, " op slot untimed_calls calls evict_bytes first_set "},
+        {"time", time_slot,
+         " op slot untimed_calls laps calls evict_bytes first_set spoil as_placed upload download "},
         {"release", release, " op slot "},
         {"peak", peak, " op isa type seconds "},
         {"stream", stream, " op read written zigzag evict_bytes seconds "},

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "family/calls.h"
 #include "server/heap.h"
+#include "server/stopwatch.h"
 #include "spec/case.h"
 #include "worker/protocol.h"
 
@@ -130,7 +131,11 @@ static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error
     }
     slot->state = slot->devices ? kb_devices_chosen(slot->devices) : slot->variant->context;
     kb_heap_guard(slot->guarded, slot->fill);
-    int code = slot->variant->prepare ? slot->variant->prepare(slot->problem, &slot->state) : KB_OK;
+    int code = KB_OK;
+    if (slot->variant->prepare) {
+        code = slot->stopwatch ? kb_stopwatch_prepare(slot->stopwatch, slot, &slot->prepare_ns)
+                               : slot->variant->prepare(slot->problem, &slot->state);
+    }
     kb_heap_guard(false, 0);
     slot->prepared = code == KB_OK;
     if (code == KB_UNSUPPORTED) {

@@ -20,6 +20,8 @@ typedef struct kb_slot {
     /* For the checks: its heap blocks have guards and start full of `fill`; its threads' modes are read. */
     bool guarded, watches_threads;
     uint16_t fill;
+    struct kb_stopwatch *stopwatch; /* set it before preparing, to have that timed */
+    int64_t prepare_ns;
 } kb_slot;
 
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.

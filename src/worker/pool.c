@@ -137,11 +137,13 @@ static bool start_worker(kb_pool *pool, kb_provider *provider, kb_worker *worker
         kb_json_add_text(request, "device", pool->device);
     }
     kb_reply reply = kb_process_ask(&worker->process, request, LOAD_SECONDS);
-    if (reply.outcome == KB_REPLY_OK && kb_json_whole(reply.body, "protocol", 0) > KB_PROTOCOL_VERSION) {
+    const int64_t theirs = kb_json_whole(reply.body, "protocol", 0);
+    if (reply.outcome == KB_REPLY_OK && theirs != KB_PROTOCOL_VERSION) {
         reply.outcome = KB_REPLY_ERROR;
-        snprintf(
-            reply.reason, sizeof reply.reason,
-            "its protocol is newer than this kbench's; run the newer binary, with this one as its worker");
+        snprintf(reply.reason, sizeof reply.reason,
+                 "its protocol is %s than this kbench's, so the two can't work together. Build both from "
+                 "revisions with one protocol, or `run` each with -o FILE.json and `compare` the two files",
+                 theirs > KB_PROTOCOL_VERSION ? "newer" : "older");
     }
     if (reply.outcome != KB_REPLY_OK) {
         explain_load(provider, &reply, error);

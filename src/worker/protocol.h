@@ -9,7 +9,7 @@
 #include "tensor/window.h"
 
 enum {
-    KB_PROTOCOL_VERSION = 1,
+    KB_PROTOCOL_VERSION = 2,
     /* The descriptors that a worker inherits. Standard output is left to the kernels. */
     KB_PROTOCOL_FD = 3,
     KB_MEMORY_FD = 4,

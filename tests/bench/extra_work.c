@@ -1,76 +1,129 @@
-/* Linked into a kbench with --wrap=kb_builtin_kernels, this makes every gemm variant compute one item of a
- * batch twice. With batch = 20 that is 5% more of the very same work. */
+/* Linked into a kbench with --wrap=kb_builtin_kernels, this makes every variant slower by a known share.
+ *
+ * SLOWDOWN="KIND PERCENT" says how:
+ *   even   extra work after every call, or after every few where they are very short
+ *   rare   extra work after one call in a hundred
+ *   sleep  a sleep after one call in a hundred
+ * Both sides of a comparison are this program, so that the wrapper's own cost cancels, but only the one named
+ * kbench-slowed stalls. */
+#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 
+#include "base/clock.h"
+#include "base/memory.h"
+#include "measure/stats.h"
 #include "registry.h"
 
 enum {
-    MOST_VARIANTS = 32
+    MOST_FAMILIES = 32,
+    MOST_VARIANTS = 32,
+    RARE = 100,
+    /* Calls are clocked in batches that last about this long, and the median of the latest counts. */
+    BATCH_NS = 8000,
+    RECENT = 7,
 };
 
 typedef struct slowed {
     const kb_variant *real;
-    kb_gemm one_item;
-    void *whole_state, *item_state;
+    void *state;
+    double share;
+    bool stalls, rare, sleeps;
+    int64_t calls, batch, left_in_batch, batch_start;
+    double recent_ns[RECENT], call_ns, owed_ns;
+    size_t batches;
 } slowed;
 
 static int prepare(const void *problem, void **state) {
-    const kb_gemm *whole = problem;
-    slowed *self = calloc(1, sizeof *self);
-    if (!self) {
-        return KB_NO_MEMORY;
+    slowed *self = kb_alloc(1, sizeof *self);
+    const char *setting = getenv("SLOWDOWN"), *percent = setting ? strchr(setting, ' ') : NULL;
+    *self = (slowed){
+        .real = *state, .stalls = strcmp(program_invocation_short_name, "kbench-slowed") == 0, .batch = 1};
+    if (percent) {
+        self->share = strtod(percent, NULL) / 100;
+        self->sleeps = strncmp(setting, "sleep", 5) == 0;
+        self->rare = self->sleeps || strncmp(setting, "rare", 4) == 0;
     }
-    /* The middle item has been out of use the longest, so it is no warmer in cache than the others. */
-    const int64_t item = whole->batch / 2;
-    *self = (slowed){*state, *whole, NULL, NULL};
-    self->whole_state = self->item_state = self->real->context;
-    self->one_item.batch = 1;
-    self->one_item.a += item * whole->batch_stride_a;
-    self->one_item.b += item * whole->batch_stride_b;
-    self->one_item.c += item * whole->batch_stride_c;
+    prctl(PR_SET_TIMERSLACK, 1);
+    self->state = self->real->context;
     *state = self;
-    const int status = self->real->prepare(whole, &self->whole_state);
-    return status == KB_OK ? self->real->prepare(&self->one_item, &self->item_state) : status;
+    const int status = self->real->prepare ? self->real->prepare(problem, &self->state) : KB_OK;
+    if (status != KB_OK) {
+        free(self);
+    }
+    return status;
+}
+
+/* The median leaves out batches that another program, or the harness, came into. */
+static void end_batch(slowed *self, int64_t now) {
+    self->recent_ns[self->batches++ % RECENT] = (double)(now - self->batch_start) / (double)self->batch;
+    double *sorted = kb_sorted(self->recent_ns, RECENT);
+    self->call_ns = sorted[RECENT / 2];
+    self->batch = (int64_t)fmax(1, fmin(BATCH_NS / fmax(self->call_ns, 1), 2 * (double)self->batch));
+    free(sorted);
+}
+
+/* What it overshoots comes off the next stall, unless that is another program's doing. */
+static void stall(slowed *self) {
+    const int64_t start = kb_now_ns(), wanted = self->stalls ? (int64_t)self->owed_ns : 0;
+    int64_t now = start;
+    if (self->sleeps && wanted > 0) {
+        nanosleep(&(struct timespec){wanted / 1000000000, wanted % 1000000000}, NULL);
+    }
+    while (now - start < wanted) {
+        now = kb_now_ns();
+    }
+    self->owed_ns = self->stalls && now - start - wanted < 50000 ? self->owed_ns - (double)(now - start) : 0;
+    self->batch_start += now - start;
 }
 
 static int run(const void *problem, void *state) {
-    const slowed *self = state;
-    const int status = self->real->run(problem, self->whole_state);
-    return status == KB_OK ? self->real->run(&self->one_item, self->item_state) : status;
+    slowed *self = state;
+    if (self->left_in_batch == 0) {
+        self->left_in_batch = self->batch;
+        self->batch_start = kb_now_ns();
+    }
+    const int status = self->real->run(problem, self->state);
+    const bool batch_ends = --self->left_in_batch == 0;
+    if (batch_ends) {
+        end_batch(self, kb_now_ns());
+    }
+    self->owed_ns += self->share * self->call_ns;
+    if (self->rare ? ++self->calls % RARE == 0 : batch_ends) {
+        stall(self);
+    }
+    return status;
 }
 
 static void release(void *state) {
     slowed *self = state;
-    self->real->release(self->whole_state);
-    self->real->release(self->item_state);
+    if (self->real->release) {
+        self->real->release(self->state);
+    }
     free(self);
-}
-
-/* With beta = 0, computing an item again changes nothing. */
-static bool supports(const void *problem) {
-    const kb_gemm *whole = problem;
-    return whole->beta == 0 && whole->batch > 0;
 }
 
 const kb_plugin *real_kernels(int index) __asm__("__real_kb_builtin_kernels");
 const kb_plugin *slowed_kernels(int index) __asm__("__wrap_kb_builtin_kernels");
 
 const kb_plugin *slowed_kernels(int index) {
-    static kb_variant variants[MOST_VARIANTS];
-    static kb_plugin plugin;
+    static kb_variant variants[MOST_FAMILIES][MOST_VARIANTS];
+    static kb_plugin plugins[MOST_FAMILIES];
     const kb_plugin *real = real_kernels(index);
-    if (kb_family_at(index) != kb_family_find("gemm") || real->variant_count > MOST_VARIANTS) {
-        return real;
+    if (index >= MOST_FAMILIES || real->variant_count > MOST_VARIANTS) {
+        abort();
     }
     for (uint32_t i = 0; i < real->variant_count; i++) {
-        variants[i] = real->variants[i];
-        variants[i].context = (void *)&real->variants[i];
-        variants[i].supports = supports;
-        variants[i].prepare = prepare;
-        variants[i].run = run;
-        variants[i].release = release;
+        kb_variant *variant = &variants[index][i];
+        *variant = real->variants[i];
+        variant->context = (void *)&real->variants[i];
+        variant->prepare = prepare;
+        variant->run = run;
+        variant->release = release;
     }
-    plugin = *real;
-    plugin.variants = variants;
-    return &plugin;
+    plugins[index] = *real;
+    plugins[index].variants = variants[index];
+    return &plugins[index];
 }

@@ -137,16 +137,17 @@ static int forking(const void *problem, void *state) {
     return hang(problem, state);
 }
 
-/* Fails unless every timed call finds aligned tensors, and the C that the call before it found. */
+/* Fails unless every timed call finds aligned tensors, and not the C that the call before it left. */
 static int watchful(const void *problem, void *state) {
     static float last;
     const kb_gemm *p = problem;
     const bool aligned = ((uintptr_t)p->a | (uintptr_t)p->b | (uintptr_t)p->c) % 64 == 0;
-    if (is_being_timed(state) && (!aligned || p->c[0] != last)) {
+    if (is_being_timed(state) && (!aligned || p->c[0] == last)) {
         return KB_FAILED;
     }
+    good(problem, state);
     last = p->c[0];
-    return good(problem, state);
+    return KB_OK;
 }
 
 /* Fails unless it is timed on as many CPUs as it has threads. */

@@ -50,7 +50,7 @@ static outcome race(source *from, kb_rule rule, size_t budget) {
         while (end.pairs < look && end.pairs < budget) {
             values[end.pairs++] = draw(from);
         }
-        end.decision = kb_decide(values, end.pairs, rule, end.pairs == budget);
+        end.decision = kb_decide(values, values, end.pairs, rule, end.pairs == budget);
         end.ever_missed |= end.decision.ratio.low > from->ratio || end.decision.ratio.high < from->ratio;
     } while (end.decision.verdict == KB_VERDICT_UNSURE && end.pairs < budget);
     return end;
@@ -174,7 +174,8 @@ static void five_percent_is_found_within_thirty_pairs(void **state) {
 static void a_change_at_the_threshold_stays_unsure(void **state) {
     (void)state;
     trials edge = repeat((source){{8, 0}, 1.02, 0.01, 0.08}, (kb_rule){0.02, 30}, 100, 500);
-    assert_in_range(edge.verdicts[KB_VERDICT_UNSURE], 495, 500);
+    assert_in_range(edge.verdicts[KB_VERDICT_SLOWER], 0, 5);
+    assert_in_range(edge.verdicts[KB_VERDICT_SAME], 0, 25);
 }
 
 static void only_looks_settle(void **state) {
@@ -184,9 +185,9 @@ static void only_looks_settle(void **state) {
     double values[16];
     for (size_t pairs = 0; pairs < KB_COUNT(values); pairs++) {
         bool look = pairs == 6 || pairs == 8 || pairs == 11 || pairs == 15;
-        assert_int_equal(kb_decide(values, pairs, rule, false).verdict,
+        assert_int_equal(kb_decide(values, NULL, pairs, rule, false).verdict,
                          look ? KB_VERDICT_SLOWER : KB_VERDICT_UNSURE);
-        assert_int_equal(kb_decide(values, pairs, rule, true).verdict,
+        assert_int_equal(kb_decide(values, NULL, pairs, rule, true).verdict,
                          pairs >= 3 ? KB_VERDICT_SLOWER : KB_VERDICT_UNSURE);
         values[pairs] = draw(&slow);
     }
@@ -196,19 +197,49 @@ static void unsure_forecasts_come_true(void **state) {
     (void)state;
     kb_rule rule = {0.02, 30};
     source equal = {{10, 0}, 1, 0.03, 0};
-    size_t found = 0, near = 0;
+    size_t found = 0, near = 0, count = 0;
     size_t needed = repeat(equal, rule, MAX_PAIRS, 100).pairs / 100;
-    for (int trial = 0; trial < 200; trial++) {
+    for (int trial = 0; count < 200; trial++) {
         kb_decision unsure = race(&equal, rule, 25).decision;
         if (unsure.verdict != KB_VERDICT_UNSURE) {
             continue;
         }
+        count++;
         near += 25 + unsure.more_pairs >= needed / 3 && 25 + unsure.more_pairs <= needed * 3;
         source slower = {{1000 + (uint64_t)trial, 0}, unsure.detectable_ratio, equal.noise, 0};
         found += race(&slower, rule, 25).decision.verdict == KB_VERDICT_SLOWER;
     }
     assert_in_range(found, 160, 200);
     assert_in_range(near, 150, 200);
+}
+
+static void a_bias_of_whichever_side_leads_cancels(void **state) {
+    (void)state;
+    source noise = {{11, 0}, 1, 0.001, 0};
+    double values[11];
+    for (size_t i = 0; i < KB_COUNT(values); i++) {
+        values[i] = draw(&noise) + (i % 2 ? 0.1 : -0.1);
+    }
+    const kb_decision decision = kb_decide(values, NULL, KB_COUNT(values), (kb_rule){0.02, 30}, false);
+    assert_int_equal(decision.verdict, KB_VERDICT_SAME);
+    assert_near(decision.ratio.middle, 1, 0.002);
+}
+
+static kb_verdict verdict_on(double mean_ratio, double mean_noise, double typical_ratio) {
+    double values[16], typical[16];
+    for (size_t i = 0; i < KB_COUNT(values); i++) {
+        values[i] = log(mean_ratio) + (i & 2 ? mean_noise : -mean_noise);
+        typical[i] = log(typical_ratio) + (i & 2 ? 0.0005 : -0.0005);
+    }
+    return kb_decide(values, typical, KB_COUNT(values), (kb_rule){0.005, 1}, true).verdict;
+}
+
+static void typical_calls_prove_only_a_change_that_the_means_agree_with(void **state) {
+    (void)state;
+    assert_int_equal(verdict_on(1.01, 0.01, 1.01), KB_VERDICT_SLOWER);
+    assert_int_equal(verdict_on(1, 0.02, 1.04), KB_VERDICT_UNSURE);
+    assert_int_equal(verdict_on(1, 0.02, 1), KB_VERDICT_UNSURE);
+    assert_int_equal(verdict_on(1.1, 0.02, 1), KB_VERDICT_SLOWER);
 }
 
 static void stored_runs_allow_for_drift_and_for_their_number(void **state) {
@@ -237,6 +268,8 @@ int main(void) {
         cmocka_unit_test(a_change_at_the_threshold_stays_unsure),
         cmocka_unit_test(only_looks_settle),
         cmocka_unit_test(unsure_forecasts_come_true),
+        cmocka_unit_test(a_bias_of_whichever_side_leads_cancels),
+        cmocka_unit_test(typical_calls_prove_only_a_change_that_the_means_agree_with),
         cmocka_unit_test(stored_runs_allow_for_drift_and_for_their_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,61 @@
+/* A checked case, set up for timing: its tensors on the CPUs that will run it, and other values to put in
+ * them.
+ */
+#ifndef KB_MEASURE_BENCH_H
+#define KB_MEASURE_BENCH_H
+
+#include "check/trial.h"
+
+/* Values are named by a number, and the same number gives the same values. */
+enum {
+    KB_ORDINARY_VALUES = 0, /* the `random` check's, with the user's own inputs */
+    KB_NO_VALUES = -1,
+    /* Every variant is judged on these once, so they need one reference. Lower numbers are rotating sets. */
+    KB_SHARED_VALUES = 1 << 24,
+};
+
+typedef struct kb_bench {
+    kb_trial *trial;
+    kb_work work;
+    kb_random secret; /* for what a kernel must not foresee, and so not from --seed */
+    int64_t sets_used;
+    int64_t placements; /* how often the tensors have been written, so that a device knows to fetch them */
+    int last_draw;
+    double sampled_seconds, judging_seconds;
+
+    /* While it is open: */
+    bool open;
+    bool works_between_calls;    /* the worker restores tensors, or empties caches */
+    void *drawn[KB_MAX_TENSORS]; /* room for other values of each input */
+    int draw, solved;            /* the values that this room holds, and that the reference is of */
+} kb_bench;
+
+/* Frees the trial's arrays, so that a bench which isn't open takes next to no memory. */
+void kb_bench_init(kb_bench *self, kb_trial *trial);
+
+/* Moves this thread to the workers' CPUs, and puts the ordinary values on fresh pages there, placed to suit
+ * every timeable entry. On failure, the entries have the error. One bench is open at a time. Close it in any
+ * case. */
+bool kb_bench_open(kb_bench *self);
+/* Releases whatever is prepared. */
+void kb_bench_close(kb_bench *self);
+/* Moves a small case's tensors to other pages, while nothing is prepared. In an L2 that is indexed by
+ * physical address, one set of pages may crowd out one file's code and spare another's, in every process
+ * alike. */
+bool kb_bench_change_pages(kb_bench *self);
+
+/* A number that no values of this case have had. */
+int kb_bench_new_values(kb_bench *self);
+/* Draws them. False if the case has only constant inputs, or the family refuses these beside its constants.
+ */
+bool kb_bench_draw(kb_bench *self, int values);
+/* The inputs and reference of the ordinary values, or of those last drawn. It owns nothing. */
+kb_dataset kb_bench_dataset(const kb_bench *self, int values);
+/* Makes that reference. It is unfinished if the run was interrupted. */
+void kb_bench_solve(kb_bench *self, int values);
+
+/* Both put junk in the outputs. The first also writes every input that isn't constant. */
+void kb_bench_place(kb_bench *self, int values);
+void kb_bench_reset_outputs(kb_bench *self);
+
+#endif
