@@ -156,7 +156,7 @@ kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request,
         is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
         slot->devices = slot->variant->device ? &catalog->devices : NULL;
         /* A driver's memory and threads are its own affair. */
-        slot->guarded = kb_json_get(request, "fill") && !slot->devices;
+        slot->guarded = kb_json_get(request, "fill") && !slot->variant->device;
         slot->fill = (uint16_t)kb_json_whole(request, "fill", 0);
         slot->watches_threads = kb_json_flag(request, "watch_threads") && !catalog->devices.source;
         status = prepare ? prepare_variant(slot, &work, error) : KB_ANSWER_OK;

@@ -1,6 +1,7 @@
 /* Faults that don't depend on the operation, around each family's right kernel from the plugin beside this
  * one. */
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,8 +101,7 @@ static int static_scratch(const void *problem, void *state) {
     const view tensors = view_of(((workspace *)state)->right->family, problem);
     scratch = tensors.input[0];
     const int code = right(problem, state);
-    const float packed = scratch;
-    if (memcmp(&packed, tensors.input, sizeof packed) != 0) {
+    if (scratch != tensors.input[0] && !isnan(tensors.input[0])) {
         memset(tensors.output, 0xff, tensors.output_bytes);
     }
     return code;

@@ -199,6 +199,7 @@ static int new_aligned_workspace(const void *problem, void **state) {
 KERNEL(uses_fresh_heap) {
     const kb_gemm *p = problem;
     multiply(p);
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
     p->c[0] += 0 * ((const volatile float *)state)[5];
     return KB_OK;
 }
@@ -207,7 +208,7 @@ KERNEL(uses_freed_heap) {
     float *volatile block = calloc(1, WORKSPACE_BYTES);
     void *volatile freed = block;
     free(freed);
-    return uses_fresh_heap(problem, block);
+    return uses_fresh_heap(problem, block); // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 KERNEL(uses_fresh_stack) {
