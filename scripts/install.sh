@@ -117,7 +117,7 @@ install_all() {
     print_man_page | put 644 "$MANDIR/man1/kbench.1"
     put 644 "$COMPLETIONDIR/kbench" <scripts/completion.bash
     put_files "$DATADIR/kbench/configs" configs/*.json
-    put_files "$DOCDIR" README.md
+    put_files "$DOCDIR" README.md CHANGELOG.md
     put_files "$DOCDIR/docs" docs/*.{md,png,svg}
     put_files "$DOCDIR/examples" kernels/plugins/{example,rmsnorm}/*.c
     LC_ALL=C sort --unique --output="$manifest" "$manifest"

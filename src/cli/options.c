@@ -162,7 +162,7 @@ static const struct option_row {
      "the old side's --accept file: its entries no longer count"},
     {RUN, "time", "SECONDS", read_seconds, AT(settings.time), "sampling per case and variant (0.1)"},
     {AB, "time", "SECONDS", read_seconds, AT(settings.time),
-     "most for one comparison (3, or up to 30 for long calls)"},
+     "most for one comparison (as its doubt needs, up to 45)"},
     {RUN | AB, "slice", "SECONDS", read_seconds, AT(settings.slice), "length of one variant's turn (0.001)"},
     {ALL, "timeout", "SECONDS", read_seconds, AT(settings.timeout),
      "when a call counts as hung (5, and more for large cases)"},

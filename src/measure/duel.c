@@ -10,6 +10,7 @@
 /* For each side of a pair. */
 enum {
     USUAL_TURNS = 20,
+    FEW_TURNS = 5,
     LEAST_CALLS = 2,
     /* Enough to meet a stall in one call of a hundred, even if untimed calls meet some. */
     CALLS_FOR_STALLS = 300,
@@ -70,10 +71,16 @@ typedef struct length {
  * and if it does, so are the others. Otherwise more pairs are worth more than longer ones, unless they are
  * slow to start.
  */
-static length length_of_pair(const kb_duel *self, const kb_settings *settings, double starting_seconds) {
+static length length_of_pair(const kb_duel *self, const kb_settings *settings, kb_rule rule,
+                             double starting_seconds) {
     const kb_pace *pace = common_pace(self);
     const double call_seconds = (pace->call_ns + pace->outside_ns) * 1e-9;
-    length pair = {settings->slice, fmax(USUAL_TURNS * settings->slice, starting_seconds / 2), LEAST_CALLS};
+    /* Typical calls vary little within a process, so where they may prove a change, it is pairs that count.
+     */
+    const int turns = self->pair_count >= 3 && fabs(self->typical_log_ratio) > log1p(rule.threshold)
+                          ? FEW_TURNS
+                          : USUAL_TURNS;
+    length pair = {settings->slice, fmax(turns * settings->slice, starting_seconds / 2), LEAST_CALLS};
     const bool stalls = has_stalled(self);
     if (stalls || self->pair_count == 0) {
         const double most_seconds = settings->time > 0 ? settings->time / 12 : MOST_SECONDS_FOR_STALLS;
@@ -105,7 +112,7 @@ static bool take_turns(kb_duel *self, kb_bench *bench, int lead, length pair) {
 
 /* A process has a bias of its own, from where its code, stack and buffers happen to lie. So the unit of the
  * statistics is a pair of fresh workers. */
-static bool race_pair(kb_duel *self, kb_bench *bench) {
+static bool race_pair(kb_duel *self, kb_bench *bench, kb_rule rule) {
     const int lead = (int)(self->pair_count % KB_SIDES);
     const size_t first_slice = self->sides[lead].samples.count;
     const double start = kb_now_seconds();
@@ -115,7 +122,7 @@ static bool race_pair(kb_duel *self, kb_bench *bench) {
     if (!kb_bench_change_pages(bench) || !kb_contender_start(&self->sides[lead], bench) ||
         !kb_contender_start(&self->sides[!lead], bench) ||
         !take_turns(self, bench, lead,
-                    length_of_pair(self, bench->trial->settings, kb_now_seconds() - start))) {
+                    length_of_pair(self, bench->trial->settings, rule, kb_now_seconds() - start))) {
         return false;
     }
     /* A first call's new threads may wait for each other until the scheduler's next ticks. */
@@ -170,6 +177,7 @@ static void look(kb_duel *self, kb_rule rule, bool last) {
             typical[i] = self->pairs[i].typical_log_ratio;
         }
         self->call.decision = kb_decide(log_ratios, typical, self->pair_count, rule, last);
+        self->typical_log_ratio = kb_median_interval(typical, self->pair_count).middle;
         free(typical);
         self->call.open = !last && self->call.decision.verdict == KB_VERDICT_UNSURE;
         free(log_ratios);
@@ -206,7 +214,7 @@ bool kb_duel_race(kb_duel *self, kb_bench *bench, kb_prober *prober, kb_rule rul
     bool going = true;
     kb_noise_start(&trial->pool->noise);
     while (going && kb_duel_can_use(self, seconds)) {
-        going = race_pair(self, bench) && (self->pair_count > 1 || examine(self, bench, prober));
+        going = race_pair(self, bench, rule) && (self->pair_count > 1 || examine(self, bench, prober));
         if (going) {
             look(self, rule, false);
         }

@@ -36,6 +36,7 @@ typedef struct kb_duel {
     kb_pair *pairs;
     size_t pair_count;
     double seconds, last_pair_seconds;
+    double typical_log_ratio; /* the pairs' median */
     kb_standing call, prepare;
 } kb_duel;
 

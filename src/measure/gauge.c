@@ -18,6 +18,7 @@ static const double MOST_PLAUSIBLE_SHARE = 1.05, PLAUSIBLE_EXTRA_SECONDS = 0.5;
 static const double IMPOSSIBLE_SHARE = 2;
 static const double DEVICE_TIMEOUT_SECONDS = 60;
 enum {
+    LEAST_READINGS = 5, /* if there are that many visits */
     LEAST_EXTRA_READINGS = 8,
     SAMPLE_LENGTHS = 6, /* each twice the one before it */
 };
@@ -69,20 +70,21 @@ void kb_gauge_read(kb_gauge *self) {
     const kb_trial *trial = self->bench->trial;
     for (size_t i = 0; i < trial->entry_count; i++) {
         if (trial->entries[i].timeable && !trial->entries[i].result.device &&
-            self->seconds_spent <= SHARE_OF_TIME * self->bench->sampled_seconds) {
+            (self->gflops.count < LEAST_READINGS ||
+             self->seconds_spent <= SHARE_OF_TIME * self->bench->sampled_seconds)) {
             take_reading(self, KB_RECENT_READING);
             return;
         }
     }
 }
 
-/* The best, since noise only takes away; 0 if there is none. */
-static double roof_of(kb_series readings) {
-    double best = 0;
-    for (size_t i = 0; i < readings.count; i++) {
-        best = fmax(best, readings.items[i]);
-    }
-    return best;
+/* The median, since the clock speed moves during a run, and moves the times with it. 0 if there is none. */
+static double roof_of(const kb_gauge *self, kb_series readings) {
+    double *sorted = kb_sorted(readings.items, readings.count);
+    const size_t place = readings.count / 2 + self->readings_beaten;
+    const double roof = readings.count ? sorted[place < readings.count ? place : readings.count - 1] : 0;
+    free(sorted);
+    return roof;
 }
 
 /* Its share is NAN without a time or either roof. */
@@ -100,7 +102,7 @@ static bool has_known_peak(kb_prober *prober, const kb_entry *entry, kb_arithmet
 static kb_limit cpu_limit(const kb_gauge *self, const kb_entry *entry) {
     const bool known = has_known_peak(self->prober, entry, self->demand.arithmetic);
     return limit_under(self, &entry->result,
-                       (kb_roofs){known ? roof_of(self->gflops) : 0, roof_of(self->gbps)});
+                       (kb_roofs){known ? roof_of(self, self->gflops) : 0, roof_of(self, self->gbps)});
 }
 
 static double highest_share(const kb_gauge *self) {
@@ -116,10 +118,13 @@ static double highest_share(const kb_gauge *self) {
 }
 
 /* A kernel that beats the probes shows that they were disturbed, or too short for a unit that is slow to
- * wake, or else that the model is wrong. They get as long again as the slices took, with samples of each
- * length. */
+ * wake, or else that the model is wrong. Higher readings count then, and they get as long again as the slices
+ * took, with samples of each length. */
 static void read_on_while_beaten(kb_gauge *self) {
     const double start = kb_now_seconds(), race_seconds = self->bench->sampled_seconds;
+    while (highest_share(self) > 1 && self->readings_beaten < self->gflops.count) {
+        self->readings_beaten++;
+    }
     for (int i = 0; highest_share(self) > 1 && !self->prober->broken; i++) {
         const double spent = kb_now_seconds() - start;
         const bool enough = highest_share(self) > MOST_PLAUSIBLE_SHARE
@@ -129,6 +134,7 @@ static void read_on_while_beaten(kb_gauge *self) {
             return;
         }
         take_reading(self, 1 << i % SAMPLE_LENGTHS);
+        self->readings_beaten++;
     }
 }
 

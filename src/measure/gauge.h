@@ -11,6 +11,7 @@ typedef struct kb_gauge {
     kb_demand demand;
     kb_caches caches;
     kb_series gflops, gbps; /* the readings so far */
+    size_t readings_beaten; /* by a kernel, from the median up */
     double seconds_spent;
 } kb_gauge;
 

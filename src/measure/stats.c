@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "measure/student.h"
@@ -14,7 +13,9 @@ static int ascending(const void *left, const void *right) {
 
 double *kb_sorted(const double *samples, size_t count) {
     double *sorted = kb_alloc(count, sizeof *sorted);
-    memcpy(sorted, samples, count * sizeof *sorted);
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = samples[i];
+    }
     qsort(sorted, count, sizeof *sorted, ascending);
     return sorted;
 }
