@@ -14,7 +14,7 @@
 static const double SAMPLE_SECONDS = 40e-6;
 static const double TIMEOUT_SECONDS = 60;
 /* A reading stays recent for this many times what it took. */
-static const double RECENT_FOR = 10;
+static const double RECENT_FOR = 20;
 
 void kb_prober_open(kb_prober *self, const char *worker_command) {
     kb_error ignored;

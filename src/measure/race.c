@@ -17,8 +17,8 @@ enum {
     MOST_TURNS = 100000,
 };
 
-/* For more samples of `prepare`. */
-static const double MOST_PREPARE_NS = 0.3e9;
+/* `prepare` gets more samples if it is long enough to be gated, until they have taken this long. */
+static const double LEAST_PREPARE_NS = 50e3, MOST_PREPARE_NS = 0.3e9;
 
 int kb_race_passes(const kb_settings *settings) {
     return (int)fmax(1, fmin(MOST_PASSES, settings->time / (TURNS_A_VISIT * settings->slice)));
@@ -125,7 +125,7 @@ static bool take_rounds_watched(kb_race *self) {
 static bool sample_prepare(kb_contender *one, kb_bench *bench) {
     const kb_series *times = &one->prepare_ns;
     bool going = true;
-    while (going && times->count > 0 && times->count < KB_MIN_SAMPLES &&
+    while (going && times->count > 0 && times->items[0] > LEAST_PREPARE_NS && times->count < KB_MIN_SAMPLES &&
            (times->count < 3 || (double)times->count * times->items[0] < MOST_PREPARE_NS)) {
         kb_trial_release(bench->trial, one->entry);
         going = one->entry->timeable && kb_contender_prepare(one, bench);
