@@ -50,17 +50,19 @@ def test_a_rare_stall_is_in_the_mean_and_in_the_tail(kbench):
     assert time["mean_ns"] > 1.1 * time["median_ns"] or time["median_ns"] > 2e6
 
 
-@pytest.mark.parametrize("new", [("ONLY=honest", "PREPARE_NS=30000000"), ("ONLY=lazy",)])
+@pytest.mark.parametrize("new", [("ONLY=honest", "PREPARE_NS=30000000"), ("ONLY=lazy",),
+                                 ("ONLY=lazy", "LAZY_CALL=2")])
 def test_a_slower_prepare_fails_the_gate_apart_from_the_call(kbench, new):
     comparison = ab(kbench, TINY, *new, options=("--threshold", "200"), code=1)
     prepare, call = comparison["comparisons"]
     assert (prepare["phase"], prepare["verdict"], call["verdict"]) == ("prepare", "slower", "same")
-    assert prepare["new_ns"] == call["new_prepare_ns"] > 25e6 and "phase" not in call
+    assert prepare["new_ns"] == call["new_prepare_ns"] > 2e6 and "phase" not in call
 
 
-def test_run_reports_prepare_and_compare_gates_it(kbench):
-    for name, defines in (("old", ()), ("new", ("PREPARE_NS=30000000",))):
-        kbench("run", TINY, "--lib", shortcuts("ONLY=honest", *defines), "--variant", "mine", *BRIEF,
+@pytest.mark.parametrize("new", [("ONLY=honest", "PREPARE_NS=30000000"), ("ONLY=lazy",)])
+def test_run_reports_prepare_and_compare_gates_it(kbench, new):
+    for name, defines in (("old", ("ONLY=honest",)), ("new", new)):
+        kbench("run", TINY, "--lib", shortcuts(*defines), "--variant", "mine", *BRIEF,
                "-o", f"{name}.json")
     time = json.loads((kbench.directory / "new.json").read_text())["results"][0]["time"]
     assert 25e6 < time["prepare_ns"] and time["mean_ns"] < 5e6
@@ -85,14 +87,30 @@ def test_a_kernel_that_fails_a_check_but_is_timed_shows_no_speedup(kbench):
     assert "time" in results["overread"] and "speedup" not in results["overread"]
 
 
-@pytest.mark.parametrize("inputs", ["", ",inputs.a=a.npy", ",packed=true"])
-def test_a_kernel_that_remembers_results_gets_its_time_on_new_values(kbench, inputs):
+@pytest.mark.parametrize("habit, inputs", [
+    ("remembering", ""), ("remembering", ",inputs.a=a.npy,inputs.b=a.npy"), ("remembering", ",packed=true"),
+    ("nostalgic", ""), ("nostalgic", ",threads=2")])
+def test_a_kernel_that_remembers_results_gets_its_time_on_new_values(kbench, habit, inputs):
     values = numpy.random.default_rng(1).uniform(-1, 1, (64, 64))
     numpy.save(kbench.directory / "a.npy", values.astype("f4"))
-    results = run(kbench, LARGER + inputs, "honest", "remembering", options=("--strict",))
-    result = results["remembering"]
+    results = run(kbench, LARGER + inputs, "honest", habit, options=("--strict",))
+    result = results[habit]
     assert result["speedup"] < 2.5 and result["time"]["seen_ns"] < result["time"]["mean_ns"] / 4
     assert result["time"]["median_ns"] > result["time"]["mean_ns"] / 2
+
+
+def test_a_users_own_indices_are_never_swapped_for_harder_ones(kbench):
+    numpy.save(kbench.directory / "few.npy", numpy.arange(2048, dtype="i8") % 16)
+    case = "embedding_bag:rows=400000,dim=64,bags=128,bag_size=16,inputs.indices=few.npy"
+    [result] = kbench.json("run", case, "--variant", "best")["results"]
+    assert "seen_ns" not in result["time"]
+
+
+def test_a_variant_stays_prepared_while_other_cases_have_their_turns(kbench):
+    # No single visit has the 20 calls after which it replays.
+    report = kbench.json("run", LARGER, CASE, "--lib", shortcuts(), "--variant", "replaying", "--time", "0.1",
+                         "--slice", "0.0002", code=1)
+    assert [result["status"] for result in report["results"]] == ["fail", "fail"]
 
 
 def test_remembering_results_wins_no_race(kbench):
@@ -102,7 +120,9 @@ def test_remembering_results_wins_no_race(kbench):
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a second CPU")
 def test_running_on_another_cpu_fails(kbench):
-    failure = run(kbench, CASE, "straying", options=BRIEF, code=1)["straying"]["failure"]
+    results = run(kbench, CASE, "honest", "straying", options=BRIEF, code=1)
+    failure = results["straying"]["failure"]
+    assert results["honest"]["status"] == "pass"
     assert failure["kind"] == "extra_cpus" and "a thread ran on CPU" in failure["message"]
 
 
@@ -179,10 +199,10 @@ def test_speed_beyond_any_isa_fails_unless_the_variant_saves_operations(kbench):
 def test_cases_and_probes_take_turns(kbench):
     report = kbench.json("run", TINY, CASE, "--variant", "scalar", "--time", "0.1", *relayed(kbench))
     requests = [json.loads(line) for line in (kbench.directory / "requests").read_text().splitlines()]
-    timed = [request["case"] for request in requests if request["op"] == "prepare" and request.get("timed")]
-    assert [case for case, _ in itertools.groupby(timed)][:6] == [TINY, CASE] * 3
+    slots = [request["slot"] for request in requests if request["op"] == "time"]
+    assert len(list(itertools.groupby(slots))) >= 6
     ops = [op for op, _ in itertools.groupby(r["op"] for r in requests if r["op"] in ("time", "peak"))]
-    assert ops[:4] == ["time", "peak"] * 2 and all(result["time"] for result in report["results"])
+    assert ops[:3] == ["time", "peak", "time"] and all(result["time"] for result in report["results"])
 
 
 @pytest.mark.parametrize("protocol, word", [(1, "older"), (99, "newer")])

@@ -78,6 +78,7 @@ static void keep_refresh_sets(kb_bench *self) {
                 kb_stage_write(stage, i, set ? other.inputs[i] : trial->data.inputs[i]);
                 kb_stage_keep_set(stage, i, set);
                 self->works_between_calls = true;
+                self->rotates = self->rotates || set > 0;
             }
             more = more || set + 1 < sets;
         }
@@ -130,12 +131,16 @@ bool kb_bench_open(kb_bench *self) {
 }
 
 void kb_bench_close(kb_bench *self) {
+    for (size_t i = 0; i < self->trial->entry_count && self->open; i++) {
+        kb_trial_release(self->trial, &self->trial->entries[i]);
+    }
+    kb_bench_suspend(self);
+}
+
+void kb_bench_suspend(kb_bench *self) {
     kb_trial *trial = self->trial;
     if (!self->open) {
         return;
-    }
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        kb_trial_release(trial, &trial->entries[i]);
     }
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
         free(self->drawn[i]);
@@ -175,11 +180,33 @@ kb_dataset kb_bench_dataset(const kb_bench *self, int values) {
     return data;
 }
 
+/* Zeros, infinities and NaNs stay, and so do wider integers and those with a range, which may be indices. */
+static bool can_nudge(const kb_tensor *tensor) {
+    const bool is_byte = tensor->type == KB_U8 || tensor->type == KB_S8;
+    return tensor->least == 0 && tensor->most == 0 &&
+           (is_byte || kb_dtype_traits_of(tensor->type)->fraction_bits > 0);
+}
+
+static void nudge(const kb_tensor *tensor, const void *given, char *values, uint64_t stream) {
+    const size_t size = kb_dtype_size(tensor->type);
+    const double least =
+        kb_dtype_is_integer(tensor->type) ? 2 : kb_dtype_traits_of(tensor->type)->least_normal;
+    memcpy(values, given, (size_t)kb_tensor_bytes(tensor));
+    for (int64_t i = 0, count = can_nudge(tensor) ? kb_tensor_elements(tensor) : 0; i < count; i++) {
+        const double value = fabs(kb_element_get(tensor->type, given, i));
+        if (value >= least && isfinite(value) && kb_random_at(stream, (uint64_t)i) & 1) {
+            values[(size_t)i * size] ^= 1;
+        }
+    }
+}
+
 bool kb_bench_draw(kb_bench *self, int values) {
     const kb_stage *stage = &self->trial->stage;
     bool any = false;
     for (int i = 0; i < stage->count; i++) {
-        any = any || (varies(&stage->tensors[i]) && kb_tensor_elements(&stage->tensors[i]) > 0);
+        const kb_tensor *tensor = &stage->tensors[i];
+        any = any || (varies(tensor) && kb_tensor_elements(tensor) > 0 &&
+                      (!self->trial->problem->inputs[i] || can_nudge(tensor)));
     }
     if (!any || self->draw == values) {
         return any;
@@ -187,6 +214,12 @@ bool kb_bench_draw(kb_bench *self, int values) {
     kb_dataset other = for_filling(self);
     spread_out(self);
     const bool filled = kb_dataset_generate(&other, KB_FILL_RANDOM, 0, values);
+    for (int i = 0; i < stage->count; i++) {
+        if (self->trial->problem->inputs[i] && varies(&stage->tensors[i])) {
+            nudge(&stage->tensors[i], self->trial->data.inputs[i], self->drawn[i],
+                  kb_random_at(other.seed, (uint64_t)values));
+        }
+    }
     other = kb_bench_dataset(self, values);
     /* Built-in families' draws always go together, and looking through their constants would take long. */
     const bool in_doubt = other.is_guest || other.kind == KB_FILL_GIVEN;

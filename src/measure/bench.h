@@ -21,11 +21,13 @@ typedef struct kb_bench {
     int64_t sets_used;
     int64_t placements; /* how often the tensors have been written, so that a device knows to fetch them */
     int last_draw;
+    bool fresh_workers; /* none has run another case's calls, or the checks */
     double sampled_seconds, judging_seconds;
 
     /* While it is open: */
     bool open;
-    bool works_between_calls;    /* the worker restores tensors, or empties caches */
+    bool works_between_calls; /* the worker restores tensors, or empties caches */
+    bool rotates;
     void *drawn[KB_MAX_TENSORS]; /* room for other values of each input */
     int draw, solved;            /* the values that this room holds, and that the reference is of */
 } kb_bench;
@@ -37,8 +39,9 @@ void kb_bench_init(kb_bench *self, kb_trial *trial);
  * every timeable entry. On failure, the entries have the error. One bench is open at a time. Close it in any
  * case. */
 bool kb_bench_open(kb_bench *self);
-/* Releases whatever is prepared. */
+/* The first releases whatever is prepared. After the second, that finds its tensors at the next opening. */
 void kb_bench_close(kb_bench *self);
+void kb_bench_suspend(kb_bench *self);
 /* Moves a small case's tensors to other pages, while nothing is prepared. In an L2 that is indexed by
  * physical address, one set of pages may crowd out one file's code and spare another's, in every process
  * alike. */
@@ -46,8 +49,8 @@ bool kb_bench_change_pages(kb_bench *self);
 
 /* A number that no values of this case have had. */
 int kb_bench_new_values(kb_bench *self);
-/* Draws them. False if the case has only constant inputs, or the family refuses these beside its constants.
- */
+/* Draws them. A user's own inputs are only changed in their last bits, since other values might be other
+ * work. False if nothing can change, or the family refuses these values beside its constants. */
 bool kb_bench_draw(kb_bench *self, int values);
 /* The inputs and reference of the ordinary values, or of those last drawn. It owns nothing. */
 kb_dataset kb_bench_dataset(const kb_bench *self, int values);

@@ -20,36 +20,80 @@ void kb_contender_free(kb_contender *self) {
     free(self->unseen_ns.items);
 }
 
-bool kb_contender_prepare(kb_contender *self, kb_bench *bench) {
+/* The first calls fault the workspace in and start the threads, and may do work that `prepare` left to them.
+ * How many there are is random, so that no call is always an untimed one. */
+static bool start_afresh(kb_contender *self, kb_bench *bench) {
     kb_entry *entry = self->entry;
+    const kb_turn first = {
+        .laps = 1, .calls_per_lap = self->pace.untimed_calls ? kb_random_between(&bench->secret, 2, 4) : 1};
+    kb_turn_result result;
     entry->timeable = kb_trial_prepare(bench->trial, entry);
-    if (entry->timeable && entry->prepare_ns > 0) {
-        KB_APPEND(self->prepare_ns.items, self->prepare_ns.count, entry->prepare_ns);
+    if (!entry->timeable || !kb_take_turn(bench, entry, first, NULL, &result) ||
+        (self->pace.call_ns == 0 && !kb_find_pace(bench, entry, result.call_ns, &self->pace))) {
+        return false;
     }
-    return entry->timeable;
+    /* Cold caches explain this much, and new threads may wait for each other until the scheduler's next
+     * ticks. */
+    const double allowed_ns = bench->trial->threads > 1 || entry->offer->device ? 12e6 : 0.1e6;
+    const double put_off_ns =
+        (result.call_ns - 2 * self->pace.call_ns) * (double)first.calls_per_lap - allowed_ns;
+    self->started_ns = entry->prepare_ns + fmax(0, put_off_ns);
+    if (self->started_ns > 0 || self->prepare_ns.count > 0) {
+        KB_APPEND(self->prepare_ns.items, self->prepare_ns.count, fmax(1, self->started_ns));
+    }
+    return true;
 }
 
-/* The first call faults the workspace in and starts the threads. */
 bool kb_contender_start(kb_contender *self, kb_bench *bench) {
     kb_entry *entry = self->entry;
-    return entry->slot >= 0 ||
-           (kb_contender_prepare(self, bench) &&
-            kb_take_turn(bench, entry, KB_ONE_CALL, NULL, &self->first_call_ns) &&
-            (self->pace.call_ns > 0 || kb_find_pace(bench, entry, self->first_call_ns, &self->pace)));
+    if (entry->slot >= 0 && self->kept_in) {
+        cJSON *answer =
+            kb_trial_ask(bench->trial, entry, kb_trial_request(entry, "resume"), bench->trial->timeout);
+        entry->timeable = answer != NULL;
+        cJSON_Delete(answer);
+    }
+    self->kept_in = 0;
+    return entry->timeable && (entry->slot >= 0 || start_afresh(self, bench));
+}
+
+/* Only the `repeat` check on one thread shows that a library's states are independent. */
+void kb_contender_suspend(kb_contender *self, kb_bench *bench) {
+    kb_trial *trial = bench->trial;
+    const kb_offer *offer = self->entry->offer;
+    const bool independent =
+        !offer->provider->library || self->entry->prepare_ns == 0 ||
+        (trial->threads == 1 && !offer->not_reentrant && kb_verifies(bench, self->entry));
+    if (independent && !offer->device && !self->has_own_threads) {
+        self->kept_in = kb_pool_worker_id(offer->provider, trial->threads);
+    } else {
+        kb_trial_release(trial, self->entry);
+    }
+}
+
+void kb_contender_wake(kb_contender *self, const kb_bench *bench) {
+    if (self->kept_in &&
+        self->kept_in != kb_pool_worker_id(self->entry->offer->provider, bench->trial->threads)) {
+        self->entry->slot = -1;
+    }
 }
 
 bool kb_contender_sample(kb_contender *self, kb_bench *bench, kb_turn turn) {
     kb_entry *entry = self->entry;
-    double ns = 0;
+    const bool verifies = kb_verifies(bench, entry);
+    kb_turn_result result;
     /* Without an untimed call, resetting the outputs would change what is in cache. */
     const bool can_reset = turn.untimed_calls || bench->trial->problem->cold;
-    turn.judged = kb_verifies(bench, entry) && (turn.judged || kb_picks_for_judging(bench));
+    turn.judged = verifies && (turn.judged || self->suspect || kb_picks_for_judging(bench));
     if (turn.judged && can_reset) {
         kb_bench_reset_outputs(bench);
     }
-    if (!kb_take_turn(bench, entry, turn, &self->samples, &ns)) {
+    if (!kb_take_turn(bench, entry, turn, &self->samples, &result)) {
         return false;
     }
+    self->has_own_threads = result.threads > bench->trial->threads;
+    /* Only a turn that was meant to be judged ends on the right one of rotating sets. */
+    self->suspect = self->suspect || (result.spoilt && bench->rotates);
+    turn.judged = turn.judged || (verifies && result.spoilt && !bench->rotates);
     /* The pace may have been found in a bad moment. One slice may be far off too, so it moves by steps. */
     const kb_slice *slice = &self->samples.slices[self->samples.count - 1];
     self->pace.call_ns =
@@ -59,10 +103,17 @@ bool kb_contender_sample(kb_contender *self, kb_bench *bench, kb_turn turn) {
            kb_verify_outputs(bench, entry, KB_ORDINARY_VALUES);
 }
 
+/* The ordinary values rotate as they do in a slice. */
 static bool time_one_call(const kb_contender *self, kb_bench *bench, int values, bool judged, double *ns) {
+    const kb_turn turn = {.laps = 1,
+                          .calls_per_lap = 1,
+                          .as_placed = values != KB_ORDINARY_VALUES || !bench->rotates,
+                          .judged = judged};
+    kb_turn_result result = {0};
     kb_bench_place(bench, values);
-    const kb_turn turn = {.laps = 1, .calls_per_lap = 1, .as_placed = true, .judged = judged};
-    return kb_take_turn(bench, self->entry, turn, NULL, ns);
+    const bool made = kb_take_turn(bench, self->entry, turn, NULL, &result);
+    *ns = result.call_ns;
+    return made;
 }
 
 /* Outputs that it has given before, on other values, are always judged. */
@@ -78,37 +129,32 @@ static bool time_and_judge(kb_contender *self, kb_bench *bench, int values, bool
            kb_verify_outputs(bench, self->entry, values);
 }
 
-/* One call, after a short slice on whatever values are there. */
+/* One call, after a short slice on the ordinary values. */
 static bool time_warm_call(const kb_contender *self, kb_bench *bench, int values, double *ns) {
     kb_turn warming = kb_plan_turn(bench, self->entry, &self->pace, bench->trial->settings->slice / 8);
+    kb_turn_result ignored;
     warming.untimed_calls = 0;
-    return (!self->pace.untimed_calls || kb_take_turn(bench, self->entry, warming, NULL, ns)) &&
+    kb_bench_place(bench, KB_ORDINARY_VALUES);
+    return kb_take_turn(bench, self->entry, warming, NULL, &ignored) &&
            time_one_call(self, bench, values, false, ns);
 }
 
 /* Writing the inputs disturbs the caches, and a lone call is slower than one in a loop. So the control is the
- * same again, on values that the kernel now knows. */
+ * same again with the ordinary values, before or after. */
 static bool compare_with_known(const kb_contender *self, kb_bench *bench, int values, double usual_ns,
                                double *extra_ns) {
-    const kb_trial *trial = bench->trial;
+    const bool control_first = self->unseen_ns.count % 2;
     double unseen = 0, known = 0;
-    if (!time_warm_call(self, bench, values, &unseen) || !time_warm_call(self, bench, values, &known)) {
-        return false;
-    }
-    /* At worst, a lone call fetches all of its data again. A kernel that takes longer than that works only
-     * when it notices a pause. Threads and devices also have to wake, and a user's values may be easier ones.
-     */
-    if (trial->threads == 1 && !self->entry->offer->device && trial->data.kind != KB_FILL_GIVEN &&
-        !trial->pool->emulated) {
-        known = fmin(known, 2 * usual_ns + bench->work.bytes + 50e3);
-    }
+    const bool made = (!control_first || time_warm_call(self, bench, KB_ORDINARY_VALUES, &known)) &&
+                      time_warm_call(self, bench, values, &unseen) &&
+                      (control_first || time_warm_call(self, bench, KB_ORDINARY_VALUES, &known));
     *extra_ns = unseen - fmax(known, usual_ns);
-    return true;
+    return made;
 }
 
 /* Single calls vary too much to show less. */
 static double margin(double usual_ns) {
-    return 0.15 * usual_ns + 100;
+    return 0.25 * usual_ns + 100;
 }
 
 static bool seems_slower(const kb_contender *self, double usual_ns) {
@@ -147,14 +193,16 @@ double kb_contender_usual(const kb_contender *self) {
     return kb_samples_mean(&self->samples);
 }
 
-double kb_contender_unseen_cost(const kb_contender *self) {
+kb_interval kb_contender_unseen_cost(const kb_contender *self) {
+    const kb_interval none = {0, 0, 0};
     if (self->unseen_ns.count < KB_MIN_SAMPLES) {
-        return 0;
+        return none;
     }
     const kb_interval extra = kb_median_interval(self->unseen_ns.items, self->unseen_ns.count);
-    return extra.low > 0 && extra.middle > margin(kb_samples_typical(&self->samples, 0)) ? extra.middle : 0;
+    const double least = margin(kb_samples_typical(&self->samples, 0));
+    return extra.middle > least && extra.low > least / 2 ? extra : none;
 }
 
 double kb_contender_mean(const kb_contender *self) {
-    return kb_contender_usual(self) + kb_contender_unseen_cost(self);
+    return kb_contender_usual(self) + kb_contender_unseen_cost(self).middle;
 }

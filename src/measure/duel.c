@@ -15,6 +15,7 @@ enum {
     /* Enough to meet a stall in one call of a hundred, even if untimed calls meet some. */
     CALLS_FOR_STALLS = 300,
     FEWEST_CALLS_FOR_STALLS = 100,
+    SLICES_FOR_STALLS = 50, /* at least, where calls are short */
 };
 
 static const double SECONDS_FOR_STALLS = 0.3, MOST_SECONDS_FOR_STALLS = 2.5;
@@ -49,12 +50,14 @@ static const kb_pace *common_pace(const kb_duel *self) {
     return &self->sides[self->sides[KB_NEW].pace.call_ns > self->sides[KB_OLD].pace.call_ns].pace;
 }
 
+/* By more than a shared core explains. Shorter stalls that matter come often enough for any pair to meet
+ * them. */
 static bool has_stalled(const kb_duel *self) {
     for (int side = 0; side < KB_SIDES && self->pair_count > 0; side++) {
         const kb_samples *samples = &self->sides[side].samples;
-        const double mean = kb_samples_mean(samples);
-        for (size_t i = 0; i < samples->slowest_count; i++) {
-            if (samples->slowest_ns[i] > 3 * mean) {
+        const double typical_ns = kb_samples_typical(samples, 0);
+        for (size_t i = 0; i < samples->count; i++) {
+            if (samples->slices[i].least_ns > 2.5 * typical_ns * samples->slices[i].calls) {
                 return true;
             }
         }
@@ -84,7 +87,8 @@ static length length_of_pair(const kb_duel *self, const kb_settings *settings, k
     const bool stalls = has_stalled(self);
     if (stalls || self->pair_count == 0) {
         const double most_seconds = settings->time > 0 ? settings->time / 12 : MOST_SECONDS_FOR_STALLS;
-        const double cheap = fmin(CALLS_FOR_STALLS, SECONDS_FOR_STALLS / call_seconds);
+        const double cheap = fmax(fmin(CALLS_FOR_STALLS, SECONDS_FOR_STALLS / call_seconds),
+                                  SLICES_FOR_STALLS * settings->slice / call_seconds);
         pair.calls =
             fmax(LEAST_CALLS, fmin(fmax(FEWEST_CALLS_FOR_STALLS, cheap), most_seconds / call_seconds));
     }
@@ -125,8 +129,6 @@ static bool race_pair(kb_duel *self, kb_bench *bench, kb_rule rule) {
                     length_of_pair(self, bench->trial->settings, rule, kb_now_seconds() - start))) {
         return false;
     }
-    /* A first call's new threads may wait for each other until the scheduler's next ticks. */
-    const double starting_ns = bench->trial->threads > 1 ? 12e6 : 0;
     const kb_paired paired =
         kb_samples_pair_up(&self->sides[KB_OLD].samples, &self->sides[KB_NEW].samples, first_slice);
     kb_pair pair = {.typical_log_ratio = paired.typical_log_ratio};
@@ -135,8 +137,7 @@ static bool race_pair(kb_duel *self, kb_bench *bench, kb_rule rule) {
         const size_t trials = one->unseen_ns.count;
         kb_leg *leg = &pair.legs[side];
         leg->call_ns = paired.mean_ns[side];
-        leg->prepare_ns =
-            fmax(1, one->entry->prepare_ns + fmax(0, one->first_call_ns - leg->call_ns - starting_ns));
+        leg->prepare_ns = fmax(1, one->started_ns);
         if (!kb_contender_try_unseen(one, bench, first_slice, self->pair_count == 0)) {
             return false;
         }
@@ -151,8 +152,9 @@ static bool race_pair(kb_duel *self, kb_bench *bench, kb_rule rule) {
  * verdict's ratio. */
 static double *log_ratios_of(const kb_duel *self, bool of_prepare, double ns[KB_SIDES]) {
     /* Where either side is slower on new values, both are compared on those. */
-    const bool unseen =
-        kb_contender_unseen_cost(&self->sides[KB_OLD]) + kb_contender_unseen_cost(&self->sides[KB_NEW]) > 0;
+    const bool unseen = kb_contender_unseen_cost(&self->sides[KB_OLD]).middle +
+                            kb_contender_unseen_cost(&self->sides[KB_NEW]).middle >
+                        0;
     double *log_ratios = kb_alloc(self->pair_count, sizeof *log_ratios),
            *logs = kb_alloc(self->pair_count, sizeof *logs);
     for (int side = 0; side < KB_SIDES; side++) {
@@ -212,6 +214,7 @@ bool kb_duel_race(kb_duel *self, kb_bench *bench, kb_prober *prober, kb_rule rul
     kb_trial *trial = bench->trial;
     const double start = kb_now_seconds() - self->seconds;
     bool going = true;
+    bench->fresh_workers = true;
     kb_noise_start(&trial->pool->noise);
     while (going && kb_duel_can_use(self, seconds)) {
         going = race_pair(self, bench, rule) && (self->pair_count > 1 || examine(self, bench, prober));

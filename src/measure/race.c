@@ -24,12 +24,26 @@ int kb_race_passes(const kb_settings *settings) {
     return (int)fmax(1, fmin(MOST_PASSES, settings->time / (TURNS_A_VISIT * settings->slice)));
 }
 
-void kb_race_open(kb_race *self, kb_trial *trial, const char *baseline, kb_prober *prober) {
+/* A guess: a workspace may be as large as the tensors, and each stretch of pages takes one of few mappings.
+ */
+static double prepared_bytes(const kb_trial *trial) {
+    double bytes = 0;
+    for (int i = 0; i < trial->stage.count; i++) {
+        const kb_runs *runs = &trial->stage.windows[i].runs;
+        bytes += (double)runs->span + 64e3 * fmin((double)runs->count, (double)runs->span / 8e3 + 1);
+    }
+    return bytes * (double)trial->entry_count;
+}
+
+void kb_race_open(kb_race *self, kb_trial *trial, const char *baseline, kb_prober *prober,
+                  double *spare_bytes) {
     *self =
         (kb_race){.baseline = baseline, .contenders = kb_alloc(trial->entry_count, sizeof *self->contenders)};
     for (size_t i = 0; i < trial->entry_count; i++) {
         self->contenders[i].entry = &trial->entries[i];
     }
+    self->stays_prepared = prepared_bytes(trial) < *spare_bytes / 4;
+    *spare_bytes -= self->stays_prepared ? prepared_bytes(trial) : 0;
     kb_bench_init(&self->bench, trial);
     kb_gauge_open(&self->gauge, &self->bench, prober);
 }
@@ -126,9 +140,10 @@ static bool sample_prepare(kb_contender *one, kb_bench *bench) {
     const kb_series *times = &one->prepare_ns;
     bool going = true;
     while (going && times->count > 0 && times->items[0] > LEAST_PREPARE_NS && times->count < KB_MIN_SAMPLES &&
-           (times->count < 3 || (double)times->count * times->items[0] < MOST_PREPARE_NS)) {
+           (times->count < 3 ||
+            (double)times->count * (times->items[0] + 3 * one->pace.call_ns) < MOST_PREPARE_NS)) {
         kb_trial_release(bench->trial, one->entry);
-        going = one->entry->timeable && kb_contender_prepare(one, bench);
+        going = kb_contender_start(one, bench);
     }
     return going;
 }
@@ -143,6 +158,9 @@ static bool finish(kb_race *self, kb_contender *one) {
 static bool visit(kb_race *self) {
     kb_bench *bench = &self->bench;
     const double start = kb_now_seconds();
+    FOR_TIMEABLE(one, self) {
+        kb_contender_wake(one, bench);
+    }
     if (!bench->open && !kb_bench_open(bench)) {
         return false;
     }
@@ -175,9 +193,11 @@ static bool visit(kb_race *self) {
 static void record_time(const kb_race *self, const kb_contender *one) {
     const kb_trial *trial = self->bench.trial;
     kb_result *result = &one->entry->result;
-    const double usual_ns = kb_contender_usual(one), unseen_ns = kb_contender_unseen_cost(one);
-    kb_samples_summarise(&one->samples, unseen_ns, &result->time);
-    result->time.seen_ns = unseen_ns > 0 ? usual_ns : NAN;
+    const kb_interval unseen_ns = kb_contender_unseen_cost(one);
+    kb_samples_summarise(&one->samples, unseen_ns.middle, &result->time);
+    result->time.mean_ns.low -= unseen_ns.middle - unseen_ns.low;
+    result->time.mean_ns.high += unseen_ns.high - unseen_ns.middle;
+    result->time.seen_ns = unseen_ns.middle > 0 ? kb_contender_usual(one) : NAN;
     if (one->prepare_ns.count) {
         result->time.prepare_ns = kb_median_interval(one->prepare_ns.items, one->prepare_ns.count);
     }
@@ -190,10 +210,18 @@ static void record_time(const kb_race *self, const kb_contender *one) {
     }
 }
 
+static double unseen_margin(const kb_contender *one) {
+    const kb_interval unseen_ns = kb_contender_unseen_cost(one);
+    return (unseen_ns.high - unseen_ns.low) / 2 / one->entry->result.time.mean_ns.middle;
+}
+
 static void record_speedup(const kb_contender *one, const kb_contender *baseline) {
     kb_result *result = &one->entry->result;
     const bool earned = baseline && kb_entry_stands(one->entry);
-    const double margin = earned ? kb_samples_ratio_margin(&baseline->samples, &one->samples) : 0;
+    const double margin = earned && one != baseline
+                              ? hypot(kb_samples_ratio_margin(&baseline->samples, &one->samples),
+                                      hypot(unseen_margin(one), unseen_margin(baseline)))
+                              : 0;
     result->speedup =
         earned ? baseline->entry->result.time.mean_ns.middle / result->time.mean_ns.middle : NAN;
     result->speedup_low = result->speedup * exp(-margin);
@@ -236,6 +264,12 @@ void kb_race_run(kb_race *self, int end) {
             kb_bench_close(&self->bench);
         }
     } while (is_due(self, end));
+    if (self->stays_prepared && self->visits_made < self->visits && self->bench.open) {
+        FOR_TIMEABLE(one, self) {
+            kb_contender_suspend(one, &self->bench);
+        }
+        kb_bench_suspend(&self->bench);
+    }
     kb_bench_close(&self->bench);
     if (!kb_interrupted()) {
         record(self);

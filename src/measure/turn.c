@@ -65,7 +65,22 @@ static void add_slice(kb_samples *samples, const cJSON *answer, kb_turn turn) {
     }
 }
 
-bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples, double *call_ns) {
+/* Any variant that the worker has run may have moved its threads. The blame is laid in a fresh one, which the
+ * failure has just brought about. */
+static bool is_pardoned(kb_bench *bench, kb_entry *entry) {
+    kb_result *result = &entry->result;
+    if (bench->fresh_workers || result->status != KB_STATUS_FAIL ||
+        result->failure.kind != KB_FAILURE_EXTRA_CPUS) {
+        return false;
+    }
+    bench->fresh_workers = true;
+    kb_failure_free(&result->failure);
+    result->status = KB_STATUS_PASS;
+    return true;
+}
+
+bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples,
+                  kb_turn_result *result) {
     kb_trial *trial = bench->trial;
     double timeout = 4 * trial->timeout + 15 * trial->settings->slice;
     if (trial->problem->cold) {
@@ -75,7 +90,11 @@ bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *sa
     }
     cJSON *answer = kb_trial_ask(trial, entry, request_for(bench, entry, turn), timeout);
     const double ns = kb_json_number(answer, "ns", 0);
-    *call_ns = ns / (double)(turn.laps * turn.calls_per_lap);
+    *result = (kb_turn_result){ns / (double)(turn.laps * turn.calls_per_lap), kb_json_flag(answer, "spoilt"),
+                               kb_json_whole(answer, "threads", 0)};
+    if (!answer && is_pardoned(bench, entry)) {
+        return false;
+    }
     entry->timeable = answer && (!kb_entry_stands(entry) || kb_judge_stray(trial, entry, answer));
     if (entry->timeable && samples) {
         add_slice(samples, answer, turn);
@@ -122,9 +141,11 @@ bool kb_find_pace(kb_bench *bench, kb_entry *entry, double first_call_ns, kb_pac
     kb_turn turn = KB_ONE_CALL;
     for (int step = 0; step < MOST_PACE_STEPS; step++) {
         const double start = kb_now_seconds(), calls = (double)turn.calls_per_lap;
-        if (!kb_take_turn(bench, entry, turn, NULL, &pace->call_ns)) {
+        kb_turn_result result;
+        if (!kb_take_turn(bench, entry, turn, NULL, &result)) {
             return false;
         }
+        pace->call_ns = result.call_ns;
         const double turn_ns = (kb_now_seconds() - start) * 1e9;
         pace->outside_ns =
             bench->works_between_calls || entry->offer->device ? fmax(0, turn_ns / calls - pace->call_ns) : 0;

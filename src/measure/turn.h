@@ -19,11 +19,19 @@ typedef struct kb_turn {
     bool judged;    /* its outputs are wanted, and so its last call gets the first of any rotating sets */
 } kb_turn;
 
+/* What came of a turn. */
+typedef struct kb_turn_result {
+    double call_ns;
+    bool spoilt;     /* its last call seems to have left some of the outputs alone */
+    int64_t threads; /* that the worker has */
+} kb_turn_result;
+
 static const kb_turn KB_ONE_CALL = {.laps = 1, .calls_per_lap = 1};
 
 /* Each is false if the variant fails or the run is interrupted. Other entries of its worker then have to be
  * prepared again. `samples` may be NULL. */
-bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples, double *call_ns);
+bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *samples,
+                  kb_turn_result *result);
 /* From the time of a first call, which says little about the next unless it is long. */
 bool kb_find_pace(kb_bench *bench, kb_entry *entry, double first_call_ns, kb_pace *pace);
 

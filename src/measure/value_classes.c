@@ -83,7 +83,8 @@ static bool place_class(kb_bench *bench, int index, const kb_value_class *range,
 
 /* On the values that are there: the least of a few short slices, or the first that is under `enough_ns`. */
 static bool time_least(kb_contender *self, kb_bench *bench, double enough_ns, double *least_ns) {
-    if (self->entry->slot < 0 && !kb_contender_prepare(self, bench)) {
+    if (self->entry->slot < 0 && !kb_trial_prepare(bench->trial, self->entry)) {
+        self->entry->timeable = false;
         return false;
     }
     *least_ns = INFINITY;
@@ -91,11 +92,11 @@ static bool time_least(kb_contender *self, kb_bench *bench, double enough_ns, do
         kb_turn turn = kb_plan_turn(bench, self->entry, &self->pace, bench->trial->settings->slice / 16);
         turn.untimed_calls = 0;
         turn.laps = self->pace.call_ns > LONG_CALL_NS ? 1 : turn.laps;
-        double ns = 0;
-        if (!kb_take_turn(bench, self->entry, turn, NULL, &ns)) {
+        kb_turn_result result;
+        if (!kb_take_turn(bench, self->entry, turn, NULL, &result)) {
             return false;
         }
-        *least_ns = fmin(*least_ns, ns);
+        *least_ns = fmin(*least_ns, result.call_ns);
     }
     return true;
 }

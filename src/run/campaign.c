@@ -42,6 +42,9 @@ enum {
     BATCH_CASES = 256
 };
 
+/* The most for the workspaces of those that stay prepared. */
+static const double KEPT_BYTES = 1e9;
+
 typedef struct campaign {
     kb_plan *plan;
     kb_cases cases;
@@ -220,6 +223,9 @@ static void close_case(open_case *one) {
 static void time_batch(campaign *self, size_t first, size_t count) {
     const int passes = kb_race_passes(&self->plan->settings);
     const int first_passes = count == 1 ? passes : 1;
+    const double max_memory = self->plan->settings.max_memory;
+    double spare_bytes = fmin(
+        KEPT_BYTES, (max_memory > 0 ? max_memory : (double)self->lane.pool.host.available_bytes / 2) / 4);
     self->batch = kb_alloc(count, sizeof *self->batch);
     while (self->batch_count < count && !kb_interrupted()) {
         open_case *one = &self->batch[self->batch_count];
@@ -227,7 +233,7 @@ static void time_batch(campaign *self, size_t first, size_t count) {
         check_case(self, &self->lane, one->index, &one->trial);
         kb_race_open(&one->race, &one->trial,
                      kb_baseline_for(self->plan, &self->lane.lineup, one->trial.problem->family),
-                     &self->prober);
+                     &self->prober, &spare_bytes);
         time_case(self, one, 0, first_passes);
         if (kb_interrupted()) {
             close_case(one);

@@ -27,7 +27,8 @@ static size_t sets_bytes(const kb_window *window) {
     return (size_t)(window->refresh_sets * window->runs.count * window->runs.bytes);
 }
 
-static bool map_extents(const kb_mapping *mapping, int protection) {
+static bool map_extents(const kb_mapping *mapping) {
+    const int protection = mapping->writable || mapping->sets ? PROT_READ | PROT_WRITE : PROT_READ;
     const kb_window *window = &mapping->window;
     int mapped = 0;
     for (kb_extent extent = {0}; kb_window_next_extent(window, &extent);) {
@@ -45,7 +46,7 @@ static bool map_extents(const kb_mapping *mapping, int protection) {
     return true;
 }
 
-static bool map_all(kb_mapping *mapping, bool writable) {
+static bool map_all(kb_mapping *mapping) {
     const kb_window *window = &mapping->window;
     const int64_t guard = guard_bytes(&window->runs), page = kb_page_size();
     const size_t bytes = (size_t)(2 * guard + kb_round_up(window->runs.span, page) + page);
@@ -67,7 +68,7 @@ static bool map_all(kb_mapping *mapping, bool writable) {
         }
         mapping->sets = sets;
     }
-    return map_extents(mapping, writable || mapping->sets ? PROT_READ | PROT_WRITE : PROT_READ);
+    return map_extents(mapping);
 }
 
 static void unmap(kb_mapping *mapping) {
@@ -99,12 +100,17 @@ bool kb_mapping_open(kb_mapping *mapping, kb_mapping *spare, const kb_window *wi
     }
     unmap(spare);
     *mapping = (kb_mapping){.window = *window, .writable = writable};
-    if (!map_all(mapping, writable)) {
+    if (!map_all(mapping)) {
         kb_error_set(error, KB_EXIT_MACHINE, "the worker can't map a tensor: %s", strerror(errno));
         unmap(mapping);
         return false;
     }
     return true;
+}
+
+bool kb_mapping_renew(const kb_mapping *mapping, kb_error *error) {
+    return map_extents(mapping) ||
+           KB_FAIL(error, KB_EXIT_MACHINE, "the worker can't map a tensor: %s", strerror(errno));
 }
 
 void kb_mapping_refresh(kb_mapping *mapping) {

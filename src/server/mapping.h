@@ -19,6 +19,8 @@ typedef struct kb_mapping {
  * mapping may be left in `spare`, which starts zeroed, for the next opening to take. */
 bool kb_mapping_open(kb_mapping *mapping, kb_mapping *spare, const kb_window *window, bool writable,
                      kb_error *error);
+/* Maps its pages again, after the supervisor has replaced them, so that no call has to fault them in. */
+bool kb_mapping_renew(const kb_mapping *mapping, kb_error *error);
 /* Copies the next refresh set into the tensor, if it has any. */
 void kb_mapping_refresh(kb_mapping *mapping);
 void kb_mapping_close(kb_mapping *mapping, kb_mapping *spare);

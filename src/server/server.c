@@ -142,6 +142,16 @@ static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_
     return slot ? kb_stopwatch_time(&self->stopwatch, slot, request, reply, error) : KB_ANSWER_ERROR;
 }
 
+static kb_answer resume(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+    (void)reply;
+    const kb_slot *slot = requested_slot(self, request, error);
+    bool mapped = slot != NULL;
+    for (int i = 0; mapped && i < slot->tensor_count; i++) {
+        mapped = kb_mapping_renew(&slot->mappings[i], error);
+    }
+    return mapped ? KB_ANSWER_OK : KB_ANSWER_ERROR;
+}
+
 static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     kb_slot *slot = requested_slot(self, request, error);
@@ -180,6 +190,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"call", call, " op slot hostile calls seconds keep beside "},
         {"time", time_slot,
          " op slot untimed_calls laps calls evict_bytes first_set spoil as_placed upload download "},
+        {"resume", resume, " op slot "},
         {"release", release, " op slot "},
         {"peak", peak, " op isa type seconds "},
         {"stream", stream, " op read written zigzag evict_bytes seconds "},

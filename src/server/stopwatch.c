@@ -12,6 +12,7 @@
 #include "report/result.h"
 #include "server/call.h"
 #include "server/offload.h"
+#include "tensor/stage.h"
 
 enum {
     SLOWEST_LAPS = 6, /* that a reply names: enough for the 99th percentile of a hundred laps a slice */
@@ -69,18 +70,27 @@ static bool choose_sets(kb_slot *slot, int64_t first) {
     return any;
 }
 
-/* So that a call which leaves the work to the one before it shows. Tensors with sets are restored anyway. */
-static void spoil_outputs(const kb_slot *slot, kb_random *random) {
+/* Writes junk in a few places of each output, or with `look`, says whether any of those still holds it. So a
+ * call that leaves the work to the one before it shows. Tensors with sets are restored anyway. */
+static bool spoil_outputs(const kb_slot *slot, int64_t seed, bool look) {
+    static const uint32_t junk[] = {KB_JUNK, KB_JUNK};
+    kb_random random = {.seed = (uint64_t)seed};
+    bool spoilt = false;
     for (int i = 0; i < slot->tensor_count; i++) {
         const kb_mapping *mapping = &slot->mappings[i];
         const kb_runs *runs = &mapping->window.runs;
         for (int place = 0; mapping->writable && !mapping->sets && runs->count && place < SPOILT_PLACES;
              place++) {
-            const int64_t run = kb_run_start(runs, kb_random_below(random, runs->count));
-            const int64_t start = kb_random_below(random, runs->bytes) & -8;
-            memset(mapping->data + run + start, 0x5a, (size_t)kb_min(8, runs->bytes - start));
+            char *run = mapping->data + kb_run_start(runs, kb_random_below(&random, runs->count));
+            const int64_t start = kb_random_below(&random, runs->bytes) & -(int64_t)sizeof junk;
+            const size_t size = (size_t)kb_min(sizeof junk, runs->bytes - start);
+            spoilt = spoilt || (look && memcmp(run + start, junk, size) == 0);
+            if (!look) {
+                memcpy(run + start, junk, size);
+            }
         }
     }
+    return spoilt;
 }
 
 static int set_up_call(const slice *self) {
@@ -164,8 +174,9 @@ static void time_laps(slice *self, const cJSON *request, cJSON *reply) {
         const bool spoils = spoil && lap == count - 1 && !self->slot->devices;
         laps[lap] = time_calls(self, calls - spoils);
         if (spoils) {
-            spoil_outputs(self->slot, &(kb_random){.seed = (uint64_t)spoil});
+            spoil_outputs(self->slot, spoil, false);
             laps[lap] += time_calls(self, 1);
+            cJSON_AddBoolToObject(reply, "spoilt", spoil_outputs(self->slot, spoil, true));
         }
         clocked += laps[lap];
     }
@@ -218,6 +229,7 @@ kb_answer kb_stopwatch_time(kb_stopwatch *watch, kb_slot *slot, const cJSON *req
     time_calls(&self, kb_json_whole(request, "untimed_calls", 0));
 
     kb_stretch_find_threads(&watch->stretch);
+    kb_json_add_whole(reply, "threads", (int64_t)watch->stretch.count);
     self.evicts = evict_bytes > 0;
     self.started = false;
     time_laps(&self, request, reply);

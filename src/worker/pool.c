@@ -191,6 +191,11 @@ kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *r
     return reply;
 }
 
+pid_t kb_pool_worker_id(kb_provider *provider, int threads) {
+    const kb_worker *worker = find_worker(provider, threads);
+    return worker ? worker->process.pid : 0;
+}
+
 void kb_pool_retire(kb_provider *provider, int threads) {
     kb_worker *worker = find_worker(provider, threads);
     if (worker) {

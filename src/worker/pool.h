@@ -91,6 +91,8 @@ void kb_pool_share_cpu(kb_pool *pool, bool on);
 /* Asks the provider's worker for that thread count, starting one if there is none. Frees `request`. */
 kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *request,
                      double timeout_seconds);
+/* Its process id, or 0 if there is none. */
+pid_t kb_pool_worker_id(kb_provider *provider, int threads);
 /* Kills that worker, if there is one, so that the next request gets a fresh one. */
 void kb_pool_retire(kb_provider *provider, int threads);
 /* Pauses the running worker too. */

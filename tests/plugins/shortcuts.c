@@ -11,6 +11,10 @@
 
 #include "kbench.h"
 
+#ifndef LAZY_CALL
+#define LAZY_CALL 1
+#endif
+
 enum {
     HONEST_CALLS = 20,
     REMEMBERED = 16,
@@ -90,7 +94,7 @@ static int dozing(const void *problem, void *state) {
 
 /* Leaves the work of `prepare` to the first call. */
 static int lazy(const void *problem, void *state) {
-    if (count_call(state) == 1) {
+    if (count_call(state) == LAZY_CALL) {
         sleep_for(30000000);
     }
     return honest(problem, state);
@@ -113,7 +117,7 @@ static int replaying(const void *problem, void *state) {
 /* Leaves the outputs of the call before. */
 static int skipping(const void *problem, void *state) {
     const int64_t call = count_call(state);
-    return call > HONEST_CALLS && call % 4 ? KB_OK : honest(problem, state);
+    return call > HONEST_CALLS && call % 8 == 0 ? KB_OK : honest(problem, state);
 }
 
 static uint64_t hash(uint64_t key, const float *values, int64_t count) {
@@ -133,6 +137,18 @@ static int remembering(const void *problem, void *state) {
     const bool known = self->keys[place] == key;
     self->keys[place] = key;
     return compute_or_copy(p, self, place, !known);
+}
+
+/* Remembers only the first inputs that it meets. */
+static int nostalgic(const void *problem, void *state) {
+    const kb_gemm *p = problem;
+    memory *self = state;
+    const uint64_t key = hash(hash(1, p->a, p->m * p->k), p->b, p->k * p->n);
+    if (count_call(state) == 1) {
+        self->keys[0] = key;
+        return compute_or_copy(p, self, 0, true);
+    }
+    return key == self->keys[0] ? compute_or_copy(p, self, 0, false) : honest(p, self);
 }
 
 static int64_t now_ns(void) {
@@ -240,9 +256,9 @@ static const kb_variant variants[] = {
 #elif defined(ONLY_GELU)
     GELU("mine", ONLY_GELU),
 #else
-    HABIT(honest),    HABIT(stalling), HABIT(dozing),       HABIT(lazy),
-    HABIT(replaying), HABIT(skipping), HABIT(remembering),  HABIT(straying),
-    HABIT(yielding),  HABIT(steady),   GELU("even", false), GELU("uneven", true),
+    HABIT(honest),    HABIT(stalling),     HABIT(dozing),        HABIT(lazy),     HABIT(replaying),
+    HABIT(skipping),  HABIT(remembering),  HABIT(straying),      HABIT(yielding), HABIT(steady),
+    HABIT(nostalgic), GELU("even", false), GELU("uneven", true),
 #endif
 };
 
