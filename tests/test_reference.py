@@ -143,7 +143,10 @@ def test_denormal_inputs_pass(kbench):
 def test_a_kernel_may_scale_either_operand_by_alpha(kbench, alpha, a, b, bound):
     # The built-in kernels do so for one row of A. The last column has an ordinary B.
     save(kbench, a=[[a]], b=[[b] * 40 + [1]])
-    found = dumps(kbench, f"gemm:m=1,n=41,k=1,alpha={alpha},inputs.a=a.npy,inputs.b=b.npy")[0]
+    # Where A overflows, no element has a bound, which is an error.
+    case = f"gemm:m=1,n=41,k=1,alpha={alpha},inputs.a=a.npy,inputs.b=b.npy"
+    report = kbench.json("check", case, "--dump", "d", code=2 if a == 3e38 else 0)
+    found = Dump(kbench, report["results"][0])
     assert found.load("c.bound")[0, 0] == pytest.approx(bound, rel=1e-4, abs=0)
     if a in (0.1, 1e30):
         assert found.load("c.bound")[0, -1] == pytest.approx(3 * U * alpha * a, rel=1e-4)
