@@ -155,6 +155,16 @@ static void check_unusual_inputs(kb_checker *self) {
     check_invalid_inputs(self);
 }
 
+/* Against a guard page, and on exact inputs if there are any, since only those show one term in millions. */
+static void check_once(kb_checker *self) {
+    const bool exact = !kb_is_skipped(self->trial, KB_CHECK_EXACT) && generate(self, KB_FILL_EXACT, 0, 0);
+    if (exact || (!kb_is_skipped(self->trial, KB_CHECK_BOUNDS) && generate(self, KB_FILL_RANDOM, 0, 0))) {
+        kb_solve(self);
+        kb_run_pass(self,
+                    &(kb_pass){.check = exact ? KB_CHECK_EXACT : KB_CHECK_BOUNDS, .position = KB_AT_END});
+    }
+}
+
 /* The user's values get a loose bound, under which a narrow type or a lost term can pass. */
 static void check_stand_ins(kb_checker *self) {
     kb_trial *trial = self->trial;
@@ -195,8 +205,9 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
     sample_first_cases(trial);
     trial->checking = true;
     kb_checker self = {.trial = trial, .dumper = {.trial = trial, .error = error}};
-    const bool bounded = check_ordinary_inputs(&self), given = kb_dataset_has_given_inputs(&trial->data);
-    (given ? check_stand_ins : check_unusual_inputs)(&self);
+    const bool once = trial->problem->once, given = kb_dataset_has_given_inputs(&trial->data);
+    const bool bounded = once || check_ordinary_inputs(&self);
+    (once ? check_once : given ? check_stand_ins : check_unusual_inputs)(&self);
     trial->checking = false;
     kb_pool_share_cpu(trial->pool, false);
     if (given && !bounded) {

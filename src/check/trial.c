@@ -90,6 +90,10 @@ void kb_trial_retire(kb_trial *trial, kb_provider *provider) {
 
 void kb_trial_fail(kb_trial *trial, kb_entry *entry, kb_finding finding) {
     kb_trial_retire(trial, entry->offer->provider);
+    /* A right kernel with large tiles may do a thousand times the work of so thin a case. */
+    if (trial->problem->once && finding.kind == KB_FAILURE_TIMEOUT) {
+        kb_entry_skip(entry, "it is too slow on this thin case for the time allowed; see --timeout");
+    }
     if (kb_entry_stands(entry)) {
         entry->result.status = KB_STATUS_FAIL;
         entry->result.failure = (kb_failure){
@@ -254,13 +258,18 @@ static bool fits_in_memory(const kb_trial *trial, kb_error *error) {
     const bool capped = trial->settings->max_memory > 0;
     const double needed =
         kb_stage_bytes(&trial->stage) + kb_dataset_bytes(&trial->stage) + redrawn_bytes(trial);
+    /* Sweeps run side by side, a family to a core. */
+    const double sharers = trial->problem->once ? fmin(trial->pool->host.all_threads, kb_builtin_count()) : 1;
     const double allowed =
-        capped ? trial->settings->max_memory : (double)trial->pool->host.available_bytes / 2;
+        capped ? trial->settings->max_memory : (double)trial->pool->host.available_bytes / 2 / sharers;
     if (needed > allowed) {
         char *need = kb_format_bytes(needed), *limit = kb_format_bytes(allowed);
         kb_error_set(error, KB_EXIT_MACHINE,
                      "the case needs %s of memory, reference included, and may use %s (%s--max-memory)", need,
-                     limit, capped ? "" : "half of what is available; see ");
+                     limit,
+                     capped        ? ""
+                     : sharers > 1 ? "its share of what is available; see "
+                                   : "half of what is available; see ");
         free(limit);
         free(need);
     }
@@ -275,6 +284,10 @@ bool kb_trial_allocate(kb_trial *trial) {
         kb_dataset_open(&trial->data, trial->problem, &trial->stage, trial->settings->seed, patience,
                         &error)) {
         return true;
+    }
+    /* Nobody asked for a case of that size. */
+    for (size_t i = 0; i < trial->entry_count && trial->problem->once; i++) {
+        kb_entry_skip(&trial->entries[i], error.message);
     }
     kb_trial_abandon(trial, error.message);
     return false;

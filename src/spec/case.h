@@ -17,6 +17,7 @@ typedef struct kb_case {
     kb_value values[KB_MAX_FIELDS]; /* every field, with defaults worked out */
     int threads;                    /* or KB_THREADS_ALL */
     bool cold;
+    bool once;    /* a sweep's very long case, which gets one call */
     double count; /* weight in the spec's total time */
     char *name;   /* or NULL */
     char *spec;   /* name of the spec that it came from, or NULL for an inline case */
