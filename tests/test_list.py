@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from conftest import ROOT
+from conftest import BUILD, ROOT
 
 SPEC = json.dumps({"defaults": {"family": "gemm", "n": 1, "k": 1},
                    "problems": [{"name": "ffn-up", "m": 1}, {"m": [20, 21, 3]}]})
@@ -68,7 +68,22 @@ def test_match_takes_ids_and_names(kbench):
     assert "none of the 4 cases" in kbench("list", "-", "--match", "x", stdin=SPEC, code=2).stderr
 
 
+@pytest.mark.parametrize("family, options", [
+    ("gelu", ["--level", "quick"]), ("gelu", ["--level", "quick", "--seed", "7", "--shard", "2/3"]),
+    ("rmsnorm", ["--level", "quick", "--lib", BUILD / "plugins/rmsnorm.so"])])
+def test_a_sweep_is_what_check_runs(kbench, family, options):
+    ran = kbench.json("check", family, *options, "--variant", "best")["results"]
+    assert kbench("list", family, *options).stdout.split() == [result["case"] for result in ran]
+
+
+def test_with_no_family_every_sweep_is_listed(kbench):
+    listed = {case["family"] for case in kbench.json("list", "--seed", "2")["cases"]}
+    assert listed == {family["name"] for family in kbench.json("list")["families"]}
+
+
 @pytest.mark.parametrize("arguments, cause", [
+    (["gemm", "--level", "quik"], "quick"), (["--seed", "-1"], "--seed: -1 is negative"),
+    (["smoke", "--level", "quick"], '"smoke" is no family'),
     (["--format", "csv"], "table or json"), (["--match"], "needs a value"), (["--time", "1"], "--time"),
     (["--match", "*"], "needs a SPEC"), (["--lib", "example", "smoke"], "--lib lists variants"),
     (["--lib", "./mistyped.so", "rmsnorm:rows=1,cols=1"], "library ./mistyped.so: No such file")])

@@ -1,5 +1,7 @@
 /* The inputs on which compare and minmax are checked. They are made as bits, so that no conversion can
  * change a NaN or round an s64. */
+#include <string.h>
+
 #include "definition.h"
 #include "dtype.h"
 
@@ -8,6 +10,8 @@ enum {
     /* Rounds 0 and 1 put the specials in a and in b; mixed, a NaN in one would hide a lost one in the other.
      */
     SPECIAL_ROUNDS = 3,
+    /* A longer operand repeats this many drawn elements. It is prime, so that a wrong offset still shows. */
+    MOST_DRAWN = 1048573,
 };
 
 /* A real type, or one part of a complex one. */
@@ -108,7 +112,7 @@ static uint64_t neighbour(filler *f, uint64_t bits) {
  */
 static void fill_operand(filler *f, void *array, int64_t count, uint64_t shared, uint64_t specials) {
     const int parts = f->format.parts;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < kb_min(count, MOST_DRAWN); i++) {
         const uint64_t *favourite =
             shared && below(f, 8) < shared ? f->favourites[below(f, FAVOURITES)] : NULL;
         for (int part = 0; part < parts; part++) {
@@ -118,6 +122,10 @@ static void fill_operand(filler *f, void *array, int64_t count, uint64_t shared,
                 : favourite ? favourite[part]
                             : ordinary(f));
         }
+    }
+    const int64_t size = (int64_t)parts * ((f->format.bits + 7) / 8);
+    for (int64_t first = MOST_DRAWN; first < count; first += MOST_DRAWN) {
+        memcpy((char *)array + first * size, array, (size_t)(kb_min(count - first, MOST_DRAWN) * size));
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "definition.h"
 #include "dtype.h"
+#include "very_long.h"
 
 enum {
     SHAPE_TEXT = KB_MAX_RANK * 21,
@@ -228,6 +229,17 @@ static void sweep_large(sweeper *self) {
     }
 }
 
+/* Without broadcasting, all axes merge into one. */
+static void sweep_very_long(const sweeper *self) {
+    const char *op = self->fields[BINARY_OP].words[0];
+    self->sink->add(self->sink, KB_VERY_LONG "op=%s,shape=%d", op, kb_costly_length(self->level));
+    if (self->level == KB_LEVEL_LONG) {
+        self->sink->add(self->sink, KB_VERY_LONG "op=%s,shape=%dx1,b_shape=2", op, KB_PAST_2_24);
+        /* The output's last row starts past 2^31 elements. */
+        self->sink->add(self->sink, KB_VERY_LONG "op=%s,dtype=u8,shape=32770x1,b_shape=65535", op);
+    }
+}
+
 static void sweep_degenerate(sweeper *self) {
     static const kb_shape pairs[][2] = {
         {{1, {0}}, {1, {0}}},           {{3, {3, 0, 5}}, {2, {1, 5}}},
@@ -259,4 +271,7 @@ void kb_binary_draw_cases(const kb_field *fields, kb_level level, kb_random *ran
         sweep_broadcasts(&self, type);
     }
     sweep_large(&self);
+    if (level != KB_LEVEL_QUICK) {
+        sweep_very_long(&self);
+    }
 }

@@ -3,6 +3,7 @@
  * of the other modes in turn. */
 #include "sweep.h"
 #include "definition.h"
+#include "very_long.h"
 
 typedef struct mode {
     const char *fields;
@@ -114,6 +115,24 @@ static const char *const rare_cases[] = {
     "dir=bwd_data,c=2,k=1,h=257,r=2",
 };
 
+/* With two channels where one would make the case depthwise, which takes longer. */
+static void add_very_long(kb_level level, kb_case_sink *sink) {
+    const int length = kb_costly_length(level);
+    sink->add(sink, KB_VERY_LONG "n=%d,c=2,k=1,h=1,r=1", length);
+    sink->add(sink, KB_VERY_LONG "c=%d,k=1,h=1,r=1", KB_PAST_2_24);
+    sink->add(sink, KB_VERY_LONG "c=1,k=%d,h=1,r=1", length);
+    sink->add(sink, KB_VERY_LONG "c=%d,k=%d,groups=%d,h=1,r=1", length, length, length);
+    sink->add(sink, KB_VERY_LONG "c=2,k=1,h=%d,w=1,r=1", length);
+    sink->add(sink, KB_VERY_LONG "c=1,k=1,h=1,w=%d,r=1", length);
+    sink->add(sink, KB_VERY_LONG "c=1,k=1,h=%d,w=1,r=%d,s=1", length, length);
+    sink->add(sink, KB_VERY_LONG "c=1,k=1,h=1,w=%d,r=1,s=%d", length, length);
+    if (level == KB_LEVEL_LONG) {
+        /* The last row of x starts past 2^31 bytes; and for s8, past as many elements. */
+        sink->add(sink, KB_VERY_LONG "c=16,k=1,h=8193,w=4097,r=1,stride=256");
+        sink->add(sink, KB_VERY_LONG "dtype=s8,c=64,k=1,h=8193,w=4097,r=1,stride=256");
+    }
+}
+
 void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
     const bool tiny = level == KB_LEVEL_QUICK;
     const int repeats = level == KB_LEVEL_LONG ? LONG_REPEATS : 1;
@@ -143,4 +162,5 @@ void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink)
     for (size_t i = 0; i < sizeof rare_cases / sizeof rare_cases[0]; i++) {
         sink->add(sink, "%s", rare_cases[i]);
     }
+    add_very_long(level, sink);
 }

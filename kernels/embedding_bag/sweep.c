@@ -3,6 +3,7 @@
 
 #include "definition.h"
 #include "embedding_bag.h"
+#include "very_long.h"
 
 /* The settings of a case, as the digits of one number. The type is the lowest, so 0 to 4 are plain cases. */
 enum {
@@ -176,6 +177,19 @@ static void sweep_large(const sweeper *self) {
     }
 }
 
+/* A long bag needs many rows to have exact inputs. */
+static void sweep_very_long(kb_level level, kb_case_sink *sink) {
+    sink->add(sink, KB_VERY_LONG "rows=%d,dim=1,bags=3,bag_size=3", KB_PAST_2_24);
+    sink->add(sink, KB_VERY_LONG "rows=1,dim=%d,bags=1,bag_size=1", kb_costly_length(level));
+    sink->add(sink, KB_VERY_LONG "rows=37,dim=1,bags=%d,bag_size=1", kb_costly_length(level));
+    sink->add(sink, KB_VERY_LONG "rows=70001,dim=1,bags=1,bag_size=%d", KB_PAST_2_24);
+    if (level == KB_LEVEL_LONG) {
+        /* Dense tables whose last rows start past 2^31 bytes; and for u8, past as many elements. */
+        sink->add(sink, KB_VERY_LONG "index=s32,rows=%d,dim=64,bags=3,bag_size=3", KB_PAST_2_23);
+        sink->add(sink, KB_VERY_LONG "dtype=u8,index=s32,rows=%d,dim=256,bags=3,bag_size=3", KB_PAST_2_23);
+    }
+}
+
 /* For emulators: each type, with and without weights, at widths that take other paths on any ISA. */
 static void sweep_quickly(const sweeper *self) {
     static const int64_t dims[] = {3, 13, 29, 41, 64, 77, 93, 111, 128, 275};
@@ -203,4 +217,5 @@ void kb_bag_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
     sweep_gaps(&self);
     sweep_long(&self);
     sweep_large(&self);
+    sweep_very_long(level, sink);
 }

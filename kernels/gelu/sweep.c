@@ -3,6 +3,7 @@
 
 #include "fields.h"
 #include "unary.h"
+#include "very_long.h"
 
 static const struct {
     int every_length_to; /* normal: past two unrolled 512-bit vectors and a third; then one form a length */
@@ -60,5 +61,9 @@ void kb_gelu_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
         sink->add(sink, "n=40009,in_place=true,threads=2");
         sink->add(sink, "n=70001,threads=3");
         sink->add(sink, "form=tanh,n=20011,stride=3,in_place=true,threads=3");
+        sink->add(sink, KB_VERY_LONG "n=%d", kb_costly_length(level));
+    }
+    if (level == KB_LEVEL_LONG) {
+        sink->add(sink, KB_VERY_LONG "form=tanh,n=%d,threads=2", KB_PAST_2_24);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "definition.h"
 #include "dtype.h"
+#include "very_long.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define ANY_OF(self, choices) (choices)[kb_random_below((self)->random, COUNT(choices))]
@@ -197,7 +198,11 @@ static void draw_tails(const drawer *self) {
 /* Matrix units multiply 16 rows by 64 bytes, often two tiles down and two across. Each axis ends before an
  * edge, on one and past one, in every combination. Then all three are past their edges with other settings.
  */
-static void draw_matrix_tiles(const drawer *self, bool crossed) {
+static void draw_matrix_tiles(const drawer *self) {
+    if (self->operands == &all_operands[0]) {
+        return;
+    }
+    const bool crossed = self->operands <= &all_operands[LAST_FULL_RANGE];
     static const int64_t ms[] = {17, 16, 47}, ns[] = {33, 32, 3}, ks[] = {65, 64, 21};
     for (int i = 0; i < (crossed ? 27 : 1); i++) {
         emit(self, plain(self, ms[i / 9], ns[i / 3 % 3], ks[i % 3]));
@@ -327,6 +332,16 @@ static const char *const always[] = {
     "m=70001,n=1,k=2",
 };
 
+static void draw_very_long(kb_level level, kb_case_sink *sink) {
+    const int length = kb_costly_length(level);
+    for (int i = 0; i < (level == KB_LEVEL_LONG ? COUNT(all_operands) : 1); i++) {
+        sink->add(sink, KB_VERY_LONG "%s,m=%d,n=1,k=1", all_operands[i].fields, length);
+        sink->add(sink, KB_VERY_LONG "%s,m=1,n=%d,k=1", all_operands[i].fields, length);
+        sink->add(sink, KB_VERY_LONG "%s,m=1,n=1,k=%d", all_operands[i].fields, KB_PAST_2_24);
+    }
+    sink->add(sink, KB_VERY_LONG "m=1,n=1,k=1,batch=%d", length);
+}
+
 void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
     for (int i = 0; i < COUNT(always); i++) {
         sink->add(sink, "%s", always[i]);
@@ -348,13 +363,14 @@ void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
                 draw_threaded(&self);
                 draw_gaps(&self);
                 draw_wrapping(&self);
-            }
-            if (level != KB_LEVEL_QUICK && i > 0) {
-                draw_matrix_tiles(&self, i <= LAST_FULL_RANGE);
+                draw_matrix_tiles(&self);
             }
             if (level == KB_LEVEL_LONG && pass == 0) {
                 draw_past_two_blocks(&self);
             }
         }
+    }
+    if (level != KB_LEVEL_QUICK) {
+        draw_very_long(level, sink);
     }
 }

@@ -2,7 +2,6 @@
  * docs/gemm-types.md what other types change. Sums of 8-bit products are exact in f64 up to k = 2^38. */
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 #include "definition.h"
 #include "kbench/bounds.h"
@@ -63,9 +62,9 @@ static bool any_leaves_range(const gemm_terms *t, const void *values, int64_t co
 
 /* A kernel may scale A or B by alpha before it multiplies them, as Netlib does. A factor can then overflow,
  * or be flushed and take its whole term with it. This adds what that can cost each column. */
-static void add_scaling_losses(const gemm_terms *t, const double *a, double b[DEPTH][WIDTH], int width,
-                               double *losses) {
-    for (int p = 0; p < DEPTH; p++) {
+static void add_scaling_losses(const gemm_terms *t, const double *a, double b[DEPTH][WIDTH], int depth,
+                               int width, double *losses) {
+    for (int p = 0; p < depth; p++) {
         for (int j = 0; j < width; j++) {
             const double x = a[p], y = b[p][j];
             if (overflows(t, x) || overflows(t, y)) {
@@ -77,8 +76,17 @@ static void add_scaling_losses(const gemm_terms *t, const double *a, double b[DE
     }
 }
 
-static void add_products(const double *restrict a, double b[restrict DEPTH][WIDTH], int width,
+static void add_products(const double *restrict a, double b[restrict DEPTH][WIDTH], int depth, int width,
                          double *restrict sums) {
+    if (depth < DEPTH) {
+        for (int p = 0; p < depth; p++) {
+#pragma omp simd
+            for (int j = 0; j < width; j++) {
+                sums[j] += a[p] * b[p][j];
+            }
+        }
+        return;
+    }
 #pragma omp simd
     for (int j = 0; j < width; j++) {
         double sum = sums[j];
@@ -149,29 +157,25 @@ static int at_most(int64_t length, int limit) {
     return length < limit ? (int)length : limit;
 }
 
-/* Adds the terms from `first` to first + DEPTH. Past k, A and B count as 0. */
+/* Adds the terms from `first` to first + DEPTH, or to k. */
 static void add_terms(const solver *self, int64_t first, tile *of) {
     const gemm_terms *t = &self->t;
     const int depth = at_most(t->k - first, DEPTH);
     double b[DEPTH][WIDTH], b_magnitudes[DEPTH][WIDTH];
-    for (int p = 0; p < DEPTH; p++) {
-        if (p < depth) {
-            widen(t->b_type, self->b, (of->item * t->k + first + p) * t->n + of->col, of->width, b[p]);
-        } else {
-            memset(b[p], 0, (size_t)of->width * sizeof(double));
-        }
+    for (int p = 0; p < depth; p++) {
+        widen(t->b_type, self->b, (of->item * t->k + first + p) * t->n + of->col, of->width, b[p]);
         finite_magnitudes(b[p], self->is_rounded ? of->width : 0, b_magnitudes[p]);
     }
     for (int i = 0; i < of->rows; i++) {
-        double a[DEPTH] = {0}, a_magnitudes[DEPTH];
+        double a[DEPTH], a_magnitudes[DEPTH];
         widen(t->a_type, self->a, (of->item * t->m + of->row + i) * t->k + first, depth, a);
-        add_products(a, b, of->width, of->sums[i]);
+        add_products(a, b, depth, of->width, of->sums[i]);
         if (self->is_rounded) {
-            finite_magnitudes(a, DEPTH, a_magnitudes);
-            add_products(a_magnitudes, b_magnitudes, of->width, of->magnitudes[i]);
+            finite_magnitudes(a, depth, a_magnitudes);
+            add_products(a_magnitudes, b_magnitudes, depth, of->width, of->magnitudes[i]);
         }
         if (self->scaling_loses) {
-            add_scaling_losses(t, a, b, of->width, of->losses[i]);
+            add_scaling_losses(t, a, b, depth, of->width, of->losses[i]);
         }
     }
 }
@@ -208,7 +212,9 @@ static void solve_tile(const solver *self, int64_t item, int64_t row, int64_t co
     of.rows = at_most(t->m - row, ROWS);
     of.width = at_most(t->n - col, WIDTH);
     for (int i = 0; i < of.rows; i++) {
-        for (int j = 0; j < of.width; j++) {
+        /* Apart, so that a thin tile doesn't pay for three calls of memset a row. */
+        of.sums[i][0] = of.magnitudes[i][0] = of.losses[i][0] = 0;
+        for (int j = 1; j < of.width; j++) {
             of.sums[i][j] = of.magnitudes[i][j] = of.losses[i][j] = 0;
         }
     }

@@ -3,6 +3,7 @@
 
 #include "definition.h"
 #include "unary.h"
+#include "very_long.h"
 
 static const struct {
     int every_length_to; /* normal: past two unrolled rows of four 512-bit vectors */
@@ -75,5 +76,8 @@ void kb_softmax_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink
     }
     if (level == KB_LEVEL_QUICK) {
         sink->add(sink, "cols=16411,threads=2");
+    } else {
+        sink->add(sink, KB_VERY_LONG "cols=%d", kb_costly_length(level));
+        sink->add(sink, KB_VERY_LONG "rows=%d,cols=1", kb_costly_length(level));
     }
 }

@@ -2,13 +2,16 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "check/own_cases.h"
 #include "check/sweep_effort.h"
 #include "check/sweep_fit.h"
 #include "check/sweep_menu.h"
 #include "registry.h"
+#include "very_long.h"
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
 
@@ -111,13 +114,17 @@ static void sweep_pairs(sweeper *self) {
 }
 
 /* One axis has this length, and the others share what is left of the volume. */
-static void emit_length(sweeper *self, int axis, int64_t length) {
+static kb_sketch with_length(sweeper *self, int axis, int64_t length) {
     const double share = pow(self->scale * self->effort->long_volume / (double)(length + 1),
                              1 / fmax(1, self->axis_count - 1));
     const int64_t most = (int64_t)fmax(3, fmin(share, length > self->effort->every_length_to ? 75 : 37));
     kb_sketch sketch = sized(self, most / 3 + 1, most);
     kb_sketch_set(&sketch, axis, KB_AT_VALUE, length);
-    emit_plain_and_shuffled(self, sketch);
+    return sketch;
+}
+
+static void emit_length(sweeper *self, int axis, int64_t length) {
+    emit_plain_and_shuffled(self, with_length(self, axis, length));
 }
 
 /* Every length up to a point; then around 2^n and 3 * 2^n, where tiles and cache blocks end, and at a
@@ -133,7 +140,8 @@ static void sweep_lengths(sweeper *self) {
             emit_length(self, self->axes[i], edge + 1);
             if (self->effort->all_pairs) {
                 emit_length(self, self->axes[i], edge);
-                emit_length(self, self->axes[i], edge - 1);
+                /* The next has a ragged last block with other settings too. */
+                emit(self, with_length(self, self->axes[i], edge - 1));
                 emit_length(self, self->axes[i], kb_random_between(&self->random, edge * 3 / 4, edge - 2));
             }
         }
@@ -222,6 +230,18 @@ static void sweep_remainders(sweeper *self) {
     }
 }
 
+/* One axis at a time, with default settings, and the others as short as is valid. */
+static void sweep_very_long(sweeper *self) {
+    for (int i = 0; i < self->axis_count && self->effort->all_pairs; i++) {
+        kb_case problem;
+        if (kb_sweep_stretch(sized(self, 1, 1), self->axes[i], KB_PAST_2_24, self->effort->longest_axis,
+                             &problem)) {
+            problem.name = kb_copy(KB_VERY_LONG_NAME);
+            KB_APPEND(self->cases->items, self->cases->count, problem);
+        }
+    }
+}
+
 static void sweep_table(sweeper *self) {
     sweeper prober = *self;
     const kb_sketch plain = sized(&prober, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
@@ -244,6 +264,10 @@ static void sweep_table(sweeper *self) {
     }
     sweep_large(self);
     sweep_flat(self);
+    /* A built-in family lists its own, since it has to count their cost. */
+    if (kb_guest_of(self->family)) {
+        sweep_very_long(self);
+    }
 }
 
 bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases, kb_error *error) {
@@ -265,10 +289,15 @@ bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *
         sweep_pairs(&self);
     }
     free(self.menu.items);
-    return valid && kb_add_own_cases(family, level, seed, cases, error) &&
-           (cases->count > self.first_case ||
-            KB_FAIL(error, KB_EXIT_USAGE,
-                    "the edge sweep of %s has no valid case: give each required field that is no axis some "
-                    "edge_values, or give the family a draw_cases",
-                    family->name));
+    if (!valid || !kb_add_own_cases(family, level, seed, cases, error)) {
+        return false;
+    }
+    for (size_t i = self.first_case; i < cases->count; i++) {
+        cases->items[i].once = cases->items[i].name && strcmp(cases->items[i].name, KB_VERY_LONG_NAME) == 0;
+    }
+    return cases->count > self.first_case ||
+           KB_FAIL(error, KB_EXIT_USAGE,
+                   "the edge sweep of %s has no valid case: give each required field that is no axis some "
+                   "edge_values, or give the family a draw_cases",
+                   family->name);
 }

@@ -99,6 +99,33 @@ bool kb_sweep_finish(kb_sketch sketch, double volume, kb_case *problem) {
     return false;
 }
 
+static bool finish_with_others_at(kb_sketch sketch, int axis, int64_t others, kb_case *problem) {
+    for (int i = 0; i < sketch.family->field_count; i++) {
+        if (sketch.family->fields[i].role == KB_AXIS && i != axis) {
+            sketch.values[i].whole =
+                kb_min(kb_max(others, sketch.family->fields[i].min), sketch.family->fields[i].max);
+        }
+    }
+    return finish_in_blocks(sketch, problem);
+}
+
+bool kb_sweep_stretch(kb_sketch sketch, int axis, int64_t length, int64_t least, kb_case *problem) {
+    /* Room for four f32 tensors of that length. */
+    const double volume = 4 * (double)length;
+    for (; length - 1 > least; length = length / 2 + 1) {
+        sketch.values[axis].whole = length;
+        bool valid = false;
+        for (int64_t others = 1;
+             others <= LARGEST_BLOCK && !valid && length <= sketch.family->fields[axis].max; others *= 2) {
+            valid = finish_with_others_at(sketch, axis, others, problem);
+        }
+        if (valid && is_small_enough(problem, volume)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool kb_sweep_has(const kb_cases *cases, size_t first, const kb_case *problem) {
     for (size_t i = first; i < cases->count; i++) {
         bool same = cases->items[i].threads == problem->threads;

@@ -16,6 +16,10 @@ enum {
  * work than `volume` multiply-adds. */
 bool kb_sweep_finish(kb_sketch sketch, double volume, kb_case *problem);
 
+/* Gives one axis `length`, which is 2^n + 1, and the others the least that is valid. Where its range or the
+ * work doesn't allow that, n falls, but only while the axis stays longer than `least`. */
+bool kb_sweep_stretch(kb_sketch sketch, int axis, int64_t length, int64_t least, kb_case *problem);
+
 /* Whether one of the cases from `first` on has the same fields and threads. */
 bool kb_sweep_has(const kb_cases *cases, size_t first, const kb_case *problem);
 

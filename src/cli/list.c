@@ -1,10 +1,12 @@
-/* kbench list: families and variants, one family's fields, or the cases that specs expand to. */
+/* kbench list: families and variants, one family's fields, or the cases of specs and edge sweeps. */
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "check/settings.h"
+#include "check/sweep.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/list_families.h"
@@ -13,9 +15,11 @@
 #include "report/json_writer.h"
 #include "run/imports.h"
 #include "run/shard.h"
+#include "spec/field.h"
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
+#include "spec/words.h"
 #include "worker/library_name.h"
 #include "worker/pool.h"
 
@@ -30,13 +34,17 @@ static const char help[] =
     "such as gemm:m=128,n=768,k=768. Each id that is printed is such an inline case.\n"
     "\n"
     "  --format F           table (default) or json\n"
+    "  --level LEVEL        list the families' edge sweeps, as check runs them: quick, normal or long\n"
+    "  --seed N             list the edge sweeps of this seed (1)\n"
     "  --match GLOB         only cases whose id or name matches; repeatable\n"
     "  --shard I/N          only the cases that run, check and ab take with the same option\n"
     "  --lib [LABEL=]PATH   also list a shared library's families and variants; repeatable\n"
     "  -h, --help           show this help\n";
 
 typedef struct list_options {
-    bool help, json;
+    bool help, json, sweeps;
+    kb_level level;
+    int64_t seed;
     kb_strings globs, libraries;
     kb_shard shard;
     char **arguments;
@@ -49,10 +57,31 @@ static bool parse_format(const char *format, list_options *options, kb_error *er
            KB_FAIL(error, KB_EXIT_USAGE, "--format of list is table or json, not \"%s\"", format);
 }
 
+static bool parse_level(const char *text, list_options *options, kb_error *error) {
+    const int level = kb_word_index(text, kb_level_names);
+    options->level = level < 0 ? KB_LEVEL_NORMAL : (kb_level)level;
+    return level >= 0 || kb_fail_unknown_word(error, "level", text, kb_level_names);
+}
+
+static bool parse_seed(const char *text, list_options *options, kb_error *error) {
+    return kb_parse_whole(text, &options->seed, error) &&
+           (options->seed >= 0 || KB_FAIL(error, KB_EXIT_USAGE, "%s is negative", text));
+}
+
+static bool parse_sweep(bool is_level, const char *text, list_options *options, kb_error *error) {
+    options->sweeps = true;
+    const bool valid = (is_level ? parse_level : parse_seed)(text, options, error);
+    if (!valid) {
+        kb_error_prefix(error, is_level ? "--level" : "--seed");
+    }
+    return valid;
+}
+
 static bool parse_options(int argc, char **argv, list_options *options, kb_error *error) {
     static const struct option known[] = {
         {"format", required_argument, NULL, 'f'}, {"match", required_argument, NULL, 'm'},
         {"lib", required_argument, NULL, 'l'},    {"shard", required_argument, NULL, 's'},
+        {"level", required_argument, NULL, 'e'},  {"seed", required_argument, NULL, 'r'},
         {"help", no_argument, NULL, 'h'},         {0}};
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (option == 'h') {
@@ -62,6 +91,10 @@ static bool parse_options(int argc, char **argv, list_options *options, kb_error
         } else if (option == 's') {
             if (!kb_shard_parse(optarg, &options->shard, error)) {
                 kb_error_prefix(error, "--shard");
+                return false;
+            }
+        } else if (option == 'e' || option == 'r') {
+            if (!parse_sweep(option == 'e', optarg, options, error)) {
                 return false;
             }
         } else if (option != 'f') {
@@ -118,6 +151,23 @@ static void print_cases(const list_options *options, const kb_cases *cases) {
     }
 }
 
+static bool add_sweeps(const list_options *options, kb_cases *cases, kb_error *error) {
+    const bool all = options->argument_count == 0;
+    for (int i = 0; i < (all ? kb_family_count() : options->argument_count); i++) {
+        const kb_family *family = all ? kb_family_at(i) : kb_family_named(options->arguments[i]);
+        if (!family) {
+            return KB_FAIL(
+                error, KB_EXIT_USAGE,
+                "--level and --seed list edge sweeps, but \"%s\" is no family; a plugin's needs its --lib",
+                options->arguments[i]);
+        }
+        if (!kb_sweep(family, options->level, (uint64_t)options->seed, cases, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool list_cases(const list_options *options, kb_error *error) {
     kb_cases cases = {0};
     kb_strings notes = {0};
@@ -126,7 +176,8 @@ static bool list_cases(const list_options *options, kb_error *error) {
                KB_FAIL(error, KB_EXIT_USAGE,
                        "--lib lists variants, so it goes with a family or with no argument, unless it brings "
                        "a family with KB_FAMILIES"));
-    for (int i = 0; ok && i < options->argument_count; i++) {
+    ok = ok && (!options->sweeps || add_sweeps(options, &cases, error));
+    for (int i = 0; ok && !options->sweeps && i < options->argument_count; i++) {
         ok = kb_spec_load(options->arguments[i], &cases, &notes, error);
     }
     for (size_t i = 0; ok && i < notes.count; i++) {
@@ -201,7 +252,7 @@ static void print_families(const list_options *options, const cJSON *variants) {
 
 static bool list_families(const list_options *options, kb_error *error) {
     if (options->globs.count > 0 || options->shard.count > 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "%s selects cases, so it needs a SPEC",
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s selects cases, so it needs a SPEC or --level",
                        options->globs.count ? "--match" : "--shard");
     }
     cJSON *variants = kb_must(cJSON_CreateArray());
@@ -225,13 +276,14 @@ static bool names_only_families(const list_options *options) {
 }
 
 kb_exit kb_command_list(int argc, char **argv, kb_error *error) {
-    list_options options = {0};
+    list_options options = {.level = KB_LEVEL_NORMAL, .seed = KB_DEFAULT_SEED};
     bool ok = parse_options(argc, argv, &options, error);
     if (ok && options.help) {
         fputs(help, stdout);
     } else if (ok) {
         ok = kb_import_families(&options.libraries, NULL, error) &&
-             (names_only_families(&options) ? list_families(&options, error) : list_cases(&options, error));
+             (!options.sweeps && names_only_families(&options) ? list_families(&options, error)
+                                                               : list_cases(&options, error));
     }
     kb_strings_free(&options.globs);
     kb_strings_free(&options.libraries);
