@@ -234,7 +234,7 @@ def test_headers_suit_c_and_cpp_and_no_struct_ends_in_padding(kbench, tmp_path, 
         }
         static void solve(const kb_reference_job *job) { job->expected[0].value[0] = 1; }
         static const kb_family families[] = {
-            {"truth", NULL, NULL, 0, describe, solve, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL}};
+            {"truth", NULL, NULL, 0, describe, solve, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL}};
         KB_FAMILIES(families)\n"""
     header = re.sub(r"/\*.*?\*/", "", (ROOT / "kernels/kbench/family.h").read_text(), flags=re.S)
     for struct in "field tensor expected work family family_list fill_job reference_job arguments".split():
