@@ -218,9 +218,10 @@ def test_timing_never_replays_a_few_rows(kbench, own_table):
     case = with_files(kbench, "rows=4e6,dim=1,bags=10,bag_size=1", table=table, indices=None, offsets=None)
     kbench("run", case, "--lib", "./records.so", "--variant", "one,two", "--time", 0.01, "-o", "report.json",
            "--skip-check", "exact,special,bounds,state,repeat")
-    # After the two checked calls, no set recurs until all 50,000 have been used.
-    sets = np.fromfile(kbench.directory / "rows.bin", "int64").reshape(-1, 10)[2:50_002]
-    assert len(sets) > 4 and len(np.unique(sets, axis=0)) == len(sets)
+    # After the checked calls, no set recurs until all 50,000 have been used, but for one that both are
+    # judged on.
+    sets = np.fromfile(kbench.directory / "rows.bin", "int64").reshape(-1, 10)[4:50_000]
+    assert len(sets) > 4 and len(np.unique(sets, axis=0)) == len(sets) - 1
 
 
 def test_dlrm_config_expands(kbench):

@@ -215,7 +215,7 @@ def test_faults_of_any_family_need_no_sweep(kbench, case, seed):
     assert results["right"]["status"] == "pass"
     for name, words in IN_ANY_FAMILY.items():
         assert re.search(words, results[name].get("failure", {}).get("message", "")), results[name]
-        assert_reproduces(results[name]["failure"])
+        assert_reproduces(results[name]["failure"], kbench.directory)
 
 
 def test_a_race_shows_on_one_cpu_and_in_run(kbench):

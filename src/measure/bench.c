@@ -230,6 +230,22 @@ bool kb_bench_draw(kb_bench *self, int values) {
     return self->draw == values;
 }
 
+int kb_bench_values_in_place(kb_bench *self) {
+    const kb_dataset *data = &self->trial->data;
+    if (!self->rotates) {
+        return KB_ORDINARY_VALUES;
+    }
+    for (int i = 0; i < data->stage->count; i++) {
+        if (data->stage->windows[i].refresh_sets > 1) {
+            kb_stage_read(data->stage, i, self->drawn[i]);
+        } else if (varies(&data->stage->tensors[i])) {
+            memcpy(self->drawn[i], data->inputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
+        }
+    }
+    self->draw = kb_bench_new_values(self);
+    return self->draw;
+}
+
 void kb_bench_solve(kb_bench *self, int values) {
     if (self->solved != values) {
         kb_dataset data = kb_bench_dataset(self, values);

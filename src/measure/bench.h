@@ -52,6 +52,9 @@ int kb_bench_new_values(kb_bench *self);
 /* Draws them. A user's own inputs are only changed in their last bits, since other values might be other
  * work. False if nothing can change, or the family refuses these values beside its constants. */
 bool kb_bench_draw(kb_bench *self, int values);
+/* The values that the latest call of a slice had: the ordinary ones, or where sets rotate, a copy that counts
+ * as drawn. */
+int kb_bench_values_in_place(kb_bench *self);
 /* The inputs and reference of the ordinary values, or of those last drawn. It owns nothing. */
 kb_dataset kb_bench_dataset(const kb_bench *self, int values);
 /* Makes that reference. It is unfinished if the run was interrupted. */

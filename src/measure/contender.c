@@ -83,7 +83,7 @@ bool kb_contender_sample(kb_contender *self, kb_bench *bench, kb_turn turn) {
     kb_turn_result result;
     /* Without an untimed call, resetting the outputs would change what is in cache. */
     const bool can_reset = turn.untimed_calls || bench->trial->problem->cold;
-    turn.judged = verifies && (turn.judged || self->suspect || kb_picks_for_judging(bench));
+    turn.judged = verifies && (turn.judged || kb_picks_for_judging(bench));
     if (turn.judged && can_reset) {
         kb_bench_reset_outputs(bench);
     }
@@ -91,16 +91,13 @@ bool kb_contender_sample(kb_contender *self, kb_bench *bench, kb_turn turn) {
         return false;
     }
     self->has_own_threads = result.threads > bench->trial->threads;
-    /* Only a turn that was meant to be judged ends on the right one of rotating sets. */
-    self->suspect = self->suspect || (result.spoilt && bench->rotates);
-    turn.judged = turn.judged || (verifies && result.spoilt && !bench->rotates);
     /* The pace may have been found in a bad moment. One slice may be far off too, so it moves by steps. */
     const kb_slice *slice = &self->samples.slices[self->samples.count - 1];
     self->pace.call_ns =
         fmax(self->pace.call_ns / 2, fmin(self->pace.call_ns, slice->most_ns / slice->calls));
     /* Bits that have passed before need no reference. */
-    return !turn.judged || kb_fetch_outputs(bench) == entry->output_hash ||
-           kb_verify_outputs(bench, entry, KB_ORDINARY_VALUES);
+    return !(turn.judged || (verifies && result.spoilt)) || kb_fetch_outputs(bench) == entry->output_hash ||
+           kb_verify_outputs(bench, entry, kb_bench_values_in_place(bench));
 }
 
 /* The ordinary values rotate as they do in a slice. */

@@ -19,7 +19,6 @@ typedef struct kb_contender {
     double started_ns;    /* the latest of those, or 0 */
     pid_t kept_in;        /* the worker in which it stays prepared while its bench is suspended, or 0 */
     bool has_own_threads; /* beyond the case's */
-    bool suspect;         /* of leaving outputs alone */
     kb_series unseen_ns;  /* how much longer each trial call on new values took than one on known values */
     uint64_t last_hash;   /* of its outputs in the latest of those calls */
 } kb_contender;

@@ -35,7 +35,7 @@ static cJSON *request_for(kb_bench *bench, kb_entry *entry, kb_turn turn) {
     kb_json_add_whole(request, "calls", turn.calls_per_lap);
     /* All variants walk through the sets together. On its own count, each would repeat the sets that the one
      * before it had just brought into the cache. */
-    kb_json_add_whole(request, "first_set", turn.judged ? 1 - calls : bench->sets_used);
+    kb_json_add_whole(request, "first_set", bench->sets_used);
     bench->sets_used += calls;
     kb_json_add_whole(request, "evict_bytes", trial->problem->cold ? kb_evict_bytes(&trial->pool->host) : 0);
     kb_json_add_whole(request, "spoil", kb_random_between(&bench->secret, 1, INT32_MAX));

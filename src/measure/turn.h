@@ -16,7 +16,7 @@ typedef struct kb_pace {
 typedef struct kb_turn {
     int64_t untimed_calls, laps, calls_per_lap;
     bool as_placed; /* on the values that are there, with no tensor restored or rotated */
-    bool judged;    /* its outputs are wanted, and so its last call gets the first of any rotating sets */
+    bool judged;    /* its outputs are wanted */
 } kb_turn;
 
 /* What came of a turn. */

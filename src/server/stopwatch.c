@@ -64,7 +64,7 @@ static bool choose_sets(kb_slot *slot, int64_t first) {
     for (int i = 0; i < slot->tensor_count; i++) {
         kb_mapping *mapping = &slot->mappings[i];
         const int64_t sets = mapping->window.refresh_sets;
-        mapping->next_set = sets ? (first % sets + sets) % sets : 0;
+        mapping->next_set = sets ? first % sets : 0;
         any = any || sets;
     }
     return any;
