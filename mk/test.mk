@@ -16,14 +16,15 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY_OBJECTS) 
 
 # The first python3 on PATH is often a private one that can't see the distribution's packages.
 PYTHON ?= $(or $(shell for python in /usr/bin/python3 python3; do \
-	$$python -c 'import numpy, pytest' 2>/dev/null && echo $$python && break; done),\
-	$(error the tests need pytest and NumPy: install python3-pytest and python3-numpy, or run `make test-deps`))
+	$$python -c 'import numpy, pytest, xdist' 2>/dev/null && echo $$python && break; done),\
+	$(error the tests need pytest, its xdist and NumPy: install python3-pytest, python3-pytest-xdist and python3-numpy, or run `make test-deps`))
 
 test-programs: $(BUILD)/kbench $(UNIT_TESTS) $(TEST_PREREQUISITES)
 
 # Tests that run make themselves must not inherit this one's options.
 test: test-programs
-	env -u MAKEFLAGS -u MAKELEVEL KBENCH_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	env -u MAKEFLAGS -u MAKELEVEL KBENCH_BUILD=$(BUILD) $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist loadfile \
+		$(PYTEST_FLAGS)
 
 SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -155,7 +155,9 @@ static void judge_state(kb_trial *trial, kb_entry *entry, const cJSON *answer) {
 
 cJSON *kb_call_request(const kb_checker *self, const kb_entry *entry) {
     cJSON *request = kb_trial_request(entry, "call");
-    cJSON_AddBoolToObject(request, "hostile", self->pass->check == KB_CHECK_STATE);
+    /* Flush-to-zero would change what a user's subnormal inputs give. Their stand-ins get it. */
+    cJSON_AddBoolToObject(request, "hostile",
+                          self->pass->check == KB_CHECK_STATE && self->trial->data.kind != KB_FILL_GIVEN);
     return request;
 }
 

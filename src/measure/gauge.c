@@ -79,9 +79,9 @@ void kb_gauge_read(kb_gauge *self) {
 }
 
 /* The median, since the clock speed moves during a run, and moves the times with it. 0 if there is none. */
-static double roof_of(const kb_gauge *self, kb_series readings) {
+static double roof_of(const kb_gauge *self, kb_series readings, bool best) {
     double *sorted = kb_sorted(readings.items, readings.count);
-    const size_t place = readings.count / 2 + self->readings_beaten;
+    const size_t place = (best ? readings.count : readings.count / 2) + self->readings_beaten;
     const double roof = readings.count ? sorted[place < readings.count ? place : readings.count - 1] : 0;
     free(sorted);
     return roof;
@@ -100,9 +100,14 @@ static bool has_known_peak(kb_prober *prober, const kb_entry *entry, kb_arithmet
 }
 
 static kb_limit cpu_limit(const kb_gauge *self, const kb_entry *entry) {
+    /* An L3 may take longer to admit the probe's buffer than a reading lasts, so there only the best counts.
+     */
+    const char *level = kb_level_for(&self->demand, self->caches);
+    const bool in_l3 = level && strcmp(level, "L3") == 0;
     const bool known = has_known_peak(self->prober, entry, self->demand.arithmetic);
-    return limit_under(self, &entry->result,
-                       (kb_roofs){known ? roof_of(self, self->gflops) : 0, roof_of(self, self->gbps)});
+    return limit_under(
+        self, &entry->result,
+        (kb_roofs){known ? roof_of(self, self->gflops, false) : 0, roof_of(self, self->gbps, in_l3)});
 }
 
 static double highest_share(const kb_gauge *self) {
