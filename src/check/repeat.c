@@ -223,6 +223,7 @@ static void repeat_calls(kb_checker *self, kb_entry *entry) {
     if (kb_entry_stands(entry) && repeater->second.arena && !entry->offer->not_reentrant &&
         !entry->offer->device && !(trial->pool->timed && trial->threads > 1) && !kb_interrupted()) {
         call_overlapped(self, entry, &repeater->second);
+        entry->overlapped = true;
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct kb_entry {
     kb_result result;
     bool timeable;        /* it is right on ordinary inputs */
     bool called;          /* by some check */
+    bool overlapped;      /* with a second caller, which had a state of its own */
     double call_seconds;  /* of its latest checked call, the request included */
     uint64_t output_hash; /* of its outputs on ordinary inputs, or 0 */
     int64_t slot;         /* in its worker, or -1 while it isn't prepared */

@@ -56,13 +56,12 @@ bool kb_contender_start(kb_contender *self, kb_bench *bench) {
     return entry->timeable && (entry->slot >= 0 || start_afresh(self, bench));
 }
 
-/* Only the `repeat` check on one thread shows that a library's states are independent. */
+/* A library's `prepare` may keep things in static memory, unless a second caller has shown otherwise. */
 void kb_contender_suspend(kb_contender *self, kb_bench *bench) {
     kb_trial *trial = bench->trial;
     const kb_offer *offer = self->entry->offer;
     const bool independent =
-        !offer->provider->library || self->entry->prepare_ns == 0 ||
-        (trial->threads == 1 && !offer->not_reentrant && kb_verifies(bench, self->entry));
+        !offer->provider->library || self->entry->prepare_ns == 0 || self->entry->overlapped;
     if (independent && !offer->device && !self->has_own_threads) {
         self->kept_in = kb_pool_worker_id(offer->provider, trial->threads);
     } else {

@@ -199,7 +199,8 @@ static void record_time(const kb_race *self, const kb_contender *one) {
     result->time.mean_ns.high += unseen_ns.high - unseen_ns.middle;
     result->time.seen_ns = unseen_ns.middle > 0 ? kb_contender_usual(one) : NAN;
     if (one->prepare_ns.count) {
-        result->time.prepare_ns = kb_median_interval(one->prepare_ns.items, one->prepare_ns.count);
+        const kb_interval prepare_ns = kb_median_interval(one->prepare_ns.items, one->prepare_ns.count);
+        result->time.prepare_ns = prepare_ns.middle > 1 ? prepare_ns : kb_result_empty().time.prepare_ns;
     }
     result->gflops = self->bench.work.operations / result->time.mean_ns.middle;
     result->gbps = self->bench.work.bytes / result->time.mean_ns.middle;
