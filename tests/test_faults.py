@@ -2,6 +2,7 @@
 import os
 import platform
 import re
+import resource
 
 import numpy as np
 import pytest
@@ -59,6 +60,10 @@ EXPECTED = {
         "writes_after_aligned_leak": stray(PAST_BLOCK),
         "writes_before_workspace": stray("up to 4 bytes before the start of a block of 72 bytes"),
         "writes_after_temporary": stray(PAST_BLOCK),
+        "adds_after_workspace": stray("past the end of a block of 72 bytes"),
+        "adds_before_workspace": stray("before the start of a block of 72 bytes"),
+        "adds_f64_after_workspace": stray("past the end of a block of 72 bytes"),
+        "writes_after_oldest_block": stray(PAST_BLOCK),
         "right_with_its_heap": None,
     },
     "cases": {
@@ -116,6 +121,7 @@ EXPECTED = {
         "declared_static_scratch": None,
         "locked_scratch": None,
         "thread_local_scratch": None,
+        "thread_local_from_prepare": None,
     },
     "state": {
         "uncleared_accumulator": mismatch("register that it didn't clear"),
@@ -229,6 +235,22 @@ def test_a_race_shows_on_one_cpu_and_in_run(kbench):
     report = kbench.json("run", "gemm:m=24,n=24,k=24", "--lib", library("faults_any_family"), "--variant",
                          "f.static_scratch", *BRIEF, code=1)
     assert "not_reentrant" in report["results"][0]["failure"]["message"]
+
+
+def test_the_second_caller_has_the_firsts_stack(kbench):
+    own = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (own[1], own[1]))
+    try:
+        report = kbench.json("check", "gemm:m=4,n=4,k=4", "--lib", library("faults_values"), "--variant",
+                             "f.x.large_stack")
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, own)
+    assert report["results"][0]["status"] == "pass"
+
+
+def test_a_block_that_outlives_prepare_gets_each_guard(kbench):
+    [failure] = failures(kbench, "gemm:" + UNIT, "memory", "f.x.adds_after_kept_workspace")
+    assert "past the end of a block of 72 bytes" in failure["message"]
 
 
 def test_not_reentrant_is_an_allowance(kbench):

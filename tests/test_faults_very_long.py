@@ -1,4 +1,6 @@
 """The sweep's thin, very long cases, against kernels that lose the last step of one axis."""
+import os
+
 import pytest
 
 from families import build
@@ -51,10 +53,29 @@ def test_one_that_memory_has_no_room_for_is_skipped(kbench):
     assert (skipped["status"], skipped["name"]) == ("skip", "very-long") and "memory" in skipped["reason"]
 
 
-def test_one_that_times_out_is_skipped(kbench):
+def test_a_right_kernel_that_times_out_does_not_fail(kbench):
     results = kbench.json("check", "gelu", "--variant", "scalar", "--match", "very-long", "--timeout", "1e-6",
                           code=None)["results"]
-    assert [(result["status"], "too slow" in result["reason"]) for result in results] == [("skip", True)]
+    result, = results
+    assert result["status"] == "pass" or (result["status"] == "skip" and "too slow" in result["reason"])
+
+
+def overdue(kbench, variant, code):
+    results = kbench.json("check", "gemm", "--match", "very-long", "--timeout", 0.5, "--lib",
+                          library("faults_overdue"), "--variant", "f." + variant, code=code)["results"]
+    result, = [result for result in results if result["params"]["k"] > 1]
+    return result
+
+
+def test_a_hang_fails(kbench):
+    if "KBENCH_EMULATED" in os.environ:
+        pytest.skip("an emulator is too slow for a second try")
+    assert overdue(kbench, "counts_in_f32", 1)["failure"]["kind"] == "timeout"
+
+
+def test_one_that_is_as_slow_on_a_shorter_case_is_skipped(kbench):
+    result = overdue(kbench, "right_but_slow", None)
+    assert result["status"] == "skip" and "too slow" in result["reason"]
 
 
 def test_the_name_spares_a_users_case_no_check(kbench):

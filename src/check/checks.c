@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/signals.h"
 #include "check/judge.h"
+#include "check/overdue.h"
 #include "check/repeat.h"
 #include "family/calls.h"
 #include "tensor/npy.h"
@@ -216,6 +217,10 @@ bool kb_check_trial(kb_trial *trial, kb_error *error) {
     }
     for (size_t i = 0; i < trial->entry_count; i++) {
         kb_entry *entry = &trial->entries[i];
+        if (entry->overdue) {
+            kb_retry_overdue(trial, entry);
+            trial->inputs_staged = false;
+        }
         if (kb_entry_stands(entry) && !(entry->called && bounded)) {
             kb_entry_skip(entry,
                           bounded ? "--skip-check leaves no check that applies to this case" : unbounded);

@@ -148,7 +148,7 @@ static bool stack_ran_out(const cJSON *fault) {
 /* NULL if the stack isn't to blame. */
 static const char *stack_cause(const kb_reply *reply) {
     const cJSON *fault = reply->body;
-    /* Only the worker's first thread has a spare stack for the handler to run on. */
+    /* A kernel's own threads have no spare stack for the handler to run on. */
     if (!fault && strstr(reply->reason, "SIGSEGV")) {
         return " where no signal handler could run, most likely because the stack overflowed on another "
                "thread";

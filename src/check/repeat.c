@@ -186,7 +186,9 @@ static int64_t prepare_second_caller(kb_trial *trial, kb_entry *entry, const kb_
     const int64_t own_slot = entry->slot;
     trial->stage = *second;
     entry->slot = -1;
+    trial->second_caller = true;
     kb_trial_prepare(trial, entry);
+    trial->second_caller = false;
     trial->stage = own;
     const int64_t slot = entry->slot;
     /* Only a variant that declined still has its worker. */

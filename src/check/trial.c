@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/calls.h"
@@ -19,6 +20,11 @@ enum {
 
 const char *const kb_check_names[KB_CHECK_COUNT + 1] = {"exact", "random", "special", "bounds",
                                                         "state", "repeat", NULL};
+
+/* Arithmetic writes a quiet NaN back unchanged, and no pattern is a signalling one in every type. So the
+ * passes take turns: f64, then f32 and bf16, then f16. */
+static const uint16_t heap_guards[] = {
+    [KB_ALIGNED] = 0x7ff5, [KB_MISALIGNED] = 0x7ff5, [KB_AT_END] = 0x7fa5, [KB_AT_START] = 0x7d55};
 
 /* Far slower than any honest kernel: 20 million operations or bytes a second. */
 static double default_timeout(const kb_pool *pool, const kb_case *problem) {
@@ -91,7 +97,8 @@ void kb_trial_retire(kb_trial *trial, kb_provider *provider) {
 void kb_trial_fail(kb_trial *trial, kb_entry *entry, kb_finding finding) {
     kb_trial_retire(trial, entry->offer->provider);
     /* A right kernel with large tiles may do a thousand times the work of so thin a case. */
-    if (trial->problem->once && finding.kind == KB_FAILURE_TIMEOUT) {
+    if (trial->problem->once && finding.kind == KB_FAILURE_TIMEOUT && !trial->retrying) {
+        entry->overdue = kb_entry_stands(entry);
         kb_entry_skip(entry, "it is too slow on this thin case for the time allowed; see --timeout");
     }
     if (kb_entry_stands(entry)) {
@@ -177,6 +184,10 @@ static cJSON *ask_about_case(kb_trial *trial, kb_entry *entry, const char *op, d
     }
     if (trial->checking && !trial->settings->skipped[KB_CHECK_BOUNDS]) {
         kb_json_add_whole(request, "fill", trial->zeroes_heap ? 0 : KB_HEAP_POISON);
+        kb_json_add_whole(request, "guard", heap_guards[trial->stage.placement.position]);
+    }
+    if (trial->second_caller) {
+        cJSON_AddTrueToObject(request, "second");
     }
     if (!trial->checking && strcmp(op, "prepare") == 0) {
         cJSON_AddTrueToObject(request, "timed");
@@ -311,7 +322,9 @@ void kb_trial_stage(kb_trial *trial, kb_placement placement) {
 
 bool kb_trial_prepare(kb_trial *trial, kb_entry *entry) {
     const double timeout = PREPARE_TIMEOUTS * trial->timeout + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
+    const double start = kb_now_seconds();
     cJSON *answer = ask_about_case(trial, entry, "prepare", timeout);
+    entry->prepare_seconds = kb_now_seconds() - start;
     entry->slot = kb_json_whole(answer, "slot", -1);
     entry->prepare_ns = kb_json_number(answer, "ns", 0);
     entry->operations = kb_json_number(answer, "operations", NAN);

@@ -19,13 +19,15 @@ enum {
 typedef struct kb_entry {
     const kb_offer *offer;
     kb_result result;
-    bool timeable;        /* it is right on ordinary inputs */
-    bool called;          /* by some check */
-    bool overlapped;      /* with a second caller, which had a state of its own */
-    double call_seconds;  /* of its latest checked call, the request included */
-    uint64_t output_hash; /* of its outputs on ordinary inputs, or 0 */
-    int64_t slot;         /* in its worker, or -1 while it isn't prepared */
-    char *where;          /* these two as in its failure's kb_finding */
+    bool timeable;          /* it is right on ordinary inputs */
+    bool called;            /* by some check */
+    bool overlapped;        /* with a second caller, which had a state of its own */
+    bool overdue;           /* it is skipped for timing out on a very long case */
+    double prepare_seconds; /* of its latest `prepare`, the request included */
+    double call_seconds;    /* of its latest checked call, the request included */
+    uint64_t output_hash;   /* of its outputs on ordinary inputs, or 0 */
+    int64_t slot;           /* in its worker, or -1 while it isn't prepared */
+    char *where;            /* these two as in its failure's kb_finding */
     int64_t overread_unit;
     int64_t placements; /* the bench's, when a device variant last fetched the tensors */
     double prepare_ns;  /* of its latest `prepare` for timing; 0 if it has none */
@@ -52,8 +54,10 @@ typedef struct kb_trial {
     /* A sweep affords what is costly, such as two callers at once, only on a sample of its cases. A thorough
      * case gets all of that, and a second for `repeat`. */
     bool sampled, thorough;
-    bool zeroes_heap;  /* a variant's fresh memory holds zeros, in place of poison */
-    bool names_inputs; /* a mismatch's message says which inputs feed the element, which takes time */
+    bool retrying;      /* a very long case has timed out before, so this time that is a failure */
+    bool second_caller; /* `prepare` is for the second thread */
+    bool zeroes_heap;   /* a variant's fresh memory holds zeros, in place of poison */
+    bool names_inputs;  /* a mismatch's message says which inputs feed the element, which takes time */
 
     kb_entry *entries;
     size_t entry_count;

@@ -16,8 +16,6 @@
 #include "worker/protocol.h"
 
 enum {
-    /* Room for two signal frames with the largest vector state, and for loading the unwinder. */
-    HANDLER_STACK = 256 << 10,
     MOST_FRAMES = 64,
     WALK_SECONDS = 1,
 };
@@ -28,7 +26,7 @@ static const kb_slot *_Atomic watched;
 static _Atomic pid_t reporter; /* the thread that is ending the process */
 static sigjmp_buf inquiry;     /* where it goes on if looking into the fault faults too */
 static uintptr_t first_stack_top;
-static _Alignas(64) char handler_stack[HANDLER_STACK];
+static _Alignas(64) char handler_stack[KB_HANDLER_STACK];
 
 /* A message built without malloc or stdio, which the kernel may have been inside of. */
 typedef struct line {

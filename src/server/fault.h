@@ -4,6 +4,11 @@
 
 #include "server/slot.h"
 
+/* Room for two signal frames with the largest vector state, and for loading the unwinder. */
+enum {
+    KB_HANDLER_STACK = 256 << 10
+};
+
 void kb_fault_install(void);
 /* The slot whose variant is about to run, or NULL. */
 void kb_fault_watch(const kb_slot *slot);

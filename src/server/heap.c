@@ -38,7 +38,8 @@ enum {
     /* A library may reserve far more than it uses, and keep thousands of blocks in a cache. */
     MOST_FILLED = 16 << 20,
     MOST_FILLED_WHEN_FREED = 64 << 10,
-    MOST_INSPECTED = 256,
+    /* Of the blocks from before a `prepare`. All of them would make a leaking kernel's sweep quadratic. */
+    MOST_EARLIER = 256,
     /* From this size on, glibc gives a freed block's pages back, and filling the next would fault them all
      * in. */
     LEAST_SPARE = 128 << 10,
@@ -49,11 +50,14 @@ typedef struct block {
     char *base, *data;
     size_t size, alignment;
     const void *caller;
+    uint16_t guard;
+    uint64_t era;
     struct block *next_in_bucket, *older, *newer;
 } block;
 
 static atomic_bool guarding;
-static _Atomic uint16_t fresh_fill;
+static _Atomic uint16_t fresh_fill, guard_fill = KB_HEAP_POISON;
+static uint64_t era; /* counts kb_heap_begin */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static block *_Atomic buckets[BUCKETS];
 static block *_Atomic newest;
@@ -86,22 +90,28 @@ static void fill(char *start, size_t size, uint16_t pattern) {
     }
 }
 
-static bool guard_holds(const char *guard) {
-    return guard[0] == pattern_at(guard, KB_HEAP_POISON) &&
-           guard[1] == pattern_at(guard + 1, KB_HEAP_POISON) && memcmp(guard, guard + 2, GUARD - 2) == 0;
+static bool guard_holds(const char *guard, uint16_t pattern) {
+    return guard[0] == pattern_at(guard, pattern) && guard[1] == pattern_at(guard + 1, pattern) &&
+           memcmp(guard, guard + 2, GUARD - 2) == 0;
 }
 
 /* Records the farthest byte that has changed. The lock is held. */
 static void inspect(const block *of) {
-    const bool before = !guard_holds(of->data - GUARD);
-    if (!damaged.data && (before || !guard_holds(of->data + of->size))) {
+    const bool before = !guard_holds(of->data - GUARD, of->guard);
+    if (!damaged.data && (before || !guard_holds(of->data + of->size, of->guard))) {
         const char *at = before ? of->data - GUARD : of->data + of->size + GUARD - 1;
-        while (*at == pattern_at(at, KB_HEAP_POISON)) {
+        while (*at == pattern_at(at, of->guard)) {
             at += before ? 1 : -1;
         }
         damaged = *of;
         damage_offset = at - of->data;
     }
+}
+
+static void lay_guards(block *of) {
+    of->guard = guard_fill;
+    fill(of->data - GUARD, GUARD, of->guard);
+    fill(of->data + of->size, GUARD, of->guard);
 }
 
 /* The memory of a freed block of that very size and alignment, or NULL. */
@@ -136,8 +146,6 @@ static void *allocate(size_t alignment, size_t size, bool zeroed, const void *ca
         return NULL;
     }
     char *data = base + front;
-    fill(data - GUARD, GUARD, KB_HEAP_POISON);
-    fill(data + size, GUARD, KB_HEAP_POISON);
     if (!zeroed) {
         const size_t head = size < MOST_FILLED ? size : MOST_FILLED;
         const size_t tail = size - head < MOST_FILLED_WHEN_FREED ? size - head : MOST_FILLED_WHEN_FREED;
@@ -146,7 +154,9 @@ static void *allocate(size_t alignment, size_t size, bool zeroed, const void *ca
     }
     pthread_mutex_lock(&lock);
     *added = (block){
-        base, data, size, alignment, caller, .next_in_bucket = buckets[bucket_of(data)], .older = newest};
+        base,           data, size, alignment, caller, .era = era, .next_in_bucket = buckets[bucket_of(data)],
+        .older = newest};
+    lay_guards(added);
     if (newest) {
         newest->newer = added;
     }
@@ -202,12 +212,29 @@ static void discard(block *old) {
     plain_free(old);
 }
 
+/* The lock is held. */
+static void inspect_recent(void) {
+    int earlier = 0;
+    for (block *each = newest; each && earlier < MOST_EARLIER; each = each->older) {
+        earlier += each->era != era;
+        inspect(each);
+        if (each->guard != guard_fill) {
+            lay_guards(each);
+        }
+    }
+}
+
+void kb_heap_begin(uint16_t guard) {
+    pthread_mutex_lock(&lock);
+    era++;
+    guard_fill = guard;
+    inspect_recent();
+    pthread_mutex_unlock(&lock);
+}
+
 bool kb_heap_is_intact(kb_error *error) {
     pthread_mutex_lock(&lock);
-    const block *each = newest;
-    for (int i = 0; each && i < MOST_INSPECTED; i++, each = each->older) {
-        inspect(each);
-    }
+    inspect_recent();
     const block found = damaged;
     pthread_mutex_unlock(&lock);
     if (!found.data) {

@@ -9,7 +9,9 @@
 
 /* While `on`, any thread's new blocks lie between guards, and start out full of `fill`. */
 void kb_heap_guard(bool on, uint16_t fill);
-/* False, with the place, if the guard of a recent block, or of any that was freed, has been written to. */
+/* Before a `prepare`. Guards hold this pattern from now on, and so do those of the latest earlier blocks. */
+void kb_heap_begin(uint16_t guard);
+/* False, with the place, if a guard has been written to: of one of those blocks, or of any that was freed. */
 bool kb_heap_is_intact(kb_error *error);
 
 #endif

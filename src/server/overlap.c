@@ -6,11 +6,11 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/time.h>
 
 #include "base/clock.h"
 #include "server/call.h"
+#include "server/second_thread.h"
 #include "server/snapshot.h"
 
 enum {
@@ -27,29 +27,21 @@ enum {
 static struct {
     pthread_t first;
     kb_snapshot second; /* its tensors before a call */
-    sem_t go, started, done;
+    sem_t started;
     int64_t call_ns;
     int second_code;
-    atomic_bool in_call, rang, overlapped, finished, over;
+    atomic_bool in_call, rang, overlapped, finished;
 } shared;
 
 static int call_once(const kb_slot *slot) {
     return kb_call_repeatedly(slot->variant->run, slot->problem, slot->state, 1);
 }
 
-static void wait_for(sem_t *event) {
-    while (sem_wait(event) != 0) {
-    }
-}
-
-static void *second_caller(void *unused) {
-    for (wait_for(&shared.go); !shared.over; wait_for(&shared.go)) {
-        kb_snapshot_restore(&shared.second);
-        sem_post(&shared.started);
-        shared.second_code = call_once(shared.second.slot);
-        sem_post(&shared.done);
-    }
-    return unused;
+static void call_second(void *unused) {
+    (void)unused;
+    kb_snapshot_restore(&shared.second);
+    sem_post(&shared.started);
+    shared.second_code = call_once(shared.second.slot);
 }
 
 /* Semaphores take no lock, so the call may have been stopped anywhere. */
@@ -58,13 +50,14 @@ static void give_way(int number) {
     const int saved = errno;
     if (shared.in_call && pthread_equal(pthread_self(), shared.first) && !shared.overlapped) {
         shared.overlapped = true;
-        sem_post(&shared.go);
-        wait_for(&shared.started);
+        kb_second_thread_give(call_second, NULL);
+        while (sem_wait(&shared.started) != 0) {
+        }
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         const int64_t ns = until.tv_nsec + 2 * shared.call_ns + PATIENCE_NS;
         until = (struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000};
-        shared.finished = sem_timedwait(&shared.done, &until) == 0;
+        shared.finished = kb_second_thread_wait(&until);
     }
     shared.rang = true;
     errno = saved;
@@ -90,7 +83,7 @@ static int call_until_stopped(const kb_snapshot *before, int64_t delay_ns, doubl
         }
     }
     if (shared.overlapped && !shared.finished) {
-        wait_for(&shared.done);
+        kb_second_thread_wait(NULL);
     }
     return code == KB_OK && shared.overlapped ? shared.second_code : code;
 }
@@ -120,25 +113,13 @@ static int call_in_turns(const kb_slot *slot, int64_t overlaps, double seconds) 
 
 kb_answer kb_call_overlapped(const kb_slot *slot, const kb_slot *other, int64_t overlaps, double seconds,
                              kb_error *error) {
-    sem_init(&shared.go, 0, 0);
     sem_init(&shared.started, 0, 0);
-    sem_init(&shared.done, 0, 0);
     shared.first = pthread_self();
-    shared.over = false;
-    pthread_t second;
-    const int failure = pthread_create(&second, NULL, second_caller, NULL);
-    if (failure) {
-        kb_error_set(error, KB_EXIT_MACHINE, "the worker can't start a thread: %s", strerror(failure));
-        return KB_ANSWER_ERROR;
-    }
     shared.second = kb_snapshot_take(other);
     /* The handler stays, since an emulator may deliver a signal after its timer is cancelled. */
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_way, .sa_flags = SA_RESTART}, NULL);
     const int code = call_in_turns(slot, overlaps, seconds);
     set_timer(0);
-    shared.over = true;
-    sem_post(&shared.go);
-    pthread_join(second, NULL);
     kb_snapshot_restore(&shared.second);
     kb_snapshot_free(&shared.second);
     return kb_slot_answer(slot, "run", code, error);

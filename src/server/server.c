@@ -22,6 +22,7 @@
 #include "server/roofs.h"
 #include "server/stopwatch.h"
 #include "server/thread_modes.h"
+#include "tensor/stage.h"
 #include "worker/protocol.h"
 
 typedef struct server {
@@ -89,6 +90,9 @@ static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_er
     }
     self->watches_threads = kb_json_flag(request, "watch_threads");
     self->guarded = kb_json_get(request, "fill") != NULL;
+    if (self->guarded && !kb_json_flag(request, "second")) {
+        kb_heap_begin((uint16_t)kb_json_whole(request, "guard", KB_HEAP_POISON));
+    }
     size_t index = 0;
     while (index < self->slot_count && self->slots[index].variant) {
         index++;
@@ -186,7 +190,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
         {"load", load, " op protocol library families only_families device "},
         {"list", list, " op "},
         {"supports", supports, " op variant case threads tensors "},
-        {"prepare", prepare, " op variant case threads tensors fill watch_threads timed "},
+        {"prepare", prepare, " op variant case threads tensors fill guard watch_threads timed second "},
         {"call", call, " op slot hostile calls seconds keep beside "},
         {"time", time_slot,
          " op slot untimed_calls laps calls evict_bytes first_set spoil as_placed upload download "},

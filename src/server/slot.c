@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "family/calls.h"
 #include "server/heap.h"
+#include "server/second_thread.h"
 #include "server/stopwatch.h"
 #include "spec/case.h"
 #include "worker/protocol.h"
@@ -117,6 +118,28 @@ kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb
     return KB_ANSWER_FAILED;
 }
 
+static void call_prepare(void *argument) {
+    kb_slot *slot = argument;
+    slot->prepare_code = slot->stopwatch ? kb_stopwatch_prepare(slot->stopwatch, slot, &slot->prepare_ns)
+                                         : slot->variant->prepare(slot->problem, &slot->state);
+}
+
+static void call_release(void *argument) {
+    const kb_slot *slot = argument;
+    slot->variant->release(slot->state);
+}
+
+static void on_own_thread(kb_slot *slot, void (*task)(void *)) {
+    kb_heap_guard(slot->guarded, slot->fill);
+    if (slot->second) {
+        kb_second_thread_give(task, slot);
+        kb_second_thread_wait(NULL);
+    } else {
+        task(slot);
+    }
+    kb_heap_guard(false, 0);
+}
+
 static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
     for (int i = 0; i < work->tensor_count; i++) {
         if (!kb_mapping_open(&slot->mappings[i], &slot->spares[i], &work->windows[i],
@@ -130,13 +153,10 @@ static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error
         return KB_ANSWER_ERROR;
     }
     slot->state = slot->devices ? kb_devices_chosen(slot->devices) : slot->variant->context;
-    kb_heap_guard(slot->guarded, slot->fill);
-    int code = KB_OK;
     if (slot->variant->prepare) {
-        code = slot->stopwatch ? kb_stopwatch_prepare(slot->stopwatch, slot, &slot->prepare_ns)
-                               : slot->variant->prepare(slot->problem, &slot->state);
+        on_own_thread(slot, call_prepare);
     }
-    kb_heap_guard(false, 0);
+    const int code = slot->prepare_code;
     slot->prepared = code == KB_OK;
     if (code == KB_UNSUPPORTED) {
         const char *reason = "the variant's prepare declined this case";
@@ -159,16 +179,21 @@ kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request,
         slot->guarded = kb_json_get(request, "fill") && !slot->variant->device;
         slot->fill = (uint16_t)kb_json_whole(request, "fill", 0);
         slot->watches_threads = kb_json_flag(request, "watch_threads") && !catalog->devices.source;
-        status = prepare ? prepare_variant(slot, &work, error) : KB_ANSWER_OK;
+        const bool second = kb_json_flag(request, "second");
+        slot->second = second && kb_second_thread_start(error);
+        status = slot->second != second ? KB_ANSWER_ERROR
+                 : prepare              ? prepare_variant(slot, &work, error)
+                                        : KB_ANSWER_OK;
     }
     return status;
 }
 
 void kb_slot_close(kb_slot *slot) {
     if (slot->prepared && slot->variant->release) {
-        kb_heap_guard(slot->guarded, slot->fill);
-        slot->variant->release(slot->state);
-        kb_heap_guard(false, 0);
+        on_own_thread(slot, call_release);
+    }
+    if (slot->second) {
+        kb_second_thread_end();
     }
     for (int i = 0; i < slot->tensor_count; i++) {
         kb_mapping_close(&slot->mappings[i], &slot->spares[i]);

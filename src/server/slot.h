@@ -10,6 +10,7 @@ typedef struct kb_slot {
     const kb_variant *variant;
     void *problem, *state;
     bool prepared;
+    bool second; /* it has the second thread, on which all its calls are made */
     int threads;
     int tensor_count;
     const char *tensor_names[KB_MAX_TENSORS];
@@ -22,6 +23,7 @@ typedef struct kb_slot {
     uint16_t fill;
     struct kb_stopwatch *stopwatch; /* set it before preparing, to have that timed */
     int64_t prepare_ns;
+    int prepare_code;
 } kb_slot;
 
 /* Reads a "supports" or "prepare" request into a zeroed slot, and asks the variant whether it can run it.

@@ -234,6 +234,38 @@ KERNEL(writes_after_temporary) {
     return KB_OK;
 }
 
+/* Each of these would write a quiet NaN back as it was. */
+KERNEL(adds_after_workspace) {
+    ((volatile float *)state)[WORKSPACE_BYTES / 4] += 1;
+    return multiply(problem);
+}
+
+KERNEL(adds_before_workspace) {
+    ((volatile float *)state)[-1] += 0;
+    return multiply(problem);
+}
+
+KERNEL(adds_f64_after_workspace) {
+    ((volatile double *)state)[WORKSPACE_BYTES / 8] += 1;
+    return multiply(problem);
+}
+
+KERNEL(adds_after_kept_workspace) {
+    static void *kept;
+    kept = kept ? kept : malloc(WORKSPACE_BYTES);
+    return adds_after_workspace(problem, kept);
+}
+
+static int new_workspace_of_many(const void *problem, void **state) {
+    static void *volatile others[1000];
+    const int code = new_workspace(problem, state);
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        free(others[i]);
+        others[i] = malloc(1);
+    }
+    return code;
+}
+
 /* A block keeps its contents and its alignment, whichever way it comes and grows. */
 KERNEL(right_with_its_heap) {
     const size_t most = 300000;
@@ -282,6 +314,11 @@ static const kb_variant variants[] = {
     {NAMED("writes_after_aligned_leak", writes_after_workspace, small), .prepare = new_aligned_workspace},
     {FAULT(writes_before_workspace, small), WITH_WORKSPACE(new_workspace)},
     {FAULT(writes_after_temporary, small)},
+    {FAULT(adds_after_workspace, small), WITH_WORKSPACE(new_workspace)},
+    {FAULT(adds_before_workspace, small), WITH_WORKSPACE(new_workspace)},
+    {FAULT(adds_f64_after_workspace, small), WITH_WORKSPACE(new_workspace)},
+    {NAMED("x.adds_after_kept_workspace", adds_after_kept_workspace, small)},
+    {NAMED("writes_after_oldest_block", writes_after_workspace, small), .prepare = new_workspace_of_many},
     {FAULT(right_with_its_heap, small)},
 };
 KB_PLUGIN(variants)

@@ -248,6 +248,33 @@ KERNEL(thread_local_scratch) {
     return multiply_through(scratch, problem);
 }
 
+static _Thread_local float *own_scratch;
+
+static int new_own_scratch(const void *problem, void **state) {
+    (void)problem;
+    *state = own_scratch = malloc(16 * sizeof *own_scratch);
+    return own_scratch ? KB_OK : KB_NO_MEMORY;
+}
+
+static void free_own_scratch(void *state) {
+    if (state != own_scratch) {
+        abort();
+    }
+    free(state);
+}
+
+KERNEL(thread_local_from_prepare) {
+    return multiply_through(own_scratch, problem);
+}
+
+KERNEL(large_stack) {
+    float scratch[1 << 20];
+    for (size_t i = sizeof scratch / sizeof *scratch; i > 0; i -= 256) {
+        ((volatile float *)scratch)[i - 1] = 0;
+    }
+    return multiply_through(scratch, problem);
+}
+
 /* Two bugs with one symptom, of which the one on special values shows in every case. */
 KERNEL(two_bugs) {
     const kb_gemm *p = problem;
@@ -295,6 +322,8 @@ static const kb_variant variants[] = {
     {NAMED("declared_static_scratch", static_scratch, plain), .not_reentrant = true},
     {FAULT(locked_scratch, plain)},
     {FAULT(thread_local_scratch, plain)},
+    {FAULT(thread_local_from_prepare, plain), .prepare = new_own_scratch, .release = free_own_scratch},
+    {NAMED("x.large_stack", large_stack, plain)},
     {NAMED("x.two_bugs", two_bugs, small)},
     {NAMED("x.tf32", tf32_inputs, model_sums)},
     {NAMED("x.drops_last_term", drops_last_term, model_sums)},

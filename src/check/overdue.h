@@ -1,0 +1,11 @@
+/* Tells a hang on a very long case from a right kernel whose large tiles make it slow on so thin a one. */
+#ifndef KB_CHECK_OVERDUE_H
+#define KB_CHECK_OVERDUE_H
+
+#include "check/trial.h"
+
+/* Times the variant on a shorter case. If many times what that predicts is affordable, the entry gets the
+ * verdict of a second try with that long. Otherwise it stays skipped. This overwrites the trial's stage. */
+void kb_retry_overdue(const kb_trial *trial, kb_entry *entry);
+
+#endif
