@@ -252,7 +252,7 @@ KERNEL(adds_f64_after_workspace) {
 
 KERNEL(adds_after_kept_workspace) {
     static void *kept;
-    kept = kept ? kept : malloc(WORKSPACE_BYTES);
+    kept = kept ? kept : calloc(1, WORKSPACE_BYTES);
     return adds_after_workspace(problem, kept);
 }
 
