@@ -57,7 +57,7 @@ def test_a_report_and_its_comparison_name_no_folder(kbench, files, command):
     good, wrong = report["results"]
     assert good["name"] == "/tmp_node/MatMul" and (kbench.directory / good["dump"]["c"]).exists()
     assert "libc.so.6" in [library["path"] for library in report["libraries"]]
-    assert kbench("list", good["case"]).stdout.strip() == good["case"]
+    assert kbench.json("check", good["case"], "--variant", "scalar")["results"][0]["case"] == good["case"]
     assert_reproduces(kbench, wrong["failure"])
     path = shutil.copy(kbench.directory / "out.json", files)
     assert_private(kbench, kbench("compare", path, path, *FILES, code=1).stdout)
@@ -71,6 +71,43 @@ def test_a_gate_names_no_folder(kbench, files):
     assert "the very same plugin" in done.stdout
     failure = stored(kbench)["comparisons"][0]["failure"]
     assert subprocess.run(failure["repro"], shell=True, cwd=kbench.directory).returncode == 1
+
+
+def test_a_case_is_the_same_from_any_folder_and_home(kbench, files):
+    spec = files / "absolute.json"
+    spec.write_text(json.dumps([{"family": "gemm", "m": 4, "n": [5, 7], "k": 6,
+                                 "inputs": {"a": str(files / "a.npy")}}]))
+    out = kbench.directory
+    for index, place in (1, {}), (2, {"cwd": files, "env": {"HOME": "/"}}):
+        kbench("check", spec, "--variant", "scalar", "--shard", f"{index}/2",
+               "-o", out / f"shard{index}.json", **place)
+        kbench("run", spec, "--variant", "scalar", *BRIEF, "--label", index, "-o", out / f"{index}.json",
+               **place)
+    assert len(kbench.json("report", "shard1.json", "shard2.json", "--exit-code")["results"]) == 2
+    kbench("report", "1.json", "2.json", "--machines")
+
+    # Reports used to hold whole ids, and no keys.
+    whole = json.loads((out / "1.json").read_text())
+    ids = kbench("list", spec).stdout.split()
+    for result, case in zip(whole["results"], ids):
+        assert result["case"] != case and result.pop("case_key")
+        result["case"] = case
+    (out / "whole.json").write_text(json.dumps(whole))
+    for old in "1.json", "whole.json":
+        changes = kbench.json("compare", old, "2.json", "--threshold", 1e6, code=None)["comparisons"]
+        assert len(changes) == 2 and not {change["verdict"] for change in changes} & {"missing", "added"}
+
+    # An accept entry holds in any folder too, whether it is the suggested one or has the whole id.
+    fewer = json.loads((out / "2.json").read_text())
+    fewer["results"].pop()
+    (out / "fewer.json").write_text(json.dumps(fewer))
+    compare = "compare", out / "1.json", out / "fewer.json", "--threshold", 1e6
+    [suggested] = re.findall('"case": *"([^"]*)".*"missing"', kbench(*compare, code=1).stdout)
+    for case in suggested, ids[1]:
+        (out / "accept.json").write_text(json.dumps([{"case": case, "missing": True, "reason": "gone"}]))
+        changes = kbench.json(*compare, "--accept", out / "accept.json", cwd=files, code=None)["comparisons"]
+        [missing] = [change for change in changes if change["verdict"] == "missing"]
+        assert missing["accepted"]
 
 
 def test_a_file_that_is_far_away_keeps_its_path_only_where_a_command_needs_it(kbench):

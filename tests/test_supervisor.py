@@ -104,17 +104,17 @@ def outputs(kbench):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_replaces_no_file(kbench, start, capfd, number):
-    old = {"out.json": "baseline", "out.csv": "table", "out.partial.json": "another's"}
+    old = {"out.json": "baseline", "out.csv": "table", "out.json.partial": "another's"}
     for name, text in old.items():
         (kbench.directory / name).write_text(text)
     process = start(*AROUND, *habits("scalar", "hang"), "-o", "out.csv", "-o", "out.md")
     process.send_signal(number)
-    assert_partial_report(kbench, process, number, "out.partial-2.json")
+    assert_partial_report(kbench, process, number, "out.json.partial-2")
     files = outputs(kbench)
     assert files.items() > old.items()
     if number == signal.SIGINT:
-        assert files.keys() - old.keys() == {"out.partial-2.json", "out.partial.csv", "out.md"}
-        assert "out.json is kept as it was, and the result is in out.partial-2.json" in capfd.readouterr().err
+        assert files.keys() - old.keys() == {"out.json.partial-2", "out.csv.partial", "out.md"}
+        assert "out.json is kept as it was, and the result is in out.json.partial-2" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -125,10 +125,21 @@ def test_a_stopped_gate_replaces_no_file(kbench, start, number):
     process.send_signal(number)
     process.wait(60)
     files = outputs(kbench)
-    assert files.keys() == {"out.json", "out.partial.json"} and files["out.json"] == "baseline"
-    assert json.loads(files["out.partial.json"])["complete"] is False
-    rows = kbench("report", "out.partial.json", "--format", "csv").stdout.splitlines()[1:]
+    assert files.keys() == {"out.json", "out.json.partial"} and files["out.json"] == "baseline"
+    assert json.loads(files["out.json.partial"])["complete"] is False
+    rows = kbench("report", "out.json.partial", "--format", "csv").stdout.splitlines()[1:]
     assert rows and all(TINY in row for row in rows)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_green_junit_and_nothing_for_a_later_join(kbench, start, number):
+    kbench("check", TINY, "-o", "out.json", "-o", "out.xml")
+    process = start(*AROUND, *habits("scalar", "hang"), "--shard", "1/1", "-o", "out.xml")
+    process.send_signal(number)
+    assert_partial_report(kbench, process, number, "out.json.partial")
+    assert "stopped early" in outputs(kbench)["out.xml"]
+    kbench("check", TINY, "--shard", "1/1", "-o", "out.json")
+    kbench("report", *kbench.directory.glob("out*.json"), "--exit-code")
 
 
 def test_a_run_that_ends_leaves_only_its_outputs(kbench):
@@ -146,7 +157,15 @@ def test_a_run_of_nothing_replaces_no_file(kbench, args, code):
     (kbench.directory / "out.json").write_text("baseline")
     assert "nothing ran, so out.json is kept" in kbench(*args, "-o", "out.json", code=code).stderr
     assert outputs(kbench)["out.json"] == "baseline" and len(outputs(kbench)) == 2
-    kbench("report", "out.partial.json")
+    kbench("report", "out.json.partial")
+
+
+def test_a_run_whose_library_ran_nothing_replaces_no_file(kbench):
+    (kbench.directory / "out.json").write_text("baseline")
+    done = kbench("check", "gelu:n=8", "--lib", "example", "-o", "out.json", code=2)
+    assert "so out.json is kept" in done.stderr and outputs(kbench)["out.json"] == "baseline"
+    results = json.loads(outputs(kbench)["out.json.partial"])["results"]
+    assert "pass" in {result["status"] for result in results}
 
 
 def test_an_empty_shard_replaces_its_file(kbench):

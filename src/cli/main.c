@@ -1,14 +1,17 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/inputs.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "family/guard.h"
 #include "machine/host.h"
+#include "report/output.h"
 #include "spec/words.h"
 
 static const struct {
@@ -89,6 +92,27 @@ static void occupy_closed_streams(void) {
     close(fd);
 }
 
+/* The command may have failed before it came to -o, so this reads the arguments again, and knows no other
+ * option. */
+static void write_error(int argc, char **argv, const kb_error *error) {
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'F'}, {0}};
+    const char *format = NULL;
+    kb_strings outputs = {0};
+    optind = 0;
+    for (int option = 0; (option = getopt_long(argc, argv, "-:o:", known, NULL)) != -1;) {
+        if (option == 'o') {
+            kb_strings_add(&outputs, optarg);
+        } else if (option == 'F') {
+            format = optarg;
+        } else if (option == 1) {
+            kb_inputs_add(optarg);
+        }
+    }
+    kb_outputs_write_error(error, format, &outputs);
+    kb_strings_free(&outputs);
+}
+
 int main(int argc, char **argv) {
     occupy_closed_streams();
     if (argc < 2) {
@@ -108,6 +132,10 @@ int main(int argc, char **argv) {
     }
     if (*error.message) {
         kb_note("%s", error.message);
+    }
+    if (exit != KB_EXIT_OK) {
+        error.exit = exit;
+        write_error(argc - 1, argv + 1, &error);
     }
     /* The plugin's destructors, or a lock that it holds, must not get in the way now. */
     if (kb_guard_has_escaped()) {

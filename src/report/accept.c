@@ -69,9 +69,20 @@ static bool matches(const char *glob, const char *text) {
     return text && (strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0);
 }
 
+/* A report may have shortened the id. The key stands for it in any folder, and so does the whole id. */
+static bool names_case(const char *glob, const kb_change *change) {
+    const char *key = change->case_key.text;
+    char *shown = kb_id_shortened(change->case_id);
+    const bool named = matches(glob, change->case_id) || matches(glob, shown) ||
+                       matches(glob, change->name) || strcmp(glob, key) == 0 ||
+                       strcmp(kb_id_key_of(glob).text, key) == 0;
+    free(shown);
+    return named;
+}
+
 static bool names(const kb_accept_entry *entry, const kb_change *change) {
-    return (matches(entry->case_glob, change->case_id) || matches(entry->case_glob, change->name)) &&
-           matches(entry->variant_glob, change->variant) && entry->of_prepare == change->of_prepare;
+    return names_case(entry->case_glob, change) && matches(entry->variant_glob, change->variant) &&
+           entry->of_prepare == change->of_prepare;
 }
 
 static bool may_be_slower(const kb_change *change) {
@@ -145,7 +156,8 @@ char *kb_accept_suggestion(const kb_change *change, const kb_comparison *compari
     kb_text line;
     kb_json_writer json = {.out = kb_text_open(&line)};
     kb_put_open(&json, NULL, '{');
-    put_glob(&json, "case", change->case_id);
+    const bool shortened = kb_id_is_shortened(change->case_id, &change->case_key);
+    put_glob(&json, "case", shortened ? change->case_key.text : change->case_id);
     put_glob(&json, "variant", change->variant);
     kb_put_text(&json, "phase", kb_change_phase(change));
     if (missing) {

@@ -13,7 +13,7 @@ typedef struct result_pair {
 } result_pair;
 
 static kb_key key_of(const kb_result *result) {
-    return KB_KEY(result->case_id, result->variant);
+    return KB_KEY(result->case_key.text, result->variant);
 }
 
 static kb_groups index_results(const kb_report *report) {
@@ -69,11 +69,11 @@ static result_pair *pair_results(const kb_report *old_report, const kb_report *n
 static bool share_a_case(const kb_report *first, const kb_report *second) {
     kb_groups cases = {0};
     for (size_t i = 0; i < first->result_count; i++) {
-        kb_groups_add(&cases, KB_KEY(first->results[i].case_id), &first->results[i]);
+        kb_groups_add(&cases, KB_KEY(first->results[i].case_key.text), &first->results[i]);
     }
     bool shared = false;
     for (size_t i = 0; i < second->result_count && !shared; i++) {
-        shared = kb_groups_find(&cases, KB_KEY(second->results[i].case_id)) != NULL;
+        shared = kb_groups_find(&cases, KB_KEY(second->results[i].case_key.text)) != NULL;
     }
     kb_groups_free(&cases);
     return shared;
@@ -151,6 +151,7 @@ static void judge_prepare(result_pair pair, const kb_change *call, kb_rule rule,
                          comparison->drift_percent / 100, rule);
     if (decision.ratio.middle > 1 + rule.threshold) {
         kb_change change = kb_change_new(call->case_id, call->name, call->variant, decision.verdict);
+        change.case_key = call->case_key;
         change.of_prepare = true;
         change.old_ns = change.old_prepare_ns = call->old_prepare_ns;
         change.new_ns = change.new_prepare_ns = call->new_prepare_ns;
@@ -189,6 +190,7 @@ static void add_changes(const result_pair *pairs, size_t count, kb_comparison *c
     for (size_t i = 0; i < count; i++) {
         const kb_result *result = pairs[i].latest;
         kb_change change = kb_change_new(result->case_id, result->name, result->variant, KB_VERDICT_UNSURE);
+        change.case_key = result->case_key;
         if (judge(pairs[i], comparison->drift_percent / 100, rule, &change)) {
             KB_APPEND(comparison->changes, comparison->change_count, change);
             judge_prepare(pairs[i], &change, rule, comparison);

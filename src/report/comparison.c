@@ -15,6 +15,7 @@ kb_comparison kb_comparison_empty(double threshold_percent, bool strict) {
 kb_change kb_change_new(const char *case_id, const char *name, const char *variant, kb_verdict verdict) {
     return (kb_change){
         .case_id = kb_copy(case_id),
+        .case_key = kb_id_key_of(case_id),
         .name = kb_copy(name),
         .variant = kb_copy(variant),
         .verdict = verdict,

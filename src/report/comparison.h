@@ -9,6 +9,7 @@
 /* One variant on one case, old against new. */
 typedef struct kb_change {
     char *case_id;
+    kb_id_key case_key;
     char *name;        /* or NULL */
     size_t case_index; /* stored only for shards, which are joined by it */
     char *variant;

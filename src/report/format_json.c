@@ -91,9 +91,14 @@ static void put_speed(kb_json_writer *json, const kb_result *result) {
     }
 }
 
+static void put_case(kb_json_writer *json, const char *id, const kb_id_key *key) {
+    kb_put_text(json, "case", id);
+    kb_put_text(json, "case_key", id && kb_id_is_shortened(id, key) ? key->text : NULL);
+}
+
 static void put_result(kb_json_writer *json, const kb_result *result) {
     kb_put_open(json, NULL, '{');
-    kb_put_text(json, "case", result->case_id);
+    put_case(json, result->case_id, &result->case_key);
     kb_put_text(json, "name", result->name);
     kb_put_text(json, "spec", result->spec);
     kb_put_text(json, "family", result->family);
@@ -147,7 +152,7 @@ static void put_report(kb_json_writer *json, const kb_report *report) {
 
 static void put_change(kb_json_writer *json, const kb_change *change, bool sharded) {
     kb_put_open(json, NULL, '{');
-    kb_put_text(json, "case", change->case_id);
+    put_case(json, change->case_id, &change->case_key);
     kb_put_text(json, "name", change->name);
     kb_put_number(json, "case_index", sharded ? (double)change->case_index : NAN);
     kb_put_text(json, "variant", change->variant);

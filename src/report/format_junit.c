@@ -257,7 +257,7 @@ static void write_comparison(FILE *out, const kb_comparison *comparison, test_na
 
 void kb_write_junit(FILE *out, const kb_documents *documents) {
     test_names names = {0};
-    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
+    fputs(KB_JUNIT_START, out);
     for (size_t i = 0; i < documents->comparison_count; i++) {
         write_comparison(out, &documents->comparisons[i], &names);
     }

@@ -40,7 +40,7 @@ static bool can_take(const kb_machine_column *column, const kb_report *report) {
     bool fits = agree(label_of, first, report) && agree(cpu_of, first, report) &&
                 agree(worker_of, first, report) && agree(commit_of, first, report);
     for (size_t i = 0; fits && i < report->result_count; i++) {
-        fits = !kb_groups_find(&column->cases, KB_KEY(report->results[i].case_id));
+        fits = !kb_groups_find(&column->cases, KB_KEY(report->results[i].case_key.text));
     }
     return fits;
 }
@@ -57,7 +57,7 @@ static void add_report(kb_machine_columns *columns, const kb_report *report) {
     column->complete &= report->complete;
     KB_APPEND(column->reports.members, column->reports.count, report);
     for (size_t i = 0; i < report->result_count; i++) {
-        kb_groups_add(&column->cases, KB_KEY(report->results[i].case_id), &report->results[i]);
+        kb_groups_add(&column->cases, KB_KEY(report->results[i].case_key.text), &report->results[i]);
     }
 }
 

@@ -163,8 +163,8 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
     return true;
 }
 
-static bool write_file(const kb_documents *documents, const char *path, kb_error *error) {
-    const output_format *format = format_of_path(path, error);
+static bool write_file(const kb_documents *documents, const output_format *format, const char *path,
+                       kb_error *error) {
     kb_replacement file;
     if (!format || !kb_replace_begin(&file, path, error)) {
         return false;
@@ -185,6 +185,14 @@ static bool print(const kb_documents *documents, const char *name, kb_error *err
     return true;
 }
 
+/* JUnit is never a baseline, and an old file would show a run that went wrong as green. So it is always
+ * replaced. */
+static bool is_junit(const char *path) {
+    kb_error ignored;
+    const output_format *format = format_of_path(path, &ignored);
+    return format && format->write == kb_write_junit;
+}
+
 static const double CHECKPOINT_SECONDS = 2;
 static const double CHECKPOINT_SHARE = 0.01; /* of the run's time, at most */
 
@@ -193,17 +201,18 @@ static struct {
     double begun, next;
 } checkpoint;
 
-/* NAME.partial.EXT, numbered where that would replace a file other than this run's checkpoint. */
+/* NAME.EXT.partial, which a glob for the outputs misses. It is numbered where it would replace a file other
+ * than this run's checkpoint. */
 static char *partial_path(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     const int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
-    char *partial = kb_format("%.*s.partial%s", stem, path, extension);
+    char *partial = kb_format("%.*s%s.partial", stem, path, extension);
     struct stat file;
     for (int number = 2;
          lstat(partial, &file) == 0 && !(checkpoint.path && strcmp(partial, checkpoint.path) == 0);
          number++) {
         free(partial);
-        partial = kb_format("%.*s.partial-%d%s", stem, path, number, extension);
+        partial = kb_format("%.*s%s.partial-%d", stem, path, extension, number);
     }
     return partial;
 }
@@ -233,7 +242,12 @@ void kb_checkpoint_save(const kb_documents *so_far, const kb_strings *paths) {
     char *path = checkpoint.path || !neighbour ? kb_copy(checkpoint.path) : partial_path(neighbour, ".json");
     /* If the cause lasts, writing the outputs reports it. */
     kb_error ignored;
-    if (path && write_file(so_far, path, &ignored) && !checkpoint.path) {
+    for (size_t i = 0; i < paths->count; i++) {
+        if (is_junit(paths->items[i]) && kb_replace_makes_file(paths->items[i])) {
+            write_file(so_far, format_named("junit", &ignored), paths->items[i], &ignored);
+        }
+    }
+    if (path && write_file(so_far, format_named("json", &ignored), path, &ignored) && !checkpoint.path) {
         checkpoint.path = kb_copy(path);
     }
     free(path);
@@ -249,11 +263,11 @@ static void forget_checkpoint(void) {
 static bool write_output(const kb_documents *documents, const char *path, const char *shortfall,
                          kb_strings *notes, kb_error *error) {
     const output_format *format = format_of_path(path, error);
-    if (!format || !shortfall || !kb_replace_loses_content(path)) {
-        return write_file(documents, path, error);
+    if (!format || !shortfall || is_junit(path) || !kb_replace_loses_content(path)) {
+        return write_file(documents, format, path, error);
     }
     char *partial = partial_path(path, format->extension);
-    const bool written = write_file(documents, partial, error);
+    const bool written = write_file(documents, format, partial, error);
     if (written) {
         KB_APPEND(
             notes->items, notes->count,
@@ -266,10 +280,13 @@ static bool write_output(const kb_documents *documents, const char *path, const 
     return written;
 }
 
+static bool wrote_outputs;
+
 /* `shortfall` says why the documents mustn't replace a file, or is NULL. */
 static bool write_all(const kb_documents *documents, const char *shortfall, const char *format,
                       const kb_strings *paths, kb_error *error) {
     survive_size_limit();
+    wrote_outputs = true;
     kb_strings notes = {0};
     bool written = true;
     for (size_t i = 0; i <= paths->count; i++) {
@@ -307,12 +324,54 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
     return write_all(documents, NULL, format, paths, error);
 }
 
+/* The command may have ended before it knew all its inputs. None of those starts as kbench's JUnit does. */
+static bool holds_something_else(const char *path) {
+    if (!kb_replace_loses_content(path)) {
+        return false;
+    }
+    char start[sizeof KB_JUNIT_START] = "";
+    FILE *file = fopen(path, "rbe");
+    const bool junit =
+        file && fread(start, sizeof start - 1, 1, file) == 1 && strcmp(start, KB_JUNIT_START) == 0;
+    if (file) {
+        fclose(file);
+    }
+    return !junit;
+}
+
+void kb_outputs_write_error(const kb_error *error, const char *format, const kb_strings *paths) {
+    if (wrote_outputs) {
+        return;
+    }
+    kb_error cause = *error, ignored;
+    const bool usage = error->exit == KB_EXIT_USAGE;
+    const kb_report report = {.complete = usage,
+                              .usage_error = usage ? cause.message : NULL,
+                              .stop_reason = !usage && *cause.message ? cause.message : NULL};
+    const kb_documents documents = {.reports = &report, .report_count = 1};
+    const output_format *junit = format_named("junit", &ignored);
+    survive_size_limit();
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        if (is_junit(path) && !kb_is_input(path) && !holds_something_else(path)) {
+            write_file(&documents, junit, path, &ignored);
+        }
+    }
+    if (format_named(format, &ignored) == junit) {
+        print(&documents, format, &ignored);
+    }
+}
+
 /* One shard of several may rightly have nothing to run. */
-static const char *shortfall_of(bool complete, size_t verdicts, size_t errors, const cJSON *shard) {
+static const char *shortfall_of(bool complete, size_t verdicts, size_t errors, const cJSON *shard,
+                                bool misused) {
     if (!complete) {
         return "the run was stopped";
     }
-    return verdicts == 0 && (errors || !kb_shard_is_partial(shard)) ? "nothing ran" : NULL;
+    if (verdicts == 0 && (errors || !kb_shard_is_partial(shard))) {
+        return "nothing ran";
+    }
+    return misused ? "not all that was asked for ran" : NULL;
 }
 
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error) {
@@ -320,7 +379,7 @@ bool kb_outputs_write(const kb_report *report, const char *format, const kb_stri
     const kb_tally tally = kb_tally_report(report);
     const char *shortfall =
         shortfall_of(report->complete, tally.statuses[KB_STATUS_PASS] + tally.statuses[KB_STATUS_FAIL],
-                     tally.statuses[KB_STATUS_ERROR], report->shard);
+                     tally.statuses[KB_STATUS_ERROR], report->shard, report->usage_error != NULL);
     return write_all(&documents, shortfall, format, paths, error);
 }
 
@@ -365,7 +424,7 @@ kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, con
         *error->message = '\0';
     }
     const char *shortfall = shortfall_of(comparison->complete, comparison->change_count,
-                                         comparison->errors.count, comparison->shard);
+                                         comparison->errors.count, comparison->shard, code == KB_EXIT_USAGE);
     if (!write_all(&documents, shortfall, format, paths, error)) {
         error->exit = code = kb_exit_worst(code, error->exit);
     }

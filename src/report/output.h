@@ -23,7 +23,7 @@ bool kb_outputs_try_dump(const char *folder, kb_error *error);
 bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
 
 /* Replaces each file atomically, then prints the report. A file that fails doesn't stop the others. A run
- * that was stopped, or ran nothing, replaces no file: that output goes to NAME.partial.EXT, with a note. */
+ * that was stopped, ran nothing or exits 2 replaces only JUnit: another output goes to NAME.EXT.partial. */
 bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error);
 /* For stored documents, which replace the files whatever they hold. */
 bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
@@ -33,7 +33,10 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
 kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
                         kb_error *error);
 
-/* A checkpoint is what a killed run leaves: the finished cases, as NAME.partial.json beside an output. After
+/* For a command that failed. If it ended before it wrote its outputs, those that are JUnit get the error. */
+void kb_outputs_write_error(const kb_error *error, const char *format, const kb_strings *paths);
+
+/* A checkpoint is what a killed run leaves: the finished cases, as NAME.json.partial beside an output. After
  * each case, one thread at a time asks whether one is due, and if so saves an incomplete report or
  * comparison. Writing the outputs removes it. */
 bool kb_checkpoint_due(const kb_strings *paths);

@@ -75,7 +75,14 @@ static void hide_trees(redaction *self, cJSON **const *trees) {
     }
 }
 
+static void shorten_id(redaction *self, char **id) {
+    if (*id && strchr(*id, '/')) {
+        *id = own(self, kb_id_shortened(*id));
+    }
+}
+
 static void hide_in_failure(redaction *self, kb_failure *failure) {
+    shorten_id(self, &failure->shrunk);
     hide(self, &failure->message);
     hide(self, &failure->signature);
 }
@@ -88,6 +95,8 @@ static void hide_in_report(redaction *self, kb_report *report) {
     report->results = copy_array(self, report->results, report->result_count, sizeof *report->results);
     for (size_t i = 0; i < report->result_count; i++) {
         kb_result *result = &report->results[i];
+        result->case_key = kb_id_key_of(result->case_id);
+        shorten_id(self, &result->case_id);
         hide(self, &result->library);
         hide(self, &result->reason);
         hide_list(self, &result->warnings);
@@ -108,6 +117,7 @@ static void hide_in_comparison(redaction *self, kb_comparison *comparison) {
     comparison->changes =
         copy_array(self, comparison->changes, comparison->change_count, sizeof *comparison->changes);
     for (size_t i = 0; i < comparison->change_count; i++) {
+        shorten_id(self, &comparison->changes[i].case_id);
         hide(self, &comparison->changes[i].note);
         hide_in_failure(self, &comparison->changes[i].failure);
     }

@@ -1,5 +1,5 @@
-/* Reports are made to be posted, so their paths are rewritten on the way out, as base/paths.h does it. Ids
- * and commands are short from the start, and users' names stay as they are. */
+/* Reports are made to be posted, so their paths are rewritten on the way out, as base/paths.h does it.
+ * Commands are short from the start, and users' names stay as they are. */
 #ifndef KB_REPORT_REDACT_H
 #define KB_REPORT_REDACT_H
 

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "measure/stats.h"
+#include "spec/id.h"
 
 typedef enum kb_status {
     KB_STATUS_PASS,
@@ -81,7 +82,8 @@ typedef struct kb_limit {
 
 typedef struct kb_result {
     char *case_id;
-    char *name, *spec; /* or NULL */
+    kb_id_key case_key; /* set when the result is written or read */
+    char *name, *spec;  /* or NULL */
     char *family;
     cJSON *params;
     double count;

@@ -133,9 +133,21 @@ static void read_speed(kb_json_reader *reader, const cJSON *object, kb_result *r
     free(cpus);
 }
 
+/* An id that has no key beside it is whole. */
+static kb_id_key take_case_key(kb_json_reader *reader, const cJSON *object, const char *id) {
+    kb_id_key key = kb_id_key_of(id);
+    char *stored = kb_take_text(reader, object, "case_key");
+    if (stored) {
+        snprintf(key.text, sizeof key.text, "%s", stored);
+    }
+    free(stored);
+    return key;
+}
+
 static void add_result(kb_json_reader *reader, cJSON *object, kb_report *report) {
     kb_result result = kb_result_empty();
     result.case_id = required_text(reader, object, "case");
+    result.case_key = take_case_key(reader, object, result.case_id);
     result.name = kb_take_text(reader, object, "name");
     result.spec = kb_take_text(reader, object, "spec");
     result.family = kb_take_text(reader, object, "family");
@@ -166,6 +178,7 @@ static void add_result(kb_json_reader *reader, cJSON *object, kb_report *report)
 static void add_change(kb_json_reader *reader, const cJSON *object, kb_comparison *comparison) {
     kb_change change = {0};
     change.case_id = required_text(reader, object, "case");
+    change.case_key = take_case_key(reader, object, change.case_id);
     change.name = kb_take_text(reader, object, "name");
     change.case_index = kb_take_count(reader, object, "case_index", 0);
     change.variant = required_text(reader, object, "variant");

@@ -13,6 +13,7 @@
 #include "run/devices.h"
 #include "run/imports.h"
 #include "run/sides.h"
+#include "spec/id.h"
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
@@ -205,7 +206,9 @@ char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char 
     kb_text text;
     FILE *out = kb_text_open(&text);
     print_paths(out, "", program_invocation_name);
-    print_word(out, timed ? " run " : " check ", case_id);
+    char *shown = kb_id_shortened(case_id);
+    print_word(out, timed ? " run " : " check ", shown);
+    free(shown);
     print_family_libraries(out, plan, provider);
     print_paths(out, " --lib ", provider->library ? provider->argument : NULL);
     print_word(out, " --variant ", offer->name);

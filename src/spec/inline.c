@@ -1,12 +1,15 @@
 /* The inline form of a case, FAMILY:KEY=VALUE,..., in both directions. Paths and names use %XX escapes. */
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/paths.h"
 #include "family/calls.h"
 #include "spec/draft.h"
 #include "spec/field.h"
+#include "spec/id.h"
 #include "spec/words.h"
 #include "tensor/layout.h"
 
@@ -55,14 +58,44 @@ static bool is_default(const kb_field *field, const kb_value *values, kb_value v
            (field->type == KB_FIELD_REAL ? fallback.real == value.real : fallback.whole == value.whole);
 }
 
-/* Ids are posted, so an absolute path is shortened. Below the working folder, it is as if typed there. */
-static void print_path(FILE *out, const char *path) {
-    char *shown = *path == '/' ? kb_paths_shortened(path) : kb_copy(path);
-    const bool at_home = *path == '/' && *shown == '~';
-    const bool below = *path == '/' && strncmp(shown, "./", 2) == 0 && shown[2] != '~';
+/* Below the working folder, it is as if typed there. */
+static void print_shortened(FILE *out, const char *absolute) {
+    char *shown = kb_paths_shortened(absolute);
+    const bool at_home = *shown == '~', below = strncmp(shown, "./", 2) == 0 && shown[2] != '~';
     fputs(at_home ? "~" : "", out);
     print_escaped(out, shown + (below ? 2 : at_home));
     free(shown);
+}
+
+char *kb_id_shortened(const char *id) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    char *settings = kb_copy(id);
+    for (char *rest = settings; rest;) {
+        char *setting = strsep(&rest, ","), *equals = strchr(setting, '=');
+        char *path = equals && equals[1] == '/' ? kb_copy(equals + 1) : NULL;
+        kb_error ignored;
+        if (path && unescape(path, &ignored)) {
+            fprintf(out, "%.*s=", (int)(equals - setting), setting);
+            print_shortened(out, path);
+        } else {
+            fputs(setting, out);
+        }
+        fputs(rest ? "," : "", out);
+        free(path);
+    }
+    free(settings);
+    return kb_text_close(&text);
+}
+
+kb_id_key kb_id_key_of(const char *id) {
+    kb_id_key key;
+    snprintf(key.text, sizeof key.text, "%016" PRIx64, kb_hash(KB_HASH_START, id, strlen(id)));
+    return key;
+}
+
+bool kb_id_is_shortened(const char *id, const kb_id_key *key) {
+    return *key->text && strcmp(key->text, kb_id_key_of(id).text) != 0;
 }
 
 static void print_files(FILE *out, const kb_case *problem, const char *key, char *const *paths) {
@@ -72,7 +105,7 @@ static void print_files(FILE *out, const kb_case *problem, const char *key, char
         if (paths[i]) {
             fprintf(out, ",%s.%s=", key,
                     paths == problem->expect ? kb_tensor_as_result(&tensors[i]).name : tensors[i].name);
-            print_path(out, paths[i]);
+            print_escaped(out, paths[i]);
         }
     }
 }

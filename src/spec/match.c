@@ -3,13 +3,16 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "spec/id.h"
+
 static bool matches(const kb_case *problem, const kb_strings *globs) {
-    char *id = kb_case_id(problem);
+    char *id = kb_case_id(problem), *shown = kb_id_shortened(id);
     bool found = false;
     for (size_t i = 0; i < globs->count && !found; i++) {
-        found = fnmatch(globs->items[i], id, 0) == 0 ||
+        found = fnmatch(globs->items[i], id, 0) == 0 || fnmatch(globs->items[i], shown, 0) == 0 ||
                 (problem->name && fnmatch(globs->items[i], problem->name, 0) == 0);
     }
+    free(shown);
     free(id);
     return found;
 }
