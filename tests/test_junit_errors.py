@@ -21,10 +21,10 @@ def errors(text):
     (("report", "shard-1.json"), "shard-1.json")])
 def test_an_error_replaces_a_green_file(kbench, args, cause):
     kbench("check", TINY, "--variant", "scalar", "-o", "j.xml")
-    done = kbench(*args, "-o", "j.xml", "--output=new.xml", "--format", "junit", code=2)
+    kbench(*args, "-o", "j.xml", "--output=new.xml", code=2)
     assert {path.name for path in kbench.directory.iterdir()} == {"j.xml", "new.xml"}
-    for text in done.stdout, *(path.read_text() for path in kbench.directory.iterdir()):
-        [message] = errors(text)
+    for path in kbench.directory.iterdir():
+        [message] = errors(path.read_text())
         assert cause in message
 
 

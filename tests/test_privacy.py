@@ -79,10 +79,10 @@ def test_a_case_is_the_same_from_any_folder_and_home(kbench, files):
                                  "inputs": {"a": str(files / "a.npy")}}]))
     out = kbench.directory
     for index, place in (1, {}), (2, {"cwd": files, "env": {"HOME": "/"}}):
-        kbench("check", spec, "--variant", "scalar", "--shard", f"{index}/2",
+        kbench("check", spec, "--lib", files / "mine.so", "--variant", "good", "--shard", f"{index}/2",
                "-o", out / f"shard{index}.json", **place)
         kbench("run", spec, "--variant", "scalar", *BRIEF, "--label", index, "-o", out / f"{index}.json",
-               **place)
+               "--worker", kbench.path, **place)
     assert len(kbench.json("report", "shard1.json", "shard2.json", "--exit-code")["results"]) == 2
     kbench("report", "1.json", "2.json", "--machines")
 
@@ -94,7 +94,9 @@ def test_a_case_is_the_same_from_any_folder_and_home(kbench, files):
         result["case"] = case
     (out / "whole.json").write_text(json.dumps(whole))
     for old in "1.json", "whole.json":
-        changes = kbench.json("compare", old, "2.json", "--threshold", 1e6, code=None)["comparisons"]
+        comparison = kbench.json("compare", old, "2.json", "--threshold", 1e6, code=None)
+        assert not any("worker" in warning for warning in comparison["warnings"])
+        changes = comparison["comparisons"]
         assert len(changes) == 2 and not {change["verdict"] for change in changes} & {"missing", "added"}
 
     # An accept entry holds in any folder too, whether it is the suggested one or has the whole id.

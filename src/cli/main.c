@@ -95,21 +95,17 @@ static void occupy_closed_streams(void) {
 /* The command may have failed before it came to -o, so this reads the arguments again, and knows no other
  * option. */
 static void write_error(int argc, char **argv, const kb_error *error) {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'F'}, {0}};
-    const char *format = NULL;
+    static const struct option known[] = {{"output", required_argument, NULL, 'o'}, {0}};
     kb_strings outputs = {0};
     optind = 0;
     for (int option = 0; (option = getopt_long(argc, argv, "-:o:", known, NULL)) != -1;) {
         if (option == 'o') {
             kb_strings_add(&outputs, optarg);
-        } else if (option == 'F') {
-            format = optarg;
         } else if (option == 1) {
             kb_inputs_add(optarg);
         }
     }
-    kb_outputs_write_error(error, format, &outputs);
+    kb_outputs_write_error(error, &outputs);
     kb_strings_free(&outputs);
 }
 

@@ -7,6 +7,7 @@
 #include "report/coverage.h"
 #include "report/json_writer.h"
 #include "report/piece.h"
+#include "report/redact.h"
 #include "report/tally.h"
 
 static cJSON *describe(kb_compared_side side) {
@@ -49,8 +50,10 @@ static void compare_members(kb_comparison *comparison, const char *what, const c
     }
     for (size_t i = 0; i < keys.count; i++) {
         const char *key = keys.items[i]->key.parts[0];
-        say_if_different(changes_meaning(key) ? &comparison->warnings : &comparison->notes, what, key,
-                         kb_json_get(old_object, key), kb_json_get(new_object, key));
+        if (!kb_given_alike(old_object, new_object, key)) {
+            say_if_different(changes_meaning(key) ? &comparison->warnings : &comparison->notes, what, key,
+                             kb_json_get(old_object, key), kb_json_get(new_object, key));
+        }
     }
     kb_groups_free(&keys);
 }

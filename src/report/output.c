@@ -339,7 +339,7 @@ static bool holds_something_else(const char *path) {
     return !junit;
 }
 
-void kb_outputs_write_error(const kb_error *error, const char *format, const kb_strings *paths) {
+void kb_outputs_write_error(const kb_error *error, const kb_strings *paths) {
     if (wrote_outputs) {
         return;
     }
@@ -356,9 +356,6 @@ void kb_outputs_write_error(const kb_error *error, const char *format, const kb_
         if (is_junit(path) && !kb_is_input(path) && !holds_something_else(path)) {
             write_file(&documents, junit, path, &ignored);
         }
-    }
-    if (format_named(format, &ignored) == junit) {
-        print(&documents, format, &ignored);
     }
 }
 

@@ -34,7 +34,7 @@ kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, con
                         kb_error *error);
 
 /* For a command that failed. If it ended before it wrote its outputs, those that are JUnit get the error. */
-void kb_outputs_write_error(const kb_error *error, const char *format, const kb_strings *paths);
+void kb_outputs_write_error(const kb_error *error, const kb_strings *paths);
 
 /* A checkpoint is what a killed run leaves: the finished cases, as NAME.json.partial beside an output. After
  * each case, one thread at a time asks whether one is due, and if so saves an incomplete report or

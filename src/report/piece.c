@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "report/json_writer.h"
+#include "report/redact.h"
 
 /* Virtual machines often give one brand string to several generations. */
 const char *const kb_machine_traits[] = {"cpu", "isas", "all_threads", "l2_bytes", "l3_bytes", NULL};
@@ -63,7 +64,7 @@ static void compare_objects(char **found, const cJSON *first, const cJSON *secon
     for (int side = 0; side < 2; side++) {
         const cJSON *object = side ? second : first, *item = NULL;
         cJSON_ArrayForEach (item, object) {
-            if (item->string && !may_differ(item->string)) {
+            if (item->string && !may_differ(item->string) && !kb_given_alike(first, second, item->string)) {
                 compare_key(found, item->string, first, second);
             }
         }

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/paths.h"
 #include "report/groups.h"
+#include "report/json_writer.h"
 
 /* What the copy owns. It borrows the rest from the documents. */
 typedef struct redaction {
@@ -75,6 +77,40 @@ static void hide_trees(redaction *self, cJSON **const *trees) {
     }
 }
 
+/* What is stored beside a rewritten option, or else the hash of the option itself. */
+static kb_id_key option_key(const cJSON *options, const char *name) {
+    const cJSON *value = kb_json_get(options, name);
+    char *line = value ? kb_json_line(value) : NULL;
+    kb_id_key key = kb_id_key_of(line ? line : "");
+    const char *stored = kb_json_string(kb_json_get(options, "keys"), name, NULL);
+    if (stored) {
+        snprintf(key.text, sizeof key.text, "%s", stored);
+    }
+    free(line);
+    return key;
+}
+
+bool kb_given_alike(const cJSON *first, const cJSON *second, const char *name) {
+    return strcmp(name, "keys") == 0 ||
+           strcmp(option_key(first, name).text, option_key(second, name).text) == 0;
+}
+
+static void hide_options(redaction *self, cJSON **options) {
+    const cJSON *given = *options, *option = NULL;
+    kb_redact_tree(copy_tree(self, options));
+    cJSON *keys = kb_must(cJSON_CreateObject());
+    cJSON_ArrayForEach (option, given) {
+        if (!kb_given_alike(given, *options, option->string)) {
+            kb_json_add_text(keys, option->string, option_key(given, option->string).text);
+        }
+    }
+    if (keys->child) {
+        cJSON_AddItemToObject(*options, "keys", keys);
+    } else {
+        cJSON_Delete(keys);
+    }
+}
+
 static void shorten_id(redaction *self, char **id) {
     if (*id && strchr(*id, '/')) {
         *id = own(self, kb_id_shortened(*id));
@@ -90,8 +126,9 @@ static void hide_in_failure(redaction *self, kb_failure *failure) {
 static void hide_in_report(redaction *self, kb_report *report) {
     hide(self, &report->stop_reason);
     hide(self, &report->usage_error);
-    hide_trees(self, (cJSON * *[]){&report->machine, &report->build, &report->options, &report->libraries,
-                                   &report->shard, NULL});
+    hide_options(self, &report->options);
+    hide_trees(self,
+               (cJSON * *[]){&report->machine, &report->build, &report->libraries, &report->shard, NULL});
     report->results = copy_array(self, report->results, report->result_count, sizeof *report->results);
     for (size_t i = 0; i < report->result_count; i++) {
         kb_result *result = &report->results[i];
@@ -109,8 +146,9 @@ static void hide_in_report(redaction *self, kb_report *report) {
 static void hide_in_comparison(redaction *self, kb_comparison *comparison) {
     hide(self, &comparison->stop_reason);
     hide(self, &comparison->usage_error);
-    hide_trees(self, (cJSON * *[]){&comparison->machine, &comparison->build, &comparison->options,
-                                   &comparison->old_side, &comparison->new_side, &comparison->shard, NULL});
+    hide_options(self, &comparison->options);
+    hide_trees(self, (cJSON * *[]){&comparison->machine, &comparison->build, &comparison->old_side,
+                                   &comparison->new_side, &comparison->shard, NULL});
     hide_list(self, &comparison->errors);
     hide_list(self, &comparison->warnings);
     hide_list(self, &comparison->notes);

@@ -9,7 +9,11 @@
  * paths mean nothing here. */
 void kb_write_redacted(void (*write)(FILE *, const kb_documents *), FILE *out, const kb_documents *documents);
 
-/* The same for the strings and keys of a tree, in place. */
+/* Whether two reports' options had the same `name` before its paths were rewritten, which depends on the
+ * working folder and home. Their "keys", the hashes that tell this, count as alike. */
+bool kb_given_alike(const cJSON *first, const cJSON *second, const char *name);
+
+/* Hides the paths in the strings and keys of a tree, in place. */
 void kb_redact_tree(cJSON *tree);
 
 #endif
