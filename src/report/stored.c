@@ -137,7 +137,7 @@ static void read_speed(kb_json_reader *reader, const cJSON *object, kb_result *r
 static kb_id_key take_case_key(kb_json_reader *reader, const cJSON *object, const char *id) {
     kb_id_key key = kb_id_key_of(id);
     char *stored = kb_take_text(reader, object, "case_key");
-    if (stored) {
+    if (stored && strspn(stored, "0123456789abcdef") == sizeof key.text - 1) {
         snprintf(key.text, sizeof key.text, "%s", stored);
     }
     free(stored);
