@@ -51,7 +51,7 @@ typedef struct estimate {
 /* The sides lead by turns, and whichever starts first may get slower pages every time. So odd and even pairs
  * are averaged apart. None is left out: one that is far off may be the only one that met a rare stall. */
 static estimate mean_of(const double *values, size_t count) {
-    const double counts[2] = {(double)(count - count / 2), floor((double)count / 2)};
+    const double counts[2] = {ceil((double)count / 2), floor((double)count / 2)};
     double means[2] = {0}, squares = 0;
     for (size_t i = 0; i < count; i++) {
         means[i % 2] += values[i] / counts[i % 2];
