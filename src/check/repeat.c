@@ -103,6 +103,11 @@ static void stage_variables(kb_trial *trial, void *const *dense) {
     trial->inputs_staged = dense == trial->data.inputs;
 }
 
+/* The built-in variants have had the sweep's series. */
+static double patience_with(const kb_entry *entry) {
+    return entry->offer->provider->library ? 1 : 0.1;
+}
+
 /* The variants share them. */
 static double thorough_seconds(const kb_trial *trial) {
     size_t standing = 0;
@@ -128,8 +133,9 @@ static cJSON *series_request(const kb_checker *self, const kb_entry *entry, bool
         kb_json_add_whole(request, "calls", series_length(trial));
         /* The series on other values is the one that shows a replay, so it gets the most. */
         cJSON_AddNumberToObject(request, "seconds",
-                                trial->thorough ? thorough_seconds(trial) * (judged ? 0.1 : 0.8)
-                                                : SERIES_SECONDS);
+                                trial->thorough
+                                    ? thorough_seconds(trial) * patience_with(entry) * (judged ? 0.1 : 0.8)
+                                    : SERIES_SECONDS);
     }
     return request;
 }
@@ -204,7 +210,9 @@ static void call_overlapped(kb_checker *self, kb_entry *entry, const kb_stage *s
         cJSON *request = kb_call_request(self, entry);
         kb_json_add_whole(request, "beside", beside);
         kb_json_add_whole(request, "calls", trial->thorough ? MANY_OVERLAPS : FEW_OVERLAPS);
-        cJSON_AddNumberToObject(request, "seconds", THOROUGH_SECONDS * (trial->thorough ? 0.2 : 0.02));
+        cJSON_AddNumberToObject(request, "seconds",
+                                THOROUGH_SECONDS *
+                                    fmax(0.02, trial->thorough ? 0.2 * patience_with(entry) : 0));
         kb_call_and_judge(self, entry, request);
     }
     if (beside >= 0 && entry->slot >= 0) {
