@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from conftest import BUILD
 from families import build
 from faults import SEEDS, library
 
@@ -20,6 +21,7 @@ WRONG = {
 }
 
 
+@pytest.mark.skipif(BUILD.name == "sanitize", reason="the other sweeps take these cases through the harness")
 @pytest.mark.parametrize("family", WRONG)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_sweep_finds_the_end_of_each_axis(kbench, family, seed):

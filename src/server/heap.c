@@ -18,6 +18,19 @@
 #endif
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define UNDERLYING(name) __asm__("__interceptor_" name)
+
+/* LeakSanitizer spares the loader's blocks by their direct caller, which is now this file. */
+__attribute__((used, visibility("default"))) const char *
+leak_exceptions(void) __asm__("__lsan_default_suppressions");
+__attribute__((used, visibility("default"))) const char *leak_options(void) __asm__("__lsan_default_options");
+
+const char *leak_exceptions(void) {
+    return "leak:ld-linux";
+}
+
+__attribute__((no_sanitize("address"))) const char *leak_options(void) {
+    return "print_suppressions=0";
+}
 #else
 #define UNDERLYING(name) __asm__("__libc_" name)
 #endif
