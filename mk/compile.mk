@@ -4,7 +4,8 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prot
 # Fixed alignment keeps an unrelated edit from moving a kernel's time.
 ALIGNMENT := -falign-functions=64 -falign-loops=32
 KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
-KB_LDLIBS := -lcjson $(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
+# glibc loads libgcc_s only when an OpenMP thread ends, and aborts if it is missing.
+KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson $(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
 
 COMPILE = $(CC) $(KB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -fopenmp $(CFLAGS) -Wl,--build-id $(LDFLAGS)

@@ -40,6 +40,10 @@ static void *serve(void *unused) {
     return unused;
 }
 
+static void do_nothing(void *unused) {
+    (void)unused;
+}
+
 bool kb_second_thread_start(kb_error *error) {
     sem_init(&given, 0, 0);
     sem_init(&done, 0, 0);
@@ -53,8 +57,12 @@ bool kb_second_thread_start(kb_error *error) {
     pthread_attr_setguardsize(&attributes, STACK_GUARD);
     const int failure = pthread_create(&thread, &attributes, serve, NULL);
     pthread_attr_destroy(&attributes);
-    return !failure ||
-           KB_FAIL(error, KB_EXIT_MACHINE, "the worker can't start a thread: %s", strerror(failure));
+    if (failure) {
+        return KB_FAIL(error, KB_EXIT_MACHINE, "the worker can't start a thread: %s", strerror(failure));
+    }
+    /* Starting may take a lock, which a call that is stopped midway could hold. */
+    kb_second_thread_give(do_nothing, NULL);
+    return kb_second_thread_wait(NULL);
 }
 
 void kb_second_thread_end(void) {
