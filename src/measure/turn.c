@@ -89,9 +89,9 @@ bool kb_take_turn(kb_bench *bench, kb_entry *entry, kb_turn turn, kb_samples *sa
             (double)kb_evict_bytes(&trial->pool->host) / 2e7 + (entry->offer->device ? KB_DRIVER_SECONDS : 0);
     }
     cJSON *answer = kb_trial_ask(trial, entry, request_for(bench, entry, turn), timeout);
-    const double ns = kb_json_number(answer, "ns", 0);
-    *result = (kb_turn_result){ns / (double)(turn.laps * turn.calls_per_lap), kb_json_flag(answer, "spoilt"),
-                               kb_json_whole(answer, "threads", 0)};
+    const double ns = kb_json_number(answer, "ns", 0), calls = (double)(turn.laps * turn.calls_per_lap);
+    *result = (kb_turn_result){ns / calls, kb_json_number(answer, "least_ns", 0) / calls,
+                               kb_json_flag(answer, "spoilt"), kb_json_whole(answer, "threads", 0)};
     if (!answer && is_pardoned(bench, entry)) {
         return false;
     }

@@ -21,7 +21,7 @@ typedef struct kb_turn {
 
 /* What came of a turn. */
 typedef struct kb_turn_result {
-    double call_ns;
+    double call_ns, least_call_ns;
     bool spoilt;     /* its last call seems to have left some of the outputs alone */
     int64_t threads; /* that the worker has */
 } kb_turn_result;

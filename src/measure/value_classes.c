@@ -96,7 +96,7 @@ static bool time_least(kb_contender *self, kb_bench *bench, double enough_ns, do
         if (!kb_take_turn(bench, self->entry, turn, NULL, &result)) {
             return false;
         }
-        *least_ns = fmin(*least_ns, result.call_ns);
+        *least_ns = fmin(*least_ns, result.least_call_ns);
     }
     return true;
 }

@@ -56,11 +56,14 @@ static int prepare(const void *problem, void **state) {
     return status;
 }
 
-/* The median leaves out batches that another program, or the harness, came into. */
+/* The median keeps out batches that another program, or the harness, came into. */
 static void end_batch(slowed *self, int64_t now) {
-    self->recent_ns[self->batches++ % RECENT] = (double)(now - self->batch_start) / (double)self->batch;
-    double *sorted = kb_sorted(self->recent_ns, RECENT);
-    self->call_ns = sorted[RECENT / 2];
+    const double latest_ns = (double)(now - self->batch_start) / (double)self->batch;
+    self->recent_ns[self->batches++ % RECENT] = latest_ns;
+    const size_t count = self->batches < RECENT ? self->batches : RECENT;
+    double *sorted = kb_sorted(self->recent_ns, count);
+    const double median_ns = sorted[(count - 1) / 2];
+    self->call_ns = self->batch == 1 && latest_ns < 2 * median_ns ? latest_ns : median_ns;
     self->batch = (int64_t)fmax(1, fmin(BATCH_NS / fmax(self->call_ns, 1), 2 * (double)self->batch));
     free(sorted);
 }
