@@ -104,8 +104,9 @@ loaded() {
             record "times, $run, $load" run ci gemm:m=512,n=1024,k=1024,name=large --time 0.1
         done
     done
+    # By name, each bursty run comes before its quiet one.
     jq -rs "$figures"' [range(0; length; 2) as $i | [.[$i, $i + 1].results] | transpose[] | select(.[0].time)
-            | {name: "\(.[0].variant) on \(.[0].name)", change: ((.[1].time.mean_ns / .[0].time.mean_ns - 1) * 100)}]
+            | {name: "\(.[0].variant) on \(.[0].name)", change: ((.[0].time.mean_ns / .[1].time.mean_ns - 1) * 100)}]
         | "Under load, \(map(select(.change | fabs <= 10)) | length) of \(length) times are within 10% of the quiet run before."
           + " The median change is \(map(.change) | median | tenths)%, and the largest "
           + (max_by(.change | fabs) | "\(.change | tenths)% (\(.name)).")' "$out/times, "*.json >>"$out/steadiness"
