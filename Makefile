@@ -32,7 +32,7 @@ include mk/isa.mk mk/compile.mk
 include $(wildcard kernels/*/family.mk)
 template_isas = $(filter $(BUILT_ISAS),$(ISAS_$(1)))
 
-SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.[cS] kernels/*.c kernels/*/*.c kernels/plugins/cblas/*.c))
+SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.[cS] kernels/*.c kernels/*/*.c plugins/cblas/*.c))
 OBJECTS = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES) $(GENERATED_SOURCES))) $(EXTRA_OBJECTS) \
 	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),$(BUILD)/obj/$(file:.c=).$(isa).o))
 

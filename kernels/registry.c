@@ -20,22 +20,22 @@ static const struct {
     {&kb_conv2d_family, &kb_conv2d_kernels},
 };
 
-static kb_guest *guests;
+static kb_plugin_family *plugin_families;
 
-void kb_family_add(kb_guest *guest) {
-    kb_guest **end = &guests;
+void kb_family_add(kb_plugin_family *plugin_family) {
+    kb_plugin_family **end = &plugin_families;
     while (*end) {
         end = &(*end)->next;
     }
-    *end = guest;
+    *end = plugin_family;
 }
 
-const kb_guest *kb_guest_of(const kb_family *family) {
-    const kb_guest *guest = guests;
-    while (guest && &guest->family != family) {
-        guest = guest->next;
+const kb_plugin_family *kb_plugin_family_of(const kb_family *family) {
+    const kb_plugin_family *plugin_family = plugin_families;
+    while (plugin_family && &plugin_family->family != family) {
+        plugin_family = plugin_family->next;
     }
-    return guest;
+    return plugin_family;
 }
 
 const kb_family *kb_family_of_field(const kb_field *field) {
@@ -54,7 +54,8 @@ int kb_builtin_count(void) {
 
 int kb_family_count(void) {
     int count = kb_builtin_count();
-    for (const kb_guest *guest = guests; guest; guest = guest->next) {
+    for (const kb_plugin_family *plugin_family = plugin_families; plugin_family;
+         plugin_family = plugin_family->next) {
         count++;
     }
     return count;
@@ -64,11 +65,11 @@ const kb_family *kb_family_at(int index) {
     if (index < kb_builtin_count()) {
         return builtins[index].family;
     }
-    const kb_guest *guest = guests;
+    const kb_plugin_family *plugin_family = plugin_families;
     for (int i = kb_builtin_count(); i < index; i++) {
-        guest = guest->next;
+        plugin_family = plugin_family->next;
     }
-    return &guest->family;
+    return &plugin_family->family;
 }
 
 const kb_family *kb_family_find(const char *name) {

@@ -5,19 +5,19 @@
 #include "kbench/family.h"
 
 /* A plugin's family, as this build lays it out. */
-typedef struct kb_guest {
+typedef struct kb_plugin_family {
     kb_family family;
     kb_field fields[KB_MAX_FIELDS];
     kb_family_list sizes; /* as the plugin lists them */
     const char *library;  /* what dlopen was given */
     const char *argument; /* how the user named it; NULL in a worker */
-    struct kb_guest *next;
-} kb_guest;
+    struct kb_plugin_family *next;
+} kb_plugin_family;
 
 /* Keeps it for good. No other thread may be using the registry. */
-void kb_family_add(kb_guest *guest);
+void kb_family_add(kb_plugin_family *plugin_family);
 /* NULL for a built-in family. */
-const kb_guest *kb_guest_of(const kb_family *family);
+const kb_plugin_family *kb_plugin_family_of(const kb_family *family);
 /* NULL if no family's table has it. */
 const kb_family *kb_family_of_field(const kb_field *field);
 

@@ -3,7 +3,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prot
 	$(if $(filter 1,$(WERROR)),-Werror)
 # Fixed alignment keeps an unrelated edit from moving a kernel's time.
 ALIGNMENT := -falign-functions=64 -falign-loops=32
-KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
+KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels -iquote . $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
 # glibc loads libgcc_s only when an OpenMP thread ends, and aborts if it is missing.
 KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson $(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
 

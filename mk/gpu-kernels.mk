@@ -7,12 +7,12 @@ NVCC ?= nvcc
 # Machine code for each of these, which also runs on later minor versions; and PTX of the last, for newer GPUs.
 CUDA_ARCHS ?= 75 80 90
 
-GPU_PLANNERS := $(wildcard kernels/plugins/gpu/plan_*.c)
-GPU_OPENCL_PROGRAMS := kernels/plugins/gpu/programs.c $(BUILD)/gen/kb_gpu_device_code.c
-GPU_CUDA_FUNCTIONS := $(BUILD)/obj/kernels/plugins/gpu/functions.o
-GPU_KERNEL_HEADERS := kernels/kbench.h $(wildcard kernels/plugins/gpu/*.h kernels/plugins/gpu/device/*.h)
+GPU_PLANNERS := $(wildcard plugins/gpu/plan_*.c)
+GPU_OPENCL_PROGRAMS := plugins/gpu/programs.c $(BUILD)/gen/kb_gpu_device_code.c
+GPU_CUDA_FUNCTIONS := $(BUILD)/obj/plugins/gpu/functions.o
+GPU_KERNEL_HEADERS := kernels/kbench.h $(wildcard plugins/gpu/*.h plugins/gpu/device/*.h)
 
-DEVICE := kernels/plugins/gpu/device
+DEVICE := plugins/gpu/device
 
 $(BUILD)/gen/device_code.cl: $(wildcard $(DEVICE)/*.h)
 	$(call show,GEN)for file in dialect_opencl.h $$(sed -n 's/^#include "\(.*\)"/\1/p' $(DEVICE)/all.h); do \
@@ -30,7 +30,7 @@ $(BUILD)/stamps/nvcc: FORCE
 	$(call stamp,$(shell $(NVCC) --version 2>/dev/null | tail -n 1) $(CUDA_COMPILE))
 
 # What ptxas says of each kernel's registers and memory goes to functions.log.
-$(GPU_CUDA_FUNCTIONS): kernels/plugins/gpu/functions.cu kernels/plugins/gpu/kernels.h $(wildcard $(DEVICE)/*.h) \
+$(GPU_CUDA_FUNCTIONS): plugins/gpu/functions.cu plugins/gpu/kernels.h $(wildcard $(DEVICE)/*.h) \
 		$(BUILD)/stamps/nvcc
 	$(call show,NVCC)$(CUDA_COMPILE) -Xptxas -v -c -o $@ $< 2>$(@:.o=.log); status=$$?; \
 		grep -v -e '^ptxas info' -e 'bytes stack frame' $(@:.o=.log) >&2; exit $$status

@@ -3,12 +3,12 @@
 
 plugins: $(addprefix $(BUILD)/plugins/,opencl.so cuda.so cublas.so)
 
-GPU_HOST := $(filter-out %/variants.c,$(wildcard kernels/plugins/gpu/host/*.c)) $(GPU_KERNEL_HEADERS) \
-	$(wildcard kernels/plugins/gpu/host/*.h) $(TOOLCHAIN)
-GPU_VARIANTS := kernels/plugins/gpu/host/variants.c $(GPU_PLANNERS)
-OPENCL_RUNTIME := $(wildcard kernels/plugins/opencl/*)
-CUDA_SESSION := kernels/plugins/cuda/session.h
-CUDA_RUNTIME := kernels/plugins/cuda/runtime.c $(CUDA_SESSION)
+GPU_HOST := $(filter-out %/variants.c,$(wildcard plugins/gpu/host/*.c)) $(GPU_KERNEL_HEADERS) \
+	$(wildcard plugins/gpu/host/*.h) $(TOOLCHAIN)
+GPU_VARIANTS := plugins/gpu/host/variants.c $(GPU_PLANNERS)
+OPENCL_RUNTIME := $(wildcard plugins/opencl/*)
+CUDA_SESSION := plugins/cuda/session.h
+CUDA_RUNTIME := plugins/cuda/runtime.c $(CUDA_SESSION)
 GPU_LINK = $(call show,CC)$(SHARED) -fvisibility=hidden -Wl,--no-undefined -o $@ $(filter %.c,$^)
 
 # $(call left_out,WHY) is the recipe of a plugin that can't be built here.
@@ -16,7 +16,7 @@ left_out = @rm -f $@; echo "The $(basename $(@F)) plugin is left out: $(1)"
 # $(call can_link,HEADER,FLAGS) is not empty if that header and those libraries are there.
 can_link = $(shell $(SHARED) -o /dev/null -include $(1) -x c /dev/null $(2) 2>/dev/null && echo yes)
 
-HAS_OPENCL = $(call can_link,kernels/plugins/opencl/session.h,-lOpenCL)
+HAS_OPENCL = $(call can_link,plugins/opencl/session.h,-lOpenCL)
 
 $(BUILD)/plugins/opencl.so: $(GPU_HOST) $(GPU_VARIANTS) $(OPENCL_RUNTIME) $(GPU_OPENCL_PROGRAMS)
 	$(if $(HAS_OPENCL),$(GPU_LINK) -lOpenCL,\
@@ -38,7 +38,7 @@ NO_NVCC := found no CUDA toolkit of release 11.5 or later (put nvcc on the PATH 
 BAD_NVCC := $(NVCC) can't compile an empty file (try NVCCFLAGS='-ccbin g++-VERSION' or other CUDA_ARCHS)
 
 # Without a working nvcc the kernels must not be made at all, so only a second make is told of them.
-$(BUILD)/plugins/cuda.so: $(GPU_HOST) $(GPU_VARIANTS) $(CUDA_RUNTIME) $(wildcard kernels/plugins/gpu/*.cu) \
+$(BUILD)/plugins/cuda.so: $(GPU_HOST) $(GPU_VARIANTS) $(CUDA_RUNTIME) $(wildcard plugins/gpu/*.cu) \
 		$(BUILD)/stamps/nvcc $(if $(WITH_NVCC),$(GPU_CUDA_FUNCTIONS))
 ifdef WITH_NVCC
 	$(GPU_LINK) $(GPU_CUDA_FUNCTIONS) $(CUDART) -lstdc++
@@ -48,7 +48,7 @@ else
 endif
 
 # It has the cuda plugin's kernels too, for the probes of the GPU's limits.
-$(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) kernels/plugins/cuda/cublas.c $(BUILD)/plugins/cuda.so
+$(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) plugins/cuda/cublas.c $(BUILD)/plugins/cuda.so
 	$(if $(and $(shell ls $(@D)/cuda.so 2>/dev/null),$(call can_link,cublas_v2.h,$(CUBLAS))),\
 		$(GPU_LINK) $(GPU_CUDA_FUNCTIONS) $(CUBLAS) -lstdc++,$(call left_out,it needs the cuda plugin and cuBLAS))
 
@@ -71,12 +71,12 @@ $(DEVICE_TESTS)/opencl_shim.so: tests/devices/opencl_shim.c tests/devices/inject
 	$(if $(HAS_OPENCL),$(call show,CC)$(SHARED) -o $@ $< -ldl,@rm -f $@)
 
 $(DEVICE_TESTS)/mock_cuda.so: tests/devices/planted.c
-$(DEVICE_TESTS)/mock_cublas.so: kernels/plugins/cuda/cublas.c tests/devices/mock_cublas.c
+$(DEVICE_TESTS)/mock_cublas.so: plugins/cuda/cublas.c tests/devices/mock_cublas.c
 $(DEVICE_TESTS)/mock_cuda.so $(DEVICE_TESTS)/mock_cublas.so: tests/devices/mock_cuda.c $(GPU_HOST) $(CUDA_RUNTIME) \
 		$(wildcard tests/devices/*.h) $(BUILD)/stamps/nvcc
 	$(if $(HAS_CUDA_HEADERS),$(GPU_LINK) $(CUDA_INCLUDES),@rm -f $@)
 
 # The linter can read these only where there is a toolkit.
-CUDA_TIDY := $(addprefix tidy/,$(wildcard kernels/plugins/cuda/*.c tests/devices/mock_*.c))
+CUDA_TIDY := $(addprefix tidy/,$(wildcard plugins/cuda/*.c tests/devices/mock_*.c))
 $(CUDA_TIDY): tidy/%: %
 	$(if $(HAS_CUDA_HEADERS),$(TIDY) $(CUDA_INCLUDES))

@@ -1,13 +1,16 @@
 # `make lint` runs every linter, and goes on after one that fails. `make format` rewrites the C files.
-.PHONY: lint format lint-format lint-tidy lint-tidy-aarch64 lint-shell lint-python
+.PHONY: lint format lint-layers lint-format lint-tidy lint-tidy-aarch64 lint-shell lint-python
 
-C_FILES = $(sort $(shell find src kernels tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cu'))
+C_FILES = $(sort $(shell find src kernels plugins tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cu'))
 
 lint:
-	@$(MAKE) --keep-going --output-sync lint-format lint-shell lint-python lint-html lint-tidy lint-tidy-aarch64
+	@$(MAKE) --keep-going --output-sync lint-layers lint-format lint-shell lint-python lint-html lint-tidy lint-tidy-aarch64
 
 format:
 	@clang-format -i $(C_FILES)
+
+lint-layers:
+	@scripts/lint-layers.sh
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

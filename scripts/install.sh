@@ -119,7 +119,7 @@ install_all() {
     put_files "$DATADIR/kbench/configs" configs/*.json
     put_files "$DOCDIR" README.md CHANGELOG.md
     put_files "$DOCDIR/docs" docs/*.{md,png,svg}
-    put_files "$DOCDIR/examples" kernels/plugins/{example,rmsnorm}/*.c
+    put_files "$DOCDIR/examples" plugins/{example,rmsnorm}/*.c
     LC_ALL=C sort --unique --output="$manifest" "$manifest"
     echo "Installed $DESTDIR$BINDIR/kbench, with the plugins: ${plugin_names:-none (\`make plugins\` builds them)}"
 }

@@ -3,7 +3,7 @@ import subprocess
 
 from conftest import ROOT
 
-EXAMPLE = (ROOT / "kernels/plugins/rmsnorm/rmsnorm.c").read_text()
+EXAMPLE = (ROOT / "plugins/rmsnorm/rmsnorm.c").read_text()
 PRELUDE = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
 CASE = "rmsnorm:rows=3,cols=11"
 # Places in the example, after which a test adds code.

@@ -16,7 +16,7 @@ pytestmark = not_sanitized
 
 @needs_plugin
 def test_no_kernel_spills_or_needs_a_stack():
-    log = (BUILD / "obj/kernels/plugins/gpu/functions.log").read_text()
+    log = (BUILD / "obj/plugins/gpu/functions.log").read_text()
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
     assert len(frames) >= log.count("Compiling entry function") > 0
     assert {(stores, loads) for _, stores, loads in frames} == {("0", "0")}

@@ -113,7 +113,7 @@ SIMULATED = {
 
 
 def test_every_kernel_is_simulated():
-    listed = (ROOT / "kernels/plugins/gpu/device/list.h").read_text()
+    listed = (ROOT / "plugins/gpu/device/list.h").read_text()
     assert set().union(*(kernels for _, kernels in SIMULATED.values())) == set(
         re.findall(r"X\((?:BINARY|TILE|UNTILED)_KERNEL, (\w+)", listed))
 

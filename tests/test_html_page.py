@@ -255,7 +255,7 @@ def test_without_scripts_the_text_shows(page):
 
 
 def test_the_browser_knows_every_declaration_of_the_style(page):
-    style = "".join(path.read_text() for path in (ROOT / "src/report/html").glob("*.css"))
+    style = "".join(path.read_text() for path in (ROOT / "web").glob("*.css"))
     declarations = re.findall(r"([\w-]+): ([^;{}]+?)(?: !important)?;", re.sub(r"/\*.*?\*/", "", style))
     page.show(report([]))
     assert len(declarations) > 100

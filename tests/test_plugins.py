@@ -11,7 +11,7 @@ from conftest import BUILD, ROOT
 from harness import cblas
 
 CASE = "gemm:m=3,n=5,k=2"
-EXAMPLE = (ROOT / "kernels/plugins/example/example.c").read_text()
+EXAMPLE = (ROOT / "plugins/example/example.c").read_text()
 # The example's `run` and `supports`, without its list of variants.
 FUNCTIONS = EXAMPLE[:EXAMPLE.index("static const kb_variant")]
 HEADER = (ROOT / "kernels/kbench.h").read_text()

@@ -59,8 +59,8 @@ static bool is_unset(const double *number) {
 }
 
 static bool inputs_are_finite(const kb_dataset *data) {
-    for (int i = 0; i < data->stage->count; i++) {
-        const kb_tensor *tensor = &data->stage->tensors[i];
+    for (int i = 0; i < data->placement->count; i++) {
+        const kb_tensor *tensor = &data->placement->tensors[i];
         const kb_dtype type = tensor->type == KB_C64    ? KB_F32
                               : tensor->type == KB_C128 ? KB_F64
                                                         : tensor->type;
@@ -116,8 +116,8 @@ static void audit_bounded(const kb_dataset *data, const kb_tensor *tensor, const
 }
 
 static void solve_marked(const kb_dataset *data, const kb_reference_job *job, int exact_mark) {
-    for (int i = 0; i < data->stage->count; i++) {
-        const kb_tensor *tensor = &data->stage->tensors[i];
+    for (int i = 0; i < data->placement->count; i++) {
+        const kb_tensor *tensor = &data->placement->tensors[i];
         const kb_expected *expected = &data->expected[i];
         if (expected->exact) {
             memset(expected->exact, exact_mark, (size_t)kb_tensor_bytes(tensor));
@@ -132,7 +132,7 @@ static void solve_marked(const kb_dataset *data, const kb_reference_job *job, in
 
 /* Any bytes may be an exact output's right value, so an element is unset only if it keeps two marks. */
 static void audit_exact(const kb_dataset *data, const kb_reference_job *job, int index) {
-    const kb_tensor *tensor = &data->stage->tensors[index];
+    const kb_tensor *tensor = &data->placement->tensors[index];
     const size_t size = kb_dtype_size(tensor->type), count = (size_t)kb_tensor_elements(tensor);
     const char *values = data->expected[index].exact;
     bool *suspect = kb_alloc(count + 1, sizeof *suspect), any = false;
@@ -153,7 +153,7 @@ static void audit_exact(const kb_dataset *data, const kb_reference_job *job, int
 
 void kb_audit_reference(const kb_dataset *data, const kb_reference_job *job) {
     solve_marked(data, job, UNSET_EXACT);
-    for (int i = 0, solved = 0; i < data->stage->count && !kb_interrupted(); i++) {
+    for (int i = 0, solved = 0; i < data->placement->count && !kb_interrupted(); i++) {
         if (data->expected[i].exact && kb_dataset_is_ordinary(data)) {
             if (solved++) {
                 solve_marked(data, job, UNSET_EXACT);
@@ -161,9 +161,9 @@ void kb_audit_reference(const kb_dataset *data, const kb_reference_job *job) {
             audit_exact(data, job, i);
         }
     }
-    for (int i = 0; i < data->stage->count && !kb_interrupted(); i++) {
+    for (int i = 0; i < data->placement->count && !kb_interrupted(); i++) {
         if (data->expected[i].value) {
-            audit_bounded(data, &data->stage->tensors[i], &data->expected[i]);
+            audit_bounded(data, &data->placement->tensors[i], &data->expected[i]);
         }
     }
 }

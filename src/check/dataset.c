@@ -14,10 +14,10 @@
 #include "registry.h"
 #include "tensor/npy.h"
 
-double kb_dataset_bytes(const kb_stage *stage) {
+double kb_dataset_bytes(const kb_placement *placement) {
     double bytes = 0;
-    for (int i = 0; i < stage->count; i++) {
-        const kb_tensor *tensor = &stage->tensors[i];
+    for (int i = 0; i < placement->count; i++) {
+        const kb_tensor *tensor = &placement->tensors[i];
         double size = (double)kb_dtype_size(tensor->type);
         double reference = tensor->exact ? size : 2 * sizeof(double);
         /* `repeat` keeps other values for those that may change between calls. */
@@ -30,8 +30,8 @@ double kb_dataset_bytes(const kb_stage *stage) {
 }
 
 static void *allocate(const kb_dataset *data, int64_t count, size_t size, bool *ok) {
-    void *array = data->is_guest ? kb_fenced_alloc((size_t)count, size)
-                                 : reallocarray(NULL, count ? (size_t)count : 1, size);
+    void *array = data->is_plugin_family ? kb_fenced_alloc((size_t)count, size)
+                                         : reallocarray(NULL, count ? (size_t)count : 1, size);
     *ok = *ok && array;
     return array;
 }
@@ -51,14 +51,16 @@ static uint64_t hash_fields(uint64_t hash, const kb_case *problem) {
     return hash;
 }
 
-bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
+bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_placement *placement, uint64_t seed,
                      double seconds, kb_error *error) {
-    *data = (kb_dataset){
-        .problem = problem, .stage = stage, .is_guest = kb_guest_of(problem->family), .seconds = seconds};
+    *data = (kb_dataset){.problem = problem,
+                         .placement = placement,
+                         .is_plugin_family = kb_plugin_family_of(problem->family),
+                         .seconds = seconds};
     data->seed = hash_fields(kb_random_at(seed, 0), problem);
     bool ok = true;
-    for (int i = 0; i < stage->count; i++) {
-        const kb_tensor *tensor = &stage->tensors[i];
+    for (int i = 0; i < placement->count; i++) {
+        const kb_tensor *tensor = &placement->tensors[i];
         const int64_t count = kb_tensor_elements(tensor);
         if (tensor->access & KB_READ) {
             data->inputs[i] = allocate(data, count, kb_dtype_size(tensor->type), &ok);
@@ -77,7 +79,7 @@ bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *s
 }
 
 void kb_dataset_close(kb_dataset *data) {
-    void (*release)(void *) = data->is_guest ? kb_fenced_free : free;
+    void (*release)(void *) = data->is_plugin_family ? kb_fenced_free : free;
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
         release(data->inputs[i]);
         release(data->outputs[i]);
@@ -100,7 +102,7 @@ kb_site kb_dataset_site(const kb_dataset *data, const char *function) {
 
 static bool fill_as_standard(const kb_fill_job *job) {
     kb_dataset *data = job->harness;
-    data->is_standard = kb_fill_standard(data->stage->tensors, data->stage->count, job);
+    data->is_standard = kb_fill_standard(data->placement->tensors, data->placement->count, job);
     return data->is_standard;
 }
 
@@ -120,13 +122,13 @@ bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw) {
         return false;
     }
     const bool filled = fill(data, kind, round, draw, data->inputs);
-    return data->is_guest ? kb_audit_fill(data, round, filled) : filled;
+    return data->is_plugin_family ? kb_audit_fill(data, round, filled) : filled;
 }
 
 void kb_dataset_draw_set(kb_dataset *data, int set) {
     void *rotated[KB_MAX_TENSORS] = {0};
-    for (int i = 0; i < data->stage->count; i++) {
-        rotated[i] = data->stage->tensors[i].timing_sets > 1 ? data->inputs[i] : NULL;
+    for (int i = 0; i < data->placement->count; i++) {
+        rotated[i] = data->placement->tensors[i].timing_sets > 1 ? data->inputs[i] : NULL;
     }
     fill(data, KB_FILL_RANDOM, 0, set, rotated);
 }
@@ -139,7 +141,7 @@ char *kb_dataset_objection(const kb_dataset *data) {
 }
 
 bool kb_dataset_has_given_inputs(const kb_dataset *data) {
-    for (int i = 0; i < data->stage->count; i++) {
+    for (int i = 0; i < data->placement->count; i++) {
         if (data->problem->inputs[i]) {
             return true;
         }
@@ -149,9 +151,9 @@ bool kb_dataset_has_given_inputs(const kb_dataset *data) {
 
 bool kb_dataset_fill_ordinary(kb_dataset *data, kb_error *error) {
     kb_dataset_generate(data, KB_FILL_RANDOM, 0, 0);
-    for (int i = 0; i < data->stage->count; i++) {
+    for (int i = 0; i < data->placement->count; i++) {
         const char *path = data->problem->inputs[i];
-        if (path && !kb_npy_read(path, &data->stage->tensors[i], data->inputs[i], error)) {
+        if (path && !kb_npy_read(path, &data->placement->tensors[i], data->inputs[i], error)) {
             return false;
         }
         data->kind = path ? KB_FILL_GIVEN : data->kind;
@@ -173,7 +175,7 @@ void kb_dataset_solve(kb_dataset *data) {
     const kb_reference_job job = {data->problem->values, (const void *const *)data->inputs, data->expected,
                                   kb_interrupt_flag(), .kind = data->kind};
     const kb_site site = kb_dataset_site(data, "reference");
-    if (data->is_guest) {
+    if (data->is_plugin_family) {
         kb_audit_reference(data, &job);
     } else {
         kb_family_solve(&site, &job);
@@ -184,8 +186,8 @@ int64_t kb_dataset_count_unbounded(const kb_dataset *data, int64_t *total) {
     int64_t unbounded = 0;
     *total = 0;
     /* An interrupted reference is unfinished. */
-    for (int i = 0; i < data->stage->count && !kb_interrupted(); i++) {
-        const int64_t count = data->outputs[i] ? kb_tensor_elements(&data->stage->tensors[i]) : 0;
+    for (int i = 0; i < data->placement->count && !kb_interrupted(); i++) {
+        const int64_t count = data->outputs[i] ? kb_tensor_elements(&data->placement->tensors[i]) : 0;
         for (int64_t at = 0; at < count && data->expected[i].bound; at++) {
             unbounded += isinf(data->expected[i].bound[at]) != 0;
         }
@@ -207,9 +209,9 @@ static uint64_t hash_array(uint64_t hash, const char *bytes, size_t size) {
 
 uint64_t kb_dataset_hash_outputs(const kb_dataset *data) {
     uint64_t hash = KB_HASH_START;
-    for (int i = 0; i < data->stage->count; i++) {
+    for (int i = 0; i < data->placement->count; i++) {
         if (data->outputs[i]) {
-            hash = hash_array(hash, data->outputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
+            hash = hash_array(hash, data->outputs[i], (size_t)kb_tensor_bytes(&data->placement->tensors[i]));
         }
     }
     return hash;

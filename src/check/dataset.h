@@ -4,14 +4,14 @@
 
 #include "family/guard.h"
 #include "spec/case.h"
-#include "tensor/stage.h"
+#include "tensor/placement.h"
 
 typedef struct kb_dataset {
     const kb_case *problem;
-    const kb_stage *stage;
+    const kb_placement *placement;
     uint64_t seed;
-    bool is_guest;  /* the family is a plugin's */
-    double seconds; /* that one of its functions may then take */
+    bool is_plugin_family; /* the family is a plugin's */
+    double seconds;        /* that one of its functions may then take */
     kb_fill kind;
     bool is_standard;                     /* the inputs come from kb_fill_standard */
     void *inputs[KB_MAX_TENSORS];         /* for tensors that are read */
@@ -19,9 +19,9 @@ typedef struct kb_dataset {
     kb_expected expected[KB_MAX_TENSORS]; /* likewise */
 } kb_dataset;
 
-double kb_dataset_bytes(const kb_stage *stage);
+double kb_dataset_bytes(const kb_placement *placement);
 /* Close it in any case. */
-bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_stage *stage, uint64_t seed,
+bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_placement *placement, uint64_t seed,
                      double seconds, kb_error *error);
 void kb_dataset_close(kb_dataset *data);
 

@@ -59,15 +59,15 @@ static char *outside_symptom(const char *verb, const kb_tensor *tensor, side at)
     return kb_format("%s %s %s", verb, at == BEFORE ? "before" : "after", tensor->name);
 }
 
-kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage) {
-    const kb_runs *runs = &stage->windows[tensor].runs;
+kb_finding kb_diagnose_damage(const kb_placement *placement, int tensor, kb_damage damage) {
+    const kb_runs *runs = &placement->windows[tensor].runs;
     const int64_t farthest = damage.first < 0 ? damage.first : damage.last;
     const char *extent = distance_outside(runs, farthest) > 1 ? "up to " : "";
-    char *place = describe_outside(&stage->tensors[tensor], runs, farthest);
-    kb_finding finding = {.kind = KB_FAILURE_OUT_OF_BOUNDS,
-                          .message = kb_format("writes %s%s", extent, place),
-                          .symptom =
-                              outside_symptom("writes", &stage->tensors[tensor], side_of(runs, farthest))};
+    char *place = describe_outside(&placement->tensors[tensor], runs, farthest);
+    kb_finding finding = {
+        .kind = KB_FAILURE_OUT_OF_BOUNDS,
+        .message = kb_format("writes %s%s", extent, place),
+        .symptom = outside_symptom("writes", &placement->tensors[tensor], side_of(runs, farthest))};
     free(place);
     return finding;
 }
@@ -203,16 +203,17 @@ kb_failure_kind kb_diagnose_kind(const cJSON *object, kb_failure_kind fallback) 
     return fallback;
 }
 
-kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function) {
+kb_finding kb_diagnose_reply(const kb_placement *placement, const kb_reply *reply, const char *function) {
     if (reply->outcome == KB_REPLY_FAILED) {
         return kb_diagnose_words(kb_diagnose_kind(reply->body, KB_FAILURE_MISMATCH), reply->reason);
     }
     char *location = code_location(reply->body);
     kb_finding finding = {0};
-    for (int i = 0; i < stage->count; i++) {
+    for (int i = 0; i < placement->count; i++) {
         if (!finding.message &&
-            strcmp(kb_json_string(reply->body, "tensor", ""), stage->tensors[i].name) == 0) {
-            finding = diagnose_access(&stage->tensors[i], &stage->windows[i].runs, reply->body, location);
+            strcmp(kb_json_string(reply->body, "tensor", ""), placement->tensors[i].name) == 0) {
+            finding =
+                diagnose_access(&placement->tensors[i], &placement->windows[i].runs, reply->body, location);
         }
     }
     if (!finding.message) {

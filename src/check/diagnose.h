@@ -2,9 +2,9 @@
 #ifndef KB_CHECK_DIAGNOSE_H
 #define KB_CHECK_DIAGNOSE_H
 
-#include "report/result.h"
-#include "tensor/stage.h"
-#include "worker/process.h"
+#include "model/result.h"
+#include "supervisor/process.h"
+#include "tensor/placement.h"
 
 /* What went wrong, before it is put down to a check. The strings are owned. */
 typedef struct kb_finding {
@@ -16,8 +16,8 @@ typedef struct kb_finding {
 } kb_finding;
 
 /* For FAILED, DIED and TIMED_OUT. `function` is the variant's that was running. */
-kb_finding kb_diagnose_reply(const kb_stage *stage, const kb_reply *reply, const char *function);
-kb_finding kb_diagnose_damage(const kb_stage *stage, int tensor, kb_damage damage);
+kb_finding kb_diagnose_reply(const kb_placement *placement, const kb_reply *reply, const char *function);
+kb_finding kb_diagnose_damage(const kb_placement *placement, int tensor, kb_damage damage);
 /* A variant's own words, whose symptom is what comes before a colon. */
 kb_finding kb_diagnose_words(kb_failure_kind kind, const char *message);
 /* The "kind" that a worker names in `object`, or `fallback`. */

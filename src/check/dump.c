@@ -27,12 +27,12 @@ bool kb_dump_make_folder(const char *path, kb_error *error) {
 }
 
 /* The case's number, and as much of its id as suits a file name. */
-static char *case_folder(const kb_trial *trial) {
-    char *name = kb_format("%zu-%.120s", trial->index + 1, trial->worker_id);
+static char *case_folder(const kb_case_run *case_run) {
+    char *name = kb_format("%zu-%.120s", case_run->index + 1, case_run->worker_id);
     for (char *at = strpbrk(name, ":,/"); at; at = strpbrk(at, ":,/")) {
         *at = '_';
     }
-    char *path = kb_format("%s/%s", trial->settings->dump, name);
+    char *path = kb_format("%s/%s", case_run->settings->dump, name);
     free(name);
     return path;
 }
@@ -61,24 +61,24 @@ static void write_reference(kb_dumper *dumper, const char *folder, kb_tensor res
 }
 
 static void write_case(kb_dumper *dumper, const char *folder) {
-    const kb_dataset *data = &dumper->trial->data;
-    for (int i = 0; i < data->stage->count; i++) {
+    const kb_dataset *data = &dumper->case_run->data;
+    for (int i = 0; i < data->placement->count; i++) {
         if (data->inputs[i]) {
-            write_array(dumper, folder, &data->stage->tensors[i], "", data->inputs[i], NULL);
+            write_array(dumper, folder, &data->placement->tensors[i], "", data->inputs[i], NULL);
         }
         if (data->outputs[i] && data->kind != KB_FILL_INVALID) {
-            write_reference(dumper, folder, kb_tensor_as_result(&data->stage->tensors[i]),
+            write_reference(dumper, folder, kb_tensor_as_result(&data->placement->tensors[i]),
                             &data->expected[i]);
         }
     }
 }
 
-static void write_outputs(kb_dumper *dumper, const char *folder, const kb_entry *entry, cJSON *paths) {
-    const kb_dataset *data = &dumper->trial->data;
-    char *suffix = kb_format(".out.%s", entry->offer->name);
-    for (int i = 0; i < data->stage->count; i++) {
+static void write_outputs(kb_dumper *dumper, const char *folder, const kb_variant_run *run, cJSON *paths) {
+    const kb_dataset *data = &dumper->case_run->data;
+    char *suffix = kb_format(".out.%s", run->variant->name);
+    for (int i = 0; i < data->placement->count; i++) {
         if (data->outputs[i]) {
-            const kb_tensor result = kb_tensor_as_result(&data->stage->tensors[i]);
+            const kb_tensor result = kb_tensor_as_result(&data->placement->tensors[i]);
             write_array(dumper, folder, &result, suffix, data->outputs[i], paths);
         }
     }
@@ -87,29 +87,29 @@ static void write_outputs(kb_dumper *dumper, const char *folder, const kb_entry 
 
 void kb_dump_case(kb_dumper *dumper) {
     /* An interrupted reference is unfinished. */
-    if (dumper->trial->settings->dump && !kb_interrupted()) {
-        char *folder = case_folder(dumper->trial);
+    if (dumper->case_run->settings->dump && !kb_interrupted()) {
+        char *folder = case_folder(dumper->case_run);
         write_case(dumper, folder);
         free(folder);
     }
 }
 
-void kb_dump_outputs(kb_dumper *dumper, kb_entry *entry) {
-    if (dumper->trial->settings->dump) {
-        char *folder = case_folder(dumper->trial);
-        entry->result.dump = cJSON_CreateObject();
-        write_outputs(dumper, folder, entry, entry->result.dump);
+void kb_dump_outputs(kb_dumper *dumper, kb_variant_run *run) {
+    if (dumper->case_run->settings->dump) {
+        char *folder = case_folder(dumper->case_run);
+        run->result.dump = cJSON_CreateObject();
+        write_outputs(dumper, folder, run, run->result.dump);
         free(folder);
     }
 }
 
-void kb_dump_failure(kb_dumper *dumper, const kb_entry *entry, bool has_outputs) {
-    if (dumper->trial->settings->dump) {
-        char *parent = case_folder(dumper->trial),
-             *folder = kb_format("%s/failed-%s", parent, entry->offer->name);
+void kb_dump_failure(kb_dumper *dumper, const kb_variant_run *run, bool has_outputs) {
+    if (dumper->case_run->settings->dump) {
+        char *parent = case_folder(dumper->case_run),
+             *folder = kb_format("%s/failed-%s", parent, run->variant->name);
         write_case(dumper, folder);
         if (has_outputs) {
-            write_outputs(dumper, folder, entry, NULL);
+            write_outputs(dumper, folder, run, NULL);
         }
         free(folder);
         free(parent);

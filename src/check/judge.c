@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "check/footprint.h"
-#include "tensor/stage.h"
+#include "tensor/placement.h"
 
 typedef struct subject {
     kb_dtype type;

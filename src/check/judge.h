@@ -3,7 +3,7 @@
 #define KB_CHECK_JUDGE_H
 
 #include "kbench/family.h"
-#include "report/result.h"
+#include "model/result.h"
 
 typedef struct kb_judgement {
     kb_accuracy accuracy;

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/signals.h"
+#include "check/case_builder.h"
 #include "check/checks.h"
-#include "check/sketch.h"
 #include "spec/shape.h"
 
 enum {
@@ -18,59 +18,59 @@ enum {
 };
 
 static bool shorten(const kb_case *problem, kb_case *shorter) {
-    const kb_sketch sketch = kb_sketch_of(problem);
-    kb_knob longest = {0};
+    const kb_case_builder case_builder = kb_case_builder_of(problem);
+    kb_shrink_target longest = {0};
     int64_t length = 0;
     for (int i = 0; i < problem->family->field_count; i++) {
         const kb_field *field = &problem->family->fields[i];
-        const bool set = sketch.rules[i] == KB_AT_VALUE && field->role != KB_STRIDE;
-        const int64_t axes = set && field->type == KB_FIELD_SHAPE ? sketch.values[i].shape->rank
+        const bool set = case_builder.rules[i] == KB_AT_VALUE && field->role != KB_STRIDE;
+        const int64_t axes = set && field->type == KB_FIELD_SHAPE ? case_builder.values[i].shape->rank
                                                                   : set && field->type == KB_FIELD_INT;
-        for (kb_knob knob = {.field = i, .coupled = true}; knob.axis < axes; knob.axis++) {
-            if (kb_sketch_read(&sketch, knob) > length) {
-                length = kb_sketch_read(&sketch, knob);
-                longest = knob;
+        for (kb_shrink_target target = {.field = i, .coupled = true}; target.axis < axes; target.axis++) {
+            if (kb_case_builder_read(&case_builder, target) > length) {
+                length = kb_case_builder_read(&case_builder, target);
+                longest = target;
             }
         }
     }
     if (length <= SHORTER_BY) {
         return false;
     }
-    const kb_sketch cut = kb_sketch_turned(sketch, longest, length / SHORTER_BY + 1);
-    const bool valid = kb_sketch_finish(&cut, shorter);
+    const kb_case_builder cut = kb_case_builder_with(case_builder, longest, length / SHORTER_BY + 1);
+    const bool valid = kb_case_builder_finish(&cut, shorter);
     shorter->once = true;
     return valid;
 }
 
-static kb_entry *try_case(kb_trial *again, const kb_trial *first, const kb_offer *offer,
-                          const kb_case *problem, double timeout) {
+static kb_variant_run *try_case(kb_case_run *again, const kb_case_run *first, const kb_variant_info *variant,
+                                const kb_case *problem, double timeout) {
     kb_error unused;
-    kb_trial_open(again, first->pool, first->settings, problem, first->index);
+    kb_case_run_open(again, first->pool, first->settings, problem, first->index);
     again->timeout = timeout;
     again->retrying = true;
-    kb_entry *entry = kb_trial_enter(again, offer);
-    kb_check_trial(again, &unused);
-    return entry;
+    kb_variant_run *run = kb_case_run_add(again, variant);
+    kb_check_case(again, &unused);
+    return run;
 }
 
-void kb_retry_overdue(const kb_trial *trial, kb_entry *entry) {
+void kb_retry_overdue(const kb_case_run *case_run, kb_variant_run *run) {
     kb_case shorter;
-    kb_trial again;
-    if (kb_interrupted() || !shorten(trial->problem, &shorter)) {
+    kb_case_run again;
+    if (kb_interrupted() || !shorten(case_run->problem, &shorter)) {
         return;
     }
-    const kb_entry *timed = try_case(&again, trial, entry->offer, &shorter, trial->timeout);
-    const double patience = kb_entry_stands(timed)
+    const kb_variant_run *timed = try_case(&again, case_run, run->variant, &shorter, case_run->timeout);
+    const double patience = kb_run_passes(timed)
                                 ? MARGIN * SHORTER_BY * (timed->prepare_seconds + timed->call_seconds)
                                 : INFINITY;
-    kb_trial_close(&again);
-    if (patience > 2 * trial->timeout + SPARE_SECONDS || kb_interrupted()) {
+    kb_case_run_close(&again);
+    if (patience > 2 * case_run->timeout + SPARE_SECONDS || kb_interrupted()) {
         return;
     }
-    kb_entry *retried = try_case(&again, trial, entry->offer, trial->problem,
-                                 fmax(fmax(patience, LEAST_SECONDS), trial->timeout));
-    const kb_entry skipped = *entry;
-    *entry = *retried;
+    kb_variant_run *retried = try_case(&again, case_run, run->variant, case_run->problem,
+                                       fmax(fmax(patience, LEAST_SECONDS), case_run->timeout));
+    const kb_variant_run skipped = *run;
+    *run = *retried;
     *retried = skipped;
-    kb_trial_close(&again);
+    kb_case_run_close(&again);
 }

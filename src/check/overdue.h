@@ -2,10 +2,11 @@
 #ifndef KB_CHECK_OVERDUE_H
 #define KB_CHECK_OVERDUE_H
 
-#include "check/trial.h"
+#include "check/case_run.h"
 
-/* Times the variant on a shorter case. If many times what that predicts is affordable, the entry gets the
- * verdict of a second try with that long. Otherwise it stays skipped. This overwrites the trial's stage. */
-void kb_retry_overdue(const kb_trial *trial, kb_entry *entry);
+/* Times the variant on a shorter case. If many times what that predicts is affordable, the variant run gets
+ * the verdict of a second try with that long. Otherwise it stays skipped. This overwrites the case run's
+ * placement. */
+void kb_retry_overdue(const kb_case_run *case_run, kb_variant_run *run);
 
 #endif

@@ -9,37 +9,37 @@ typedef struct kb_checker kb_checker;
 typedef struct kb_pass {
     kb_check check;
     kb_position position;
-    /* Prepares an entry and calls it. NULL makes one judged call. */
-    void (*drive)(kb_checker *self, kb_entry *entry);
+    /* Prepares a variant run and calls it. NULL makes one judged call. */
+    void (*drive)(kb_checker *self, kb_variant_run *run);
     void *context;
 } kb_pass;
 
 struct kb_checker {
-    kb_trial *trial;
+    kb_case_run *case_run;
     kb_dumper dumper;
     const kb_pass *pass;
     bool solved;   /* the dataset's reference is that of its inputs */
     bool stand_in; /* those are generated, though the case has its own */
 };
 
-/* For each entry that stands: places the tensors, drives it and releases it. */
+/* For each variant run that stands: places the tensors, drives it and releases it. */
 void kb_run_pass(kb_checker *self, const kb_pass *how);
-kb_placement kb_pass_placement(const kb_pass *how, const kb_offer *offer);
+kb_placement_options kb_pass_placement(const kb_pass *how, const kb_variant_info *variant);
 void kb_solve(kb_checker *self);
 
 /* Starts the request for a call. Both of the next two send it, and return how many calls were made. */
-cJSON *kb_call_request(const kb_checker *self, const kb_entry *entry);
-int64_t kb_call_unjudged(const kb_checker *self, kb_entry *entry, cJSON *request);
-int64_t kb_call_and_judge(kb_checker *self, kb_entry *entry, cJSON *request);
+cJSON *kb_call_request(const kb_checker *self, const kb_variant_run *run);
+int64_t kb_call_unjudged(const kb_checker *self, kb_variant_run *run, cJSON *request);
+int64_t kb_call_and_judge(kb_checker *self, kb_variant_run *run, cJSON *request);
 
-/* Puts `circumstance` before the entry's message and `sort` after its signature, if it has failed. Either may
- * be NULL. */
-void kb_qualify_failure(kb_entry *entry, const char *circumstance, const char *sort);
+/* Puts `circumstance` before the variant run's message and `sort` after its signature, if it has failed.
+ * Either may be NULL. */
+void kb_qualify_failure(kb_variant_run *run, const char *circumstance, const char *sort);
 /* Adds to the end of that message. */
-void kb_extend_failure(kb_entry *entry, const char *remark);
+void kb_extend_failure(kb_variant_run *run, const char *remark);
 
-static inline bool kb_is_skipped(const kb_trial *trial, kb_check check) {
-    return trial->settings->skipped[check];
+static inline bool kb_is_skipped(const kb_case_run *case_run, kb_check check) {
+    return case_run->settings->skipped[check];
 }
 
 #endif

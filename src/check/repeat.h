@@ -17,12 +17,12 @@ typedef struct kb_variables {
 typedef struct kb_repeater {
     kb_variables *sets;
     size_t count;
-    kb_stage second; /* the second caller's tensors, if it has an arena */
+    kb_placement second; /* the second caller's tensors, if it has an arena */
 } kb_repeater;
 
 /* Both take the dataset's present inputs, unless the case is too large for that. */
-void kb_repeater_keep(kb_repeater *repeater, const kb_trial *trial);
-void kb_repeater_stage_second_caller(kb_repeater *repeater, const kb_trial *trial);
+void kb_repeater_keep(kb_repeater *repeater, const kb_case_run *case_run);
+void kb_repeater_place_second_caller(kb_repeater *repeater, const kb_case_run *case_run);
 void kb_repeater_free(kb_repeater *repeater);
 
 /* For both, the dataset holds the ordinary inputs. The first has one set of other ordinary values or none,

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "check/case_builder.h"
 #include "check/checks.h"
 #include "check/repeat.h"
-#include "check/sketch.h"
 
 static const double BUDGET_SECONDS = 8;
 /* While searching, a hang is only this long. The last word has the real timeout. */
@@ -22,13 +22,13 @@ enum {
 };
 
 typedef struct shrinker {
-    const kb_trial *origin;
-    kb_offer offer;
+    const kb_case_run *origin;
+    kb_variant_info variant;
     kb_settings settings;
     const char *signature, *check;
     double deadline;
-    bool thorough, zeroes_heap, names_inputs; /* as in kb_trial */
-    kb_sketch best;
+    bool thorough, zeroes_heap, names_inputs; /* as in kb_case_run */
+    kb_case_builder best;
 } shrinker;
 
 static bool is_race(const shrinker *self) {
@@ -45,27 +45,28 @@ static char *shrunk_message(const shrinker *self, const kb_failure *failure) {
 
 /* Checks one case. If it fails in the same way, *message gets the message. */
 static bool fails_alike(const shrinker *self, const kb_case *problem, char **message) {
-    kb_trial trial;
+    kb_case_run case_run;
     kb_error unused;
-    kb_trial_open(&trial, self->origin->pool, &self->settings, problem, 0);
-    trial.thorough = self->thorough;
-    trial.sampled = true;
-    trial.zeroes_heap = self->zeroes_heap;
-    trial.names_inputs = self->names_inputs;
-    const kb_entry *entry = kb_trial_enter(&trial, &self->offer);
-    kb_check_trial(&trial, &unused);
-    const kb_failure *failure = &entry->result.failure;
+    kb_case_run_open(&case_run, self->origin->pool, &self->settings, problem, 0);
+    case_run.thorough = self->thorough;
+    case_run.sampled = true;
+    case_run.zeroes_heap = self->zeroes_heap;
+    case_run.names_inputs = self->names_inputs;
+    const kb_variant_run *run = kb_case_run_add(&case_run, &self->variant);
+    kb_check_case(&case_run, &unused);
+    const kb_failure *failure = &run->result.failure;
     const bool alike = failure->signature && strcmp(failure->signature, self->signature) == 0;
     if (alike && message) {
         *message = shrunk_message(self, failure);
     }
-    kb_trial_close(&trial);
+    kb_case_run_close(&case_run);
     return alike;
 }
 
-static bool try_sketch(shrinker *self, kb_sketch sketch) {
+static bool try_case_builder(shrinker *self, kb_case_builder case_builder) {
     kb_case problem;
-    if (kb_interrupted() || kb_now_seconds() > self->deadline || !kb_sketch_finish(&sketch, &problem)) {
+    if (kb_interrupted() || kb_now_seconds() > self->deadline ||
+        !kb_case_builder_finish(&case_builder, &problem)) {
         return false;
     }
     for (int i = 0; i < (is_race(self) ? RACE_TRIES : 1); i++) {
@@ -73,29 +74,30 @@ static bool try_sketch(shrinker *self, kb_sketch sketch) {
             return false;
         }
     }
-    self->best = sketch;
+    self->best = case_builder;
     return true;
 }
 
-static bool try_value(shrinker *self, int field, kb_sketch_rule rule, int64_t whole) {
-    kb_sketch sketch = self->best;
-    kb_sketch_set(&sketch, field, rule, whole);
-    return try_sketch(self, sketch);
+static bool try_value(shrinker *self, int field, kb_case_builder_rule rule, int64_t whole) {
+    kb_case_builder case_builder = self->best;
+    kb_case_builder_set(&case_builder, field, rule, whole);
+    return try_case_builder(self, case_builder);
 }
 
 /* Tries the smallest values first, then takes off powers of 2 and three times those, from large to small.
  * Such steps keep the remainder by a tile's size, on which most bugs depend. */
-static bool lower_number(shrinker *self, kb_knob knob) {
-    const int64_t start = kb_sketch_read(&self->best, knob);
+static bool lower_number(shrinker *self, kb_shrink_target target) {
+    const int64_t start = kb_case_builder_read(&self->best, target);
     for (int64_t small = 1; small < start && small <= 3; small++) {
-        if (try_sketch(self, kb_sketch_turned(self->best, knob, small))) {
+        if (try_case_builder(self, kb_case_builder_with(self->best, target, small))) {
             return true;
         }
     }
     int64_t number = start;
     for (int64_t step = (int64_t)3 << 60; step >= 1;
          step = step % 3 ? step / 4 * 3 + (step == 2) : step / 3 * 2) {
-        while (number > 3 + step && try_sketch(self, kb_sketch_turned(self->best, knob, number - step))) {
+        while (number > 3 + step &&
+               try_case_builder(self, kb_case_builder_with(self->best, target, number - step))) {
             number -= step;
         }
     }
@@ -106,7 +108,8 @@ static bool shorten_chain(shrinker *self, int field) {
     bool lowered = false;
     for (int place = KB_MAX_CHAIN - 1; place >= 0; place--) {
         if (self->best.values[field].chain[place]) {
-            lowered = try_sketch(self, kb_sketch_without_word(self->best, field, place)) || lowered;
+            lowered =
+                try_case_builder(self, kb_case_builder_without_word(self->best, field, place)) || lowered;
         }
     }
     return lowered;
@@ -116,8 +119,8 @@ static bool lower_shape(shrinker *self, int field) {
     bool lowered = false;
     for (int axis = (int)self->best.values[field].shape->rank - 1; axis >= 0; axis--) {
         const bool dropped = self->best.values[field].shape->rank > 1 &&
-                             try_sketch(self, kb_sketch_without_axis(self->best, axis));
-        lowered = dropped || lower_number(self, (kb_knob){.field = field, .axis = axis}) || lowered;
+                             try_case_builder(self, kb_case_builder_without_axis(self->best, axis));
+        lowered = dropped || lower_number(self, (kb_shrink_target){.field = field, .axis = axis}) || lowered;
     }
     return lowered;
 }
@@ -156,7 +159,7 @@ static bool lower_field(shrinker *self, int field) {
     if (row->type == KB_FIELD_SHAPE) {
         return lower_shape(self, field);
     }
-    return row->type == KB_FIELD_INT && lower_number(self, (kb_knob){.field = field});
+    return row->type == KB_FIELD_INT && lower_number(self, (kb_shrink_target){.field = field});
 }
 
 /* Some sizes are valid, or take a kernel's path, only while they are equal: a depthwise layer's channels. */
@@ -169,7 +172,7 @@ static bool lower_equal_numbers(shrinker *self) {
                                       self->best.values[other].whole == self->best.values[i].whole);
         }
         if (has_equal && family->fields[i].type == KB_FIELD_INT && self->best.rules[i] == KB_AT_VALUE &&
-            lower_number(self, (kb_knob){.field = i, .coupled = true})) {
+            lower_number(self, (kb_shrink_target){.field = i, .coupled = true})) {
             return true;
         }
     }
@@ -177,9 +180,10 @@ static bool lower_equal_numbers(shrinker *self) {
 }
 
 static bool lower_threads(shrinker *self) {
-    kb_sketch sketch = self->best;
-    for (sketch.threads = 1; sketch.threads < self->best.threads && sketch.threads <= 4; sketch.threads++) {
-        if (try_sketch(self, sketch)) {
+    kb_case_builder case_builder = self->best;
+    for (case_builder.threads = 1; case_builder.threads < self->best.threads && case_builder.threads <= 4;
+         case_builder.threads++) {
+        if (try_case_builder(self, case_builder)) {
             return true;
         }
     }
@@ -189,16 +193,16 @@ static bool lower_threads(shrinker *self) {
 /* Cuts every axis at once first, so that the many tries that follow are quick ones. */
 static void cut_all_axes(shrinker *self) {
     for (int64_t period = 48; period < 5000; period *= 4) {
-        kb_sketch sketch = self->best;
+        kb_case_builder case_builder = self->best;
         bool cut = false;
-        for (int i = 0; i < sketch.family->field_count; i++) {
-            int64_t *length = &sketch.values[i].whole;
-            if (sketch.family->fields[i].role == KB_AXIS && *length > 2 * period) {
+        for (int i = 0; i < case_builder.family->field_count; i++) {
+            int64_t *length = &case_builder.values[i].whole;
+            if (case_builder.family->fields[i].role == KB_AXIS && *length > 2 * period) {
                 *length = period + *length % period;
                 cut = true;
             }
         }
-        if (!cut || try_sketch(self, sketch)) {
+        if (!cut || try_case_builder(self, case_builder)) {
             return;
         }
     }
@@ -218,14 +222,14 @@ static void search(shrinker *self) {
 
 /* A fault tells only where a stray read begins. The least allowance that passes tells where it ends. */
 static void measure_overread(shrinker *self, const kb_case *problem, int64_t unit, char **message) {
-    int64_t failing = self->offer.overread, passing = KB_MAX_ALLOWANCE;
-    self->offer.overread = passing;
+    int64_t failing = self->variant.overread, passing = KB_MAX_ALLOWANCE;
+    self->variant.overread = passing;
     if (fails_alike(self, problem, NULL)) {
         return;
     }
     while (passing - failing > 1 && !kb_interrupted()) {
-        self->offer.overread = (failing + passing) / 2;
-        *(fails_alike(self, problem, NULL) ? &failing : &passing) = self->offer.overread;
+        self->variant.overread = (failing + passing) / 2;
+        *(fails_alike(self, problem, NULL) ? &failing : &passing) = self->variant.overread;
     }
     /* Tensors stay aligned to their elements, so the guard moves in whole elements. */
     const int64_t bytes = kb_round_up(passing, unit);
@@ -251,59 +255,59 @@ static char *confirm(shrinker *self, const kb_case *problem) {
     char *message = NULL;
     self->settings.timeout = self->origin->settings->timeout;
     self->thorough = self->names_inputs = true;
-    kb_pool_retire(self->offer.provider, problem->threads ? problem->threads : self->origin->threads);
+    kb_pool_retire(self->variant.provider, problem->threads ? problem->threads : self->origin->threads);
     fails_alike(self, problem, &message);
     self->names_inputs = false;
     self->thorough = strcmp(self->check, kb_check_names[KB_CHECK_REPEAT]) == 0;
     return message;
 }
 
-void kb_shrink(const kb_trial *trial, kb_entry *entry) {
-    kb_failure *failure = &entry->result.failure;
+void kb_shrink(const kb_case_run *case_run, kb_variant_run *run) {
+    kb_failure *failure = &run->result.failure;
     /* A failure in timing need not recur in a check. */
     if (strcmp(failure->check, KB_TIMING_CHECK) == 0 || strcmp(failure->check, "expect") == 0) {
         return;
     }
-    shrinker self = {.origin = trial,
-                     .offer = *entry->offer,
-                     .settings = *trial->settings,
+    shrinker self = {.origin = case_run,
+                     .variant = *run->variant,
+                     .settings = *case_run->settings,
                      .signature = failure->signature,
                      .check = failure->check,
                      .deadline = kb_now_seconds() + BUDGET_SECONDS,
-                     .best = kb_sketch_of(trial->problem)};
-    self.best.threads = trial->threads;
+                     .best = kb_case_builder_of(case_run->problem)};
+    self.best.threads = case_run->threads;
     self.settings.dump = NULL;
     self.thorough = strcmp(failure->check, kb_check_names[KB_CHECK_REPEAT]) == 0 && !is_race(&self);
     if (failure->kind == KB_FAILURE_TIMEOUT) {
         self.settings.timeout =
-            fmin(trial->timeout, SEARCH_TIMEOUT_SECONDS * (trial->pool->emulated ? 8 : 1));
+            fmin(case_run->timeout, SEARCH_TIMEOUT_SECONDS * (case_run->pool->emulated ? 8 : 1));
     }
     /* A file fits only its own case. */
-    kb_case small = *trial->problem;
-    if (!kb_case_has_files(trial->problem)) {
+    kb_case small = *case_run->problem;
+    if (!kb_case_has_files(case_run->problem)) {
         search(&self);
-        kb_sketch_finish(&self.best, &small);
+        kb_case_builder_finish(&self.best, &small);
     }
     const bool mismatch = failure->kind == KB_FAILURE_MISMATCH;
-    char *id = kb_case_id(&small), *message = strcmp(id, trial->id) != 0 ? confirm(&self, &small) : NULL;
+    char *id = kb_case_id(&small), *message = strcmp(id, case_run->id) != 0 ? confirm(&self, &small) : NULL;
     failure->shrunk = message ? kb_copy(id) : NULL;
-    const kb_case *shown = message ? &small : trial->problem;
+    const kb_case *shown = message ? &small : case_run->problem;
     message = message || !mismatch ? message : confirm(&self, shown);
     if (message) {
         free(failure->message);
         failure->message = message;
     }
     if (message && failure->kind != KB_FAILURE_TIMEOUT && needs_poison(&self, shown)) {
-        kb_extend_failure(entry,
+        kb_extend_failure(run,
                           "it uses heap or stack memory that it never wrote, and passes if that holds zeros");
     }
-    if (failure->shrunk && entry->where) {
-        char *before = kb_format("before shrinking, in %s: %s", entry->result.case_id, entry->where);
-        kb_extend_failure(entry, before);
+    if (failure->shrunk && run->where) {
+        char *before = kb_format("before shrinking, in %s: %s", run->result.case_id, run->where);
+        kb_extend_failure(run, before);
         free(before);
     }
-    if (entry->overread_unit && !kb_case_has_files(shown)) {
-        measure_overread(&self, shown, entry->overread_unit, &failure->message);
+    if (run->overread_unit && !kb_case_has_files(shown)) {
+        measure_overread(&self, shown, run->overread_unit, &failure->message);
     }
     free(id);
 }

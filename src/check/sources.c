@@ -43,12 +43,12 @@ typedef struct search {
 } search;
 
 static kb_dtype type_of(const search *self, int tensor) {
-    return self->actual->stage->tensors[tensor].type;
+    return self->actual->placement->tensors[tensor].type;
 }
 
 /* Complex values have no text, and no order. */
 static int64_t count_of(const search *self, int input) {
-    const kb_tensor *tensor = &self->actual->stage->tensors[input];
+    const kb_tensor *tensor = &self->actual->placement->tensors[input];
     return self->actual->inputs[input] && tensor->type < KB_C64 ? kb_tensor_elements(tensor) : 0;
 }
 
@@ -121,7 +121,7 @@ static void name(search *self, int64_t index) {
         self->has_more = true;
         return;
     }
-    const kb_tensor seen = kb_tensor_as_seen(&self->actual->stage->tensors[self->input]);
+    const kb_tensor seen = kb_tensor_as_seen(&self->actual->placement->tensors[self->input]);
     char *element = kb_element_name(&seen, index),
          *value = kb_element_text(seen.type, self->actual->inputs[self->input], index);
     char *both = kb_format("%s = %s", element, value);
@@ -150,7 +150,7 @@ static void find_in(search *self, int64_t start, int64_t end) {
 }
 
 static void fill_probe(search *self) {
-    const int count = self->actual->stage->count;
+    const int count = self->actual->placement->count;
     kb_dataset_generate(&self->probe, KB_FILL_RANDOM, 0, 1);
     for (int input = 0; input < count; input++) {
         self->least[input] = INFINITY;
@@ -162,7 +162,7 @@ static void fill_probe(search *self) {
         }
         if (self->actual->inputs[input]) {
             memcpy(self->probe.inputs[input], self->actual->inputs[input],
-                   (size_t)kb_tensor_bytes(&self->actual->stage->tensors[input]));
+                   (size_t)kb_tensor_bytes(&self->actual->placement->tensors[input]));
             restore(self, input, 0, count_of(self, input));
         }
     }
@@ -174,12 +174,12 @@ char *kb_name_sources(const kb_dataset *data, int output, int64_t element) {
     search self = {
         .actual = data, .output = output, .element = element, .deadline = kb_now_seconds() + BUDGET_SECONDS};
     kb_error ignored;
-    if (type_of(&self, output) < KB_C64 && kb_dataset_bytes(data->stage) <= MOST_BYTES &&
-        kb_dataset_open(&self.probe, data->problem, data->stage, data->seed, data->seconds, &ignored)) {
+    if (type_of(&self, output) < KB_C64 && kb_dataset_bytes(data->placement) <= MOST_BYTES &&
+        kb_dataset_open(&self.probe, data->problem, data->placement, data->seed, data->seconds, &ignored)) {
         fill_probe(&self);
         self.usual = solve(&self);
         for (self.wanted = NON_FINITE; self.wanted < CLASS_COUNT; self.wanted++) {
-            for (self.input = 0; self.input < data->stage->count; self.input++) {
+            for (self.input = 0; self.input < data->placement->count; self.input++) {
                 self.room = MOST_NAMED;
                 find_in(&self, 0, count_of(&self, self.input));
             }

@@ -2,9 +2,10 @@
 #ifndef KB_CHECK_STRAY_H
 #define KB_CHECK_STRAY_H
 
-#include "check/trial.h"
+#include "check/case_run.h"
 
-/* Fails the entry if the answer to a "call" tells of a write to a margin or an input. Then it is false. */
-bool kb_judge_stray(kb_trial *trial, kb_entry *entry, const cJSON *answer);
+/* Fails the variant run if the answer to a "call" tells of a write to a margin or an input. Then it is false.
+ */
+bool kb_judge_stray(kb_case_run *case_run, kb_variant_run *run, const cJSON *answer);
 
 #endif

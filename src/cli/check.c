@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "run/campaign.h"
+#include "run/runner.h"
 
 static const kb_plan_command check = {
     .defaults = {.mode = KB_MODE_CHECK},
@@ -12,7 +12,7 @@ static const kb_plan_command check = {
              "\n"
              "  kbench check gemm --lib ./mine.so --variant 'mine*'\n"
              "  kbench check gemm:m=7,n=19,k=5,beta=1\n",
-    .carry_out = kb_campaign,
+    .carry_out = kb_run_cases,
 };
 
 kb_exit kb_command_check(int argc, char **argv, kb_error *error) {

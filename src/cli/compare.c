@@ -1,15 +1,15 @@
 #include <getopt.h>
 #include <sys/stat.h>
 
+#include "analysis/accept.h"
+#include "analysis/compare.h"
+#include "analysis/join.h"
 #include "base/inputs.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/options.h"
-#include "report/accept.h"
-#include "report/compare.h"
-#include "report/join.h"
-#include "report/output.h"
-#include "report/stored.h"
+#include "model/stored.h"
+#include "run/output.h"
 
 static const char help[] =
     "Usage: kbench compare OLD.json NEW.json [OPTION...]\n"

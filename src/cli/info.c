@@ -3,20 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/redact.h"
+#include "analysis/summary.h"
 #include "base/json.h"
+#include "base/json_writer.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/info_devices.h"
+#include "format/section_limits.h"
 #include "machine/features.h"
 #include "machine/host.h"
 #include "machine/noise.h"
 #include "measure/limit_table.h"
 #include "registry.h"
-#include "report/json_writer.h"
-#include "report/redact.h"
-#include "report/section_limits.h"
-#include "report/summary.h"
 
 static const char help[] =
     "Usage: kbench info [--lib [LABEL=]PATH] [--device DEVICE] [--no-limits]\n"
@@ -61,10 +61,10 @@ static cJSON *isa_json(const kb_isa *isa, const kb_features *features) {
 }
 
 static void add_limits(cJSON *machine) {
-    kb_prober prober;
-    kb_prober_open(&prober, NULL);
-    kb_limit_table_finish(&prober, true, machine);
-    kb_prober_close(&prober);
+    kb_limit_probe limit_probe;
+    kb_limit_probe_open(&limit_probe, NULL);
+    kb_limit_table_finish(&limit_probe, true, machine);
+    kb_limit_probe_close(&limit_probe);
 }
 
 /* "machine" and "build" are as in a report. */

@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "report/devices.h"
-#include "report/table.h"
+#include "format/devices.h"
+#include "format/table.h"
 #include "run/devices.h"
 
 static void add_devices(const kb_provider *provider, cJSON *all) {

@@ -4,7 +4,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "report/page.h"
+#include "format/page.h"
 
 /* An array with every device of each library, or NULL on failure. `choice` is --device, or NULL. */
 cJSON *kb_info_devices(const kb_strings *libraries, const char *choice, kb_error *error);

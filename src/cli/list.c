@@ -4,24 +4,24 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/json_writer.h"
 #include "base/memory.h"
+#include "base/words.h"
+#include "check/edge_cases.h"
 #include "check/settings.h"
-#include "check/sweep.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/list_families.h"
 #include "cli/list_page.h"
 #include "registry.h"
-#include "report/json_writer.h"
 #include "run/imports.h"
 #include "run/shard.h"
 #include "spec/field.h"
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
-#include "spec/words.h"
-#include "worker/library_name.h"
-#include "worker/pool.h"
+#include "supervisor/library_name.h"
+#include "supervisor/pool.h"
 
 static const char help[] =
     "Usage: kbench list [OPTION...] [FAMILY... | SPEC...]\n"
@@ -213,10 +213,10 @@ static bool add_library_variants(const kb_strings *libraries, cJSON *variants, k
     for (size_t i = 0; ok && i < libraries->count; i++) {
         const kb_provider *provider = kb_pool_add_library(&pool, libraries->items[i], error);
         ok = provider != NULL;
-        for (size_t j = 0; ok && j < provider->offer_count; j++) {
-            const kb_offer *offer = &provider->offers[j];
+        for (size_t j = 0; ok && j < provider->variant_count; j++) {
+            const kb_variant_info *variant = &provider->variants[j];
             cJSON_AddItemToArray(
-                variants, kb_listed_variant(offer->family, offer->name, offer->isa, provider->library));
+                variants, kb_listed_variant(variant->family, variant->name, variant->isa, provider->library));
         }
     }
     kb_pool_close(&pool);

@@ -112,7 +112,8 @@ void kb_list_family(cJSON *families, const kb_family *family, const cJSON *varia
     cJSON *json = kb_must(cJSON_CreateObject());
     kb_json_add_text(json, "name", family->name);
     kb_json_add_text(json, "summary", family->summary);
-    kb_json_add_text(json, "library", kb_guest_of(family) ? kb_guest_of(family)->argument : NULL);
+    kb_json_add_text(json, "library",
+                     kb_plugin_family_of(family) ? kb_plugin_family_of(family)->argument : NULL);
     add_fields(cJSON_AddArrayToObject(json, "fields"), family, 0, family->field_count);
     add_fields(cJSON_AddArrayToObject(json, "common_fields"), family, KB_MAX_FIELDS, KB_ALL_KEYS);
     add_example(json, family);

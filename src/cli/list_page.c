@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "report/table.h"
+#include "format/table.h"
 
 static void set_member(kb_row *row, size_t column, const cJSON *object, const char *key) {
     kb_row_set(row, column, KB_TONE_PLAIN, kb_json_string(object, key, NULL));

@@ -8,11 +8,11 @@
 
 #include "base/inputs.h"
 #include "base/memory.h"
+#include "base/words.h"
 #include "cli/commands.h"
 #include "family/guard.h"
 #include "machine/host.h"
-#include "report/output.h"
-#include "spec/words.h"
+#include "run/output.h"
 
 static const struct {
     const char *name;

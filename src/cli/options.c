@@ -6,9 +6,9 @@
 
 #include "base/inputs.h"
 #include "base/memory.h"
+#include "base/words.h"
 #include "cli/getopt_error.h"
 #include "spec/field.h"
-#include "spec/words.h"
 
 /* Reads an option's text into its member of the plan. */
 typedef bool reader(const char *text, void *member, kb_error *error);

@@ -1,14 +1,14 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "analysis/join.h"
+#include "analysis/machines.h"
+#include "analysis/outcome.h"
 #include "base/inputs.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
-#include "report/join.h"
-#include "report/machines.h"
-#include "report/outcome.h"
-#include "report/output.h"
-#include "report/stored.h"
+#include "model/stored.h"
+#include "run/output.h"
 
 static const char help[] =
     "Usage: kbench report REPORT.json... [OPTION...]\n"

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "run/campaign.h"
+#include "run/runner.h"
 
 static const kb_plan_command run = {
     .defaults = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}},
@@ -12,7 +12,7 @@ static const kb_plan_command run = {
              "\n"
              "  kbench run smoke\n"
              "  kbench run gemm:m=128,n=768,k=768 --lib libopenblas.so.0 --baseline openblas\n",
-    .carry_out = kb_campaign,
+    .carry_out = kb_run_cases,
 };
 
 kb_exit kb_command_run(int argc, char **argv, kb_error *error) {

@@ -1,13 +1,13 @@
 /* kbench schema: prints a JSON Schema. */
-#include "schema/schema.h"
+#include "spec/schema.h"
 
+#include "base/json_writer.h"
+#include "base/words.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "registry.h"
-#include "report/json_writer.h"
 #include "run/imports.h"
-#include "spec/words.h"
-#include "worker/library_name.h"
+#include "supervisor/library_name.h"
 
 static const char help[] =
     "Usage: kbench schema KIND [OPTION...]\n"

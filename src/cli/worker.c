@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "cli/commands.h"
-#include "server/server.h"
-#include "worker/protocol.h"
+#include "protocol/protocol.h"
+#include "worker/worker.h"
 
 kb_exit kb_command_worker(int argc, char **argv, kb_error *error) {
     (void)argc, (void)argv;

@@ -25,8 +25,8 @@ void *kb_resized(const void *items, size_t count, size_t size, size_t new_size, 
 
 static const kb_family_list *sizes_of(const kb_family *family) {
     static const kb_family_list own = {KB_FAMILY_SIZES, 0, NULL};
-    const kb_guest *guest = kb_guest_of(family);
-    return guest ? &guest->sizes : &own;
+    const kb_plugin_family *plugin_family = kb_plugin_family_of(family);
+    return plugin_family ? &plugin_family->sizes : &own;
 }
 
 static kb_site site_of(const kb_family *family, const char *function, const kb_value *values) {

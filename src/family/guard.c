@@ -176,7 +176,7 @@ static double seconds_for(const kb_site *site) {
 
 bool kb_guard_enter(kb_guard *guard) {
     guard->armed = false;
-    if (!watch.installed || (guard->site.family && !kb_guest_of(guard->site.family))) {
+    if (!watch.installed || (guard->site.family && !kb_plugin_family_of(guard->site.family))) {
         return true;
     }
     if (watch.cause || kb_family_fault()) {
@@ -212,9 +212,9 @@ static const char *hint_for_arrays(const kb_site *site) {
 
 /* NULL unless it was in the family's own library. */
 static char *line_of_crash(const kb_site *site) {
-    const kb_guest *guest = kb_guest_of(site->family);
+    const kb_plugin_family *plugin_family = kb_plugin_family_of(site->family);
     const kb_code code = kb_code_at(watch.instruction);
-    return guest && code.path && strcmp(code.path, guest->library) == 0
+    return plugin_family && code.path && strcmp(code.path, plugin_family->library) == 0
                ? kb_source_line(code.path, code.offset)
                : NULL;
 }
@@ -275,13 +275,13 @@ void kb_blame_family(const kb_site *site, const char *format, ...) {
     if (kb_family_fault() || watch.cause == INTERRUPTED) {
         return;
     }
-    const kb_guest *guest = kb_guest_of(site->family);
+    const kb_plugin_family *plugin_family = kb_plugin_family_of(site->family);
     kb_text text;
     FILE *out = kb_text_open(&text);
     if (site->family) {
         fprintf(out, "the %s of family %s", site->function, site->family->name);
         fprintf(out, "%s%s", site->field ? ", for field " : "", site->field ? site->field->name : "");
-        fprintf(out, "%s%s, ", guest ? ", in " : "", guest ? guest->library : "");
+        fprintf(out, "%s%s, ", plugin_family ? ", in " : "", plugin_family ? plugin_family->library : "");
     } else {
         fprintf(out, "library %s: while the supervisor loaded it, it ", site->function);
     }

@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/words.h"
 #include "spec/case.h"
 #include "spec/keys.h"
-#include "spec/words.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define REFUSE(...) KB_FAIL(error, KB_EXIT_USAGE, __VA_ARGS__)

@@ -1,277 +1,278 @@
 #include "measure/bench.h"
 
-#include <omp.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
-#include "family/calls.h"
+#include "base/signals.h"
+#include "measure/value_classes.h"
 
-void kb_bench_init(kb_bench *self, kb_trial *trial) {
-    const kb_case *problem = trial->problem;
-    *self = (kb_bench){.trial = trial,
-                       .work = kb_family_work(problem->family, problem->values),
-                       .last_draw = KB_SHARED_VALUES};
-    (void)!getentropy(&self->secret.seed, sizeof self->secret.seed);
-    kb_dataset_close(&trial->data);
-    kb_stage_close(&trial->stage);
+enum {
+    SLICES_A_VISIT = 8,
+    MOST_PASSES = 64,
+    LEAST_VISITS = 3,
+    /* Keeps a tiny slice with a long budget from filling memory with samples. */
+    MOST_SLICES = 100000,
+};
+
+/* `prepare` gets more samples if it is long enough to be gated, until they have taken this long. */
+static const double LEAST_PREPARE_NS = 50e3, MOST_PREPARE_NS = 0.3e9;
+
+int kb_bench_passes(const kb_settings *settings) {
+    return (int)fmax(1, fmin(MOST_PASSES, settings->time / (SLICES_A_VISIT * settings->slice)));
 }
 
-/* A family's functions may use OpenMP, on every CPU. */
-static void spread_out(const kb_bench *self) {
-    kb_pool *pool = self->trial->pool;
-    kb_cpus_confine(0, (kb_cpu_list){pool->host.cpus, pool->host.cpu_count});
-    if (self->trial->threads > 1) {
-        kb_pool_rest(pool);
-    }
-}
-
-/* Those threads must not go on spinning beside a kernel. */
-static void join_workers(const kb_bench *self) {
-    omp_pause_resource_all(omp_pause_soft);
-    kb_cpus_confine(0, kb_pool_cpus(self->trial->pool, self->trial->threads));
-}
-
-static kb_placement common_placement(const kb_trial *trial) {
-    kb_placement placement = {.position = KB_ALIGNED, .gap_pattern = KB_JUNK, .output_pattern = KB_JUNK};
-    for (size_t i = 0; i < trial->entry_count; i++) {
-        const kb_offer *offer = trial->entries[i].offer;
-        if (trial->entries[i].timeable) {
-            placement.alignment = kb_max(placement.alignment, offer->alignment);
-            placement.overread = kb_max(placement.overread, offer->overread);
-        }
-    }
-    return placement;
-}
-
-static bool varies(const kb_tensor *tensor) {
-    return tensor->access & KB_READ && !tensor->constant;
-}
-
-/* The dataset, with the arrays that a fill may overwrite. A built-in family's can do without the constants.
+/* A guess: a workspace may be as large as the tensors, and each stretch of pages takes one of few mappings.
  */
-static kb_dataset for_filling(const kb_bench *self) {
-    kb_dataset data = self->trial->data;
-    for (int i = 0; i < data.stage->count; i++) {
-        data.inputs[i] = data.is_guest || !data.stage->tensors[i].constant ? self->drawn[i] : NULL;
+static double prepared_bytes(const kb_case_run *case_run) {
+    double bytes = 0;
+    for (int i = 0; i < case_run->placement.count; i++) {
+        const kb_runs *runs = &case_run->placement.windows[i].runs;
+        bytes += (double)runs->span + 64e3 * fmin((double)runs->count, (double)runs->span / 8e3 + 1);
     }
-    return data;
+    return bytes * (double)case_run->run_count;
 }
 
-/* Set 0 is the ordinary values. A user's own inputs are restored, but never rotated. */
-static void keep_refresh_sets(kb_bench *self) {
-    kb_trial *trial = self->trial;
-    kb_stage *stage = &trial->stage;
-    kb_dataset other = for_filling(self);
-    bool more = true;
-    for (int set = 0; more; set++) {
-        more = false;
-        if (set > 0) {
-            kb_dataset_draw_set(&other, set);
-            self->draw = KB_NO_VALUES;
-        }
-        for (int i = 0; i < stage->count; i++) {
-            const int sets = trial->problem->inputs[i] ? stage->tensors[i].access == KB_READ_WRITE
-                                                       : kb_refresh_sets(&stage->tensors[i]);
-            if (set < sets) {
-                kb_stage_write(stage, i, set ? other.inputs[i] : trial->data.inputs[i]);
-                kb_stage_keep_set(stage, i, set);
-                self->works_between_calls = true;
-                self->rotates = self->rotates || set > 0;
-            }
-            more = more || set + 1 < sets;
-        }
+void kb_bench_open(kb_bench *self, kb_case_run *case_run, const char *baseline, kb_limit_probe *limit_probe,
+                   double *spare_bytes) {
+    *self = (kb_bench){.baseline = baseline,
+                       .timed_variants = kb_alloc(case_run->run_count, sizeof *self->timed_variants)};
+    for (size_t i = 0; i < case_run->run_count; i++) {
+        self->timed_variants[i].run = &case_run->runs[i];
     }
-}
-
-static void write_tensors(kb_bench *self) {
-    self->trial->inputs_staged = false;
-    self->works_between_calls = self->trial->problem->cold;
-    kb_trial_stage(self->trial, common_placement(self->trial));
-    keep_refresh_sets(self);
-    join_workers(self);
-}
-
-/* A fill that gets no constants may leave other tensors alone too, so they start as the ordinary values. */
-static bool make_room(kb_bench *self, kb_error *error) {
-    const kb_trial *trial = self->trial;
-    for (int i = 0; i < trial->stage.count; i++) {
-        const kb_tensor *tensor = &trial->stage.tensors[i];
-        const size_t bytes = (size_t)kb_tensor_bytes(tensor);
-        if (tensor->access & KB_READ && !(self->drawn[i] = malloc(bytes + 1))) {
-            return KB_FAIL(error, KB_EXIT_MACHINE,
-                           "there is no memory for a second set of the case's inputs");
-        }
-        if (varies(tensor)) {
-            memcpy(self->drawn[i], trial->data.inputs[i], bytes);
-        }
-    }
-    return true;
-}
-
-bool kb_bench_open(kb_bench *self) {
-    kb_trial *trial = self->trial;
-    kb_error error;
-    self->open = true;
-    self->draw = self->solved = KB_NO_VALUES;
-    trial->check = KB_TIMING_CHECK;
-    kb_pool_rest(trial->pool);
-    kb_arena_clear(&trial->pool->arena);
-    if (!kb_trial_allocate(trial)) {
-        return false;
-    }
-    if (!kb_dataset_fill_ordinary(&trial->data, &error) || !make_room(self, &error)) {
-        kb_trial_abandon(trial, error.message);
-        return false;
-    }
-    join_workers(self);
-    write_tensors(self);
-    return true;
+    self->stays_prepared = prepared_bytes(case_run) < *spare_bytes / 4;
+    *spare_bytes -= self->stays_prepared ? prepared_bytes(case_run) : 0;
+    kb_fixture_init(&self->fixture, case_run);
+    kb_case_limits_open(&self->case_limits, &self->fixture, limit_probe);
 }
 
 void kb_bench_close(kb_bench *self) {
-    for (size_t i = 0; i < self->trial->entry_count && self->open; i++) {
-        kb_trial_release(self->trial, &self->trial->entries[i]);
+    for (size_t i = 0; i < self->fixture.case_run->run_count; i++) {
+        kb_timed_variant_free(&self->timed_variants[i]);
     }
-    kb_bench_suspend(self);
+    free(self->timed_variants);
+    kb_case_limits_close(&self->case_limits);
 }
 
-void kb_bench_suspend(kb_bench *self) {
-    kb_trial *trial = self->trial;
-    if (!self->open) {
-        return;
+/* The first timeable timed variant from `one` on, or NULL. */
+static kb_timed_variant *timeable_from(const kb_bench *self, kb_timed_variant *one) {
+    const kb_timed_variant *end = self->timed_variants + self->fixture.case_run->run_count;
+    while (one < end && !one->run->timeable) {
+        one++;
     }
-    for (int i = 0; i < KB_MAX_TENSORS; i++) {
-        free(self->drawn[i]);
-        self->drawn[i] = NULL;
-    }
-    kb_dataset_close(&trial->data);
-    kb_stage_close(&trial->stage);
-    /* The arena is another case's from here on. */
-    memset(trial->stage.regions, 0, sizeof trial->stage.regions);
-    spread_out(self);
-    self->open = false;
+    return one < end ? one : NULL;
 }
 
-bool kb_bench_change_pages(kb_bench *self) {
-    kb_stage *stage = &self->trial->stage;
-    kb_error error;
-    if (!kb_stage_can_advance(stage)) {
-        return true;
+#define FOR_TIMEABLE(one, bench)                                                          \
+    for (kb_timed_variant * (one) = timeable_from(bench, (bench)->timed_variants); (one); \
+         (one) = timeable_from(bench, (one) + 1))
+
+static double slice_seconds(const kb_bench *self) {
+    const kb_settings *settings = self->fixture.case_run->settings;
+    return fmin(settings->slice, settings->time / KB_MIN_SAMPLES);
+}
+
+static int64_t total_slices(const kb_bench *self, const kb_timed_variant *one) {
+    const double affordable =
+        self->fixture.case_run->settings->time / kb_slice_seconds(&one->pace, slice_seconds(self));
+    return (int64_t)fmin(fmax(affordable, KB_MIN_SAMPLES), MOST_SLICES);
+}
+
+/* Every variant is in every visit, and setting visits up takes at most about as long as their slices. */
+static void plan_visits(kb_bench *self, double setting_up_seconds) {
+    double visits = kb_bench_passes(self->fixture.case_run->settings), sampling_seconds = 0;
+    FOR_TIMEABLE(one, self) {
+        visits = fmin(visits, (double)total_slices(self, one));
+        sampling_seconds +=
+            (double)total_slices(self, one) * kb_slice_seconds(&one->pace, slice_seconds(self));
     }
-    if (!kb_stage_advance(stage, &error)) {
-        kb_trial_abandon(self->trial, error.message);
-        return false;
+    self->visits = (int)fmin(visits, fmax(LEAST_VISITS, sampling_seconds / setting_up_seconds));
+}
+
+static int64_t slices_in_visit(const kb_bench *self, const kb_timed_variant *one) {
+    const int64_t slices = total_slices(self, one);
+    return slices * (self->visits_made + 1) / self->visits - slices * self->visits_made / self->visits;
+}
+
+static bool is_last_visit(const kb_bench *self) {
+    return self->visits_made + 1 == self->visits;
+}
+
+static bool take_rounds(kb_bench *self) {
+    const size_t count = self->fixture.case_run->run_count;
+    int64_t rounds = 0;
+    FOR_TIMEABLE(one, self) {
+        one->slices = slices_in_visit(self, one);
+        rounds = kb_max(rounds, one->slices);
     }
-    write_tensors(self);
+    for (int64_t round = 0; round < rounds; round++) {
+        const size_t order = (size_t)(round + self->visits_made * rounds);
+        for (size_t place = 0; place < count; place++) {
+            /* Each order is followed by its reverse, and then the lead passes on. */
+            kb_timed_variant *one =
+                &self->timed_variants[(order / 2 + (order % 2 ? count - 1 - place : place)) % count];
+            /* A slow variant sits some rounds out, evenly spread. */
+            const int64_t slices = one->run->timeable ? one->slices : 0;
+            const int64_t taken = (slices * round + rounds / 2) / rounds;
+            if ((slices * (round + 1) + rounds / 2) / rounds == taken) {
+                continue;
+            }
+            kb_slice_plan plan = kb_plan_slice(&self->fixture, one->run, &one->pace, slice_seconds(self));
+            plan.judged = taken + 1 == slices && (self->visits_made == 0 || is_last_visit(self));
+            if (!kb_timed_variant_sample(one, &self->fixture, plan)) {
+                return false;
+            }
+        }
+    }
     return true;
 }
 
-int kb_bench_new_values(kb_bench *self) {
-    return ++self->last_draw;
+static bool take_rounds_watched(kb_bench *self) {
+    kb_case_run *case_run = self->fixture.case_run;
+    kb_noise_start(&case_run->pool->noise);
+    const bool finished = take_rounds(self);
+    kb_noise_stop(&case_run->pool->noise, kb_pool_cpus(case_run->pool, case_run->threads));
+    return finished;
 }
 
-kb_dataset kb_bench_dataset(const kb_bench *self, int values) {
-    kb_dataset data = self->trial->data;
-    for (int i = 0; i < data.stage->count && values != KB_ORDINARY_VALUES; i++) {
-        data.inputs[i] = varies(&data.stage->tensors[i]) ? self->drawn[i] : data.inputs[i];
+static bool sample_prepare(kb_timed_variant *one, kb_fixture *fixture) {
+    const kb_series *times = &one->prepare_ns;
+    bool going = true;
+    while (going && times->count > 0 && times->items[0] > LEAST_PREPARE_NS && times->count < KB_MIN_SAMPLES &&
+           (times->count < 3 ||
+            (double)times->count * (times->items[0] + 3 * one->pace.call_ns) < MOST_PREPARE_NS)) {
+        kb_case_run_release(fixture->case_run, one->run);
+        going = kb_timed_variant_start(one, fixture);
     }
-    return data;
+    return going;
 }
 
-/* Zeros, infinities and NaNs stay, and so do wider integers and those with a range, which may be indices. */
-static bool can_nudge(const kb_tensor *tensor) {
-    const bool is_byte = tensor->type == KB_U8 || tensor->type == KB_S8;
-    return tensor->least == 0 && tensor->most == 0 &&
-           (is_byte || kb_dtype_traits_of(tensor->type)->fraction_bits > 0);
+/* What is measured or judged just once. */
+static bool finish(kb_bench *self, kb_timed_variant *one) {
+    kb_fixture *fixture = &self->fixture;
+    return kb_check_speed(fixture, self->case_limits.limit_probe, one->run, kb_timed_variant_mean(one)) &&
+           kb_time_value_classes(one, fixture) && sample_prepare(one, fixture);
 }
 
-static void nudge(const kb_tensor *tensor, const void *given, char *values, uint64_t stream) {
-    const size_t size = kb_dtype_size(tensor->type);
-    const double least =
-        kb_dtype_is_integer(tensor->type) ? 2 : kb_dtype_traits_of(tensor->type)->least_normal;
-    memcpy(values, given, (size_t)kb_tensor_bytes(tensor));
-    for (int64_t i = 0, count = can_nudge(tensor) ? kb_tensor_elements(tensor) : 0; i < count; i++) {
-        const double value = fabs(kb_element_get(tensor->type, given, i));
-        if (value >= least && isfinite(value) && kb_random_at(stream, (uint64_t)i) & 1) {
-            values[(size_t)i * size] ^= 1;
+static bool visit(kb_bench *self) {
+    kb_fixture *fixture = &self->fixture;
+    const double start = kb_now_seconds();
+    FOR_TIMEABLE(one, self) {
+        kb_timed_variant_wake(one, fixture);
+    }
+    if (!fixture->open && !kb_fixture_open(fixture)) {
+        return false;
+    }
+    FOR_TIMEABLE(one, self) {
+        if (!kb_timed_variant_start(one, fixture)) {
+            return false;
         }
     }
-}
-
-bool kb_bench_draw(kb_bench *self, int values) {
-    const kb_stage *stage = &self->trial->stage;
-    bool any = false;
-    for (int i = 0; i < stage->count; i++) {
-        const kb_tensor *tensor = &stage->tensors[i];
-        any = any || (varies(tensor) && kb_tensor_elements(tensor) > 0 &&
-                      (!self->trial->problem->inputs[i] || can_nudge(tensor)));
+    if (self->visits == 0) {
+        plan_visits(self, kb_now_seconds() - start);
     }
-    if (!any || self->draw == values) {
-        return any;
+    if (!take_rounds_watched(self)) {
+        return false;
     }
-    kb_dataset other = for_filling(self);
-    spread_out(self);
-    const bool filled = kb_dataset_generate(&other, KB_FILL_RANDOM, 0, values);
-    for (int i = 0; i < stage->count; i++) {
-        if (self->trial->problem->inputs[i] && varies(&stage->tensors[i])) {
-            nudge(&stage->tensors[i], self->trial->data.inputs[i], self->drawn[i],
-                  kb_random_at(other.seed, (uint64_t)values));
+    FOR_TIMEABLE(one, self) {
+        if (!kb_timed_variant_try_unseen(one, fixture, one->samples.count - (size_t)one->slices,
+                                         is_last_visit(self))) {
+            return false;
         }
     }
-    other = kb_bench_dataset(self, values);
-    /* Built-in families' draws always go together, and looking through their constants would take long. */
-    const bool in_doubt = other.is_guest || other.kind == KB_FILL_GIVEN;
-    char *objection = filled && in_doubt ? kb_dataset_objection(&other) : NULL;
-    join_workers(self);
-    self->draw = filled && !objection ? values : KB_NO_VALUES;
-    free(objection);
-    return self->draw == values;
-}
-
-int kb_bench_values_in_place(kb_bench *self) {
-    const kb_dataset *data = &self->trial->data;
-    if (!self->rotates) {
-        return KB_ORDINARY_VALUES;
-    }
-    for (int i = 0; i < data->stage->count; i++) {
-        if (data->stage->windows[i].refresh_sets > 1) {
-            kb_stage_read(data->stage, i, self->drawn[i]);
-        } else if (varies(&data->stage->tensors[i])) {
-            memcpy(self->drawn[i], data->inputs[i], (size_t)kb_tensor_bytes(&data->stage->tensors[i]));
+    kb_case_limits_read(&self->case_limits);
+    FOR_TIMEABLE(one, self) {
+        if (is_last_visit(self) && !finish(self, one)) {
+            return false;
         }
     }
-    self->draw = kb_bench_new_values(self);
-    return self->draw;
+    return true;
 }
 
-void kb_bench_solve(kb_bench *self, int values) {
-    if (self->solved != values) {
-        kb_dataset data = kb_bench_dataset(self, values);
-        spread_out(self);
-        kb_dataset_solve(&data);
-        join_workers(self);
-        self->solved = values;
+static void record_time(const kb_bench *self, const kb_timed_variant *one) {
+    const kb_case_run *case_run = self->fixture.case_run;
+    kb_result *result = &one->run->result;
+    const kb_interval unseen_ns = kb_timed_variant_unseen_cost(one);
+    kb_samples_summarise(&one->samples, unseen_ns.middle, &result->time);
+    result->time.mean_ns.low -= unseen_ns.middle - unseen_ns.low;
+    result->time.mean_ns.high += unseen_ns.high - unseen_ns.middle;
+    result->time.seen_ns = unseen_ns.middle > 0 ? kb_timed_variant_usual(one) : NAN;
+    if (one->prepare_ns.count) {
+        const kb_interval prepare_ns = kb_median_interval(one->prepare_ns.items, one->prepare_ns.count);
+        result->time.prepare_ns = prepare_ns.middle > 1 ? prepare_ns : kb_result_empty().time.prepare_ns;
+    }
+    result->gflops = self->fixture.work.operations / result->time.mean_ns.middle;
+    result->gbps = self->fixture.work.bytes / result->time.mean_ns.middle;
+    const kb_cpu_list cpus = kb_pool_cpus(case_run->pool, case_run->threads);
+    while (result->cpu_count < (size_t)cpus.count) {
+        const int cpu = cpus.items[result->cpu_count];
+        KB_APPEND(result->cpus, result->cpu_count, cpu);
     }
 }
 
-void kb_bench_reset_outputs(kb_bench *self) {
-    const kb_stage *stage = &self->trial->stage;
-    self->placements++;
-    for (int i = 0; i < stage->count; i++) {
-        if (stage->tensors[i].access == KB_WRITE) {
-            kb_stage_write(stage, i, NULL);
-        }
-    }
+static double unseen_margin(const kb_timed_variant *one) {
+    const kb_interval unseen_ns = kb_timed_variant_unseen_cost(one);
+    return (unseen_ns.high - unseen_ns.low) / 2 / one->run->result.time.mean_ns.middle;
 }
 
-void kb_bench_place(kb_bench *self, int values) {
-    const kb_dataset data = kb_bench_dataset(self, values);
-    kb_bench_reset_outputs(self);
-    for (int i = 0; i < data.stage->count; i++) {
-        if (varies(&data.stage->tensors[i])) {
-            kb_stage_write(data.stage, i, data.inputs[i]);
+static void record_speedup(const kb_timed_variant *one, const kb_timed_variant *baseline) {
+    kb_result *result = &one->run->result;
+    const bool earned = baseline && kb_run_passes(one->run);
+    const double margin = earned && one != baseline
+                              ? hypot(kb_samples_ratio_margin(&baseline->samples, &one->samples),
+                                      hypot(unseen_margin(one), unseen_margin(baseline)))
+                              : 0;
+    result->speedup = earned ? baseline->run->result.time.mean_ns.middle / result->time.mean_ns.middle : NAN;
+    result->speedup_low = result->speedup * exp(-margin);
+    result->speedup_high = result->speedup * exp(margin);
+}
+
+static void record(kb_bench *self) {
+    const kb_timed_variant *baseline = NULL;
+    for (size_t i = 0; i < self->fixture.case_run->run_count; i++) {
+        const kb_timed_variant *one = &self->timed_variants[i];
+        if (one->run->timeable) {
+            record_time(self, one);
+            baseline = strcmp(one->run->variant->name, self->baseline) == 0 ? one : baseline;
+        } else {
+            kb_result_clear_time(&one->run->result);
         }
+    }
+    FOR_TIMEABLE(one, self) {
+        record_speedup(one, baseline);
+    }
+    kb_case_limits_record(&self->case_limits, self->visits_made == self->visits);
+}
+
+static bool is_due(const kb_bench *self, int end) {
+    const int passes = kb_bench_passes(self->fixture.case_run->settings);
+    return !kb_interrupted() && timeable_from(self, self->timed_variants) &&
+           (self->visits == 0 || self->visits_made * passes / self->visits < end);
+}
+
+void kb_bench_run(kb_bench *self, int end) {
+    if (!is_due(self, end)) {
+        return;
+    }
+    do {
+        if (visit(self)) {
+            self->visits_made++;
+        } else {
+            /* A variant that fails here may have trampled the tensors, so the others start again without it.
+             */
+            kb_fixture_close(&self->fixture);
+        }
+    } while (is_due(self, end));
+    if (self->stays_prepared && self->visits_made < self->visits && self->fixture.open) {
+        FOR_TIMEABLE(one, self) {
+            kb_timed_variant_suspend(one, &self->fixture);
+        }
+        kb_fixture_suspend(&self->fixture);
+    }
+    kb_fixture_close(&self->fixture);
+    if (!kb_interrupted()) {
+        record(self);
     }
 }

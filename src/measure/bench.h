@@ -1,67 +1,30 @@
-/* A checked case, set up for timing: its tensors on the CPUs that will run it, and other values to put in
- * them.
- */
+/* Times the variants of one case against each other, in visits that other cases' may come between. */
 #ifndef KB_MEASURE_BENCH_H
 #define KB_MEASURE_BENCH_H
 
-#include "check/trial.h"
-
-/* Values are named by a number, and the same number gives the same values. */
-enum {
-    KB_ORDINARY_VALUES = 0, /* the `random` check's, with the user's own inputs */
-    KB_NO_VALUES = -1,
-    /* Every variant is judged on these once, so they need one reference. Lower numbers are rotating sets. */
-    KB_SHARED_VALUES = 1 << 24,
-};
+#include "measure/case_limits.h"
 
 typedef struct kb_bench {
-    kb_trial *trial;
-    kb_work work;
-    kb_random secret; /* for what a kernel must not foresee, and so not from --seed */
-    int64_t sets_used;
-    int64_t placements; /* how often the tensors have been written, so that a device knows to fetch them */
-    int last_draw;
-    bool fresh_workers; /* none has run another case's calls, or the checks */
-    double sampled_seconds, judging_seconds;
-
-    /* While it is open: */
-    bool open;
-    bool works_between_calls; /* the worker restores tensors, or empties caches */
-    bool rotates;
-    void *drawn[KB_MAX_TENSORS]; /* room for other values of each input */
-    int draw, solved;            /* the values that this room holds, and that the reference is of */
+    kb_fixture fixture;
+    kb_case_limits case_limits;
+    const char *baseline;
+    kb_timed_variant *timed_variants; /* one for each of the case run's variant runs */
+    int visits, visits_made;          /* the first is 0 until its cost is known */
+    bool stays_prepared;              /* between visits */
 } kb_bench;
 
-/* Frees the trial's arrays, so that a bench which isn't open takes next to no memory. */
-void kb_bench_init(kb_bench *self, kb_trial *trial);
+/* How many passes a run makes over its cases. A case gets a visit in each, or in evenly spread ones if
+ * setting it up takes long. */
+int kb_bench_passes(const kb_settings *settings);
 
-/* Moves this thread to the workers' CPUs, and puts the ordinary values on fresh pages there, placed to suit
- * every timeable entry. On failure, the entries have the error. One bench is open at a time. Close it in any
- * case. */
-bool kb_bench_open(kb_bench *self);
-/* The first releases whatever is prepared. After the second, that finds its tensors at the next opening. */
+/* For a checked case run. The race must not move until it is closed. If its variants are to stay prepared
+ * between visits, it takes what they may need from `spare_bytes`. */
+void kb_bench_open(kb_bench *self, kb_case_run *case_run, const char *baseline, kb_limit_probe *limit_probe,
+                   double *spare_bytes);
 void kb_bench_close(kb_bench *self);
-void kb_bench_suspend(kb_bench *self);
-/* Moves a small case's tensors to other pages, while nothing is prepared. In an L2 that is indexed by
- * physical address, one set of pages may crowd out one file's code and spare another's, in every process
- * alike. */
-bool kb_bench_change_pages(kb_bench *self);
 
-/* A number that no values of this case have had. */
-int kb_bench_new_values(kb_bench *self);
-/* Draws them. A user's own inputs are only changed in their last bits, since other values might be other
- * work. False if nothing can change, or the family refuses these values beside its constants. */
-bool kb_bench_draw(kb_bench *self, int values);
-/* The values that the latest call of a slice had: the ordinary ones, or where sets rotate, a copy that counts
- * as drawn. */
-int kb_bench_values_in_place(kb_bench *self);
-/* The inputs and reference of the ordinary values, or of those last drawn. It owns nothing. */
-kb_dataset kb_bench_dataset(const kb_bench *self, int values);
-/* Makes that reference. It is unfinished if the run was interrupted. */
-void kb_bench_solve(kb_bench *self, int values);
-
-/* Both put junk in the outputs. The first also writes every input that isn't constant. */
-void kb_bench_place(kb_bench *self, int values);
-void kb_bench_reset_outputs(kb_bench *self);
+/* Makes the visits that are due before pass `end`. Every timeable variant run's result then has its time,
+ * rates, speed-up and limit so far. */
+void kb_bench_run(kb_bench *self, int end);
 
 #endif

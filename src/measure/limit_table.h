@@ -2,13 +2,13 @@
 #ifndef KB_MEASURE_LIMIT_TABLE_H
 #define KB_MEASURE_LIMIT_TABLE_H
 
-#include "measure/prober.h"
+#include "measure/limit_probe.h"
 
 /* Asks for a level's row, which kb_limit_table_finish measures. */
-void kb_limit_table_want(kb_prober *prober, const char *level, int threads);
+void kb_limit_table_want(kb_limit_probe *limit_probe, const char *level, int threads);
 
 /* Adds "limits" to `machine`, if there are any: the rows that cases have used, or with `whole`, every row on
  * one thread and on all. No other worker may be running. */
-void kb_limit_table_finish(kb_prober *prober, bool whole, cJSON *machine);
+void kb_limit_table_finish(kb_limit_probe *limit_probe, bool whole, cJSON *machine);
 
 #endif

@@ -3,7 +3,7 @@
 #define KB_MEASURE_ROOFLINE_H
 
 #include "kbench/family.h"
-#include "report/result.h"
+#include "model/result.h"
 
 /* Bytes, for all of a case's CPUs together. 0 for a level that is absent or unknown. */
 typedef struct kb_caches {

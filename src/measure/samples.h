@@ -2,7 +2,7 @@
 #ifndef KB_MEASURE_SAMPLES_H
 #define KB_MEASURE_SAMPLES_H
 
-#include "report/result.h"
+#include "model/result.h"
 
 /* Times are of all its calls together. */
 typedef struct kb_slice {

@@ -16,9 +16,9 @@ enum {
     PATTERN_LENGTH = 4093,
 };
 
-static int tensor_of(const kb_stage *stage, const kb_value_class *range) {
-    for (int i = 0; i < stage->count; i++) {
-        const kb_tensor *tensor = &stage->tensors[i];
+static int tensor_of(const kb_placement *placement, const kb_value_class *range) {
+    for (int i = 0; i < placement->count; i++) {
+        const kb_tensor *tensor = &placement->tensors[i];
         if (strcmp(tensor->name, range->tensor) == 0 && tensor->access & KB_READ &&
             tensor->timing_sets <= 1 && kb_dtype_traits_of(tensor->type)->fraction_bits > 0 &&
             kb_tensor_elements(tensor) > 0) {
@@ -55,45 +55,46 @@ static void fill(const kb_tensor *tensor, const kb_value_class *range, int64_t c
     }
 }
 
-static void place(kb_bench *bench, int index, const void *values) {
-    kb_stage *stage = &bench->trial->stage;
-    bench->placements++;
-    kb_stage_write(stage, index, values);
-    if (stage->windows[index].refresh_sets) {
-        kb_stage_keep_set(stage, index, 0);
+static void place(kb_fixture *fixture, int index, const void *values) {
+    kb_placement *placement = &fixture->case_run->placement;
+    fixture->placements++;
+    kb_placement_write(placement, index, values);
+    if (placement->windows[index].refresh_sets) {
+        kb_placement_keep_set(placement, index, 0);
     }
 }
 
 /* Puts the class into one part in `part` of the tensor, unless the family refuses that. */
-static bool place_class(kb_bench *bench, int index, const kb_value_class *range, int part) {
-    kb_trial *trial = bench->trial;
-    const kb_tensor *tensor = &trial->stage.tensors[index];
-    kb_dataset data = trial->data;
-    bench->draw = KB_NO_VALUES;
-    data.inputs[index] = memcpy(bench->drawn[index], data.inputs[index], (size_t)kb_tensor_bytes(tensor));
+static bool place_class(kb_fixture *fixture, int index, const kb_value_class *range, int part) {
+    kb_case_run *case_run = fixture->case_run;
+    const kb_tensor *tensor = &case_run->placement.tensors[index];
+    kb_dataset data = case_run->data;
+    fixture->draw = KB_NO_VALUES;
+    data.inputs[index] = memcpy(fixture->drawn[index], data.inputs[index], (size_t)kb_tensor_bytes(tensor));
     fill(tensor, range, (kb_tensor_elements(tensor) + part - 1) / part, data.inputs[index]);
-    char *objection = data.is_guest ? kb_dataset_objection(&data) : NULL;
+    char *objection = data.is_plugin_family ? kb_dataset_objection(&data) : NULL;
     const bool accepted = objection == NULL;
     if (accepted) {
-        place(bench, index, data.inputs[index]);
+        place(fixture, index, data.inputs[index]);
     }
     free(objection);
     return accepted;
 }
 
 /* On the values that are there: the least of a few short slices, or the first that is under `enough_ns`. */
-static bool time_least(kb_contender *self, kb_bench *bench, double enough_ns, double *least_ns) {
-    if (self->entry->slot < 0 && !kb_trial_prepare(bench->trial, self->entry)) {
-        self->entry->timeable = false;
+static bool time_least(kb_timed_variant *self, kb_fixture *fixture, double enough_ns, double *least_ns) {
+    if (self->run->slot < 0 && !kb_case_run_prepare(fixture->case_run, self->run)) {
+        self->run->timeable = false;
         return false;
     }
     *least_ns = INFINITY;
     for (int i = 0; i<TRIES && * least_ns> enough_ns; i++) {
-        kb_turn turn = kb_plan_turn(bench, self->entry, &self->pace, bench->trial->settings->slice / 16);
-        turn.untimed_calls = 0;
-        turn.laps = self->pace.call_ns > LONG_CALL_NS ? 1 : turn.laps;
-        kb_turn_result result;
-        if (!kb_take_turn(bench, self->entry, turn, NULL, &result)) {
+        kb_slice_plan plan =
+            kb_plan_slice(fixture, self->run, &self->pace, fixture->case_run->settings->slice / 16);
+        plan.untimed_calls = 0;
+        plan.laps = self->pace.call_ns > LONG_CALL_NS ? 1 : plan.laps;
+        kb_slice_result result;
+        if (!kb_time_slice(fixture, self->run, plan, NULL, &result)) {
             return false;
         }
         *least_ns = fmin(*least_ns, result.least_call_ns);
@@ -102,36 +103,36 @@ static bool time_least(kb_contender *self, kb_bench *bench, double enough_ns, do
 }
 
 /* Leaves the ordinary values in the tensor. A constant's values last from `prepare` to `release`. */
-static bool try_part(kb_contender *self, kb_bench *bench, int index, const kb_value_class *range, int part,
-                     double *ratio) {
-    kb_trial *trial = bench->trial;
-    const bool constant = trial->stage.tensors[index].constant;
-    const double usual_ns = kb_contender_mean(self);
+static bool try_part(kb_timed_variant *self, kb_fixture *fixture, int index, const kb_value_class *range,
+                     int part, double *ratio) {
+    kb_case_run *case_run = fixture->case_run;
+    const bool constant = case_run->placement.tensors[index].constant;
+    const double usual_ns = kb_timed_variant_mean(self);
     double ns = 0, ordinary_ns = usual_ns;
     if (constant) {
-        kb_trial_release(trial, self->entry);
+        kb_case_run_release(case_run, self->run);
     }
-    if (place_class(bench, index, range, part) && !time_least(self, bench, SLOW_RATIO * usual_ns, &ns)) {
+    if (place_class(fixture, index, range, part) && !time_least(self, fixture, SLOW_RATIO * usual_ns, &ns)) {
         return false;
     }
     if (constant) {
-        kb_trial_release(trial, self->entry);
+        kb_case_run_release(case_run, self->run);
     }
-    place(bench, index, trial->data.inputs[index]);
+    place(fixture, index, case_run->data.inputs[index]);
     /* The machine may be slow just now. */
-    if (ns > SLOW_RATIO * usual_ns && !time_least(self, bench, 1.1 * usual_ns, &ordinary_ns)) {
+    if (ns > SLOW_RATIO * usual_ns && !time_least(self, fixture, 1.1 * usual_ns, &ordinary_ns)) {
         return false;
     }
     *ratio = ns / fmax(usual_ns, ordinary_ns);
-    return self->entry->timeable;
+    return self->run->timeable;
 }
 
-static bool try_class(kb_contender *self, kb_bench *bench, int index, const kb_value_class *range) {
-    kb_result *result = &self->entry->result;
+static bool try_class(kb_timed_variant *self, kb_fixture *fixture, int index, const kb_value_class *range) {
+    kb_result *result = &self->run->result;
     double ratio = 0;
     for (int part = self->pace.call_ns > LONG_CALL_NS ? PART_OF_LONG_CALL : 1; part > 0;
          part /= PART_OF_LONG_CALL) {
-        if (!try_part(self, bench, index, range, part, &ratio)) {
+        if (!try_part(self, fixture, index, range, part, &ratio)) {
             return false;
         }
         if (ratio > SLOW_RATIO) {
@@ -143,17 +144,17 @@ static bool try_class(kb_contender *self, kb_bench *bench, int index, const kb_v
     return true;
 }
 
-bool kb_time_value_classes(kb_contender *self, kb_bench *bench) {
-    kb_trial *trial = bench->trial;
-    kb_result *result = &self->entry->result;
+bool kb_time_value_classes(kb_timed_variant *self, kb_fixture *fixture) {
+    kb_case_run *case_run = fixture->case_run;
+    kb_result *result = &self->run->result;
     while (result->slow_value_count) {
         free(result->slow_values[--result->slow_value_count].values);
     }
     bool going = true;
-    for (const kb_value_class *range = trial->problem->family->value_classes; going && range && range->tensor;
-         range++) {
-        const int index = tensor_of(&trial->stage, range);
-        going = index < 0 || try_class(self, bench, index, range);
+    for (const kb_value_class *range = case_run->problem->family->value_classes;
+         going && range && range->tensor; range++) {
+        const int index = tensor_of(&case_run->placement, range);
+        going = index < 0 || try_class(self, fixture, index, range);
     }
     return going;
 }

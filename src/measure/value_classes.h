@@ -2,11 +2,11 @@
 #ifndef KB_MEASURE_VALUE_CLASSES_H
 #define KB_MEASURE_VALUE_CLASSES_H
 
-#include "measure/contender.h"
+#include "measure/timed_variant.h"
 
-/* Sets the `slow_values` of a started contender's result, and may leave it released. False as kb_take_turn
- * is.
+/* Sets the `slow_values` of a started timed variant's result, and may leave it released. False as
+ * kb_time_slice is.
  */
-bool kb_time_value_classes(kb_contender *self, kb_bench *bench);
+bool kb_time_value_classes(kb_timed_variant *self, kb_fixture *fixture);
 
 #endif

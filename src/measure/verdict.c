@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "measure/student.h"
+#include "base/student.h"
 
 enum {
     FIRST_LOOK = 6,
@@ -171,10 +171,4 @@ kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double 
 kb_rule kb_prepare_rule(kb_rule rule, double prepare_ns, double call_ns) {
     rule.threshold = fmax(rule.threshold, 0.25) + (call_ns + 2e5) / fmax(prepare_ns, 1);
     return rule;
-}
-
-const char *kb_verdict_name(kb_verdict verdict) {
-    static const char *const names[KB_VERDICT_COUNT] = {"broken", "slower", "missing", "unsure",
-                                                        "faster", "added",  "same"};
-    return names[verdict];
 }

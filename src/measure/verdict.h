@@ -9,32 +9,12 @@
 
 #include <stdbool.h>
 
-#include "measure/stats.h"
-
-/* In the order that reports list them. */
-typedef enum kb_verdict {
-    KB_VERDICT_BROKEN,
-    KB_VERDICT_SLOWER,
-    KB_VERDICT_MISSING,
-    KB_VERDICT_UNSURE,
-    KB_VERDICT_FASTER,
-    KB_VERDICT_ADDED,
-    KB_VERDICT_SAME,
-    KB_VERDICT_COUNT,
-} kb_verdict;
+#include "model/comparison.h"
 
 typedef struct kb_rule {
     double threshold;   /* 0.02: ratios from 1 / 1.02 to 1.02 are the same */
     size_t comparisons; /* how many share the 5% error rate */
 } kb_rule;
-
-typedef struct kb_decision {
-    kb_verdict verdict; /* slower, faster, same or unsure */
-    kb_interval ratio;  /* new time over old; from 0 to infinity with too little data */
-    /* Set for a last `unsure`, where they can be told; else NAN and 0. */
-    double detectable_ratio; /* a slowdown this large would be called `slower` 19 times in 20 */
-    size_t more_pairs;       /* about how many would settle it, if the estimate holds */
-} kb_decision;
 
 /* Only scheduled looks can settle a comparison early: 6, 8, 11, 15, 21, 29, 40, ... pairs, without end.
  * This is the first of them after `pairs`. */
@@ -57,7 +37,5 @@ kb_decision kb_decide_stored(kb_interval old_time, kb_interval new_time, double 
 /* The rule for `prepare`, given the old side's times. It runs once, and its page faults vary, so a change
  * matters only beyond a quarter of it, plus one call and a fifth of a millisecond. */
 kb_rule kb_prepare_rule(kb_rule rule, double prepare_ns, double call_ns);
-
-const char *kb_verdict_name(kb_verdict verdict);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef KB_RUN_DEVICES_H
 #define KB_RUN_DEVICES_H
 
-#include "worker/pool.h"
+#include "supervisor/pool.h"
 
 /* --device must have had a library to apply to. */
 bool kb_validate_device_choice(const kb_pool *pool, kb_error *error);

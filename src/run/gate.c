@@ -3,16 +3,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/accept.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/signals.h"
 #include "check/checks.h"
 #include "family/guard.h"
-#include "report/accept.h"
-#include "report/output.h"
-#include "report/progress.h"
-#include "run/campaign.h"
-#include "run/matchup.h"
+#include "run/ab_case.h"
+#include "run/output.h"
+#include "run/progress.h"
+#include "run/runner.h"
 
 /* Without --time, in seconds: a comparison's first sitting, and the most that it gets in all. */
 static const double FIRST_SECONDS = 0.75, MOST_SECONDS = 45;
@@ -24,20 +24,20 @@ typedef struct gate {
     kb_cases cases;
     kb_accept_list accepted;
     kb_pool pool;
-    kb_prober prober;
+    kb_limit_probe limit_probe;
     kb_sides sides;
-    kb_lineup lineup;
+    kb_selection selection;
     kb_rule rule;
-    kb_matchup *matchups; /* of the cases that have been checked and raced once */
-    size_t matchup_count;
+    kb_ab_case *ab_cases; /* of the cases that have been checked and raced once */
+    size_t ab_case_count;
     double deadline;
 } gate;
 
-static void open_matchup(gate *self, size_t index, kb_matchup *matchup) {
-    *matchup = (kb_matchup){0};
-    kb_trial_open(&matchup->trial, &self->pool, &self->plan->settings, &self->cases.items[index],
-                  kb_shard_place(&self->plan->shard, index));
-    kb_matchup_enter(matchup, &self->lineup, &self->sides);
+static void open_ab_case(gate *self, size_t index, kb_ab_case *ab_case) {
+    *ab_case = (kb_ab_case){0};
+    kb_case_run_open(&ab_case->case_run, &self->pool, &self->plan->settings, &self->cases.items[index],
+                     kb_shard_place(&self->plan->shard, index));
+    kb_ab_case_enter(ab_case, &self->selection, &self->sides);
 }
 
 /* The error rate is shared out before the first race. Some of these may yet fail their checks. Each shard
@@ -45,49 +45,52 @@ static void open_matchup(gate *self, size_t index, kb_matchup *matchup) {
 static size_t count_comparisons(gate *self) {
     size_t total = 0;
     for (size_t index = 0; index < self->cases.count && !kb_interrupted(); index++) {
-        kb_matchup matchup;
-        open_matchup(self, index, &matchup);
-        for (size_t i = 0; i < matchup.count; i++) {
-            total += kb_duel_both_pass(&matchup.duels[i]);
+        kb_ab_case ab_case;
+        open_ab_case(self, index, &ab_case);
+        for (size_t i = 0; i < ab_case.count; i++) {
+            total += kb_ab_test_both_pass(&ab_case.ab_tests[i]);
         }
-        kb_matchup_close(&matchup);
+        kb_ab_case_close(&ab_case);
     }
     return total ? total : 1;
 }
 
-/* What a duel may have taken by the end of this sitting. */
-static double allowance(const gate *self, const kb_duel *duel, double seconds) {
-    const bool exempt = duel->pair_count == 0 || kb_duel_is_suspect(duel, self->rule);
-    return exempt ? seconds : fmin(seconds, duel->seconds + self->deadline - kb_now_seconds());
+/* What an A/B test may have taken by the end of this sitting. */
+static double allowance(const gate *self, const kb_ab_test *ab_test, double seconds) {
+    const bool exempt = ab_test->pair_count == 0 || kb_ab_test_is_suspect(ab_test, self->rule);
+    return exempt ? seconds : fmin(seconds, ab_test->seconds + self->deadline - kb_now_seconds());
 }
 
-static void race_matchup(gate *self, kb_matchup *matchup, double seconds) {
-    kb_bench *bench = &matchup->bench;
-    for (size_t i = 0; i < matchup->count && !kb_interrupted(); i++) {
-        kb_duel *duel = &matchup->duels[i];
-        if (!kb_duel_can_use(duel, allowance(self, duel, seconds))) {
+static void time_ab_case(gate *self, kb_ab_case *ab_case, double seconds) {
+    kb_fixture *fixture = &ab_case->fixture;
+    for (size_t i = 0; i < ab_case->count && !kb_interrupted(); i++) {
+        kb_ab_test *ab_test = &ab_case->ab_tests[i];
+        if (!kb_ab_test_can_use(ab_test, allowance(self, ab_test, seconds))) {
             continue;
         }
-        /* A side that fails may have trampled the tensors. If the bench can't open, no entry passes any more.
+        /* A side that fails may have trampled the tensors. If the fixture can't open, no variant run passes
+         * any more.
          */
-        if ((!bench->open && !kb_bench_open(bench)) ||
-            !kb_duel_race(duel, bench, &self->prober, self->rule, allowance(self, duel, seconds))) {
-            kb_bench_close(bench);
+        if ((!fixture->open && !kb_fixture_open(fixture)) ||
+            !kb_ab_test_run(ab_test, fixture, &self->limit_probe, self->rule,
+                            allowance(self, ab_test, seconds))) {
+            kb_fixture_close(fixture);
         }
     }
-    kb_bench_close(bench);
+    kb_fixture_close(fixture);
     if (!kb_interrupted()) {
-        kb_conclude_trial(self->plan, &self->lineup, &matchup->trial);
+        kb_conclude_case(self->plan, &self->selection, &ab_case->case_run);
     }
 }
 
 /* A variant that is gone gets a `missing` verdict where it used to run. This covers all other ones. */
 static void note_vanished(const gate *self, kb_strings *notes) {
-    for (size_t i = 0; i < self->sides.before->offer_count; i++) {
-        const kb_offer *offer = &self->sides.before->offers[i];
-        if (!kb_counterpart(&self->sides, offer)) {
-            KB_APPEND(notes->items, notes->count,
-                      kb_format("variant %s of %s is gone from the new side", offer->name, offer->family));
+    for (size_t i = 0; i < self->sides.before->variant_count; i++) {
+        const kb_variant_info *variant = &self->sides.before->variants[i];
+        if (!kb_counterpart(&self->sides, variant)) {
+            KB_APPEND(
+                notes->items, notes->count,
+                kb_format("variant %s of %s is gone from the new side", variant->name, variant->family));
         }
     }
 }
@@ -107,13 +110,13 @@ static kb_comparison make_comparison(gate *self) {
     comparison.machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
     comparison.build = kb_build_json();
     comparison.options = kb_plan_options(self->plan);
-    for (size_t i = 0; i < self->matchup_count; i++) {
-        kb_matchup_record(&self->matchups[i], &comparison);
+    for (size_t i = 0; i < self->ab_case_count; i++) {
+        kb_ab_case_record(&self->ab_cases[i], &comparison);
     }
     kb_sides_describe(&self->sides, &self->pool, &comparison);
     note_vanished(self, &comparison.notes);
     note_skipped_checks(self, &comparison.notes);
-    comparison.shard = kb_lineup_shard_json(&self->lineup, &self->plan->shard);
+    comparison.shard = kb_selection_shard_json(&self->selection, &self->plan->shard);
     if (comparison.shard) {
         cJSON_AddNumberToObject(comparison.shard, "corrected_for", (double)self->rule.comparisons);
         cJSON_AddItemToObject(comparison.shard, "accept", kb_accept_json(&self->accepted));
@@ -132,19 +135,19 @@ static void save_checkpoint(gate *self) {
     }
 }
 
-static void check_and_race(gate *self, double seconds, kb_progress *progress) {
-    kb_matchup *matchup = &self->matchups[self->matchup_count];
+static void check_and_time(gate *self, double seconds, kb_progress *progress) {
+    kb_ab_case *ab_case = &self->ab_cases[self->ab_case_count];
     kb_error unused;
-    open_matchup(self, self->matchup_count, matchup);
-    kb_progress_show(progress, matchup->trial.id);
-    kb_check_trial(&matchup->trial, &unused);
-    kb_bench_init(&matchup->bench, &matchup->trial);
-    race_matchup(self, matchup, seconds);
+    open_ab_case(self, self->ab_case_count, ab_case);
+    kb_progress_show(progress, ab_case->case_run.id);
+    kb_check_case(&ab_case->case_run, &unused);
+    kb_fixture_init(&ab_case->fixture, &ab_case->case_run);
+    time_ab_case(self, ab_case, seconds);
     /* A case that was cut short has no verdict. */
     if (kb_interrupted()) {
-        kb_matchup_close(matchup);
+        kb_ab_case_close(ab_case);
     } else {
-        self->matchup_count++;
+        self->ab_case_count++;
         save_checkpoint(self);
     }
 }
@@ -152,9 +155,9 @@ static void check_and_race(gate *self, double seconds, kb_progress *progress) {
 /* The time goes where the doubt is. Coming back later also gives a busy spell time to pass. */
 static void settle_doubts(gate *self, kb_progress *progress) {
     for (int doublings = 1; ldexp(FIRST_SECONDS, doublings - 1) < MOST_SECONDS; doublings++) {
-        for (size_t i = 0; i < self->matchup_count && !kb_interrupted(); i++) {
-            kb_progress_show(progress, self->matchups[i].trial.id);
-            race_matchup(self, &self->matchups[i], fmin(ldexp(FIRST_SECONDS, doublings), MOST_SECONDS));
+        for (size_t i = 0; i < self->ab_case_count && !kb_interrupted(); i++) {
+            kb_progress_show(progress, self->ab_cases[i].case_run.id);
+            time_ab_case(self, &self->ab_cases[i], fmin(ldexp(FIRST_SECONDS, doublings), MOST_SECONDS));
             save_checkpoint(self);
         }
     }
@@ -163,26 +166,26 @@ static void settle_doubts(gate *self, kb_progress *progress) {
 static void compare_cases(gate *self, double started) {
     const size_t own = count_comparisons(self);
     const double time = self->plan->settings.time,
-                 race_cost = 0.5 * (double)own / fmax(1, (double)self->cases.count);
+                 timing_cost = 0.5 * (double)own / fmax(1, (double)self->cases.count);
     self->rule = (kb_rule){self->plan->threshold_percent / 100, own * kb_shards_in_use(&self->plan->shard)};
     self->deadline = started + fmax(GATE_SECONDS, (double)own);
-    self->matchups = kb_alloc(self->cases.count, sizeof *self->matchups);
+    self->ab_cases = kb_alloc(self->cases.count, sizeof *self->ab_cases);
     double total = 0;
     for (size_t i = 0; i < self->cases.count; i++) {
-        total += 2 * kb_check_cost(&self->cases.items[i]) + race_cost;
+        total += 2 * kb_check_cost(&self->cases.items[i]) + timing_cost;
     }
     kb_progress progress = kb_progress_start(self->cases.count + (time == 0), total);
     for (size_t i = 0; i < self->cases.count && !kb_interrupted(); i++) {
-        check_and_race(self, time > 0 ? time : FIRST_SECONDS, &progress);
-        kb_progress_advance(&progress, 2 * kb_check_cost(&self->cases.items[i]) + race_cost);
+        check_and_time(self, time > 0 ? time : FIRST_SECONDS, &progress);
+        kb_progress_advance(&progress, 2 * kb_check_cost(&self->cases.items[i]) + timing_cost);
     }
     if (time == 0) {
         settle_doubts(self, &progress);
     }
     kb_progress_end(&progress);
-    for (size_t i = 0; i < self->matchup_count; i++) {
-        for (size_t duel = 0; duel < self->matchups[i].count; duel++) {
-            kb_duel_close(&self->matchups[i].duels[duel], self->rule);
+    for (size_t i = 0; i < self->ab_case_count; i++) {
+        for (size_t ab_test = 0; ab_test < self->ab_cases[i].count; ab_test++) {
+            kb_ab_test_close(&self->ab_cases[i].ab_tests[ab_test], self->rule);
         }
     }
 }
@@ -191,14 +194,14 @@ static kb_exit finish(gate *self, kb_error *error) {
     kb_comparison comparison = make_comparison(self);
     comparison.complete = !kb_interrupted();
     bool bad_inputs = false;
-    for (size_t i = 0; i < self->matchup_count; i++) {
-        bad_inputs = bad_inputs || self->matchups[i].trial.bad_inputs;
+    for (size_t i = 0; i < self->ab_case_count; i++) {
+        bad_inputs = bad_inputs || self->ab_cases[i].case_run.bad_inputs;
     }
     /* With nothing compared, the audit gives the reason. */
     if (bad_inputs) {
         comparison.usage_error = kb_copy("a case's files can't be used; the comparison's errors say why");
     } else if (comparison.complete && kb_comparison_exit(&comparison, error) != KB_EXIT_FAILED &&
-               !kb_lineup_audit(&self->lineup, &self->plan->shard, error)) {
+               !kb_selection_audit(&self->selection, &self->plan->shard, error)) {
         comparison.usage_error = kb_copy(error->message);
     }
     const kb_exit exit = kb_outputs_gate(&comparison, self->plan->format, &self->plan->outputs, error);
@@ -227,29 +230,29 @@ static bool load_sides(gate *self, kb_error *error) {
         !kb_sides_load(&self->sides, self->plan, &self->pool, error)) {
         return false;
     }
-    self->lineup.unshrunk = self->sides.before;
-    kb_lineup_add(&self->lineup, self->sides.before);
-    kb_lineup_add(&self->lineup, self->sides.after);
-    kb_lineup_note_left_out(&self->lineup, self->sides.before);
-    kb_lineup_note_left_out(&self->lineup, self->sides.after);
-    return kb_lineup_validate_patterns(&self->lineup, &self->pool, error);
+    self->selection.unshrunk = self->sides.before;
+    kb_selection_add(&self->selection, self->sides.before);
+    kb_selection_add(&self->selection, self->sides.after);
+    kb_selection_note_left_out(&self->selection, self->sides.before);
+    kb_selection_note_left_out(&self->selection, self->sides.after);
+    return kb_selection_validate_patterns(&self->selection, &self->pool, error);
 }
 
 kb_exit kb_gate(kb_plan *plan, kb_error *error) {
-    gate self = {.plan = plan, .pool.arena.fd = -1, .lineup.patterns = &plan->variants};
+    gate self = {.plan = plan, .pool.arena.fd = -1, .selection.patterns = &plan->variants};
     const double started = kb_now_seconds();
     const bool ready = read_inputs(&self, error) && load_sides(&self, error);
     if (ready) {
-        kb_prober_open(&self.prober, plan->worker);
+        kb_limit_probe_open(&self.limit_probe, plan->worker);
         compare_cases(&self, started);
     }
     const kb_exit exit = ready ? finish(&self, error) : error->exit;
-    for (size_t i = 0; i < self.matchup_count; i++) {
-        kb_matchup_close(&self.matchups[i]);
+    for (size_t i = 0; i < self.ab_case_count; i++) {
+        kb_ab_case_close(&self.ab_cases[i]);
     }
-    free(self.matchups);
-    kb_prober_close(&self.prober);
-    kb_lineup_free(&self.lineup);
+    free(self.ab_cases);
+    kb_limit_probe_close(&self.limit_probe);
+    kb_selection_free(&self.selection);
     kb_pool_close(&self.pool);
     kb_accept_free(&self.accepted);
     kb_cases_free(&self.cases);

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "family/adopt.h"
 #include "family/guard.h"
+#include "family/register.h"
 #include "registry.h"
 #include "spec/keys.h"
-#include "worker/library_name.h"
-#include "worker/pool.h"
+#include "supervisor/library_name.h"
+#include "supervisor/pool.h"
 
 /* False only for a file that can be read, and lacks the symbol's name. */
 static bool may_export_families(const char *path) {
@@ -42,7 +42,7 @@ static bool open_and_adopt(const char *library, const char *argument, const char
             "For another architecture, run kbench itself in the emulator too: %s COMMAND ... --worker '%s'",
             cause.message, worker, worker);
     }
-    return handle && kb_adopt_families(handle, library, argument, NULL, error);
+    return handle && kb_register_families(handle, library, argument, NULL, error);
 }
 
 static bool load_here(const char *library, const char *argument, const char *worker, kb_error *error) {

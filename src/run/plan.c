@@ -8,7 +8,8 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/paths.h"
-#include "check/sweep_review.h"
+#include "base/words.h"
+#include "check/edge_review.h"
 #include "registry.h"
 #include "run/devices.h"
 #include "run/imports.h"
@@ -17,7 +18,6 @@
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
-#include "spec/words.h"
 
 void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->specs);
@@ -188,20 +188,21 @@ static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_prov
     kb_strings printed = {0};
     kb_strings_add(&printed, provider->library ? provider->library : "");
     for (int i = kb_builtin_count(); i < kb_family_count() && provider->library; i++) {
-        const kb_guest *guest = kb_guest_of(kb_family_at(i));
-        if (kb_strings_contain(&plan->libraries, guest->argument) &&
-            !kb_strings_contain(&printed, guest->library)) {
-            char *labelled = kb_format("family%zu=%s", printed.count, guest->library);
-            print_paths(out, " --lib ", plan->mode == KB_MODE_AB ? labelled : guest->argument);
-            kb_strings_add(&printed, guest->library);
+        const kb_plugin_family *plugin_family = kb_plugin_family_of(kb_family_at(i));
+        if (kb_strings_contain(&plan->libraries, plugin_family->argument) &&
+            !kb_strings_contain(&printed, plugin_family->library)) {
+            char *labelled = kb_format("family%zu=%s", printed.count, plugin_family->library);
+            print_paths(out, " --lib ", plan->mode == KB_MODE_AB ? labelled : plugin_family->argument);
+            kb_strings_add(&printed, plugin_family->library);
             free(labelled);
         }
     }
     kb_strings_free(&printed);
 }
 
-char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char *case_id, bool timed) {
-    const kb_provider *provider = offer->provider;
+char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const char *case_id,
+                         bool timed) {
+    const kb_provider *provider = variant->provider;
     const kb_settings *settings = &plan->settings;
     kb_text text;
     FILE *out = kb_text_open(&text);
@@ -211,8 +212,8 @@ char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char 
     free(shown);
     print_family_libraries(out, plan, provider);
     print_paths(out, " --lib ", provider->library ? provider->argument : NULL);
-    print_word(out, " --variant ", offer->name);
-    print_word(out, " --device ", offer->device ? plan->device : NULL);
+    print_word(out, " --variant ", variant->name);
+    print_word(out, " --device ", variant->device ? plan->device : NULL);
     /* Another build's kernels are reached through its worker, so that this build is still the judge. */
     if (plan->worker || (provider->argument && !provider->library)) {
         char *command = kb_strings_join(&provider->command, " ");

@@ -5,10 +5,10 @@
 #include <cjson/cJSON.h>
 
 #include "base/text.h"
+#include "check/edge_cases.h"
 #include "check/settings.h"
-#include "check/sweep.h"
 #include "run/shard.h"
-#include "worker/pool.h"
+#include "supervisor/pool.h"
 
 typedef enum kb_mode {
     KB_MODE_RUN = 1,
@@ -44,6 +44,7 @@ cJSON *kb_plan_options(const kb_plan *plan);
 cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provider *provider);
 
 /* A shell command that checks, or with `timed` also times, one variant on one case. Allocated. */
-char *kb_plan_reproducer(const kb_plan *plan, const kb_offer *offer, const char *case_id, bool timed);
+char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const char *case_id,
+                         bool timed);
 
 #endif

@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/calls.h"
-#include "report/coverage.h"
+#include "model/coverage.h"
 #include "spec/field.h"
 
 /* What timing a few variants adds to any case. It is fixed, so that every command splits a spec alike. */

@@ -62,9 +62,9 @@ static kb_provider *load_side(kb_pool *pool, const char *path, kb_error *error) 
     }
     kb_provider *provider = kb_pool_add_library(pool, path, error);
     if (provider) {
-        for (size_t i = 0; i < provider->offer_count; i++) {
-            free(provider->offers[i].name);
-            provider->offers[i].name = kb_copy(provider->offers[i].own_name);
+        for (size_t i = 0; i < provider->variant_count; i++) {
+            free(provider->variants[i].name);
+            provider->variants[i].name = kb_copy(provider->variants[i].own_name);
         }
         /* What --lib needs in a reproducer to give those names. */
         free(provider->argument);
@@ -103,9 +103,9 @@ bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error
     return kb_validate_device_choice(pool, error);
 }
 
-const kb_offer *kb_counterpart(const kb_sides *sides, const kb_offer *offer) {
-    return kb_provider_find(offer->provider == sides->before ? sides->after : sides->before, offer->family,
-                            offer->name);
+const kb_variant_info *kb_counterpart(const kb_sides *sides, const kb_variant_info *variant) {
+    return kb_provider_find(variant->provider == sides->before ? sides->after : sides->before,
+                            variant->family, variant->name);
 }
 
 static cJSON *describe(kb_pool *pool, kb_provider *provider) {

@@ -2,7 +2,7 @@
 #ifndef KB_RUN_SIDES_H
 #define KB_RUN_SIDES_H
 
-#include "report/comparison.h"
+#include "model/comparison.h"
 #include "run/plan.h"
 
 typedef struct kb_sides {
@@ -16,7 +16,7 @@ bool kb_side_is_program(const char *path);
 bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error *error);
 
 /* The other side's variant of the same family and name, or NULL. */
-const kb_offer *kb_counterpart(const kb_sides *sides, const kb_offer *offer);
+const kb_variant_info *kb_counterpart(const kb_sides *sides, const kb_variant_info *variant);
 
 /* Records both sides, and warns of code that they share. */
 void kb_sides_describe(const kb_sides *sides, kb_pool *pool, kb_comparison *comparison);

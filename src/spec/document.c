@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/draft.h"
+#include "base/words.h"
 #include "spec/problem.h"
+#include "spec/raw_case.h"
 #include "spec/source.h"
-#include "spec/words.h"
 
 enum {
     NAME,

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/words.h"
 #include "family/calls.h"
 #include "spec/shape.h"
-#include "spec/words.h"
 
 /* Other names for a word. Each counts only in a field that has that word. */
 static const struct {

@@ -1,20 +1,20 @@
 #include "spec/file_shapes.h"
 
+#include "base/words.h"
 #include "family/calls.h"
-#include "spec/words.h"
 #include "tensor/npy.h"
 
 typedef struct reader {
     kb_input_files files; /* first, so that its address is the reader's */
-    const kb_draft *draft;
+    const kb_raw_case *raw_case;
     kb_error *error;
     bool failed;
 } reader;
 
 static int64_t length_in_file(kb_input_files *files, const char *tensor, int axis) {
     reader *self = (reader *)files;
-    for (int i = 0; i < self->draft->file_count && !self->failed; i++) {
-        const kb_draft_file *file = &self->draft->files[i];
+    for (int i = 0; i < self->raw_case->file_count && !self->failed; i++) {
+        const kb_raw_case_file *file = &self->raw_case->files[i];
         if (file->key != KB_KEY_INPUTS || !kb_word_is(file->tensor, tensor)) {
             continue;
         }
@@ -28,9 +28,9 @@ static int64_t length_in_file(kb_input_files *files, const char *tensor, int axi
     return -1;
 }
 
-bool kb_infer_from_files(const kb_draft *draft, const kb_field *field, const kb_value *values, int64_t *whole,
-                         kb_error *error) {
-    reader self = {{length_in_file}, draft, error, false};
+bool kb_infer_from_files(const kb_raw_case *raw_case, const kb_field *field, const kb_value *values,
+                         int64_t *whole, kb_error *error) {
+    reader self = {{length_in_file}, raw_case, error, false};
     *whole = kb_field_infer(field, values, &self.files);
     return !self.failed;
 }

@@ -6,11 +6,11 @@
 
 #include "base/hash.h"
 #include "base/paths.h"
+#include "base/words.h"
 #include "family/calls.h"
-#include "spec/draft.h"
 #include "spec/field.h"
 #include "spec/id.h"
-#include "spec/words.h"
+#include "spec/raw_case.h"
 #include "tensor/layout.h"
 
 /* Escapes whatever the inline form or a shell would take for syntax, and whatever a terminal can't show. */
@@ -145,10 +145,11 @@ char *kb_case_id(const kb_case *problem) {
 }
 
 /* `tensor` is NULL for the name. */
-static bool set_text(kb_draft *draft, int key, const char *tensor, const char *escaped, kb_error *error) {
+static bool set_text(kb_raw_case *raw_case, int key, const char *tensor, const char *escaped,
+                     kb_error *error) {
     char *text = kb_trimmed_copy(escaped);
-    bool ok = unescape(text, error) && (tensor ? kb_draft_add_file(draft, key, tensor, text, error)
-                                               : kb_name_parse(text, &draft->name, error));
+    bool ok = unescape(text, error) && (tensor ? kb_raw_case_add_file(raw_case, key, tensor, text, error)
+                                               : kb_name_parse(text, &raw_case->name, error));
     free(text);
     return ok;
 }
@@ -174,7 +175,7 @@ static bool find_key(const kb_family *family, char *name, int *key, const char *
     return true;
 }
 
-static bool read_setting(kb_draft *draft, char *setting, bool *seen, kb_error *error) {
+static bool read_setting(kb_raw_case *raw_case, char *setting, bool *seen, kb_error *error) {
     char *value = strchr(setting, '=');
     if (!value) {
         return KB_FAIL(error, KB_EXIT_USAGE,
@@ -185,34 +186,35 @@ static bool read_setting(kb_draft *draft, char *setting, bool *seen, kb_error *e
     *value++ = '\0';
     int key = 0;
     const char *tensor = NULL;
-    if (!find_key(draft->family, setting, &key, &tensor, error)) {
+    if (!find_key(raw_case->family, setting, &key, &tensor, error)) {
         return false;
     }
-    const char *name = kb_key_field(draft->family, key)->name;
+    const char *name = kb_key_field(raw_case->family, key)->name;
     if (seen[key] && !tensor) {
         return KB_FAIL(error, KB_EXIT_USAGE, "duplicate key \"%s\"", name);
     }
     seen[key] = true;
-    bool ok = key < KB_VALUE_KEYS ? kb_choice_parse(draft->family, key, value, &draft->choices[key], error)
-                                  : set_text(draft, key, tensor, value, error);
+    bool ok = key < KB_VALUE_KEYS
+                  ? kb_choice_parse(raw_case->family, key, value, &raw_case->choices[key], error)
+                  : set_text(raw_case, key, tensor, value, error);
     if (!ok) {
         kb_error_prefix(error, "%s%s%.80s", name, tensor ? "." : "", tensor ? tensor : "");
     }
     return ok;
 }
 
-static bool read_draft(char *text, kb_draft *draft, kb_error *error) {
+static bool read_raw_case(char *text, kb_raw_case *raw_case, kb_error *error) {
     const char *family = strsep(&text, ":");
     if (!text) {
         return KB_FAIL(error, KB_EXIT_USAGE, "an inline case is written FAMILY:KEY=VALUE,KEY=VALUE");
     }
-    if (!kb_family_parse(family, &draft->family, error)) {
+    if (!kb_family_parse(family, &raw_case->family, error)) {
         return false;
     }
     bool seen[KB_ALL_KEYS] = {false};
     while (text) {
         char *setting = strsep(&text, ",");
-        if (kb_trim(setting).length > 0 && !read_setting(draft, setting, seen, error)) {
+        if (kb_trim(setting).length > 0 && !read_setting(raw_case, setting, seen, error)) {
             return false;
         }
     }
@@ -221,12 +223,13 @@ static bool read_draft(char *text, kb_draft *draft, kb_error *error) {
 
 bool kb_case_parse(const char *text, kb_case *problem, kb_error *error) {
     char *pieces = kb_copy(text);
-    kb_draft draft = {0};
-    bool ok = read_draft(pieces, &draft, error) && kb_draft_finish(&draft, problem, error) == KB_OUTCOME_CASE;
+    kb_raw_case raw_case = {0};
+    bool ok = read_raw_case(pieces, &raw_case, error) &&
+              kb_raw_case_finish(&raw_case, problem, error) == KB_OUTCOME_CASE;
     if (!ok) {
         kb_error_prefix(error, "%.200s", text);
     }
-    kb_draft_free(&draft);
+    kb_raw_case_free(&raw_case);
     free(pieces);
     return ok;
 }

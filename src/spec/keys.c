@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "registry.h"
 #include "spec/field.h"
-#include "spec/words.h"
 
 static const char *const cache_words[] = {"hot", "cold", NULL};
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "spec/words.h"
+#include "base/words.h"
 
 static const char *const annotations[] = {"$schema", "description", "comment", NULL};
 

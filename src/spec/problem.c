@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/words.h"
 #include "registry.h"
-#include "spec/draft.h"
-#include "spec/sweep.h"
-#include "spec/words.h"
+#include "spec/ranges.h"
+#include "spec/raw_case.h"
 
 enum {
     KEY_FAMILY = KB_ALL_KEYS,
@@ -19,8 +19,8 @@ static const char *const family_key[] = {"family"};
 /* One problem, for one family. */
 typedef struct plan {
     kb_place given[PROBLEM_KEYS], inherited[PROBLEM_KEYS];
-    kb_sweep sweeps[KB_VALUE_KEYS];
-    kb_draft draft;
+    kb_choices choices[KB_VALUE_KEYS];
+    kb_raw_case raw_case;
 } plan;
 
 typedef struct tally {
@@ -47,7 +47,7 @@ bool kb_defaults_check(const kb_place *defaults, kb_error *error) {
 static bool sort_members(const kb_expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
     const char *keys[PROBLEM_KEYS] = {[KEY_FAMILY] = family_key[0]};
     for (int key = 0; key < KB_ALL_KEYS; key++) {
-        const kb_field *field = kb_key_field(work->draft.family, key);
+        const kb_field *field = kb_key_field(work->raw_case.family, key);
         keys[key] = field ? field->name : NULL;
     }
     return kb_place_members(problem, keys, PROBLEM_KEYS, false, work->given, error) &&
@@ -64,10 +64,10 @@ static bool read_name(plan *work, kb_error *error) {
     const char *text = NULL;
     return !kb_place_is_set(place) ||
            (kb_place_text(place, &text, error) &&
-            (kb_name_parse(text, &work->draft.name, error) || KB_BLAME(place, error)));
+            (kb_name_parse(text, &work->raw_case.name, error) || KB_BLAME(place, error)));
 }
 
-static bool read_file(const kb_expansion *spec, const kb_place *file, int key, kb_draft *draft,
+static bool read_file(const kb_expansion *spec, const kb_place *file, int key, kb_raw_case *raw_case,
                       kb_error *error) {
     const char *text = NULL;
     if (!cJSON_IsString(file->item)) {
@@ -78,7 +78,7 @@ static bool read_file(const kb_expansion *spec, const kb_place *file, int key, k
     }
     char *written = kb_trimmed_copy(text);
     char *path = kb_format("%s%s", *written == '/' || *written == '\0' ? "" : spec->folder, written);
-    bool ok = kb_draft_add_file(draft, key, file->item->string, path, error) || KB_BLAME(file, error);
+    bool ok = kb_raw_case_add_file(raw_case, key, file->item->string, path, error) || KB_BLAME(file, error);
     free(path);
     free(written);
     return ok;
@@ -94,10 +94,10 @@ static bool read_files(const kb_expansion *spec, plan *work, int key, kb_error *
     }
     for (kb_place file = kb_place_first(files); file.item; kb_place_next(&file)) {
         if (file.index == 2 * (size_t)KB_MAX_TENSORS) {
-            return KB_FAIL_AT(&file, error, "more entries than %s has tensors", work->draft.family->name);
+            return KB_FAIL_AT(&file, error, "more entries than %s has tensors", work->raw_case.family->name);
         }
         bool passed_over = !kb_place_is_set(&file) || kb_is_annotation(file.item->string);
-        if (!passed_over && !read_file(spec, &file, key, &work->draft, error)) {
+        if (!passed_over && !read_file(spec, &file, key, &work->raw_case, error)) {
             return false;
         }
     }
@@ -105,17 +105,17 @@ static bool read_files(const kb_expansion *spec, plan *work, int key, kb_error *
 }
 
 static bool read_sweeps(kb_expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
-    const kb_family *family = work->draft.family;
+    const kb_family *family = work->raw_case.family;
     double combinations = 1;
     for (int key = 0; key < KB_VALUE_KEYS; key++) {
         if (!work->given[key].item && !work->inherited[key].item) {
             continue;
         }
-        if (!kb_sweep_read(family, key, &work->given[key], &work->inherited[key], &work->sweeps[key],
-                           error)) {
+        if (!kb_choices_read(family, key, &work->given[key], &work->inherited[key], &work->choices[key],
+                             error)) {
             return false;
         }
-        combinations *= (double)work->sweeps[key].count;
+        combinations *= (double)work->choices[key].count;
     }
     combinations += (double)spec->combinations;
     if (combinations > KB_MAX_CASES) {
@@ -127,9 +127,9 @@ static bool read_sweeps(kb_expansion *spec, const kb_place *problem, plan *work,
 }
 
 /* Counts like an odometer, the last key fastest. False once it is back at the start. */
-static bool next_combination(const kb_sweep *sweeps, size_t *positions) {
+static bool next_combination(const kb_choices *choices, size_t *positions) {
     for (int key = KB_VALUE_KEYS - 1; key >= 0; key--) {
-        if (++positions[key] < sweeps[key].count) {
+        if (++positions[key] < choices[key].count) {
             return true;
         }
         positions[key] = 0;
@@ -141,13 +141,13 @@ static bool add_cases(const kb_expansion *spec, plan *work, tally *counts, kb_er
     size_t positions[KB_VALUE_KEYS] = {0};
     do {
         for (int key = 0; key < KB_VALUE_KEYS; key++) {
-            if (work->sweeps[key].count > 0) {
-                work->draft.choices[key] = work->sweeps[key].choices[positions[key]];
+            if (work->choices[key].count > 0) {
+                work->raw_case.choices[key] = work->choices[key].choices[positions[key]];
             }
         }
         kb_case problem;
         kb_error reason;
-        kb_outcome outcome = kb_draft_finish(&work->draft, &problem, &reason);
+        kb_outcome outcome = kb_raw_case_finish(&work->raw_case, &problem, &reason);
         if (outcome == KB_OUTCOME_BROKEN) {
             *error = reason;
             return false;
@@ -159,7 +159,7 @@ static bool add_cases(const kb_expansion *spec, plan *work, tally *counts, kb_er
         } else if (counts->dropped++ == 0) {
             counts->first_reason = kb_copy(reason.message);
         }
-    } while (next_combination(work->sweeps, positions));
+    } while (next_combination(work->choices, positions));
     return true;
 }
 
@@ -168,15 +168,15 @@ static bool expand_family(kb_expansion *spec, const kb_place *problem, const kb_
     plan work = {0};
     const char *name = NULL;
     bool ok = kb_place_text(family, &name, error) &&
-              (kb_family_parse(name, &work.draft.family, error) || KB_BLAME(family, error)) &&
+              (kb_family_parse(name, &work.raw_case.family, error) || KB_BLAME(family, error)) &&
               sort_members(spec, problem, &work, error) && read_name(&work, error) &&
               read_files(spec, &work, KB_KEY_INPUTS, error) &&
               read_files(spec, &work, KB_KEY_EXPECT, error) && read_sweeps(spec, problem, &work, error) &&
               (add_cases(spec, &work, counts, error) || KB_BLAME(problem, error));
     for (int key = 0; key < KB_VALUE_KEYS; key++) {
-        free(work.sweeps[key].choices);
+        free(work.choices[key].choices);
     }
-    kb_draft_free(&work.draft);
+    kb_raw_case_free(&work.raw_case);
     return ok;
 }
 

@@ -7,12 +7,12 @@
 
 #include "base/inputs.h"
 #include "base/memory.h"
+#include "base/words.h"
 #include "family/calls.h"
 #include "spec/document.h"
 #include "spec/keys.h"
 #include "spec/shipped.h"
 #include "spec/source.h"
-#include "spec/words.h"
 #include "tensor/npy.h"
 
 static bool load_stream(FILE *file, kb_document document, kb_cases *cases, kb_strings *notes,

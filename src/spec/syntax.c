@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "spec/words.h"
+#include "base/words.h"
 
 enum {
     LONGEST_NUMBER = 63, /* what cJSON reads */

@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "measure/stats.h"
+#include "base/stats.h"
 #include "registry.h"
 
 enum {

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/accept.h"
+#include "analysis/compare.h"
+#include "analysis/join.h"
 #include "base/memory.h"
-#include "report/accept.h"
-#include "report/compare.h"
-#include "report/join.h"
-#include "report/stored.h"
+#include "model/stored.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-/* Properties of layouts, windows and the stage, on seeded random tensors. */
+/* Properties of layouts, windows and the placement, on seeded random tensors. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -10,7 +10,8 @@
 
 #include "base/memory.h"
 #include "dtype.h"
-#include "tensor/stage.h"
+#include "family/calls.h"
+#include "tensor/placement.h"
 
 enum {
     TRIES = 400
@@ -157,28 +158,31 @@ static int describe_random(const kb_value *values, kb_tensor *tensors) {
     return KB_MAX_TENSORS;
 }
 
-static void open_random_stage(kb_stage *stage, kb_arena *arena, kb_random *random) {
+static void open_random_placement(kb_placement *placement, kb_arena *arena, kb_random *random) {
     static const kb_family family = {.describe = describe_random};
     static const int64_t allowances[] = {0, 0, 32, 1024, KB_MAX_ALLOWANCE};
     kb_error error;
-    kb_stage_plan(stage, arena, &family, &(kb_value){.whole = kb_random_below(random, INT32_MAX)});
-    assert_true(kb_stage_open(stage, &error));
-    kb_placement placement = {.gap_pattern = KB_POISON};
-    placement.position = (kb_position)kb_random_below(random, 4);
-    placement.alignment = allowances[kb_random_below(random, KB_COUNT(allowances))];
-    placement.overread = allowances[kb_random_below(random, KB_COUNT(allowances))];
-    kb_stage_move(stage, placement);
+    kb_tensor tensors[KB_MAX_TENSORS];
+    const int count =
+        kb_family_describe(&family, &(kb_value){.whole = kb_random_below(random, INT32_MAX)}, tensors);
+    kb_placement_plan(placement, arena, tensors, count);
+    assert_true(kb_placement_open(placement, &error));
+    kb_placement_options options = {.gap_pattern = KB_POISON};
+    options.position = (kb_position)kb_random_below(random, 4);
+    options.alignment = allowances[kb_random_below(random, KB_COUNT(allowances))];
+    options.overread = allowances[kb_random_below(random, KB_COUNT(allowances))];
+    kb_placement_move(placement, options);
 }
 
-static void check_position(const kb_stage *stage, int tensor) {
-    const kb_window *window = &stage->windows[tensor];
-    const kb_placement *placement = &stage->placement;
-    const int64_t size = (int64_t)kb_dtype_size(stage->tensors[tensor].type), page = kb_page_size();
-    const int64_t unit = placement->alignment ? placement->alignment : size;
-    const int64_t end = window->offset + window->runs.span + placement->overread;
+static void check_position(const kb_placement *placement, int tensor) {
+    const kb_window *window = &placement->windows[tensor];
+    const kb_placement_options *options = &placement->options;
+    const int64_t size = (int64_t)kb_dtype_size(placement->tensors[tensor].type), page = kb_page_size();
+    const int64_t unit = options->alignment ? options->alignment : size;
+    const int64_t end = window->offset + window->runs.span + options->overread;
     assert_int_equal(window->offset % unit, 0);
-    assert_true(window->after >= placement->overread);
-    switch (placement->position) {
+    assert_true(window->after >= options->overread);
+    switch (options->position) {
     case KB_ALIGNED:
         assert_int_equal(window->offset % 64, 0);
         break;
@@ -187,7 +191,7 @@ static void check_position(const kb_stage *stage, int tensor) {
         break;
     case KB_AT_END:
         assert_in_range(kb_round_up(end, page) - end, 0, unit - 1);
-        assert_int_equal(window->after, placement->overread);
+        assert_int_equal(window->after, options->overread);
         break;
     case KB_AT_START:
         assert_int_equal(window->offset % page + window->before, 0);
@@ -198,83 +202,83 @@ static void check_position(const kb_stage *stage, int tensor) {
 static void tensors_lie_where_the_placement_says_and_apart(void **state) {
     kb_random random = {4, 0};
     for (int attempt = 0; attempt < TRIES; attempt++) {
-        kb_stage stage;
-        open_random_stage(&stage, *state, &random);
-        for (int i = 0; i < stage.count; i++) {
-            check_position(&stage, i);
-            for (kb_extent extent = {0}; kb_window_next_extent(&stage.windows[i], &extent);) {
-                assert_true(stage.regions[i] <= extent.start && extent.end <= stage.regions[i + 1]);
+        kb_placement placement;
+        open_random_placement(&placement, *state, &random);
+        for (int i = 0; i < placement.count; i++) {
+            check_position(&placement, i);
+            for (kb_extent extent = {0}; kb_window_next_extent(&placement.windows[i], &extent);) {
+                assert_true(placement.regions[i] <= extent.start && extent.end <= placement.regions[i + 1]);
             }
         }
-        kb_stage_close(&stage);
+        kb_placement_close(&placement);
     }
 }
 
 /* Flips one accessible byte, which is damage unless an element holds it. */
-static void an_advancing_stage_leaves_its_pages_and_comes_round(void **state) {
+static void an_advancing_placement_leaves_its_pages_and_comes_round(void **state) {
     kb_random random = {6, 0};
-    kb_stage stage;
+    kb_placement placement;
     kb_error error;
-    for (open_random_stage(&stage, *state, &random); !kb_stage_can_advance(&stage);) {
-        open_random_stage(&stage, *state, &random);
+    for (open_random_placement(&placement, *state, &random); !kb_placement_can_advance(&placement);) {
+        open_random_placement(&placement, *state, &random);
     }
-    const int64_t size = stage.regions[stage.count];
+    const int64_t size = placement.regions[placement.count];
     int64_t moves = 0;
     do {
-        assert_int_equal(stage.regions[0], moves++ * size);
-        assert_true(kb_stage_advance(&stage, &error));
-        kb_stage_move(&stage, stage.placement);
-        check_position(&stage, 0);
-        assert_in_range(stage.windows[0].offset, stage.regions[0], stage.regions[1]);
-        assert_true(stage.regions[stage.count] <= stage.arena->size);
-    } while (stage.regions[0] > 0);
+        assert_int_equal(placement.regions[0], moves++ * size);
+        assert_true(kb_placement_advance(&placement, &error));
+        kb_placement_move(&placement, placement.options);
+        check_position(&placement, 0);
+        assert_in_range(placement.windows[0].offset, placement.regions[0], placement.regions[1]);
+        assert_true(placement.regions[placement.count] <= placement.arena->size);
+    } while (placement.regions[0] > 0);
     assert_in_range(moves * size, 64 << 20, 68 << 20);
-    kb_stage_close(&stage);
+    kb_placement_close(&placement);
 }
 
-static void check_damage(const kb_stage *stage, int tensor, kb_random *random) {
-    const kb_window *window = &stage->windows[tensor];
-    const int64_t size = (int64_t)kb_dtype_size(stage->tensors[tensor].type);
+static void check_damage(const kb_placement *placement, int tensor, kb_random *random) {
+    const kb_window *window = &placement->windows[tensor];
+    const int64_t size = (int64_t)kb_dtype_size(placement->tensors[tensor].type);
     kb_extent extent = {0};
     if (!kb_window_next_extent(window, &extent)) {
         return;
     }
     const int64_t at = extent.start + kb_random_below(random, extent.end - extent.start) - window->offset;
     bool held = false;
-    for (int64_t i = 0; i < kb_tensor_elements(&stage->tensors[tensor]); i++) {
-        held = held || offset_of(&stage->tensors[tensor], i) == (at & -size);
+    for (int64_t i = 0; i < kb_tensor_elements(&placement->tensors[tensor]); i++) {
+        held = held || offset_of(&placement->tensors[tensor], i) == (at & -size);
     }
-    stage->arena->base[window->offset + at] ^= 1;
-    const kb_damage damage = kb_stage_damage(stage, tensor);
+    placement->arena->base[window->offset + at] ^= 1;
+    const kb_damage damage = kb_placement_damage(placement, tensor);
     assert_int_equal(damage.bytes, !held);
     assert_true(held || (damage.first == (at & -size) && damage.last == damage.first + size - 1));
 }
 
-static void the_stage_keeps_values_and_shows_damage(void **state) {
+static void the_placement_keeps_values_and_shows_damage(void **state) {
     kb_random random = {5, 0};
     for (int attempt = 0; attempt < TRIES / 8; attempt++) {
-        kb_stage stage;
+        kb_placement placement;
         char *dense[KB_MAX_TENSORS] = {0};
-        open_random_stage(&stage, *state, &random);
+        open_random_placement(&placement, *state, &random);
         for (int i = 0; i < KB_MAX_TENSORS; i++) {
-            dense[i] = random_bytes(&random, kb_tensor_bytes(&stage.tensors[i]));
-            kb_stage_write(&stage, i, dense[i]);
-            kb_stage_keep_set(&stage, i, 0);
+            dense[i] = random_bytes(&random, kb_tensor_bytes(&placement.tensors[i]));
+            kb_placement_write(&placement, i, dense[i]);
+            kb_placement_keep_set(&placement, i, 0);
         }
         for (int i = 0; i < KB_MAX_TENSORS; i++) {
-            const kb_window *window = &stage.windows[i];
-            const size_t bytes = (size_t)kb_tensor_bytes(&stage.tensors[i]);
-            char *back = kb_alloc(bytes, 1), *base = stage.arena->base;
-            assert_int_equal(kb_stage_damage(&stage, i).bytes, 0);
-            check_damage(&stage, i, &random);
-            kb_stage_write(&stage, i, back);
+            const kb_window *window = &placement.windows[i];
+            const size_t bytes = (size_t)kb_tensor_bytes(&placement.tensors[i]);
+            char *back = kb_alloc(bytes, 1), *base = placement.arena->base;
+            assert_int_equal(kb_placement_damage(&placement, i).bytes, 0);
+            check_damage(&placement, i, &random);
+            kb_placement_write(&placement, i, back);
             kb_runs_unpack(&window->runs, base + window->refresh_offset, base + window->offset);
-            kb_stage_read(&stage, i, back);
+            kb_placement_read(&placement, i, back);
             assert_int_equal(memcmp(back, dense[i], bytes), 0);
             free(back);
             free(dense[i]);
         }
-        kb_stage_close(&stage);
+        kb_placement_close(&placement);
     }
 }
 
@@ -296,8 +300,8 @@ int main(void) {
         cmocka_unit_test(copies_follow_the_strides_and_leave_gaps_alone),
         cmocka_unit_test(extents_are_just_the_pages_near_elements),
         cmocka_unit_test(tensors_lie_where_the_placement_says_and_apart),
-        cmocka_unit_test(an_advancing_stage_leaves_its_pages_and_comes_round),
-        cmocka_unit_test(the_stage_keeps_values_and_shows_damage),
+        cmocka_unit_test(an_advancing_placement_leaves_its_pages_and_comes_round),
+        cmocka_unit_test(the_placement_keeps_values_and_shows_damage),
     };
     return cmocka_run_group_tests(tests, open_arena, close_arena);
 }

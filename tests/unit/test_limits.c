@@ -14,8 +14,8 @@
 #include "limits/streams.h"
 #include "machine/host.h"
 #include "measure/roofline.h"
-#include "measure/turn.h"
-#include "server/probes.h"
+#include "measure/slice.h"
+#include "worker/probes.h"
 
 #define KIB 1024.0
 #define MIB (1024 * KIB)

@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "measure/samples.h"
-#include "server/own_time.h"
+#include "worker/own_time.h"
 
 /* A thread over a stretch of 1,000 ns. */
 static kb_thread thread(int64_t running, int64_t queued, int64_t arrivals) {

@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
+#include "base/student.h"
 #include "kbench/random.h"
-#include "measure/student.h"
 #include "measure/verdict.h"
 
 enum {

@@ -1,0 +1,117 @@
+/* What each variant buys on one machine, worked out from a report alone (docs/survey.md).
+ *
+ * As JSON; a key marked ? is left out where there is nothing to say:
+ *
+ *   {"baseline"?: "scalar",
+ *    "columns": [{"variant": "avx2", "kind": "isa" | "library" | "device", "device"?: its name}],
+ *    "rows": [{"section": "One thread, data in cache",     rows of one section are adjacent
+ *              "family": "gemm", "type"?: "f32", "threads": 1 | "all", "data": "cache" | "memory",
+ *              "cases": [ids],
+ *              "cells": [one per column:
+ *                  {"state": "timed" | "partial" | "failed" | "error" | "absent",
+ *                   "rank"?: "winner" | "tied",            only "timed" cells have one
+ *                   "cases"?: how many of the row's it was timed on; fewer only if "partial"
+ *                   "time_ns"?, "speedup"?, "of_limit"?,   geometric means over those cases
+ *                   "bound_by"?: "arithmetic" | "memory" | "both"}]}],
+ *    "losses": [{"case": id, "name"?, "variant": the wider ISA's, "beaten_by": the narrower one's,
+ *                "ratio": its time over the other's}],     the largest first
+ *    "unused"?: a sentence about the ISAs that no built-in variant uses,
+ *    "noise": [sentences]}
+ *
+ * A report without times has no rows. */
+#ifndef KB_ANALYSIS_SUMMARY_H
+#define KB_ANALYSIS_SUMMARY_H
+
+#include "model/result.h"
+
+typedef enum kb_column_kind {
+    KB_COLUMN_ISA,
+    KB_COLUMN_LIBRARY,
+    KB_COLUMN_DEVICE,
+    KB_COLUMN_KIND_COUNT,
+} kb_column_kind;
+
+typedef struct kb_summary_column {
+    const char *variant, *device;
+    kb_column_kind kind;
+} kb_summary_column;
+
+/* A later state outweighs an earlier one. Only a partial or timed cell has figures. */
+typedef enum kb_cell_state {
+    KB_CELL_ABSENT,
+    KB_CELL_PARTIAL,
+    KB_CELL_TIMED,
+    KB_CELL_ERROR,
+    KB_CELL_FAILED,
+    KB_CELL_STATE_COUNT,
+} kb_cell_state;
+
+typedef enum kb_rank {
+    KB_RANK_NONE,
+    KB_RANK_TIED,
+    KB_RANK_WINNER,
+} kb_rank;
+
+/* Figures are geometric means, and NAN unless each of the cell's cases has one. */
+typedef struct kb_summary_cell {
+    kb_cell_state state;
+    kb_rank rank;
+    size_t cases;
+    double time_ns, low_ns, high_ns;
+    double speedup, of_limit;
+    bool bound_by[KB_RESOURCE_COUNT]; /* in any of its cases */
+} kb_summary_cell;
+
+/* The adjacent results of one case. */
+typedef struct kb_summary_case {
+    const kb_result *results;
+    size_t count;
+} kb_summary_case;
+
+typedef struct kb_summary_row {
+    char *section;
+    const char *family, *type; /* the type is NULL in a family without a dtype */
+    double threads;            /* INFINITY for "all" */
+    bool from_memory;
+    kb_summary_case *cases;
+    size_t case_count;
+    kb_summary_cell *cells;
+} kb_summary_row;
+
+typedef struct kb_loss {
+    const kb_result *wider, *narrower;
+    double ratio;
+} kb_loss;
+
+/* It borrows from the report. */
+typedef struct kb_summary {
+    const kb_report *report;
+    kb_summary_column *columns;
+    size_t column_count;
+    kb_summary_row *rows;
+    size_t row_count;
+    kb_loss *losses;
+    size_t loss_count;
+} kb_summary;
+
+kb_summary kb_summarise(const kb_report *report);
+void kb_summary_free(kb_summary *summary);
+
+/* Whether it times the survey, or more than one family, and so is shown with its summary. */
+bool kb_report_is_survey(const kb_report *report);
+/* The name may be NULL. */
+bool kb_spec_is_survey(const char *name);
+
+/* Where a built-in variant's ISA stands in machine.isas, which rise from "scalar"; -1 for any other variant.
+ */
+int kb_builtin_rank(const kb_report *report, const kb_result *result);
+
+/* A sentence about a report's machine.unused_isas, or NULL. Allocated. */
+char *kb_unused_isas_sentence(const kb_report *report);
+/* Adds the messages of machine.noise. */
+void kb_noise_sentences(const cJSON *machine, kb_strings *sentences);
+
+/* The caller deletes it. */
+cJSON *kb_summary_json(const kb_report *report);
+
+#endif

@@ -1,0 +1,127 @@
+#include "analysis/totals.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/summary.h"
+#include "base/memory.h"
+#include "base/units.h"
+
+static kb_total total_of(const char *variant, const kb_group *results, size_t cases) {
+    kb_total total = {.variant = variant, .tally = kb_tally_group(results), .time_ns = NAN, .speedup = NAN};
+    double sum = 0, baseline = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        if (kb_result_timed(result)) {
+            sum += result->count * kb_time_of(result).middle;
+            baseline += result->count * kb_time_of(result).middle * kb_speedup_of(result);
+        }
+    }
+    if (total.tally.timed == cases) {
+        total.time_ns = sum;
+        total.speedup = baseline / sum;
+    } else if (total.tally.timed > 0) {
+        /* Kept out of the column, where it would look like the best total. */
+        total.note = kb_format("not comparable: %s for only %zu of %zu cases", kb_show_time(sum).text,
+                               total.tally.timed, cases);
+    }
+    return total;
+}
+
+/* As `--variant best` chooses: of each case, the highest built-in ISA that didn't skip it. */
+static kb_group best_of(const kb_report *report, const kb_group *spec) {
+    kb_group best = {0};
+    for (size_t i = 0; i < spec->count; i++) {
+        const kb_result *result = spec->members[i], *last = best.count ? best.members[best.count - 1] : NULL;
+        const int rank = result->status == KB_STATUS_SKIP ? -1 : kb_builtin_rank(report, result);
+        if (rank >= 0 && !(last && kb_results_share_case(last, result))) {
+            KB_APPEND(best.members, best.count, result);
+        } else if (rank >= 0 && rank > kb_builtin_rank(report, last)) {
+            best.members[best.count - 1] = result;
+        }
+    }
+    return best;
+}
+
+static kb_groups by_variant(const kb_group *results) {
+    kb_groups variants = {0};
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        kb_groups_add(&variants, KB_KEY(result->variant), result);
+    }
+    return variants;
+}
+
+/* "avx512 on 3, avx512_vnni on 2" */
+static char *describe_mix(const kb_groups *mix) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (size_t i = 0; i < mix->count; i++) {
+        fprintf(out, "%s%s on %zu", i ? ", " : "", mix->items[i]->key.parts[0], mix->items[i]->count);
+    }
+    return kb_text_close(&text);
+}
+
+/* Whether a variant has no total of its own, and nothing to show but its part in the mix. */
+static bool is_only_in(const kb_groups *mix, const kb_group *results, size_t cases) {
+    const kb_group *part = kb_groups_find(mix, results->key);
+    const size_t tried = results->count - kb_tally_group(results).statuses[KB_STATUS_SKIP];
+    return part && part->count == tried && tried < cases;
+}
+
+static void add_rows(kb_spec_totals *totals, const kb_report *report, const kb_group *spec, size_t cases) {
+    const kb_group best = best_of(report, spec);
+    kb_groups variants = by_variant(spec), mix = by_variant(&best);
+    const bool mixed = mix.count > 1 && kb_tally_group(&best).timed == cases;
+    for (size_t i = 0; i < variants.count; i++) {
+        const kb_group *results = variants.items[i];
+        if (!mixed || !is_only_in(&mix, results, cases)) {
+            KB_APPEND(totals->rows, totals->row_count, total_of(results->key.parts[0], results, cases));
+        }
+    }
+    if (mixed) {
+        kb_total total = total_of("best", &best, cases);
+        free(total.note);
+        total.note = describe_mix(&mix);
+        KB_APPEND(totals->rows, totals->row_count, total);
+    }
+    kb_groups_free(&mix);
+    kb_groups_free(&variants);
+    free(best.members);
+}
+
+kb_totals kb_totals_of(const kb_report *report) {
+    kb_totals totals = {0};
+    kb_groups specs = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_groups_add(&specs, KB_KEY(report->results[i].spec), &report->results[i]);
+    }
+    for (size_t i = 0; i < specs.count; i++) {
+        const kb_result *first = specs.items[i]->members[0];
+        kb_tally tally = kb_tally_group(specs.items[i]);
+        /* The survey's cases make no workload, so their sum would mean nothing. */
+        const bool summarised = tally.timed && kb_spec_is_survey(first->spec);
+        if (!summarised && (tally.cases > 1 || (tally.timed && (first->spec || first->count != 1)))) {
+            kb_spec_totals spec = {.title = kb_format("%s: %zu case%s%s",
+                                                      first->spec ? first->spec : "inline cases", tally.cases,
+                                                      kb_plural((double)tally.cases),
+                                                      tally.timed ? ", weighted by count" : "")};
+            add_rows(&spec, report, specs.items[i], tally.cases);
+            KB_APPEND(totals.specs, totals.count, spec);
+        }
+    }
+    kb_groups_free(&specs);
+    return totals;
+}
+
+void kb_totals_free(kb_totals *totals) {
+    for (size_t i = 0; i < totals->count; i++) {
+        for (size_t r = 0; r < totals->specs[i].row_count; r++) {
+            free(totals->specs[i].rows[r].note);
+        }
+        free(totals->specs[i].rows);
+        free(totals->specs[i].title);
+    }
+    free(totals->specs);
+    *totals = (kb_totals){0};
+}

@@ -1,0 +1,225 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/accept.h"
+#include "analysis/tally.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/units.h"
+#include "format/devices.h"
+#include "format/sections.h"
+#include "format/summary_page.h"
+#include "format/table.h"
+
+static void write_side(kb_page *page, const char *title, const cJSON *side) {
+    const char *path = kb_json_string(side, "path", NULL);
+    const char *commit = kb_json_string(kb_json_get(side, "build"), "commit", "");
+    if (path) {
+        kb_page_line(page, KB_TONE_FAINT, *commit ? "%s: %s (kbench commit %s)" : "%s: %s%s", title, path,
+                     commit);
+    }
+}
+
+char *kb_change_remark(const kb_change *change) {
+    kb_strings parts = {0};
+    if (change->accepted) {
+        KB_APPEND(parts.items, parts.count, kb_format("accepted: %s", change->accepted));
+    }
+    if (!change->accepted && !isnan(change->max_ratio)) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("--accept allows up to %s", kb_show_change(change->max_ratio).text));
+    }
+    if (change->note) {
+        kb_strings_add(&parts, change->note);
+    }
+    if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->detectable_ratio)) {
+        KB_APPEND(
+            parts.items, parts.count,
+            kb_format("a slowdown under %s could be missed", kb_show_change(change->detectable_ratio).text));
+    }
+    if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->settle_seconds)) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("about %s more would settle it", kb_show_wait(change->settle_seconds).text));
+    } else if (change->verdict == KB_VERDICT_UNSURE && change->pairs && !isnan(change->detectable_ratio)) {
+        kb_strings_add(&parts, "too near the threshold for more time to settle it");
+    }
+    char *remark = parts.count ? kb_strings_join(&parts, "; ") : NULL;
+    kb_strings_free(&parts);
+    return remark;
+}
+
+char *kb_change_interval(const kb_change *change) {
+    if (isnan(change->ratio.low) || isnan(change->ratio.high)) {
+        return NULL;
+    }
+    return isinf(change->ratio.high) ? kb_copy("unbounded")
+                                     : kb_format("%s to %s", kb_show_change(change->ratio.low).text,
+                                                 kb_show_change(change->ratio.high).text);
+}
+
+static kb_tone tone_of(const kb_change *change, const kb_comparison *comparison) {
+    if (kb_change_exit(change, comparison) != KB_EXIT_OK) {
+        return KB_TONE_BAD;
+    }
+    if (change->accepted || change->verdict == KB_VERDICT_UNSURE) {
+        return KB_TONE_WARN;
+    }
+    return change->verdict == KB_VERDICT_FASTER ? KB_TONE_GOOD : KB_TONE_PLAIN;
+}
+
+static void write_changes(kb_page *page, const kb_comparison *comparison, const kb_change *const *order) {
+    enum {
+        VERDICT,
+        CHANGE,
+        INTERVAL,
+        OLD,
+        NEW,
+        PAIRS,
+        VARIANT,
+        CASE,
+        COLUMNS
+    };
+    static const kb_column columns[COLUMNS] = {{"verdict", false}, {"time", true}, {"interval", true},
+                                               {"old", true},      {"new", true},  {"pairs", true},
+                                               {"variant", false}, {"case", false}};
+    kb_table table = {.columns = columns, .column_count = COLUMNS};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        const kb_change *change = order[i];
+        char *title = kb_case_title(change->name, change->case_id), *interval = kb_change_interval(change);
+        char *subject = kb_change_subject(change);
+        kb_row *row = kb_table_add_row(&table);
+        kb_row_set(row, VERDICT, tone_of(change, comparison), kb_verdict_name(change->verdict));
+        kb_row_set(row, CHANGE, KB_TONE_PLAIN, kb_show_change(change->ratio.middle).text);
+        kb_row_set(row, INTERVAL, KB_TONE_FAINT, interval);
+        kb_row_set(row, OLD, KB_TONE_PLAIN, kb_show_time(change->old_ns).text);
+        kb_row_set(row, NEW, KB_TONE_PLAIN, kb_show_time(change->new_ns).text);
+        kb_row_set_count(row, PAIRS, KB_TONE_PLAIN, change->pairs, false);
+        kb_row_set(row, VARIANT, KB_TONE_PLAIN, subject);
+        kb_row_set(row, CASE, KB_TONE_PLAIN, title);
+        row->note = kb_change_remark(change);
+        row->note_below = true;
+        free(subject);
+        free(title);
+        free(interval);
+    }
+    kb_page_gap(page);
+    kb_table_finish(&table, page);
+}
+
+static void write_failures(kb_page *page, const kb_comparison *comparison, const kb_change *const *order) {
+    for (size_t i = 0; i < comparison->change_count && order[i]->verdict == KB_VERDICT_BROKEN; i++) {
+        if (i == 0) {
+            kb_page_heading(page, "Failures of the new side");
+        }
+        kb_page_item(page, KB_TONE_BAD, "%s fails %s", order[i]->variant, order[i]->case_id);
+        if (order[i]->failure.message) {
+            kb_page_failure(page, &order[i]->failure);
+        }
+    }
+}
+
+static void write_list(kb_page *page, const char *title, const kb_strings *list) {
+    if (list->count) {
+        kb_page_heading(page, "%s", title);
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        kb_page_item(page, KB_TONE_PLAIN, "%s", list->items[i]);
+    }
+}
+
+static void write_suggestions(kb_page *page, const kb_comparison *comparison) {
+    kb_strings lines = {0};
+    kb_accept_suggestions(comparison, &lines);
+    if (lines.count) {
+        kb_page_heading(page, "If this is intended, give these entries to --accept");
+        kb_page_code(page, &lines);
+    }
+    kb_strings_free(&lines);
+}
+
+/* "1 slower (1 accepted), 28 same" */
+static char *count_verdicts(const kb_comparison *comparison) {
+    size_t counts[KB_VERDICT_COUNT] = {0}, accepted[KB_VERDICT_COUNT] = {0};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        counts[comparison->changes[i].verdict]++;
+        accepted[comparison->changes[i].verdict] += comparison->changes[i].accepted != NULL;
+    }
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    const char *separator = "";
+    for (int verdict = 0; verdict < KB_VERDICT_COUNT; verdict++) {
+        if (counts[verdict]) {
+            fprintf(out, "%s%zu %s", separator, counts[verdict], kb_verdict_name((kb_verdict)verdict));
+            separator = ", ";
+        }
+        if (accepted[verdict]) {
+            fprintf(out, " (%zu accepted)", accepted[verdict]);
+        }
+    }
+    fputs(comparison->change_count ? "" : "no verdicts", out);
+    return kb_text_close(&text);
+}
+
+kb_outcome kb_comparison_outcome(const kb_comparison *comparison) {
+    static const char *const outcomes[] = {[KB_EXIT_OK] = "Passed",
+                                           [KB_EXIT_FAILED] = "Failed",
+                                           [KB_EXIT_USAGE] = "No result",
+                                           [KB_EXIT_MACHINE] = "Inconclusive"};
+    kb_error why;
+    kb_exit code = kb_comparison_exit(comparison, &why);
+    bool partial = !comparison->complete && code == KB_EXIT_OK;
+    kb_tone tone = code != KB_EXIT_OK ? KB_TONE_BAD : partial ? KB_TONE_WARN : KB_TONE_GOOD;
+    char *counts = count_verdicts(comparison);
+    char *detail = kb_format("%s%s%s", counts, *why.message ? "; " : "", why.message);
+    free(counts);
+    return (kb_outcome){tone, partial ? "Passed so far" : outcomes[code], detail};
+}
+
+static void write_caveats(kb_page *page, const kb_comparison *comparison) {
+    kb_page_noise(page, "Noise", comparison->machine);
+    kb_page_noise(page, "Noise in the old run", kb_json_get(comparison->old_side, "machine"));
+    kb_page_noise(page, "Noise in the new run", kb_json_get(comparison->new_side, "machine"));
+    kb_section_coverage(page, kb_comparison_coverage(comparison));
+}
+
+static void write_headline(kb_page *page, const kb_comparison *comparison) {
+    kb_outcome outcome = kb_comparison_outcome(comparison);
+    kb_page_line(page, outcome.tone, "%s: %s", outcome.headline, outcome.detail);
+    free(outcome.detail);
+}
+
+/* The headline is a document's first line and a terminal's last, whatever the caveats. */
+static void write_outcome(kb_page *page, const kb_comparison *comparison) {
+    kb_page_gap(page);
+    (page->markdown ? write_headline : write_caveats)(page, comparison);
+    (page->markdown ? write_caveats : write_headline)(page, comparison);
+}
+
+static void write_method(kb_page *page, const kb_comparison *comparison) {
+    kb_page_gap(page);
+    write_side(page, "old", comparison->old_side);
+    write_side(page, "new", comparison->new_side);
+    kb_page_devices(page, comparison->machine);
+    if (!isnan(comparison->drift_percent)) {
+        kb_page_line(page, KB_TONE_FAINT,
+                     "Threshold %g%%. Intervals allow for %g%% of drift between the runs.",
+                     comparison->threshold_percent, comparison->drift_percent);
+    } else if (!isnan(comparison->threshold_percent)) {
+        kb_page_line(page, KB_TONE_FAINT,
+                     "Threshold %g%%. The intervals all hold together with 95%% confidence.",
+                     comparison->threshold_percent);
+    }
+}
+
+void kb_page_comparison(kb_page *page, const kb_comparison *comparison) {
+    const kb_change **order = kb_changes_ordered(comparison);
+    (page->markdown ? write_outcome : write_method)(page, comparison);
+    write_changes(page, comparison, order);
+    write_list(page, "Notes", &comparison->notes);
+    write_list(page, "Warnings", &comparison->warnings);
+    write_list(page, "Errors", &comparison->errors);
+    write_failures(page, comparison, order);
+    write_suggestions(page, comparison);
+    (page->markdown ? write_method : write_outcome)(page, comparison);
+    free(order);
+}

@@ -1,0 +1,38 @@
+/* Reads reports and comparisons back from JSON. */
+#ifndef KB_MODEL_STORED_H
+#define KB_MODEL_STORED_H
+
+#include "model/comparison.h"
+
+/* Changes only when a key is dropped or changes its meaning; readers ignore keys that they don't know. */
+enum {
+    KB_FORMAT_VERSION = 1
+};
+
+/* What is rendered together. */
+typedef struct kb_documents {
+    const kb_report *reports;
+    size_t report_count;
+    const kb_comparison *comparisons;
+    size_t comparison_count;
+    bool stored;        /* they were read from files, and not made just now */
+    bool only_machines; /* the table, Markdown and CSV hold just the machines side by side */
+    bool repetitions;   /* Google Benchmark JSON gets a row per sample */
+} kb_documents;
+
+typedef struct kb_stored {
+    kb_report *reports;
+    size_t report_count;
+    kb_comparison *comparisons;
+    size_t comparison_count;
+} kb_stored;
+
+/* Both append what they read, and `stored` must be freed even if they fail. "-" is standard input. */
+bool kb_stored_load(const char *path, kb_stored *stored, kb_error *error);
+/* `text` has `size` bytes and then a NUL. */
+bool kb_stored_parse(const char *text, size_t size, kb_stored *stored, kb_error *error);
+
+kb_documents kb_stored_documents(const kb_stored *stored);
+void kb_stored_free(kb_stored *stored);
+
+#endif

@@ -1,0 +1,50 @@
+/* Which variants take part in a run, and how each has fared so far. */
+#ifndef KB_RUN_SELECTION_H
+#define KB_RUN_SELECTION_H
+
+#include "check/case_run.h"
+#include "run/shard.h"
+
+typedef struct kb_selected {
+    const kb_variant_info *variant;
+    bool always; /* otherwise it runs only where it is the best */
+    bool ran;
+    char *skip_reason; /* its latest */
+    int strikes;
+    kb_strings signatures; /* of its failures */
+} kb_selected;
+
+typedef struct kb_selection {
+    const kb_strings *patterns;  /* --variant; none means all */
+    bool gives_up;               /* on a variant that keeps hanging or crashing */
+    const kb_provider *unshrunk; /* whose failures nobody will look into, or NULL */
+    kb_selected *members;
+    size_t count;
+} kb_selection;
+
+/* Adds the provider's usable variants that the patterns choose. */
+void kb_selection_add(kb_selection *selection, const kb_provider *provider);
+/* Tells the user of a library's variants that were chosen, but can't run here. */
+void kb_selection_note_left_out(const kb_selection *selection, const kb_provider *provider);
+/* Takes note of what ran in a selection of the same members. */
+void kb_selection_absorb(kb_selection *selection, const kb_selection *other);
+void kb_selection_free(kb_selection *selection);
+
+/* Before a run: every pattern has chosen something. */
+bool kb_selection_validate_patterns(const kb_selection *selection, const kb_pool *pool, kb_error *error);
+/* So has every library, and no two variants share a name. */
+bool kb_selection_validate_libraries(const kb_selection *selection, const kb_pool *pool, kb_error *error);
+/* After a run: every pattern and library has run a case, and something has. A shard always passes, since
+ * another may have those cases. */
+bool kb_selection_audit(const kb_selection *selection, const kb_shard *shard, kb_error *error);
+/* A report's "shard", with what the audit of the whole run will need; or NULL without --shard. */
+cJSON *kb_selection_shard_json(const kb_selection *selection, const kb_shard *shard);
+
+/* Gives the case run a variant run for each member that it concerns. */
+void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run);
+/* Takes note of a finished variant run, if it is a member's. True for a failure to shrink: the first of its
+ * sort.
+ */
+bool kb_selection_record(kb_selection *selection, const kb_variant_run *run);
+
+#endif

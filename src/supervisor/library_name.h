@@ -1,0 +1,20 @@
+/* From what a user types after --lib to a file and a name. Every result is allocated. */
+#ifndef KB_SUPERVISOR_LIBRARY_NAME_H
+#define KB_SUPERVISOR_LIBRARY_NAME_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* This program's file. */
+char *kb_own_path(void);
+
+/* Splits [LABEL=]PATH. *label stays NULL without one, and *library is what to give to dlopen. */
+bool kb_library_resolve(const char *argument, char **label, char **library, kb_error *error);
+
+/* Fails, naming it, on the first of these arguments that leads to no library. */
+bool kb_libraries_resolve(const kb_strings *libraries, kb_error *error);
+
+/* "/usr/lib/libopenblas.so.0" gives "openblas". */
+char *kb_library_short_name(const char *path);
+
+#endif

@@ -1,0 +1,11 @@
+/* The worker's part in the checks: a `call` request, and what is looked at around it. */
+#ifndef KB_WORKER_CHECKED_H
+#define KB_WORKER_CHECKED_H
+
+#include "worker/call.h"
+
+/* `other` is the slot that the request names as "beside", or NULL. */
+kb_answer kb_serve_call(kb_slot *slot, const kb_slot *other, kb_vector_file vectors, const cJSON *request,
+                        cJSON *reply, kb_error *error);
+
+#endif

@@ -1,0 +1,203 @@
+#include "worker/slot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "family/calls.h"
+#include "protocol/protocol.h"
+#include "spec/case.h"
+#include "worker/heap.h"
+#include "worker/second_thread.h"
+#include "worker/stopwatch.h"
+
+typedef struct job {
+    kb_case problem;
+    int tensor_count;
+    kb_tensor tensors[KB_MAX_TENSORS];
+    kb_window windows[KB_MAX_TENSORS];
+} job;
+
+static const cJSON *tensor_named(const cJSON *tensors, const char *name) {
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, tensors) {
+        if (strcmp(kb_json_string(item, "name", ""), name) == 0) {
+            return item;
+        }
+    }
+    return NULL;
+}
+
+/* A case is prepared dozens of times in a row, and parsing it takes longer than a small one's call. */
+static bool parse_case(const char *text, kb_case *problem, kb_error *error) {
+    static char *last_text;
+    static kb_case last;
+    if (!last_text || strcmp(text, last_text) != 0) {
+        kb_case parsed = {0};
+        if (!kb_case_parse(text, &parsed, error)) {
+            kb_case_free(&parsed);
+            return false;
+        }
+        kb_case_free(&last);
+        free(last_text);
+        last = parsed;
+        last_text = kb_copy(text);
+    }
+    *problem = last;
+    return true;
+}
+
+/* The family only says which tensors it expects, and in what order. Their layout is the request's. */
+static bool read_job(const cJSON *request, job *work, kb_error *error) {
+    if (!parse_case(kb_json_string(request, "case", ""), &work->problem, error)) {
+        kb_error_prefix(error, "this build doesn't know the case");
+        return false;
+    }
+    const cJSON *sent = kb_json_get(request, "tensors");
+    kb_tensor expected[KB_MAX_TENSORS];
+    work->tensor_count = kb_family_describe(work->problem.family, work->problem.values, expected);
+    for (int i = 0; i < work->tensor_count; i++) {
+        const cJSON *json = tensor_named(sent, expected[i].name);
+        if (!json || cJSON_GetArraySize(sent) != work->tensor_count) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "this build has other tensors for the case");
+        }
+        if (!kb_tensor_from_json(json, &work->tensors[i], &work->windows[i], error)) {
+            return false;
+        }
+        work->tensors[i].name = expected[i].name; /* outlives the request */
+    }
+    return true;
+}
+
+static void bind_problem(const kb_slot *slot, const job *work) {
+    void *data[KB_MAX_TENSORS];
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        data[i] = slot->mappings[i].data;
+    }
+    kb_family_bind(work->problem.family, work->problem.values, work->tensors, data, slot->threads,
+                   slot->problem);
+}
+
+static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *name, const job *work,
+                         kb_error *error) {
+    const kb_family *family = work->problem.family;
+    const kb_variant *variant = slot->variant = kb_catalog_find(catalog, family->name, name);
+    if (!variant) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "there is no variant %s of %s", name, family->name);
+    }
+    const size_t size = kb_family_problem_size(family);
+    /* A plugin from a later release finds zeros in the members that this one lacks. */
+    slot->problem = kb_alloc(1, variant->problem_size > size ? variant->problem_size : size);
+    bind_problem(slot, work);
+    if (!kb_zero_from(slot->problem, variant->problem_size, size)) {
+        return KB_FAIL(error, KB_EXIT_USAGE,
+                       "the case sets a field that is newer than the variant's kbench.h");
+    }
+    if (family->features && family->features(work->problem.values) & ~variant->features) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "the variant lacks a KB_FEATURE_ flag that this case needs");
+    }
+    if (variant->supports && !variant->supports(slot->problem)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "the variant doesn't support this case");
+    }
+    return true;
+}
+
+kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb_error *error) {
+    if (code == KB_OK) {
+        return KB_ANSWER_OK;
+    }
+    if (slot->devices) {
+        return kb_devices_answer(slot->devices, function, code, error);
+    }
+    if (code == KB_NO_MEMORY) {
+        kb_error_set(error, KB_EXIT_MACHINE, "the variant's %s ran out of memory", function);
+        return KB_ANSWER_ERROR;
+    }
+    kb_error_set(error, KB_EXIT_FAILED, "%s returned status %d, expected KB_OK", function, code);
+    return KB_ANSWER_FAILED;
+}
+
+static void call_prepare(void *argument) {
+    kb_slot *slot = argument;
+    slot->prepare_code = slot->stopwatch ? kb_stopwatch_prepare(slot->stopwatch, slot, &slot->prepare_ns)
+                                         : slot->variant->prepare(slot->problem, &slot->state);
+}
+
+static void call_release(void *argument) {
+    const kb_slot *slot = argument;
+    slot->variant->release(slot->state);
+}
+
+static void on_own_thread(kb_slot *slot, void (*task)(void *)) {
+    kb_heap_guard(slot->guarded, slot->fill);
+    if (slot->second) {
+        kb_second_thread_give(task, slot);
+        kb_second_thread_wait(NULL);
+    } else {
+        task(slot);
+    }
+    kb_heap_guard(false, 0);
+}
+
+static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
+    for (int i = 0; i < work->tensor_count; i++) {
+        if (!kb_mapping_open(&slot->mappings[i], &slot->spares[i], &work->windows[i],
+                             work->tensors[i].access & KB_WRITE, error)) {
+            return KB_ANSWER_ERROR;
+        }
+        slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
+    }
+    bind_problem(slot, work);
+    if (slot->devices && !kb_devices_open(slot->devices, error)) {
+        return KB_ANSWER_ERROR;
+    }
+    slot->state = slot->devices ? kb_devices_chosen(slot->devices) : slot->variant->context;
+    if (slot->variant->prepare) {
+        on_own_thread(slot, call_prepare);
+    }
+    const int code = slot->prepare_code;
+    slot->prepared = code == KB_OK;
+    if (code == KB_UNSUPPORTED) {
+        const char *reason = "the variant's prepare declined this case";
+        kb_error_set(error, KB_EXIT_USAGE, "%s",
+                     slot->devices ? kb_devices_message(slot->devices, reason) : reason);
+        return KB_ANSWER_SKIP;
+    }
+    return kb_slot_answer(slot, "prepare", code, error);
+}
+
+kb_answer kb_slot_open(kb_slot *slot, kb_catalog *catalog, const cJSON *request, bool prepare,
+                       kb_error *error) {
+    job work = {0};
+    kb_answer status = KB_ANSWER_SKIP;
+    slot->threads = (int)kb_json_whole(request, "threads", 1);
+    if (read_job(request, &work, error) &&
+        is_supported(slot, catalog, kb_json_string(request, "variant", ""), &work, error)) {
+        slot->devices = slot->variant->device ? &catalog->devices : NULL;
+        /* A driver's memory and threads are its own affair. */
+        slot->guarded = kb_json_get(request, "fill") && !slot->variant->device;
+        slot->fill = (uint16_t)kb_json_whole(request, "fill", 0);
+        slot->watches_threads = kb_json_flag(request, "watch_threads") && !catalog->devices.source;
+        const bool second = kb_json_flag(request, "second");
+        slot->second = second && kb_second_thread_start(error);
+        status = slot->second != second ? KB_ANSWER_ERROR
+                 : prepare              ? prepare_variant(slot, &work, error)
+                                        : KB_ANSWER_OK;
+    }
+    return status;
+}
+
+void kb_slot_close(kb_slot *slot) {
+    if (slot->prepared && slot->variant->release) {
+        on_own_thread(slot, call_release);
+    }
+    if (slot->second) {
+        kb_second_thread_end();
+    }
+    for (int i = 0; i < slot->tensor_count; i++) {
+        kb_mapping_close(&slot->mappings[i], &slot->spares[i]);
+    }
+    free(slot->problem);
+    *slot = (kb_slot){0};
+}
