@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/groups.h"
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
-#include "base/paths.h"
 
 /* What the copy owns. It borrows the rest from the documents. */
 typedef struct redaction {

@@ -1,4 +1,4 @@
-/* Reports are made to be posted, so their paths are rewritten on the way out, as base/paths.h does it.
+/* Reports are made to be posted, so their paths are rewritten on the way out, as base/files.h does it.
  * Commands are short from the start, and users' names stay as they are. */
 #ifndef KB_ANALYSIS_REDACT_H
 #define KB_ANALYSIS_REDACT_H

@@ -5,7 +5,6 @@
 
 #include "analysis/redact.h"
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
 
 /* Virtual machines often give one brand string to several generations. */

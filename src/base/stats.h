@@ -23,4 +23,9 @@ kb_interval kb_mean_interval(const double *samples, size_t count);
 /* An allocated copy, in ascending order. */
 double *kb_sorted(const double *samples, size_t count);
 
+/* Critical values: |X| exceeds the result with probability `alpha`, which lies between 1e-12 and 1. Student's
+ * t needs at least 1 degree of freedom. */
+double kb_t_critical(double alpha, size_t degrees);
+double kb_normal_critical(double alpha);
+
 #endif

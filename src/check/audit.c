@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/footprint.h"
 #include "family/calls.h"
 

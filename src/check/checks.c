@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/judge.h"
 #include "check/overdue.h"
 #include "check/repeat.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
-#include "base/signals.h"
+#include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "check/audit.h"
 #include "family/calls.h"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "tensor/npy.h"
 
 bool kb_dump_make_folder(const char *path, kb_error *error) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/case_builder.h"
 #include "check/checks.h"
 #include "spec/shape.h"

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/judge.h"
 #include "check/sources.h"
 #include "check/stray.h"

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "family/calls.h"
 
 enum {

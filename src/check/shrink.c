@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/case_builder.h"
 #include "check/checks.h"
 #include "check/repeat.h"

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/footprint.h"
 #include "check/judge.h"
 #include "family/calls.h"

@@ -4,7 +4,7 @@
 #include "analysis/accept.h"
 #include "analysis/compare.h"
 #include "analysis/join.h"
-#include "base/inputs.h"
+#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "cli/options.h"

@@ -6,7 +6,6 @@
 #include "analysis/redact.h"
 #include "analysis/summary.h"
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
 #include "base/words.h"
 #include "check/edge_cases.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/inputs.h"
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/words.h"
 #include "cli/commands.h"

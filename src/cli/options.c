@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/inputs.h"
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/words.h"
 #include "cli/getopt_error.h"

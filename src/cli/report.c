@@ -4,7 +4,7 @@
 #include "analysis/join.h"
 #include "analysis/machines.h"
 #include "analysis/outcome.h"
-#include "base/inputs.h"
+#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"
 #include "model/stored.h"

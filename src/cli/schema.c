@@ -1,7 +1,7 @@
 /* kbench schema: prints a JSON Schema. */
 #include "spec/schema.h"
 
-#include "base/json_writer.h"
+#include "base/json.h"
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/getopt_error.h"

@@ -12,7 +12,7 @@
 
 #include "base/code.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "registry.h"
 #include "spec/field.h"

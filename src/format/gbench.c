@@ -3,7 +3,6 @@
 
 #include "analysis/tally.h"
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
 #include "format/formats.h"
 

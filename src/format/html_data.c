@@ -7,7 +7,6 @@
 #include "analysis/summary.h"
 #include "analysis/totals.h"
 #include "base/json.h"
-#include "base/json_writer.h"
 #include "base/memory.h"
 #include "format/sections.h"
 #include "model/coverage.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/tally.h"
-#include "base/json_writer.h"
+#include "base/json.h"
 #include "format/formats.h"
 
 static void put_failure(kb_json_writer *json, const kb_failure *failure) {

@@ -7,13 +7,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/hash.h"
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "kbench/random.h"
 #include "machine/identity.h"
 #include "machine/quota.h"
-#include "machine/sysfile.h"
 #include "machine/topology.h"
 
 enum {

@@ -77,8 +77,8 @@ void kb_identify_cpu(kb_host *host) {
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "base/files.h"
 #include "base/text.h"
-#include "machine/sysfile.h"
 
 void kb_identify_cpu(kb_host *host) {
     /* The register describes whichever core runs this; sysfs has the one that kernels get first. */

@@ -2,7 +2,7 @@
 #ifndef KB_MACHINE_NOISE_H
 #define KB_MACHINE_NOISE_H
 
-#include "base/affinity.h"
+#include "base/system.h"
 #include "machine/host.h"
 #include "machine/usage.h"
 

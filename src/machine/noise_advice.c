@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "machine/noise.h"
 #include "machine/quota.h"
-#include "machine/sysfile.h"
 #include "machine/topology.h"
 
 /* Shares of the time spent timing, below which a median shrugs them off. */

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "kbench/sizes.h"
-#include "machine/sysfile.h"
 
 /* What one cgroup's folder allows, or INT64_MAX. */
 typedef int64_t limit_reader(const char *folder);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "machine/sysfile.h"
 
 enum {
     MAX_CACHES = 8
@@ -21,6 +21,22 @@ typedef struct cpu_place {
     double speed; /* in no unit */
     int64_t sibling_rank, kind, package, node, l3, core;
 } cpu_place;
+
+static bool cpu_list_contains(const char *list, int cpu) {
+    while (list) {
+        char *end = NULL;
+        const long first = strtol(list, &end, 10);
+        if (end == list) {
+            return false;
+        }
+        const long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        if (first <= cpu && cpu <= last) {
+            return true;
+        }
+        list = *end == ',' ? end + 1 : NULL;
+    }
+    return false;
+}
 
 static char *cpu_folder(const char *root, int cpu) {
     return kb_format("%s/sys/devices/system/cpu/cpu%d", root, cpu);
@@ -49,7 +65,7 @@ static cpu_place read_place(const char *root, int cpu, const char *efficiency_cp
     char *folder = cpu_folder(root, cpu);
     const cpu_place place = {
         .cpu = cpu,
-        .speed = relative_speed(folder, kb_cpu_list_contains(efficiency_cpus, cpu)),
+        .speed = relative_speed(folder, cpu_list_contains(efficiency_cpus, cpu)),
         .package = kb_sysfile_number(folder, "topology/physical_package_id", "", 0),
         .node = numa_node(folder),
         .l3 = kb_sysfile_number(folder, "cache/index3/shared_cpu_list", "", 0),
@@ -148,7 +164,7 @@ kb_cpu_list kb_topology_siblings(const char *root, int cpu, int end) {
          *list = kb_sysfile_text(folder, "topology/thread_siblings_list", "");
     kb_cpu_list siblings = {0};
     for (int other = 0; other < end; other++) {
-        if (kb_cpu_list_contains(list, other)) {
+        if (cpu_list_contains(list, other)) {
             KB_APPEND(siblings.items, siblings.count, other);
         }
     }

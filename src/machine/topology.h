@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/affinity.h"
+#include "base/system.h"
 
 /* Sorts `cpus` into the order of kb_host.cpus, and returns how many physical cores they lie on. */
 int kb_topology_order(const char *root, int *cpus, int count);

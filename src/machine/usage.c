@@ -8,12 +8,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/files.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "machine/host.h"
 #include "machine/quota.h"
-#include "machine/sysfile.h"
 
 /* The columns of /proc/stat. */
 enum {

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "measure/value_classes.h"
 
 enum {

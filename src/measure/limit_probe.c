@@ -3,11 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/signals.h"
-#include "machine/sysfile.h"
+#include "base/system.h"
 #include "measure/slice.h"
 
 /* Long enough to hide the clock, and short enough to miss interrupts. */

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "limits/peaks.h"
 
 /* The whole table is gone through again while there is time, as a neighbour may have been busy at first. */

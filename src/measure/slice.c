@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "check/stray.h"
 #include "kbench/sizes.h"
 

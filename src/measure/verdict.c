@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/student.h"
+#include "base/stats.h"
 
 enum {
     FIRST_LOOK = 6,

@@ -1,7 +1,6 @@
 #include "measure/verify.h"
 
-#include "base/clock.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/judge.h"
 
 static const double SHARE_OF_TIME = 0.05;

@@ -8,7 +8,7 @@
 #ifndef KB_MODEL_COVERAGE_H
 #define KB_MODEL_COVERAGE_H
 
-#include "base/json_reader.h"
+#include "base/json.h"
 #include "model/comparison.h"
 
 enum {

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/json_reader.h"
 #include "base/memory.h"
 #include "model/coverage.h"
 

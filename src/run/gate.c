@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "analysis/accept.h"
-#include "base/clock.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "check/checks.h"
 #include "family/guard.h"
 #include "run/ab_case.h"

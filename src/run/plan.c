@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/paths.h"
 #include "base/words.h"
 #include "check/edge_review.h"
 #include "registry.h"

@@ -10,7 +10,7 @@
 #include "analysis/summary.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "check/checks.h"
 #include "check/dump.h"

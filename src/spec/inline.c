@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
-#include "base/paths.h"
+#include "base/files.h"
+#include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"
 #include "spec/field.h"

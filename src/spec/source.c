@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/inputs.h"
+#include "base/files.h"
 #include "base/memory.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/inputs.h"
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 #include "supervisor/library_name.h"
 
 enum {

@@ -9,10 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/signals.h"
+#include "base/system.h"
 
 enum {
     /* A signal may be taken by another thread, and then doesn't end a poll. */

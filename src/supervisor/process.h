@@ -2,7 +2,7 @@
 #ifndef KB_SUPERVISOR_PROCESS_H
 #define KB_SUPERVISOR_PROCESS_H
 
-#include "base/affinity.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "protocol/protocol.h"
 

@@ -1,7 +1,7 @@
 #include "worker/checked.h"
 
-#include "base/clock.h"
 #include "base/json.h"
+#include "base/system.h"
 #include "worker/heap.h"
 #include "worker/offload.h"
 #include "worker/overlap.h"

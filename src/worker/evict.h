@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-#include "base/affinity.h"
 #include "base/error.h"
+#include "base/system.h"
 
 typedef struct kb_evictor {
     char *buffer;

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "tensor/window.h"
 
 static const unsigned char *segment_bytes(const struct dl_phdr_info *object, const ElfW(Phdr) * segment) {

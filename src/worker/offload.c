@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/json.h"
+#include "base/system.h"
 #include "model/result.h"
 #include "worker/call.h"
 

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <sys/time.h>
 
-#include "base/clock.h"
+#include "base/system.h"
 #include "worker/call.h"
 #include "worker/second_thread.h"
 #include "worker/snapshot.h"

@@ -9,11 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/files.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "kbench/sizes.h"
-#include "machine/sysfile.h"
 
 static void add_thread(kb_stretch *self, pid_t id, kb_thread *known, size_t known_count) {
     kb_thread thread = {.id = id, .schedstat = -1};

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/affinity.h"
+#include "base/system.h"
 
 /* In nanoseconds. Only their differences mean anything. */
 typedef struct kb_thread_counters {

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "kbench/sizes.h"
 #include "limits/peaks.h"
 #include "limits/streams.h"

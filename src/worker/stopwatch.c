@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "kbench/random.h"
 #include "model/result.h"
 #include "tensor/placement.h"

@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/system.h"
 #include "kbench/random.h"
 
 /* Larger than most last-level caches. */

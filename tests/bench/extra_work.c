@@ -12,9 +12,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/stats.h"
+#include "base/system.h"
 #include "registry.h"
 
 enum {

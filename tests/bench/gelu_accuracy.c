@@ -11,7 +11,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "base/clock.h"
+#include "base/system.h"
 #include "gelu/definition.h"
 #include "gelu/gelu.h"
 #include "machine/isa.h"

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "base/student.h"
+#include "base/stats.h"
 #include "kbench/random.h"
 #include "measure/verdict.h"
 

@@ -1,11 +1,110 @@
-#include "base/paths.h"
+#include "base/files.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
+
+static char *find_line(FILE *file, const char *key) {
+    const size_t key_length = strlen(key);
+    char *line = NULL, *found = NULL;
+    size_t capacity = 0;
+    while (!found && getline(&line, &capacity, file) >= 0) {
+        if (strncmp(line, key, key_length) != 0) {
+            continue;
+        }
+        const size_t gap = strspn(line + key_length, " \t:");
+        if (gap > 0 || key_length == 0) {
+            line[strcspn(line, "\n")] = '\0';
+            found = kb_copy(line + key_length + gap);
+        }
+    }
+    free(line);
+    return found;
+}
+
+char *kb_sysfile_text(const char *folder, const char *name, const char *key) {
+    char *path = kb_format("%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file) {
+        return NULL;
+    }
+    char *text = find_line(file, key);
+    fclose(file);
+    return text;
+}
+
+int64_t kb_sysfile_number(const char *folder, const char *name, const char *key, int64_t fallback) {
+    char *text = kb_sysfile_text(folder, name, key), *end = NULL;
+    if (!text) {
+        return fallback;
+    }
+    const int64_t number = strtoll(text, &end, 0);
+    const bool parsed = end != text;
+    free(text);
+    return parsed ? number : fallback;
+}
+
+static struct identity {
+    dev_t device;
+    ino_t inode;
+} * inputs;
+static size_t input_count;
+
+static bool is_listed(const struct stat *file) {
+    for (size_t i = 0; i < input_count; i++) {
+        if (inputs[i].device == file->st_dev && inputs[i].inode == file->st_ino) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add(const struct stat *file) {
+    if (S_ISREG(file->st_mode) && !is_listed(file)) {
+        KB_APPEND(inputs, input_count, (struct identity){file->st_dev, file->st_ino});
+    }
+}
+
+void kb_inputs_add(const char *path) {
+    struct stat file;
+    if (path && strcmp(path, "-") == 0) {
+        kb_inputs_add_stream(stdin);
+    } else if (path && stat(path, &file) == 0) {
+        add(&file);
+    }
+}
+
+void kb_inputs_add_stream(FILE *file) {
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0) {
+        add(&status);
+    }
+}
+
+/* Which libraries a worker will load isn't known beforehand, so every program and library counts. */
+static bool is_code(const char *path) {
+    char magic[SELFMAG] = "";
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    const bool code = read(file, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    close(file);
+    return code;
+}
+
+bool kb_is_input(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && (is_listed(&file) || is_code(path));
+}
 
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;

@@ -1,9 +1,11 @@
-#include "base/signals.h"
+#include "base/system.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 static volatile sig_atomic_t caught;
 
@@ -44,4 +46,48 @@ const char *kb_signal_name(int number) {
         [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",  [SIGFPE] = "SIGFPE", [SIGKILL] = "SIGKILL",
         [SIGSEGV] = "SIGSEGV", [SIGTERM] = "SIGTERM"};
     return number > 0 && number < NSIG && names[number] ? names[number] : "a signal";
+}
+
+/* Linux's own limit; one cpu_set_t holds only 1,024. */
+enum {
+    MOST_CPUS = 8192
+};
+
+typedef struct mask {
+    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+} mask;
+
+kb_cpu_list kb_cpus_allowed(void) {
+    mask allowed = {0};
+    sched_getaffinity(0, sizeof allowed, allowed.sets);
+    kb_cpu_list cpus = {kb_alloc((size_t)CPU_COUNT_S(sizeof allowed, allowed.sets), sizeof(int)), 0};
+    for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
+        if (CPU_ISSET_S(cpu, sizeof allowed, allowed.sets)) {
+            cpus.items[cpus.count++] = cpu;
+        }
+    }
+    return cpus;
+}
+
+void kb_cpus_confine(pid_t thread, kb_cpu_list cpus) {
+    mask wanted = {0};
+    for (int i = 0; i < cpus.count; i++) {
+        CPU_SET_S(cpus.items[i], sizeof wanted, wanted.sets);
+    }
+    sched_setaffinity(thread, sizeof wanted, wanted.sets);
+}
+
+char *kb_cpu_list_text(kb_cpu_list cpus) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (int first = 0, last = 0; first < cpus.count; first = ++last) {
+        while (last + 1 < cpus.count && cpus.items[last + 1] == cpus.items[last] + 1) {
+            last++;
+        }
+        fprintf(out, "%s%d", first ? "," : "", cpus.items[first]);
+        if (last > first) {
+            fprintf(out, "-%d", cpus.items[last]);
+        }
+    }
+    return kb_text_close(&text);
 }
