@@ -26,28 +26,25 @@ else
 .PHONY: all run clean FORCE
 all: $(BUILD)/kbench
 
-include mk/isa.mk mk/compile.mk
+include mk/isa.mk mk/compile.mk mk/embedded.mk
 
 # A family.mk adds each FILE_tmpl.c to TEMPLATES, and lists its ISAs in ISAS_FILE_tmpl.c.
 include $(wildcard kernels/*/family.mk)
 template_isas = $(filter $(BUILT_ISAS),$(ISAS_$(1)))
 
 SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.[cS] kernels/*.c kernels/*/*.c plugins/cblas/*.c))
-OBJECTS = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES) $(GENERATED_SOURCES))) $(EXTRA_OBJECTS) \
+OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES) $(GENERATED_SOURCES))) $(EXTRA_OBJECTS) \
 	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),$(BUILD)/obj/$(file:.c=).$(isa).o))
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/obj/src/cli/main.o,$(OBJECTS))
 
-# Every other mk/NAME.mk may use what mk/compile.mk defines, and may add to:
-#   GENERATED_SOURCES    .c or .S files under $(BUILD)/gen that it has rules for; compiled like those in src/
-#   EXTRA_OBJECTS        objects that it has rules for; linked into kbench and the unit tests
-#   TEST_PREREQUISITES   what `make test` builds first
-include $(filter-out mk/isa.mk mk/compile.mk mk/test.mk,$(sort $(wildcard mk/*.mk)))
-include mk/test.mk
+# Each may add to TEST_PREREQUISITES, which `make test` builds first, and so test.mk comes last.
+include $(filter-out $(MAKEFILE_LIST) mk/test.mk,$(sort $(wildcard mk/*.mk))) mk/test.mk
 
 $(BUILD)/kbench: $(OBJECTS) $(BUILD)/stamps/objects
 	$(call show,LINK)$(LINK) -o $@ $(OBJECTS) $(KB_LDLIBS) $(LDLIBS)
 
 # Deleting a source file must relink too.
-$(BUILD)/stamps/objects: FORCE
+$(BUILD)/stamps/objects: FORCE | $(TOOLCHAIN)
 	$(call stamp,$(OBJECTS))
 
 run: $(BUILD)/kbench
@@ -56,5 +53,5 @@ run: $(BUILD)/kbench
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 endif

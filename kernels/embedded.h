@@ -1,4 +1,4 @@
-/* Files that the build puts into a binary: see EMBED in mk/compile.mk. */
+/* Files that the build puts into a binary: see EMBED in mk/embedded.mk. */
 #ifndef KB_EMBEDDED_H
 #define KB_EMBEDDED_H
 

@@ -10,9 +10,14 @@ KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson $(i
 COMPILE = $(CC) $(KB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -fopenmp $(CFLAGS) -Wl,--build-id $(LDFLAGS)
 
-# $(call show,VERB) starts a recipe line. It makes the target's folder, and prints "VERB target", or with V=1
-# the whole command.
-show = @mkdir -p $(@D); $(if $(filter 1,$(V)),set -x;,printf '  %-5s %s\n' $(1) $@;)
+# $(call show,VERB) starts a recipe line. It makes the target's folder, and shows progress, or with V=1 the command.
+show = @mkdir -p $(@D); $(if $(filter 1,$(V)),set -x;,$(announce) $(call status,$(position)$(1) $(@F)))
+announce = $(if $(ANNOUNCED),,$(eval ANNOUNCED := yes)echo 'Building in $(BUILD)';)
+# On a terminal, a line that lasts while the recipe runs. The cursor waits at its start, so a diagnostic replaces it.
+status = if [ -t 1 ] && [ "$$TERM" != dumb ]; then printf '\033[K%s\r' '$(1)'; trap 'printf "\033[K"' EXIT; fi;
+# Make takes the objects in order, so an object's place among them is how far the build has come.
+position = $(if $(filter $@,$(OBJECTS)),[$(words $@ $(call before,$@,$(OBJECTS)))/$(words $(OBJECTS))] )
+before = $(subst |, ,$(firstword $(subst |$(1)|, ,|$(subst $() ,|,| $(strip $(2))|))))
 
 # $(call stamp,TEXT) is the recipe of a file that holds TEXT, and is rewritten only when TEXT changes.
 stamp = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
@@ -22,17 +27,8 @@ stamp = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
 require = $(call stop_if,$(shell scripts/probe-deps.sh $(1) $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
 stop_if = $(if $(1),$(error $(1)))
 
-# $(eval $(call EMBED,TABLE,FILES[,SUFFIX])) is the rule for $(BUILD)/gen/TABLE.c, which defines TABLE as an array of
-# kb_embedded_file. SUFFIX is cut from the files' names. The stamp notices a deleted file.
-define EMBED
-$(BUILD)/gen/$(1).c: scripts/embed.sh $(2) $(BUILD)/stamps/$(1)
-	$$(call show,GEN)scripts/embed.sh $(1) '$(3)' $(2) >$$@
-
-$(BUILD)/stamps/$(1): FORCE
-	$$(call stamp,$(2))
-endef
-
-# Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes.
+# Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes. Other recipes
+# wait for it too, so that a missing library's message stands alone.
 TOOLCHAIN := $(BUILD)/stamps/toolchain
 SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
 	$(foreach isa,$(BUILT_ISAS),$(call template_flags,$(isa)))
@@ -71,5 +67,5 @@ BUILD_DEFINES := -DKB_VERSION='"$(VERSION)"' -DKB_COMMIT='"$(COMMIT)"' -DKB_BUIL
 $(BUILD)/obj/src/machine/build.o: private KB_CFLAGS += $(BUILD_DEFINES)
 $(BUILD)/obj/src/machine/build.o: $(BUILD)/stamps/version
 
-$(BUILD)/stamps/version: FORCE
+$(BUILD)/stamps/version: FORCE | $(TOOLCHAIN)
 	$(call stamp,$(VERSION) $(COMMIT))

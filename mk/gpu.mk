@@ -1,5 +1,43 @@
-# The GPU plugins, each built where its toolkit is found, and `make gpu-check`, which checks and times one.
-.PHONY: gpu-check
+# The GPU plugins, each built where its toolkit is found, and their stand-ins for the tests.
+
+# The device kernels and their planners. A GPU plugin is built from:
+#   GPU_PLANNERS           C sources, for both plugins
+#   GPU_OPENCL_PROGRAMS    C sources that define kb_gpu_opencl_program
+#   GPU_CUDA_FUNCTIONS     a position-independent object that defines kb_gpu_cuda_function; it needs $(NVCC)
+#   GPU_KERNEL_HEADERS     what those sources include
+NVCC ?= nvcc
+# Machine code for each of these, which also runs on later minor versions; and PTX of the last, for newer GPUs.
+CUDA_ARCHS ?= 75 80 90
+
+GPU_PLANNERS := $(wildcard plugins/gpu/plan_*.c)
+GPU_OPENCL_PROGRAMS := plugins/gpu/programs.c $(BUILD)/gen/kb_gpu_device_code.c
+GPU_CUDA_FUNCTIONS := $(BUILD)/obj/plugins/gpu/functions.o
+GPU_KERNEL_HEADERS := kernels/kbench.h $(wildcard plugins/gpu/*.h plugins/gpu/device/*.h)
+
+DEVICE := plugins/gpu/device
+
+$(BUILD)/gen/device_code.cl: $(wildcard $(DEVICE)/*.h)
+	$(call show,GEN)for file in dialect_opencl.h $$(sed -n 's/^#include "\(.*\)"/\1/p' $(DEVICE)/all.h); do \
+		echo "#line 1 \"$$file\"" && cat $(DEVICE)/$$file || exit; done >$@
+
+$(eval $(call EMBED,kb_gpu_device_code,$(BUILD)/gen/device_code.cl))
+
+# A kernel that spills registers or needs a stack is a warning, and with WERROR=1 an error.
+CUDA_COMPILE = $(NVCC) -Xcompiler -fPIC,-fvisibility=hidden -Xptxas --warn-on-spills,--warn-on-local-memory-usage \
+	$(if $(filter 1,$(WERROR)),-Werror all-warnings) \
+	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) $(NVCCFLAGS)
+
+$(BUILD)/stamps/nvcc: FORCE
+	$(call stamp,$(shell $(NVCC) --version 2>/dev/null | tail -n 1) $(CUDA_COMPILE))
+
+# What ptxas says of each kernel's registers and memory goes to functions.log.
+$(GPU_CUDA_FUNCTIONS): plugins/gpu/functions.cu plugins/gpu/kernels.h $(wildcard $(DEVICE)/*.h) \
+		$(BUILD)/stamps/nvcc
+	$(call show,NVCC)$(CUDA_COMPILE) -Xptxas -v -c -o $@ $< 2>$(@:.o=.log); status=$$?; \
+		grep -v -e '^ptxas info' -e 'bytes stack frame' $(@:.o=.log) >&2; exit $$status
+
+$(BUILD)/tests/test_gpu_plan: $(GPU_PLANNERS:%.c=$(BUILD)/obj/%.o)
 
 plugins: $(addprefix $(BUILD)/plugins/,opencl.so cuda.so cublas.so)
 
@@ -52,10 +90,6 @@ $(BUILD)/plugins/cublas.so: $(GPU_HOST) $(CUDA_RUNTIME) plugins/cuda/cublas.c $(
 	$(if $(and $(shell ls $(@D)/cuda.so 2>/dev/null),$(call can_link,cublas_v2.h,$(CUBLAS))),\
 		$(GPU_LINK) $(GPU_CUDA_FUNCTIONS) $(CUBLAS) -lstdc++,$(call left_out,it needs the cuda plugin and cuBLAS))
 
-GPU ?= cuda
-gpu-check: $(BUILD)/kbench plugins
-	@KBENCH=$(BUILD)/kbench scripts/gpu-check.sh $(GPU)
-
 # For the tests: a device that exists only on the host; the real runtimes with kernels that have planted bugs; and
 # stand-ins for the drivers, whose calls can be made to fail.
 DEVICE_TESTS := $(BUILD)/tests/devices
@@ -75,8 +109,3 @@ $(DEVICE_TESTS)/mock_cublas.so: plugins/cuda/cublas.c tests/devices/mock_cublas.
 $(DEVICE_TESTS)/mock_cuda.so $(DEVICE_TESTS)/mock_cublas.so: tests/devices/mock_cuda.c $(GPU_HOST) $(CUDA_RUNTIME) \
 		$(wildcard tests/devices/*.h) $(BUILD)/stamps/nvcc
 	$(if $(HAS_CUDA_HEADERS),$(GPU_LINK) $(CUDA_INCLUDES),@rm -f $@)
-
-# The linter can read these only where there is a toolkit.
-CUDA_TIDY := $(addprefix tidy/,$(wildcard plugins/cuda/*.c tests/devices/mock_*.c))
-$(CUDA_TIDY): tidy/%: %
-	$(if $(HAS_CUDA_HEADERS),$(TIDY) $(CUDA_INCLUDES))

@@ -1,5 +1,23 @@
-# `make install`, `uninstall`, `dist` and `distcheck`. docs/installing.md describes them.
-.PHONY: install uninstall dist distcheck
+# Installing what kbench needs, installing kbench itself, and packing its sources.
+.PHONY: deps test-deps lint-deps slurm-deps aarch64-deps install uninstall dist distcheck
+
+# scripts/packages.txt lists each group's packages.
+deps:
+	@scripts/install-deps.sh build
+
+test-deps:
+	@scripts/install-deps.sh build test
+
+# The linter reads the tests' headers, and AArch64's.
+lint-deps:
+	@scripts/install-deps.sh build test lint cross
+
+slurm-deps:
+	@scripts/install-deps.sh build test slurm
+
+aarch64-deps:
+	@scripts/install-deps.sh cross
+	@scripts/fetch-debs.sh $(BUILD)/deps/arm64 host arm64 libcjson1 libcjson-dev
 
 # Only PREFIX and DESTDIR come from the environment: DATADIR often means something else there.
 # $(call gnu_or,NAME,DEFAULT) lets the command line use GNU's lower-case name instead.
@@ -40,4 +58,4 @@ dist:
 	@scripts/dist.sh $(BUILD) kbench-$(VERSION) $(COMMIT)
 
 distcheck:
-	env -u MAKEFLAGS -u MAKELEVEL $(PYTHON) -m pytest tests/distcheck.py $(PYTEST_FLAGS)
+	$(PYTEST) tests/distcheck.py $(PYTEST_FLAGS)

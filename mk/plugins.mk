@@ -1,5 +1,6 @@
 # `make plugins` builds $(BUILD)/plugins/NAME.so. DNNL_PREFIX names a oneDNN outside the compiler's paths.
-.PHONY: plugins test-seeds
+.PHONY: plugins
+TEST_PREREQUISITES += plugins
 
 # A library that was built with a sanitizer loads only into a kbench that has the same one.
 SHARED = $(CC) -std=c11 -D_GNU_SOURCE -Ikernels -iquote . $(WARNINGS) $(ALIGNMENT) $(CPPFLAGS) \
@@ -30,15 +31,3 @@ $(BUILD)/plugins/onednn.so: $(wildcard plugins/onednn/*) kernels/kbench.h $(BUIL
 		$(call show,CC)$(SHARED) -fvisibility=hidden $(DNNL_FLAGS) -o $@ $(filter-out %/probe.c,$(filter %.c,$^)) -ldnnl,\
 		@rm -f $@; echo "The onednn plugin is left out: found no oneDNN 2.6 or 3.x$(if $(DNNL_PREFIX), in $(DNNL_PREFIX))" \
 			"(install libdnnl-dev, or set DNNL_PREFIX)")
-
-# Deliberately broken kernels. What they do wrong must not depend on CFLAGS.
-FAULT_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/plugins/%.so,$(wildcard tests/plugins/faults_*.c))
-TEST_PREREQUISITES += plugins $(FAULT_PLUGINS)
-
-$(FAULT_PLUGINS): $(BUILD)/%.so: %.c $(wildcard tests/plugins/faults*.h) kernels/kbench.h $(TOOLCHAIN)
-	$(call show,CC)$(SHARED) -O2 -o $@ $< -lm
-
-# `make test` has the sweep find each broken kernel with one seed.
-SEEDS ?= 1 2 3 4 5 6 7 8 9 10
-test-seeds: $(BUILD)/kbench $(FAULT_PLUGINS)
-	KBENCH_BUILD=$(BUILD) KBENCH_SEEDS='$(SEEDS)' $(PYTHON) -m pytest tests/test_faults*.py -k sweep $(PYTEST_FLAGS)

@@ -1,6 +1,7 @@
 """The Makefile and its scripts, on a toy source tree and with a mock package manager."""
 import os
 import platform
+import pty
 import re
 import shutil
 import subprocess
@@ -52,7 +53,7 @@ class Project:
         return done.stdout
 
     def compiled(self, *args):
-        return set(re.findall(r"^  (?:CC|AS) .*/(.*)", self.run("make", *args), re.M))
+        return set(re.findall(r" -c -o \S*/(\S+)", self.run("make", "V=1", *args)))
 
     def calls(self):
         return (self.path / "calls").read_text().splitlines()
@@ -61,8 +62,9 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path)
-    for name in "Makefile", "mk/isa.mk", "mk/compile.mk", "mk/test.mk", "mk/deps.mk":
+    for name in "Makefile", "mk/isa.mk", "mk/compile.mk", "mk/test.mk", "mk/install.mk":
         project.write(name, (ROOT / name).read_text())
+    project.write("mk/embedded.mk", "")
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     for name, text in {**SOURCES, "calls": "", "installed": ""}.items():
         project.write(name, text)
@@ -73,13 +75,33 @@ def project(tmp_path):
 
 def test_only_what_changed_is_rebuilt(project):
     assert project.compiled() == OBJECTS
-    assert "LINK" not in project.run("make")
+    assert project.run("make") == ""
     project.write("src/cli/word.h", '#define WORD "goodbye"\n')
     assert project.compiled() == {"main.o"}
     assert project.run("make", "run").endswith("goodbye\n")
     (project.path / "src/cli/empty.S").unlink()
-    assert "LINK" in project.run("make")
+    assert " -o build/kbench " in project.run("make", "V=1")
     assert project.calls() == []
+
+
+def test_progress_is_one_line_and_hides_no_diagnostic(project):
+    assert project.run("make") == "Building in build\n"
+    project.write("src/cli/word.h", '#warning mind the gap\n#define WORD "hello"\n')
+    assert "warning: #warning mind the gap" in project.run("make")
+    assert "error: #warning mind the gap" in project.run("make", "WERROR=1", code=2)
+
+
+def test_a_terminal_sees_one_line_that_updates_itself_and_is_then_erased(project):
+    ours, theirs = pty.openpty()
+    subprocess.run(["make", "-j1"], cwd=project.path, env=project.environment, stdout=theirs, check=True)
+    os.write(theirs, b"END")
+    text = ""
+    while not text.endswith("END"):
+        text += os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert re.findall(r"\[(\d)/5\] (?:CC|AS) \S+\.o\r", text) == list("12345")
+    assert text.count("\n") == 1 and text.endswith("LINK kbench\r\033[KEND")
 
 
 def test_new_flags_or_a_new_compiler_rebuild_everything(project):
@@ -168,5 +190,5 @@ def test_dnf_gets_its_own_names(project):
 def test_sanitized_tests_get_our_asan_options_and_then_the_users(project):
     project.tool("python", 'echo "options: $ASAN_OPTIONS"')
     project.environment["ASAN_OPTIONS"] = "verbosity=0"
-    output = project.run("make", "test-sanitize", "PYTHON=python")
+    output = project.run("make", "test-sanitize", "PYTHON=python", "TEST_PREREQUISITES=")
     assert "options: detect_stack_use_after_return=0:verbosity=0\n" in output

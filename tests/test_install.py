@@ -146,6 +146,7 @@ def source(tarball, tmp_path):
                  source / "plugins/cblas/cblas.c"]:
         if path.name not in ("isa.mk", "compile.mk", "test.mk", "install.mk"):
             path.unlink()
+    (source / "mk/embedded.mk").touch()
     (source / "mk/plugins.mk").write_text(
         "plugins: $(BUILD)/plugins/toy.so\n"
         "$(BUILD)/plugins/toy.so: $(TOOLCHAIN)\n\t$(call show,CC)touch $@\n")
@@ -158,8 +159,8 @@ def source(tarball, tmp_path):
 @once
 def test_install_builds_only_what_it_must_and_the_tarball_knows_its_commit(source, tmp_path):
     def install(*args):
-        done = run("make", "install", f"PREFIX={tmp_path}/p", *args, cwd=source)
-        return re.findall(r"^  CC .*/(.*)", done.stdout, re.M)
+        done = run("make", "install", f"PREFIX={tmp_path}/p", "V=1", *args, cwd=source)
+        return re.findall(r"^\+ (?:.* -c -o|touch) \S*/(\S+)", done.stderr, re.M)
 
     run("git", "init", "-q", cwd=source.parent)
     assert install("CFLAGS=-O1") == ["build.o", "toy.so"]

@@ -1,4 +1,4 @@
-/* How a runtime finds the kernel that a launch names. mk/gpu-kernels.mk lists what it must link. */
+/* How a runtime finds the kernel that a launch names. mk/gpu.mk lists what it must link. */
 #ifndef KB_GPU_KERNELS_H
 #define KB_GPU_KERNELS_H
 

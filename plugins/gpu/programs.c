@@ -5,7 +5,7 @@
 #include "embedded.h"
 #include "kernels.h"
 
-/* Its only file is that text. mk/gpu-kernels.mk makes it. */
+/* Its only file is that text. mk/gpu.mk makes it. */
 extern const kb_embedded_file kb_gpu_device_code[];
 
 #define ROW(macro, name, ...) {#name, #macro "(" #name ", " #__VA_ARGS__ ")\n"},

@@ -1,4 +1,4 @@
-/* The device code, to follow a dialect's header. No other file of it includes anything: mk/gpu-kernels.mk
+/* The device code, to follow a dialect's header. No other file of it includes anything: mk/gpu.mk
  * joins these, in this order, into one text for OpenCL. */
 #include "arguments.h"
 

@@ -1,0 +1,46 @@
+# Measurements for a quiet machine. They are no tests, though `make test` builds their programs.
+.PHONY: peers targets python-peers over-limit gate-quality gelu-accuracy gpu-check
+
+JOBS ?= *
+
+ifdef PEERS_SPEC
+peers: $(BUILD)/kbench
+	@scripts/gemm-peers.sh $(BUILD)/kbench $(PEERS_SPEC)
+else
+peers: $(BUILD)/kbench $(BUILD)/plugins/onednn.so
+	@scripts/peers.sh $(BUILD)/kbench
+endif
+
+targets: $(BUILD)/kbench $(BUILD)/plugins/onednn.so
+	@scripts/targets.sh $(BUILD)/kbench '$(JOBS)'
+
+python-peers: $(BUILD)/kbench
+	@KBENCH=$(BUILD)/kbench PYTHON='$(PYTHON)' scripts/python-peers.sh
+
+# LIMIT_ARGS replaces the specs, and may hold options such as --lib.
+over-limit: $(BUILD)/kbench
+	@scripts/over-limit.sh $(BUILD)/kbench $(LIMIT_ARGS)
+
+GPU ?= cuda
+gpu-check: $(BUILD)/kbench plugins
+	@KBENCH=$(BUILD)/kbench scripts/gpu-check.sh $(GPU)
+
+# How often `kbench ab` is wrong.
+GATE_TOOLS := $(BUILD)/bench/kbench-slowed $(BUILD)/bench/bursts
+gate-quality: $(BUILD)/kbench $(GATE_TOOLS)
+	scripts/gate-quality.sh $(BUILD)
+
+$(BUILD)/bench/kbench-slowed: $(BUILD)/obj/tests/bench/extra_work.o $(BUILD)/kbench
+	$(call show,LINK)$(LINK) -Wl,--wrap=kb_builtin_kernels -o $@ $(OBJECTS) $< $(KB_LDLIBS) $(LDLIBS)
+
+$(BUILD)/bench/bursts: $(BUILD)/obj/tests/bench/bursts.o
+	$(call show,LINK)$(LINK) -o $@ $<
+
+# Every built-in GELU on every f32 input, or with STEP=N on every N-th.
+gelu-accuracy: $(BUILD)/bench/gelu-accuracy
+	$< $(STEP)
+
+$(BUILD)/bench/gelu-accuracy: $(BUILD)/obj/tests/bench/gelu_accuracy.o $(LIBRARY_OBJECTS)
+	$(call show,LINK)$(LINK) -o $@ $^ $(KB_LDLIBS) $(LDLIBS)
+
+TEST_PREREQUISITES += $(GATE_TOOLS) $(BUILD)/bench/gelu-accuracy
