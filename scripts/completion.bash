@@ -9,7 +9,7 @@ _kbench_topics() {
 
 # Prints "OPTION PLACEHOLDER HELP" for each option of the command, by its long name.
 _kbench_options() {
-    "$program" "$command" --help 2>/dev/null | sed -nE 's/^  -o( [A-Z])/--output\1/p; s/^  (-[a-z], )?(--[a-z])/\2/p'
+    "$program" "$command" --help 2>/dev/null | sed -nE 's/^  (-[a-z], )?(--[a-z])/\2/p'
 }
 
 # The same for one option, if that takes a value.
@@ -98,7 +98,7 @@ _kbench_spec() {
 # Takes a line of _kbench_options.
 _kbench_value() {
     local option placeholder help
-    read -r option placeholder help <<<"${1// (default)/}"
+    read -r option placeholder help <<<"$1"
     case $option:$placeholder in
     --variant:*) _kbench_offer "best $(_kbench_variants)" , ;;
     *:VARIANT) _kbench_offer "$(_kbench_variants)" ;;

@@ -1,9 +1,13 @@
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/command.h"
 #include "run/gate.h"
 
-static const kb_plan_command ab = {
-    .defaults = {.mode = KB_MODE_AB, .threshold_percent = 2, .settings = {.slice = KB_DEFAULT_SLICE}},
+static kb_exit ab(kb_options *options, kb_error *error) {
+    return kb_plan_import_families(&options->plan, error) ? kb_gate(&options->plan, error) : error->exit;
+}
+
+const kb_command kb_command_ab = {
+    .name = "ab",
+    .summary = "race two builds or libraries, and fail if the new one is slower",
     .usage =
         "Usage: kbench ab [SPEC...] --old PATH [--new PATH] [OPTION...]\n"
         "\n"
@@ -12,9 +16,9 @@ static const kb_plan_command ab = {
         "\n"
         "  kbench ab --old ../base/build/kbench\n"
         "  kbench ab my-cases.json --old base/mine.so --new mine.so -o gate.md\n",
-    .carry_out = kb_gate,
+    .epilogue = KB_EXIT_CODES_HELP,
+    .defaults = {.plan = {.mode = KB_MODE_AB,
+                          .threshold_percent = 2,
+                          .settings = {.slice = KB_DEFAULT_SLICE}}},
+    .run = ab,
 };
-
-kb_exit kb_command_ab(int argc, char **argv, kb_error *error) {
-    return kb_run_plan_command(&ab, argc, argv, error);
-}

@@ -1,9 +1,13 @@
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/command.h"
 #include "run/runner.h"
 
-static const kb_plan_command check = {
-    .defaults = {.mode = KB_MODE_CHECK},
+static kb_exit check(kb_options *options, kb_error *error) {
+    return kb_plan_import_families(&options->plan, error) ? kb_run_cases(&options->plan, error) : error->exit;
+}
+
+const kb_command kb_command_check = {
+    .name = "check",
+    .summary = "check without timing; a family's name is its edge sweep",
     .usage = "Usage: kbench check [SPEC or FAMILY...] [OPTION...]\n"
              "\n"
              "Checks every case on every variant, without timing, and shrinks each failure to a small case.\n"
@@ -12,9 +16,7 @@ static const kb_plan_command check = {
              "\n"
              "  kbench check gemm --lib ./mine.so --variant 'mine*'\n"
              "  kbench check gemm:m=7,n=19,k=5,beta=1\n",
-    .carry_out = kb_run_cases,
+    .epilogue = KB_EXIT_CODES_HELP,
+    .defaults = {.plan = {.mode = KB_MODE_CHECK}},
+    .run = check,
 };
-
-kb_exit kb_command_check(int argc, char **argv, kb_error *error) {
-    return kb_run_plan_command(&check, argc, argv, error);
-}

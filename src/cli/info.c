@@ -1,5 +1,4 @@
 /* kbench info: this machine, this build, and the ISAs that they have in common. */
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,31 +6,16 @@
 #include "analysis/summary.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "cli/commands.h"
-#include "cli/getopt_error.h"
-#include "cli/info_devices.h"
+#include "cli/command.h"
+#include "format/devices.h"
 #include "format/section_limits.h"
+#include "format/table.h"
 #include "machine/features.h"
 #include "machine/host.h"
 #include "machine/noise.h"
 #include "measure/limit_table.h"
 #include "registry.h"
-
-static const char help[] =
-    "Usage: kbench info [--lib [LABEL=]PATH] [--device DEVICE] [--no-limits]\n"
-    "                   [--format table|json]\n"
-    "\n"
-    "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
-    "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
-    "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\".\n"
-    "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and\n"
-    "of main memory, on one thread and on all.\n"
-    "\n"
-    "  --lib [LABEL=]PATH   also list a plugin's devices, such as opencl's; repeatable\n"
-    "  --device DEVICE      show which of them this index or name chooses\n"
-    "  --no-limits          leave out the peaks and bandwidths, as under an emulator\n"
-    "  --format F           table (default) or json\n"
-    "  -h, --help           show this help\n";
+#include "run/devices.h"
 
 /* Every built-in variant, whether or not it can run here. */
 static cJSON *variants_json(void) {
@@ -57,6 +41,42 @@ static cJSON *isa_json(const kb_isa *isa, const kb_features *features) {
     kb_json_add_text(json, "name", isa->name);
     kb_json_add_text(json, "state", left_out ? "this build lacks it" : kb_isa_state_text(state));
     return json;
+}
+
+static void add_devices(const kb_provider *provider, cJSON *all) {
+    const cJSON *devices = kb_json_get(provider->listing, "devices"), *item = NULL;
+    cJSON_ArrayForEach (item, devices) {
+        cJSON *entry = kb_must(cJSON_Duplicate(item, true));
+        kb_json_add_text(entry, "library", provider->argument);
+        cJSON_AddBoolToObject(entry, "chosen",
+                              kb_json_whole(item, "index", 0) ==
+                                  kb_json_whole(provider->listing, "device", 0));
+        cJSON_AddItemToArray(all, entry);
+    }
+    if (!devices) {
+        kb_note("library %s has no devices: its variants run on the CPU", provider->argument);
+    }
+}
+
+/* Every device of each library, or NULL on failure. `choice` is --device, or NULL. */
+static cJSON *devices_json(const kb_strings *libraries, const char *choice, kb_error *error) {
+    kb_pool pool;
+    cJSON *all = kb_must(cJSON_CreateArray());
+    bool loaded = kb_pool_open(&pool, NULL, false, error);
+    pool.device = choice;
+    for (size_t i = 0; i < libraries->count && loaded; i++) {
+        const kb_provider *provider = kb_pool_add_library(&pool, libraries->items[i], error);
+        loaded = provider != NULL;
+        if (loaded) {
+            add_devices(provider, all);
+        }
+    }
+    if (!loaded || !kb_validate_device_choice(&pool, error)) {
+        cJSON_Delete(all);
+        all = NULL;
+    }
+    kb_pool_close(&pool);
+    return all;
 }
 
 static void add_limits(cJSON *machine) {
@@ -177,6 +197,27 @@ static void print_noise(const cJSON *machine) {
     kb_strings_free(&sentences);
 }
 
+static void print_devices(kb_page *page, const cJSON *devices) {
+    static const kb_column columns[] = {{"Library", false}, {"Device", true}, {"Name", false},
+                                        {"Type", false},    {"Memory", true}, {"Driver", false}};
+    kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
+    const cJSON *device = NULL;
+    cJSON_ArrayForEach (device, devices) {
+        const double bytes = kb_json_number(device, "memory_bytes", 0);
+        char *memory = bytes > 0 ? kb_format_bytes(bytes) : NULL;
+        kb_row *row = kb_table_add_row(&table);
+        kb_row_set(row, 0, KB_TONE_PLAIN, kb_json_string(device, "library", ""));
+        kb_row_set_count(row, 1, KB_TONE_PLAIN, (size_t)kb_json_whole(device, "index", 0), true);
+        kb_row_set(row, 2, KB_TONE_PLAIN, kb_json_string(device, "name", ""));
+        kb_row_set(row, 3, KB_TONE_PLAIN, kb_device_type_title(device));
+        kb_row_set(row, 4, KB_TONE_PLAIN, memory);
+        kb_row_set(row, 5, KB_TONE_PLAIN, kb_json_string(device, "driver", ""));
+        row->note = kb_copy(kb_json_flag(device, "chosen") ? "chosen" : NULL);
+        free(memory);
+    }
+    kb_table_finish(&table, page);
+}
+
 static void print_table(const cJSON *info) {
     const cJSON *machine = kb_json_get(info, "machine");
     print_row("CPU", kb_format("%s (%s)", kb_json_string(machine, "cpu", ""),
@@ -196,86 +237,44 @@ static void print_table(const cJSON *info) {
     kb_page page = kb_page_start(stdout, false);
     page.started = true;
     kb_section_limits(&page, kb_json_get(machine, "limits"));
-    kb_info_print_devices(&page, kb_json_get(info, "devices"));
+    print_devices(&page, kb_json_get(info, "devices"));
 }
 
-static void print_json(const cJSON *info) {
-    kb_put_tree(&(kb_json_writer){.out = stdout, .line_depth = 2}, NULL, info);
-    putchar('\n');
-}
-
-enum {
-    NO_LIMITS = 256 /* no letter */
-};
-
-typedef struct info_options {
-    bool help, json, no_limits;
-    kb_strings libraries;
-    const char *device;
-} info_options;
-
-static bool parse_options(int argc, char **argv, info_options *options, kb_error *error) {
-    static const struct option known[] = {
-        {"format", required_argument, NULL, 'f'}, {"lib", required_argument, NULL, 'l'},
-        {"device", required_argument, NULL, 'd'}, {"no-limits", no_argument, NULL, NO_LIMITS},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        if (option == 'h') {
-            options->help = true;
-        } else if (option == 'f' && (strcmp(optarg, "json") == 0 || strcmp(optarg, "table") == 0)) {
-            options->json = strcmp(optarg, "json") == 0;
-        } else if (option == 'f') {
-            return KB_FAIL(error, KB_EXIT_USAGE, "--format of info is table or json, not \"%s\"", optarg);
-        } else if (option == NO_LIMITS) {
-            options->no_limits = true;
-        } else if (option == 'l') {
-            kb_strings_add(&options->libraries, optarg);
-        } else if (option == 'd') {
-            options->device = optarg;
-        } else if (option == ':' && optopt != 'f') {
-            return kb_getopt_error(option, argv, error);
-        } else if (option == ':') {
-            return KB_FAIL(error, KB_EXIT_USAGE, "--format needs a value: table or json");
-        } else {
-            const char letter[] = {'-', (char)optopt, '\0'};
-            return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench info --help",
-                           optopt && optopt != 'h' && optopt != NO_LIMITS ? letter : argv[optind - 1]);
-        }
+static kb_exit info(kb_options *options, kb_error *error) {
+    const kb_plan *plan = &options->plan;
+    if (plan->specs.count > 0) {
+        kb_error_set(error, KB_EXIT_USAGE, "info takes no arguments, but got \"%s\"", plan->specs.items[0]);
+        return error->exit;
     }
-    if (optind < argc) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "info takes no arguments, but got \"%s\"", argv[optind]);
-    }
-    return true;
-}
-
-static bool show(const info_options *options, kb_error *error) {
     cJSON *devices = NULL;
-    if ((options->libraries.count || options->device) &&
-        !(devices = kb_info_devices(&options->libraries, options->device, error))) {
-        return false;
+    if ((plan->libraries.count || plan->device) &&
+        !(devices = devices_json(&plan->libraries, plan->device, error))) {
+        return error->exit;
     }
-    cJSON *info = info_json(!options->no_limits);
+    cJSON *facts = info_json(!options->no_limits);
     if (devices) {
-        cJSON_AddItemToObject(info, "devices", devices);
+        cJSON_AddItemToObject(facts, "devices", devices);
     }
-    kb_redact_tree(info);
+    kb_redact_tree(facts);
     if (options->json) {
-        print_json(info);
+        kb_put_tree(&(kb_json_writer){.out = stdout, .line_depth = 2}, NULL, facts);
+        putchar('\n');
     } else {
-        print_table(info);
+        print_table(facts);
     }
-    cJSON_Delete(info);
-    return true;
+    cJSON_Delete(facts);
+    return KB_EXIT_OK;
 }
 
-kb_exit kb_command_info(int argc, char **argv, kb_error *error) {
-    info_options options = {0};
-    bool done = parse_options(argc, argv, &options, error);
-    if (done && options.help) {
-        fputs(help, stdout);
-    } else if (done) {
-        done = show(&options, error);
-    }
-    kb_strings_free(&options.libraries);
-    return done ? KB_EXIT_OK : error->exit;
-}
+const kb_command kb_command_info = {
+    .name = "info",
+    .summary = "this machine's CPU, usable ISAs and measured limits",
+    .usage = "Usage: kbench info [OPTION...]\n"
+             "\n"
+             "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
+             "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
+             "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\".\n"
+             "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and\n"
+             "of main memory, on one thread and on all.\n",
+    .run = info,
+};

@@ -9,25 +9,14 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/words.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "family/guard.h"
 #include "machine/host.h"
 #include "run/output.h"
 
-static const struct {
-    const char *name;
-    kb_exit (*run)(int argc, char **argv, kb_error *error);
-    const char *summary; /* NULL hides it */
-} commands[] = {
-    {"run", kb_command_run, "check and time cases on every variant; alone, survey this machine"},
-    {"check", kb_command_check, "check without timing; a family's name is its edge sweep"},
-    {"ab", kb_command_ab, "race two builds or libraries, and fail if the new one is slower"},
-    {"compare", kb_command_compare, "compare two stored reports"},
-    {"report", kb_command_report, "render stored reports"},
-    {"list", kb_command_list, "families and variants, a family's fields, or a spec's cases"},
-    {"info", kb_command_info, "this machine's CPU, usable ISAs and measured limits"},
-    {"schema", kb_command_schema, "print the JSON Schema of specs, reports or accept files"},
-    {"worker", kb_command_worker, NULL},
+static const kb_command *const commands[] = {
+    &kb_command_run,  &kb_command_check, &kb_command_ab,     &kb_command_compare, &kb_command_report,
+    &kb_command_list, &kb_command_info,  &kb_command_schema, &kb_command_worker,
 };
 
 static void print_help(FILE *out) {
@@ -35,8 +24,8 @@ static void print_help(FILE *out) {
           "them.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < KB_COUNT(commands); i++) {
-        if (commands[i].summary) {
-            fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        if (commands[i]->summary) {
+            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
         }
     }
     fputs("\nkbench COMMAND --help describes one. kbench --version names this build.\n", out);
@@ -55,13 +44,13 @@ static kb_exit dispatch(int argc, char **argv, kb_error *error) {
     }
     kb_strings names = {0};
     for (size_t i = 0; i < KB_COUNT(commands); i++) {
-        if (strcmp(argv[help], commands[i].name) == 0) {
+        if (strcmp(argv[help], commands[i]->name) == 0) {
             kb_strings_free(&names);
-            return help ? commands[i].run(2, (char *[]){argv[1], "--help", NULL}, error)
-                        : commands[i].run(argc, argv, error);
+            return help ? kb_command_start(commands[i], 2, (char *[]){argv[1], "--help", NULL}, error)
+                        : kb_command_start(commands[i], argc, argv, error);
         }
-        if (commands[i].summary) {
-            kb_strings_add(&names, commands[i].name);
+        if (commands[i]->summary) {
+            kb_strings_add(&names, commands[i]->name);
         }
     }
     kb_fail_unknown(error, "command", argv[help], &names);

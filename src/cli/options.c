@@ -1,16 +1,16 @@
-#include "cli/options.h"
-
+/* Every command's options: one table gives their parsing and their help. */
 #include <ctype.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/words.h"
-#include "cli/getopt_error.h"
+#include "cli/command.h"
 #include "spec/field.h"
 
-/* Reads an option's text into its member of the plan. */
+/* Reads an option's text into its member of kb_options. */
 typedef bool reader(const char *text, void *member, kb_error *error);
 
 static bool read_flag(const char *text, void *member, kb_error *error) {
@@ -22,6 +22,22 @@ static bool read_flag(const char *text, void *member, kb_error *error) {
 static bool read_text(const char *text, void *member, kb_error *error) {
     *(const char **)member = text;
     return *text || KB_FAIL(error, KB_EXIT_USAGE, "the value is empty");
+}
+
+/* A program may be a script, which kbench runs and never reads, and which no output may replace. */
+static bool read_program(const char *text, void *member, kb_error *error) {
+    kb_inputs_add(text);
+    return read_text(text, member, error);
+}
+
+static bool read_command_line(const char *text, void *member, kb_error *error) {
+    kb_strings words = {0};
+    kb_strings_split(&words, text, " \t");
+    for (size_t i = 0; i < words.count; i++) {
+        kb_inputs_add(words.items[i]);
+    }
+    kb_strings_free(&words);
+    return read_text(text, member, error);
 }
 
 static bool read_repeated(const char *text, void *member, kb_error *error) {
@@ -54,7 +70,8 @@ static bool read_seconds(const char *text, void *member, kb_error *error) {
     return read_positive(text, length_without(text, 's'), 1e6, member, error);
 }
 
-bool kb_read_percent(const char *text, bool zero, double most, double *percent, kb_error *error) {
+/* Reads "5" or "5%", up to `most`. 0 is refused unless `zero`. */
+static bool parse_percent(const char *text, bool zero, double most, double *percent, kb_error *error) {
     const size_t length = strlen(text);
     char *digits =
         kb_format("%.*s", (int)(length > 0 && text[length - 1] == '%' ? length - 1 : length), text);
@@ -66,7 +83,21 @@ bool kb_read_percent(const char *text, bool zero, double most, double *percent, 
 }
 
 static bool read_percent(const char *text, void *member, kb_error *error) {
-    return kb_read_percent(text, false, 1e4, member, error);
+    return parse_percent(text, false, 1e4, member, error);
+}
+
+static bool read_percent_or_0(const char *text, void *member, kb_error *error) {
+    return parse_percent(text, true, 1e6, member, error);
+}
+
+static bool read_is_json(const char *text, void *member, kb_error *error) {
+    *(bool *)member = strcmp(text, "json") == 0;
+    return *(bool *)member || strcmp(text, "table") == 0 ||
+           KB_FAIL(error, KB_EXIT_USAGE, "it is table or json here, not \"%s\"", text);
+}
+
+static bool read_accept_file(const char *text, void *member, kb_error *error) {
+    return kb_accept_load("--accept", text, member, error);
 }
 
 static bool read_shard(const char *text, void *member, kb_error *error) {
@@ -121,139 +152,202 @@ static bool read_checks(const char *text, void *member, kb_error *error) {
                      KB_FAIL(error, KB_EXIT_USAGE, "with every check left out, \"pass\" would mean nothing"));
 }
 
-enum {
-    RUN = KB_MODE_RUN,
-    CHECK = KB_MODE_CHECK,
-    AB = KB_MODE_AB,
-    ALL = RUN | CHECK | AB
-};
+#define AT(member) offsetof(kb_options, member)
 
-#define AT(member) offsetof(kb_plan, member)
-
+/* Help lists a command's rows in this order. Completion takes an option's choices from the end of its help.
+ */
 static const struct option_row {
-    unsigned modes;
+    const char *commands;
     const char *name, *value;
     reader *read;
     size_t member;
     const char *help;
 } rows[] = {
-    {AB, "old", "PATH", read_text, AT(old_side), "a kbench binary, a plugin or a CBLAS library"},
-    {AB, "new", "PATH", read_text, AT(new_side),
+    {"ab", "old", "PATH", read_program, AT(plan.old_side), "a kbench binary, a plugin or a CBLAS library"},
+    {"ab", "new", "PATH", read_program, AT(plan.new_side),
      "another of the same kind; for a binary, this one by default"},
-    {ALL, "output", "FILE", read_repeated, AT(outputs),
+    {"run check ab compare report", "output", "FILE", read_repeated, AT(plan.outputs),
      "write a .json, .html, .csv, .md or .xml (JUnit) report; repeatable"},
-    {RUN | CHECK, "format", "F", read_text, AT(format),
+    {"run check report", "format", "F", read_text, AT(plan.format),
      "standard output: table, json, csv, md, html, junit or gbench"},
-    {AB, "format", "F", read_text, AT(format), "standard output: table, json, csv, md, html or junit"},
-    {ALL, "variant", "A,B*", read_list, AT(variants),
+    {"ab compare", "format", "F", read_text, AT(plan.format),
+     "standard output: table, json, csv, md, html or junit"},
+    {"list info", "format", "F", read_is_json, AT(json), "standard output: table or json"},
+    {"run check ab", "variant", "A,B*", read_list, AT(plan.variants),
      "only these; best is the highest ISA, and any from --lib"},
-    {ALL, "match", "GLOB", read_repeated, AT(matches), "only cases whose id or name matches; repeatable"},
-    {ALL, "shard", "I/N", read_shard, AT(shard),
+    {"run check ab list", "match", "GLOB", read_repeated, AT(plan.matches),
+     "only cases whose id or name matches; repeatable"},
+    {"run check ab", "shard", "I/N", read_shard, AT(plan.shard),
      "only the I-th of N shares of the cases; kbench report joins them"},
-    {RUN | CHECK, "lib", "[LABEL=]PATH", read_repeated, AT(libraries),
+    {"list", "shard", "I/N", read_shard, AT(plan.shard),
+     "only the cases that run, check and ab take with the same option"},
+    {"run check", "lib", "[LABEL=]PATH", read_repeated, AT(plan.libraries),
      "also run a plugin or a CBLAS library; repeatable"},
-    {AB, "lib", "PATH", read_repeated, AT(libraries), "a plugin whose family both sides use; repeatable"},
-    {ALL, "device", "DEVICE", read_text, AT(device), "a plugin's device, by index or name (the first GPU)"},
-    {CHECK, "level", "LEVEL", read_level, AT(level), "size of the edge sweep: quick, normal or long"},
-    {RUN, "baseline", "VARIANT", read_text, AT(baseline), "what speed-ups are relative to (scalar)"},
-    {AB, "threshold", "PERCENT", read_percent, AT(threshold_percent), "the change that matters (2)"},
-    {AB, "accept", "FILE", read_repeated, AT(accepts), "a JSON list of intended changes, which then pass"},
-    {AB, "spent", "FILE", read_repeated, AT(spent),
+    {"ab", "lib", "PATH", read_repeated, AT(plan.libraries),
+     "a plugin whose family both sides use; repeatable"},
+    {"list", "lib", "[LABEL=]PATH", read_repeated, AT(plan.libraries),
+     "also list a shared library's families and variants; repeatable"},
+    {"info", "lib", "[LABEL=]PATH", read_repeated, AT(plan.libraries),
+     "also list a plugin's devices, such as opencl's; repeatable"},
+    {"schema", "lib", "[LABEL=]PATH", read_repeated, AT(plan.libraries),
+     "with spec, also the families that a plugin brings; repeatable"},
+    {"run check ab", "device", "DEVICE", read_text, AT(plan.device),
+     "a plugin's device, by index or name (the first GPU)"},
+    {"info", "device", "DEVICE", read_text, AT(plan.device), "show which of them this index or name chooses"},
+    {"check", "level", "LEVEL", read_level, AT(plan.level), "size of the edge sweep: quick, normal or long"},
+    {"list", "level", "LEVEL", read_level, AT(plan.level),
+     "list the families' edge sweeps, as check runs them: quick, normal or long"},
+    {"run", "baseline", "VARIANT", read_text, AT(plan.baseline), "what speed-ups are relative to (scalar)"},
+    {"ab", "threshold", "PERCENT", read_percent, AT(plan.threshold_percent), "the change that matters (2)"},
+    {"compare", "threshold", "PERCENT", read_percent_or_0, AT(plan.threshold_percent),
+     "the change in time that matters (10)"},
+    {"compare", "drift", "PERCENT", read_percent_or_0, AT(drift_percent),
+     "how far equal code may differ between the runs (5)"},
+    {"ab", "accept", "FILE", read_repeated, AT(plan.accepts),
+     "a JSON list of intended changes, which then pass"},
+    {"compare", "accept", "FILE", read_accept_file, AT(accepted),
+     "intended changes, which are shown and pass; repeatable"},
+    {"ab", "spent", "FILE", read_repeated, AT(plan.spent),
      "the old side's --accept file: its entries no longer count"},
-    {RUN, "time", "SECONDS", read_seconds, AT(settings.time), "sampling per case and variant (0.1)"},
-    {AB, "time", "SECONDS", read_seconds, AT(settings.time),
-     "most for one comparison (as its doubt needs, up to 45)"},
-    {RUN | AB, "slice", "SECONDS", read_seconds, AT(settings.slice), "length of one variant's turn (0.001)"},
-    {ALL, "timeout", "SECONDS", read_seconds, AT(settings.timeout),
+    {"run", "time", "SECONDS", read_seconds, AT(plan.settings.time), "sampling per case and variant (0.1)"},
+    {"ab", "time", "SECONDS", read_seconds, AT(plan.settings.time),
+     "most for one comparison (as its noise needs, up to 45)"},
+    {"run ab", "slice", "SECONDS", read_seconds, AT(plan.settings.slice),
+     "length of one variant's turn (0.001)"},
+    {"run check ab", "timeout", "SECONDS", read_seconds, AT(plan.settings.timeout),
      "when a call counts as hung (5, and more for large cases)"},
-    {ALL, "seed", "N", read_seed, AT(settings.seed), "seeds all inputs and the edge sweep (1)"},
-    {ALL, "skip-check", "NAME", read_checks, AT(settings.skipped),
+    {"run check ab", "seed", "N", read_seed, AT(plan.settings.seed),
+     "seeds all inputs and the edge sweep (1)"},
+    {"list", "seed", "N", read_seed, AT(plan.settings.seed), "list the edge sweeps of this seed (1)"},
+    {"run check ab", "skip-check", "NAME", read_checks, AT(plan.settings.skipped),
      "leave out exact, random, special, bounds, state or repeat"},
-    {RUN | CHECK, "dump", "DIR", read_text, AT(settings.dump),
+    {"run check", "dump", "DIR", read_text, AT(plan.settings.dump),
      "save inputs, reference and outputs as .npy files"},
-    {ALL, "worker", "COMMAND", read_text, AT(worker),
+    {"run check ab", "worker", "COMMAND", read_command_line, AT(plan.worker),
      "start workers with this, which ends in a kbench binary"},
-    {ALL, "max-memory", "SIZE", read_size, AT(settings.max_memory),
+    {"run check ab", "max-memory", "SIZE", read_size, AT(plan.settings.max_memory),
      "most for one case, such as 4G (half of what is available)"},
-    {ALL, "label", "TEXT", read_text, AT(label),
+    {"run check ab", "label", "TEXT", read_text, AT(plan.label),
      "this machine's name in reports (a hash, as in kbench info)"},
-    {RUN | CHECK, "strict", NULL, read_flag, AT(strict), "warnings fail too"},
-    {AB, "strict", NULL, read_flag, AT(strict), "warnings and unsure verdicts fail too"},
+    {"run check", "strict", NULL, read_flag, AT(plan.strict), "warnings fail too"},
+    {"ab compare", "strict", NULL, read_flag, AT(plan.strict), "warnings and unsure verdicts fail too"},
+    {"report", "repetitions", NULL, read_flag, AT(repetitions),
+     "with gbench, a row per timing sample instead of one per case and variant"},
+    {"report", "machines", NULL, read_flag, AT(only_machines),
+     "in a table, Markdown or CSV, only the machines side by side"},
+    {"report", "exit-code", NULL, read_flag, AT(exit_code),
+     "exit as the unsharded run would have, and with 3 if it is incomplete"},
+    {"compare", "allow-different-cpu", NULL, read_flag, AT(any_cpu),
+     "compare reports from different CPUs anyway"},
+    {"report", "allow-different-cpu", NULL, read_flag, AT(any_cpu),
+     "join shards even if they ran on unlike machines"},
+    {"report", "allow-different-build", NULL, read_flag, AT(any_build),
+     "join shards even if they ran different builds or libraries"},
+    {"info", "no-limits", NULL, read_flag, AT(no_limits),
+     "leave out the peaks and bandwidths, as under an emulator"},
 };
+
+static bool takes(const kb_command *command, const struct option_row *row) {
+    kb_strings names = {0};
+    kb_strings_split(&names, row->commands, " ");
+    const bool named = kb_strings_contain(&names, command->name);
+    kb_strings_free(&names);
+    return named;
+}
+
+/* Only --output has a short form. */
+static bool is_o(const struct option_row *row) {
+    return row->member == AT(plan.outputs);
+}
+
+static void print_help(const kb_command *command) {
+    const char *heading = "\nOptions (defaults in brackets):\n";
+    fputs(command->usage, stdout);
+    for (const struct option_row *row = rows; row < rows + KB_COUNT(rows); row++) {
+        if (takes(command, row)) {
+            char *form =
+                kb_format("%s--%s %s", is_o(row) ? "-o, " : "", row->name, row->value ? row->value : "");
+            printf("%s  %-24s %s\n", heading, form, row->help);
+            heading = "";
+            free(form);
+        }
+    }
+    if (command->epilogue) {
+        printf("\n%s", command->epilogue);
+    }
+}
+
+/* Explains the ':' or '?' that getopt_long has just returned. */
+static bool refuse(int option, char *const *argv, kb_error *error) {
+    const char *word = argv[optind - 1], letter[] = {'-', (char)optopt, '\0'};
+    if (option == ':') {
+        return KB_FAIL(error, KB_EXIT_USAGE, "%s needs a value", word);
+    }
+    const bool is_long = !optopt || (strncmp(word, "--", 2) == 0 && strchr(word, '='));
+    return KB_FAIL(error, KB_EXIT_USAGE, "unknown option %s; see kbench %s --help", is_long ? word : letter,
+                   argv[0]);
+}
+
+/* An error starts with the option's name, once. */
+static bool read_option(const struct option_row *row, kb_options *options, kb_error *error) {
+    char *flag = kb_format("--%s", row->name);
+    const bool valid = row->read(optarg, (char *)options + row->member, error);
+    if (!valid && strncmp(error->message, flag, strlen(flag)) != 0) {
+        kb_error_prefix(error, "%s", flag);
+    }
+    free(flag);
+    kb_strings_add_once(&options->given, row->name);
+    return valid;
+}
 
 /* getopt_long returns this plus a row's index. */
 enum {
     FIRST_ROW = 256
 };
 
-static void print_help(const kb_plan_command *command) {
-    printf("%s\nOptions (defaults in brackets):\n", command->usage);
-    for (size_t i = 0; i < KB_COUNT(rows); i++) {
-        if (rows[i].modes & command->defaults.mode) {
-            char *form = kb_format("%s--%s %s", rows[i].member == AT(outputs) ? "-o, " : "", rows[i].name,
-                                   rows[i].value ? rows[i].value : "");
-            printf("  %-21s %s\n", form, rows[i].help);
-            free(form);
-        }
-    }
-    puts("\nExit: 0 passed; 1 a kernel or the gate failed; 2 bad usage or input; 3 the machine got in the "
-         "way.");
-}
-
-static bool parse(kb_plan *plan, int argc, char **argv, bool *help, kb_error *error) {
+static bool parse(const kb_command *command, int argc, char **argv, kb_options *options, kb_error *error) {
     struct option known[KB_COUNT(rows) + 2] = {{"help", no_argument, NULL, 'h'}};
-    int count = 1, output_row = 0;
+    int count = 1, o_row = -1;
     for (int i = 0; i < (int)KB_COUNT(rows); i++) {
-        output_row = rows[i].member == AT(outputs) ? i : output_row;
-        if (rows[i].modes & plan->mode) {
+        if (takes(command, &rows[i])) {
             known[count++] = (struct option){rows[i].name, rows[i].value ? required_argument : no_argument,
                                              NULL, FIRST_ROW + i};
+            o_row = is_o(&rows[i]) ? i : o_row;
         }
     }
-    for (int option = 0; !*help && (option = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+    for (int option = 0; (option = getopt_long(argc, argv, o_row < 0 ? ":h" : ":ho:", known, NULL)) != -1;) {
         if (option == '?' || option == ':') {
-            return kb_getopt_error(option, argv, error);
+            return refuse(option, argv, error);
         }
-        *help = option == 'h';
-        const struct option_row *row = &rows[option >= FIRST_ROW ? option - FIRST_ROW : output_row];
-        if (!*help && !row->read(optarg, (char *)plan + row->member, error)) {
-            kb_error_prefix(error, "--%s", row->name);
+        if (option == 'h') {
+            options->help = true;
+            return true;
+        }
+        if (!read_option(&rows[option == 'o' ? o_row : option - FIRST_ROW], options, error)) {
             return false;
         }
     }
     for (int i = optind; i < argc; i++) {
-        kb_strings_add(&plan->specs, argv[i]);
+        kb_strings_add(&options->plan.specs, argv[i]);
     }
     return true;
 }
 
-/* These may be scripts, which kbench runs and never reads. */
-static void add_programs_to_inputs(const kb_plan *plan) {
-    kb_strings words = {0};
-    kb_strings_split(&words, plan->worker ? plan->worker : "", " \t");
-    for (size_t i = 0; i < words.count; i++) {
-        kb_inputs_add(words.items[i]);
-    }
-    kb_strings_free(&words);
-    kb_inputs_add(plan->old_side);
-    kb_inputs_add(plan->new_side);
-}
-
-kb_exit kb_run_plan_command(const kb_plan_command *command, int argc, char **argv, kb_error *error) {
-    kb_plan plan = command->defaults;
-    plan.command = argv[0];
-    plan.settings.seed = KB_DEFAULT_SEED;
-    plan.level = KB_LEVEL_NORMAL;
-    bool help = false;
+kb_exit kb_command_start(const kb_command *command, int argc, char **argv, kb_error *error) {
+    kb_options options = command->defaults;
+    options.plan.command = command->name;
+    options.plan.settings.seed = KB_DEFAULT_SEED;
+    options.plan.level = KB_LEVEL_NORMAL;
     kb_exit exit = KB_EXIT_OK;
-    if (!parse(&plan, argc, argv, &help, error)) {
+    if (!parse(command, argc, argv, &options, error)) {
         exit = error->exit;
-    } else if (help) {
+    } else if (options.help) {
         print_help(command);
     } else {
-        add_programs_to_inputs(&plan);
-        exit = kb_plan_import_families(&plan, error) ? command->carry_out(&plan, error) : error->exit;
+        exit = command->run(&options, error);
     }
-    kb_plan_free(&plan);
+    kb_accept_free(&options.accepted);
+    kb_strings_free(&options.given);
+    kb_plan_free(&options.plan);
     return exit;
 }

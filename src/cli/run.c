@@ -1,9 +1,13 @@
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/command.h"
 #include "run/runner.h"
 
-static const kb_plan_command run = {
-    .defaults = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}},
+static kb_exit run(kb_options *options, kb_error *error) {
+    return kb_plan_import_families(&options->plan, error) ? kb_run_cases(&options->plan, error) : error->exit;
+}
+
+const kb_command kb_command_run = {
+    .name = "run",
+    .summary = "check and time cases on every variant; alone, survey this machine",
     .usage = "Usage: kbench run [SPEC...] [OPTION...]\n"
              "\n"
              "Checks and times every case on every variant. Without -o, JSON and HTML go under results/.\n"
@@ -12,9 +16,7 @@ static const kb_plan_command run = {
              "\n"
              "  kbench run smoke\n"
              "  kbench run gemm:m=128,n=768,k=768 --lib libopenblas.so.0 --baseline openblas\n",
-    .carry_out = kb_run_cases,
+    .epilogue = KB_EXIT_CODES_HELP,
+    .defaults = {.plan = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}}},
+    .run = run,
 };
-
-kb_exit kb_command_run(int argc, char **argv, kb_error *error) {
-    return kb_run_plan_command(&run, argc, argv, error);
-}

@@ -1,12 +1,12 @@
 /* kbench worker: started by the other commands, never by hand. */
 #include <sys/stat.h>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "protocol/protocol.h"
 #include "worker/worker.h"
 
-kb_exit kb_command_worker(int argc, char **argv, kb_error *error) {
-    (void)argc, (void)argv;
+static kb_exit worker(kb_options *options, kb_error *error) {
+    (void)options;
     struct stat socket;
     if (fstat(KB_PROTOCOL_FD, &socket) == 0 && S_ISSOCK(socket.st_mode)) {
         kb_serve();
@@ -16,3 +16,9 @@ kb_exit kb_command_worker(int argc, char **argv, kb_error *error) {
                  KB_PROTOCOL_FD);
     return error->exit;
 }
+
+const kb_command kb_command_worker = {
+    .name = "worker",
+    .usage = "Usage: kbench worker\n\nRuns kernels for the `kbench run`, `check` or `ab` that started it.\n",
+    .run = worker,
+};

@@ -1,0 +1,36 @@
+/* A command is a file that defines a kb_command, and a line in main.c. An option is a row in options.c, and a
+ * member of kb_options. */
+#ifndef KB_CLI_COMMAND_H
+#define KB_CLI_COMMAND_H
+
+#include "analysis/accept.h"
+#include "run/plan.h"
+
+/* Whatever a command line can say. Single strings point into argv. */
+typedef struct kb_options {
+    kb_plan plan; /* the options of run, check and ab, which other commands share; `specs` has the operands */
+    kb_strings given; /* the names of the options that were given */
+    kb_accept_list accepted;
+    double drift_percent;
+    bool help, json, any_cpu, any_build, repetitions, only_machines, exit_code, no_limits;
+} kb_options;
+
+typedef struct kb_command {
+    const char *name;
+    const char *summary;          /* its line in `kbench --help`; NULL hides it */
+    const char *usage, *epilogue; /* its own help, above the options and below them */
+    kb_options defaults;
+    /* If it leaves a message in `error`, main prints that. */
+    kb_exit (*run)(kb_options *options, kb_error *error);
+} kb_command;
+
+extern const kb_command kb_command_run, kb_command_check, kb_command_ab, kb_command_compare,
+    kb_command_report, kb_command_list, kb_command_info, kb_command_schema, kb_command_worker;
+
+#define KB_EXIT_CODES_HELP \
+    "Exit: 0 passed; 1 a kernel or the gate failed; 2 bad usage or input; 3 the machine got in the way.\n"
+
+/* Reads the arguments, from the command's own name on, and runs it or prints its help. */
+kb_exit kb_command_start(const kb_command *command, int argc, char **argv, kb_error *error);
+
+#endif
