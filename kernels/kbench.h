@@ -1,7 +1,8 @@
 /* kbench's plugin interface, for C11 and C++11 or later.
  *
  * A plugin is a shared library that lists its kernels with KB_PLUGIN. It links against nothing of
- * kbench's. docs/plugins.md has a walk-through.
+ * kbench's, and this file includes nothing of kbench's, so it can be copied. docs/plugins.md has a
+ * walk-through.
  *
  * The structs here only grow at the end, and zero in a later member means "as before". A plugin records
  * the sizes that it was built with, so later releases keep loading it, and skip it for cases that set a
@@ -49,6 +50,8 @@ typedef enum kb_dtype {
     KB_C128,
 } kb_dtype;
 
+#define KB_MAX_AXES 8
+
 typedef enum kb_post_op {
     KB_POST_BIAS = 1,  /* x + bias[channel] */
     KB_POST_RELU,      /* max(x, 0) */
@@ -70,166 +73,6 @@ typedef struct kb_post_ops {
     int32_t zero_point;        /* for 8-bit outputs, even with a count of 0 */
     const float *bias, *scale; /* one value a channel */
 } kb_post_ops;
-
-/* The types of A, B and the sums. */
-typedef enum kb_gemm_type {
-    KB_GEMM_F32,
-    KB_GEMM_BF16, /* sums in f32 */
-    KB_GEMM_U8S8S32,
-    KB_GEMM_S8S8S32,
-    KB_GEMM_U8S8S16,
-} kb_gemm_type;
-
-typedef enum kb_gemm_out {
-    KB_GEMM_OUT_SUM, /* the type of the sums */
-    KB_GEMM_OUT_BF16,
-    KB_GEMM_OUT_S8,
-    KB_GEMM_OUT_U8,
-    KB_GEMM_OUT_F32, /* for the integer types */
-} kb_gemm_out;
-
-/* Family "gemm": C = post_ops(alpha * A * B + beta * C), `batch` times. The members mean what they do in
- * cblas_sgemm. With beta = 0, C is not read; with alpha = 0, A and B are not. Any size may be 0.
- * For integers, alpha and beta are whole, and alpha * A * B + beta * C wraps in the type of the sums. */
-typedef struct kb_gemm {
-    int64_t m, n, k, batch;
-    union { /* m x k after transposition */
-        const float *a;
-        const void *a_data;
-    };
-    union { /* k x n after transposition */
-        const float *b;
-        const void *b_data;
-    };
-    union { /* m x n */
-        float *c;
-        void *c_data;
-    };
-    int64_t lda, ldb, ldc;
-    int64_t batch_stride_a, batch_stride_b, batch_stride_c; /* in elements */
-    float alpha, beta;
-    int32_t threads; /* how many the kernel may use; at least 1 */
-    bool col_major, transa, transb;
-    bool packed; /* B keeps its values from `prepare` on, so `prepare` may pack it */
-
-    /* 0 unless the variant has KB_FEATURE_GEMM_TYPES. */
-    kb_gemm_type dtype;
-    kb_gemm_out out;
-    bool b_fits_7_bits; /* B lies in [-64, 63], so a pair of products fits 16 bits */
-    /* 0 unless the variant has KB_FEATURE_GEMM_POST_OPS. A channel is a column of C. */
-    kb_post_ops post_ops;
-} kb_gemm;
-
-/* Family "gelu": y = x * Phi(x), or with `tanh_form`, x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3))). */
-typedef struct kb_gelu {
-    int64_t n;
-    int64_t stride; /* between elements, in both tensors */
-    const float *x;
-    float *y; /* may equal x */
-    int32_t threads;
-    bool tanh_form;
-    uint8_t reserved[3];
-} kb_gelu;
-
-/* Family "softmax": y = exp(x - max) / sum along each row. A row that holds NaN or +inf, or only -inf,
- * is all NaN. */
-typedef struct kb_softmax {
-    int64_t rows, cols;
-    int64_t row_stride, stride; /* between rows and between elements, in both tensors */
-    const float *x;
-    float *y; /* may equal x */
-    int32_t threads;
-    uint8_t reserved[4];
-} kb_softmax;
-
-typedef enum kb_bag_weights {
-    KB_WEIGHTS_NONE,
-    KB_WEIGHTS_PER_INDEX,  /* indexed like `indices` */
-    KB_WEIGHTS_POSITIONAL, /* by place in the bag */
-} kb_bag_weights;
-
-/* Family "embedding_bag": row i of `out` sums the table's rows indices[offsets[i]] up to
- * indices[offsets[i + 1] - 1]. For an index outside the table, `run` must return KB_FAILED without reading
- * that row, and may leave anything in `out`. */
-typedef struct kb_embedding_bag {
-    int64_t rows, dim, bags;
-    int64_t total;      /* the number of indices: offsets[bags] */
-    int64_t row_stride; /* in the table's elements */
-    const void *table;  /* keeps its values from `prepare` on */
-    /* A u8 row stands for scale * q + bias. The two are here, rows x 2, and keep their values like the table;
-     * or with `fused`, they follow the row's `dim` bytes, at any alignment. */
-    const float *scale_bias;
-    const void *indices, *offsets;
-    const float *weights;
-    float *out;          /* bags x dim */
-    kb_dtype dtype;      /* of the table: KB_F32, KB_F16, KB_BF16 or KB_U8 */
-    kb_dtype index_type; /* of indices and offsets: KB_S32 or KB_S64 */
-    kb_bag_weights weighting;
-    int32_t threads;
-    bool fused;
-    bool mean; /* divide by the bag's length; an empty bag gives zeros */
-    uint8_t reserved[6];
-} kb_embedding_bag;
-
-#define KB_MAX_AXES 8
-
-typedef enum kb_binary_op {
-    KB_OP_EQ,
-    KB_OP_NE,
-    KB_OP_LT,
-    KB_OP_LE,
-    KB_OP_GT,
-    KB_OP_GE,
-    KB_OP_MAX,
-    KB_OP_MIN,
-} kb_binary_op;
-
-/* Families "compare" and "minmax": out = a op b, broadcast as in NumPy. All three are dense and row-major.
- * A comparison writes bytes of 0 or 1. max and min write `dtype`, and give NaN if either operand is NaN. */
-typedef struct kb_binary {
-    int64_t shape[KB_MAX_AXES];                             /* of out */
-    int64_t a_strides[KB_MAX_AXES], b_strides[KB_MAX_AXES]; /* in elements; 0 on an axis of length 1 */
-    const void *a, *b;
-    void *out;
-    int32_t rank; /* at least 1 */
-    kb_binary_op op;
-    kb_dtype dtype;
-    int32_t threads;
-} kb_binary;
-
-typedef kb_binary kb_compare;
-typedef kb_binary kb_minmax;
-
-typedef enum kb_conv_layout {
-    KB_NHWC,  /* weights are KRSC */
-    KB_NCHW,  /* weights are KCRS */
-    KB_NCHW4, /* as KB_NCHW, but four channels lie innermost in x, y and the weights' C */
-} kb_conv_layout;
-
-/* Family "conv2d": y = post_ops(x cross-correlated with the weights, on zero padding). With `backward`,
- * y is read, and x gets the gradient. Tensors are dense. A filter sees c / groups channels. */
-typedef struct kb_conv2d {
-    int64_t n, c, h, w; /* x */
-    int64_t k, ho, wo;  /* y */
-    int64_t r, s, groups;
-    int64_t stride_h, stride_w, dilation_h, dilation_w;
-    int64_t pad_top, pad_bottom, pad_left, pad_right;
-    void *x, *y;
-    const void *weights;
-    kb_dtype dtype; /* of x and the weights: KB_F32 or KB_F16, summed in f32, or KB_S8, summed in s32 */
-    kb_dtype out;   /* of y: as dtype, or KB_S32 for KB_S8 */
-    kb_conv_layout layout;
-    int32_t threads;
-    bool backward;
-    bool packed;          /* the weights keep their values from `prepare` on */
-    kb_post_ops post_ops; /* a channel is one of y's */
-} kb_conv2d;
-
-/* Cases that a variant is offered only if it asks, so that older source code never meets them. */
-enum {
-    KB_FEATURE_GEMM_TYPES = 1,    /* any dtype but f32 */
-    KB_FEATURE_GEMM_POST_OPS = 2, /* any post-op, or a zero point */
-};
 
 typedef enum kb_device_type {
     KB_DEVICE_GPU,
@@ -277,7 +120,7 @@ typedef struct kb_device_api {
     int (*evict)(const void *problem, void *state);
 } kb_device_api;
 
-/* One implementation of a family. `problem` points to the family's struct above, and stays the same,
+/* One implementation of a family. `problem` points to the family's struct below, and stays the same,
  * tensor addresses included, from `prepare` to `release`. The values in the tensors change between calls.
  * Only family, name, problem_size and run are required. */
 typedef struct kb_variant {
@@ -337,6 +180,180 @@ __attribute__((visibility("default"))) const kb_plugin *kb_plugin_entry(void);
         static const kb_plugin plugin = KB_PLUGIN_OF(variants); \
         return &plugin;                                         \
     }
+
+/* The families' problems. `make header` copies each from its folder, so change it there. */
+
+/* From kernels/binary/problem.h */
+
+typedef enum kb_binary_op {
+    KB_OP_EQ,
+    KB_OP_NE,
+    KB_OP_LT,
+    KB_OP_LE,
+    KB_OP_GT,
+    KB_OP_GE,
+    KB_OP_MAX,
+    KB_OP_MIN,
+} kb_binary_op;
+
+/* Families "compare" and "minmax": out = a op b, broadcast as in NumPy. All three are dense and row-major.
+ * A comparison writes bytes of 0 or 1. max and min write `dtype`, and give NaN if either operand is NaN. */
+typedef struct kb_binary {
+    int64_t shape[KB_MAX_AXES];                             /* of out */
+    int64_t a_strides[KB_MAX_AXES], b_strides[KB_MAX_AXES]; /* in elements; 0 on an axis of length 1 */
+    const void *a, *b;
+    void *out;
+    int32_t rank; /* at least 1 */
+    kb_binary_op op;
+    kb_dtype dtype;
+    int32_t threads;
+} kb_binary;
+
+typedef kb_binary kb_compare;
+typedef kb_binary kb_minmax;
+
+/* From kernels/conv2d/problem.h */
+
+typedef enum kb_conv_layout {
+    KB_NHWC,  /* weights are KRSC */
+    KB_NCHW,  /* weights are KCRS */
+    KB_NCHW4, /* as KB_NCHW, but four channels lie innermost in x, y and the weights' C */
+} kb_conv_layout;
+
+/* Family "conv2d": y = post_ops(x cross-correlated with the weights, on zero padding). With `backward`,
+ * y is read, and x gets the gradient. Tensors are dense. A filter sees c / groups channels. */
+typedef struct kb_conv2d {
+    int64_t n, c, h, w; /* x */
+    int64_t k, ho, wo;  /* y */
+    int64_t r, s, groups;
+    int64_t stride_h, stride_w, dilation_h, dilation_w;
+    int64_t pad_top, pad_bottom, pad_left, pad_right;
+    void *x, *y;
+    const void *weights;
+    kb_dtype dtype; /* of x and the weights: KB_F32 or KB_F16, summed in f32, or KB_S8, summed in s32 */
+    kb_dtype out;   /* of y: as dtype, or KB_S32 for KB_S8 */
+    kb_conv_layout layout;
+    int32_t threads;
+    bool backward;
+    bool packed;          /* the weights keep their values from `prepare` on */
+    kb_post_ops post_ops; /* a channel is one of y's */
+} kb_conv2d;
+
+/* From kernels/embedding_bag/problem.h */
+
+typedef enum kb_bag_weights {
+    KB_WEIGHTS_NONE,
+    KB_WEIGHTS_PER_INDEX,  /* indexed like `indices` */
+    KB_WEIGHTS_POSITIONAL, /* by place in the bag */
+} kb_bag_weights;
+
+/* Family "embedding_bag": row i of `out` sums the table's rows indices[offsets[i]] up to
+ * indices[offsets[i + 1] - 1]. For an index outside the table, `run` must return KB_FAILED without reading
+ * that row, and may leave anything in `out`. */
+typedef struct kb_embedding_bag {
+    int64_t rows, dim, bags;
+    int64_t total;      /* the number of indices: offsets[bags] */
+    int64_t row_stride; /* in the table's elements */
+    const void *table;  /* keeps its values from `prepare` on */
+    /* A u8 row stands for scale * q + bias. The two are here, rows x 2, and keep their values like the table;
+     * or with `fused`, they follow the row's `dim` bytes, at any alignment. */
+    const float *scale_bias;
+    const void *indices, *offsets;
+    const float *weights;
+    float *out;          /* bags x dim */
+    kb_dtype dtype;      /* of the table: KB_F32, KB_F16, KB_BF16 or KB_U8 */
+    kb_dtype index_type; /* of indices and offsets: KB_S32 or KB_S64 */
+    kb_bag_weights weighting;
+    int32_t threads;
+    bool fused;
+    bool mean; /* divide by the bag's length; an empty bag gives zeros */
+    uint8_t reserved[6];
+} kb_embedding_bag;
+
+/* From kernels/gelu/problem.h */
+
+/* Family "gelu": y = x * Phi(x), or with `tanh_form`, x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3))). */
+typedef struct kb_gelu {
+    int64_t n;
+    int64_t stride; /* between elements, in both tensors */
+    const float *x;
+    float *y; /* may equal x */
+    int32_t threads;
+    bool tanh_form;
+    uint8_t reserved[3];
+} kb_gelu;
+
+/* From kernels/gemm/problem.h */
+
+/* The types of A, B and the sums. */
+typedef enum kb_gemm_type {
+    KB_GEMM_F32,
+    KB_GEMM_BF16, /* sums in f32 */
+    KB_GEMM_U8S8S32,
+    KB_GEMM_S8S8S32,
+    KB_GEMM_U8S8S16,
+} kb_gemm_type;
+
+typedef enum kb_gemm_out {
+    KB_GEMM_OUT_SUM, /* the type of the sums */
+    KB_GEMM_OUT_BF16,
+    KB_GEMM_OUT_S8,
+    KB_GEMM_OUT_U8,
+    KB_GEMM_OUT_F32, /* for the integer types */
+} kb_gemm_out;
+
+/* Family "gemm": C = post_ops(alpha * A * B + beta * C), `batch` times. The members mean what they do in
+ * cblas_sgemm. With beta = 0, C is not read; with alpha = 0, A and B are not. Any size may be 0.
+ * For integers, alpha and beta are whole, and alpha * A * B + beta * C wraps in the type of the sums. */
+typedef struct kb_gemm {
+    int64_t m, n, k, batch;
+    union { /* m x k after transposition */
+        const float *a;
+        const void *a_data;
+    };
+    union { /* k x n after transposition */
+        const float *b;
+        const void *b_data;
+    };
+    union { /* m x n */
+        float *c;
+        void *c_data;
+    };
+    int64_t lda, ldb, ldc;
+    int64_t batch_stride_a, batch_stride_b, batch_stride_c; /* in elements */
+    float alpha, beta;
+    int32_t threads; /* how many the kernel may use; at least 1 */
+    bool col_major, transa, transb;
+    bool packed; /* B keeps its values from `prepare` on, so `prepare` may pack it */
+
+    /* 0 unless the variant has KB_FEATURE_GEMM_TYPES. */
+    kb_gemm_type dtype;
+    kb_gemm_out out;
+    bool b_fits_7_bits; /* B lies in [-64, 63], so a pair of products fits 16 bits */
+    /* 0 unless the variant has KB_FEATURE_GEMM_POST_OPS. A channel is a column of C. */
+    kb_post_ops post_ops;
+} kb_gemm;
+
+/* Cases that a variant is offered only if it asks, so that older source code never meets them. */
+enum {
+    KB_FEATURE_GEMM_TYPES = 1,    /* any dtype but f32 */
+    KB_FEATURE_GEMM_POST_OPS = 2, /* any post-op, or a zero point */
+};
+
+/* From kernels/softmax/problem.h */
+
+/* Family "softmax": y = exp(x - max) / sum along each row. A row that holds NaN or +inf, or only -inf,
+ * is all NaN. */
+typedef struct kb_softmax {
+    int64_t rows, cols;
+    int64_t row_stride, stride; /* between rows and between elements, in both tensors */
+    const float *x;
+    float *y; /* may equal x */
+    int32_t threads;
+    uint8_t reserved[4];
+} kb_softmax;
+
+/* End of the families' problems. */
 
 #ifdef __cplusplus
 }

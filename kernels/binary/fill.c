@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "definition.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 
 enum {
     FAVOURITES = 3,
@@ -20,11 +20,11 @@ typedef struct format {
     int parts;
 } format;
 
-static const format formats[KB_DTYPE_COUNT] = {
-    [KB_BOOL] = {1, 0, 1},  [KB_U8] = {8, 0, 1},    [KB_S8] = {8, 0, 1},    [KB_S16] = {16, 0, 1},
-    [KB_S32] = {32, 0, 1},  [KB_S64] = {64, 0, 1},  [KB_F16] = {16, 10, 1}, [KB_BF16] = {16, 7, 1},
-    [KB_F32] = {32, 23, 1}, [KB_F64] = {64, 52, 1}, [KB_C64] = {32, 23, 2}, [KB_C128] = {64, 52, 2},
-};
+static format format_of(kb_dtype type) {
+    const kb_dtype_traits *part = &kb_dtypes[kb_dtype_part(type)];
+    return (format){type == KB_BOOL ? 1 : 8 * (int)part->size, part->fraction_bits,
+                    kb_dtype_is_complex(type) ? 2 : 1};
+}
 
 typedef struct filler {
     format format;
@@ -159,7 +159,7 @@ static void plant(filler *f, void *array, int64_t count) {
 }
 
 static filler filler_for(kb_dtype type, kb_fill kind, kb_random *random) {
-    filler f = {formats[type], kind, .random = {kb_random_next(random), 0}};
+    filler f = {format_of(type), kind, .random = {kb_random_next(random), 0}};
     f.sign = (uint64_t)1 << (f.format.bits - 1);
     f.least_normal = (uint64_t)1 << f.format.fraction_bits;
     f.infinity = f.sign - f.least_normal;

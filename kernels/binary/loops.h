@@ -2,7 +2,7 @@
 #ifndef KB_BINARY_LOOPS_H
 #define KB_BINARY_LOOPS_H
 
-#include "dtype.h"
+#include "kbench/dtype.h"
 
 enum {
     KB_BINARY_BLOCK_VECTORS = 4, /* of each operand */
@@ -54,12 +54,8 @@ typedef struct kb_binary_isa {
 extern const kb_binary_isa kb_binary_isa_scalar, kb_binary_isa_sse42, kb_binary_isa_avx, kb_binary_isa_avx2,
     kb_binary_isa_avx512, kb_binary_isa_neon, kb_binary_isa_sve;
 
-/* kb_dtype_size, in a form that folds to a constant. */
 static inline int kb_binary_size(kb_dtype type) {
-    static const uint8_t sizes[KB_DTYPE_COUNT] = {
-        [KB_BOOL] = 1, [KB_U8] = 1,   [KB_S8] = 1,  [KB_S16] = 2, [KB_S32] = 4, [KB_S64] = 8,
-        [KB_F16] = 2,  [KB_BF16] = 2, [KB_F32] = 4, [KB_F64] = 8, [KB_C64] = 8, [KB_C128] = 16};
-    return sizes[type];
+    return (int)kb_dtype_size(type);
 }
 
 static inline bool kb_binary_compares(kb_binary_op op) {
@@ -68,11 +64,11 @@ static inline bool kb_binary_compares(kb_binary_op op) {
 
 /* Whether a job may ask for this. */
 static inline bool kb_binary_has_loop(kb_dtype type, kb_binary_op op, bool held) {
-    if (op == KB_OP_EQ || type >= KB_C64) {
+    if (op == KB_OP_EQ || kb_dtype_is_complex(type)) {
         return op == KB_OP_EQ && type != KB_S8;
     }
     const bool or_equal = op == KB_OP_LE || op == KB_OP_GE, greater = op == KB_OP_GT || op == KB_OP_GE;
-    return op != KB_OP_NE && (!or_equal || type >= KB_F16) && (!greater || held);
+    return op != KB_OP_NE && (!or_equal || kb_dtype_is_float(type)) && (!greater || held);
 }
 
 #endif

@@ -14,10 +14,10 @@ static kb_order order_of(kb_dtype type, const void *a, int64_t i, const void *b,
 kb_order kb_binary_order(kb_dtype type, const void *const *dense, const kb_broadcast_cursor *at) {
     const void *a = dense[BINARY_A], *b = dense[BINARY_B];
     const int64_t i = at->index[BINARY_A], j = at->index[BINARY_B];
-    if (type != KB_C64 && type != KB_C128) {
+    if (!kb_dtype_is_complex(type)) {
         return order_of(type, a, i, b, j);
     }
-    const kb_dtype part = type == KB_C64 ? KB_F32 : KB_F64;
+    const kb_dtype part = kb_dtype_part(type);
     const kb_order real = order_of(part, a, 2 * i, b, 2 * j),
                    imaginary = order_of(part, a, 2 * i + 1, b, 2 * j + 1);
     return real == KB_EQUAL && imaginary == KB_EQUAL ? KB_EQUAL : KB_UNORDERED;

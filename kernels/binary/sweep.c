@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "definition.h"
-#include "dtype.h"
-#include "very_long.h"
+#include "definitions.h"
+#include "kbench/dtype.h"
 
 enum {
     SHAPE_TEXT = KB_MAX_RANK * 21,
@@ -43,7 +43,7 @@ static int count_words(const kb_field *field) {
 
 /* Complex types have only the first two. */
 static int ops_for(const sweeper *self, kb_dtype type) {
-    return type >= KB_C64 ? 2 : self->op_count;
+    return kb_dtype_is_complex(type) ? 2 : self->op_count;
 }
 
 static int64_t elements_in(kb_dtype type, int64_t bytes) {

@@ -23,7 +23,7 @@ KB_INLINE mask test(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, ve
         return half_test(infinity, base, left, right);
     }
 #endif
-    return vec_test(type == KB_C64 ? KB_F32 : type == KB_C128 ? KB_F64 : type, base, left, right);
+    return vec_test(kb_dtype_part(type), base, left, right);
 }
 
 KB_INLINE vec pick(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, vec b) {
@@ -53,7 +53,7 @@ KB_INLINE void store_truths(kb_dtype type, char *out, mask m0, mask m1, mask m2,
         mask_store(out, mask_join2(m0, m1), 1, yes, no, stream);
         mask_store(out + vec_bytes(), mask_join2(m2, m3), 1, yes, no, stream);
     } else {
-        const bool is_complex = type >= KB_C64;
+        const bool is_complex = kb_dtype_is_complex(type);
         const mask joined = mask_join4(is_complex ? size / 2 : size, m0, m1, m2, m3);
         mask_store(out, is_complex ? mask_pairs(joined) : joined, size / 4, yes, no, stream);
     }

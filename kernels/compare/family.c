@@ -20,7 +20,7 @@ static const kb_field fields[BINARY_FIELD_COUNT] = {
 
 static bool validate(const kb_value *values, char *why, size_t why_size) {
     const int64_t op = values[BINARY_OP].whole, type = values[BINARY_DTYPE].whole;
-    if (type >= KB_C64 && op != KB_OP_EQ && op != KB_OP_NE) {
+    if (kb_dtype_is_complex((kb_dtype)type) && op != KB_OP_EQ && op != KB_OP_NE) {
         snprintf(why, why_size, "op is %s, but %s is complex and has only eq and ne", op_words[op],
                  type_words[type]);
         return false;

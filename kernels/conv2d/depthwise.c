@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "depthwise_plan.h"
-#include "shares.h"
+#include "drivers.h"
 
 enum {
     LINE_FLOATS = 16

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "shares.h"
+#include "drivers.h"
 
 enum {
     /* s8 is summed in f32, which is exact up to 2^24: this many times 128 * 128. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "conv2d.h"
+#include "drivers.h"
 #include "task.h"
-#include "workspace.h"
 
 /* With an empty output, everything is 0. */
 typedef struct workspace {

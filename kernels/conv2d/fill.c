@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "definition.h"
-#include "exact_sums.h"
+#include "definitions.h"
 #include "kbench/fills.h"
 
 typedef struct operands {

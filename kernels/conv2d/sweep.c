@@ -3,7 +3,7 @@
  * of the other modes in turn. */
 #include "sweep.h"
 #include "definition.h"
-#include "very_long.h"
+#include "definitions.h"
 
 typedef struct mode {
     const char *fields;

@@ -1,8 +1,8 @@
 /* embedding_bag's variants: their threads and statuses. All ISAs share this baseline code. */
-#include "dtype.h"
+#include "drivers.h"
 #include "embedding_bag.h"
 #include "f32_isas.h"
-#include "shares.h"
+#include "kbench/dtype.h"
 #include "sums.h"
 
 enum {

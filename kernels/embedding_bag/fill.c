@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "definition.h"
-#include "exact_sums.h"
+#include "definitions.h"
 #include "kbench/fills.h"
 
 enum {

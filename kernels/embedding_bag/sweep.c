@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "definition.h"
+#include "definitions.h"
 #include "embedding_bag.h"
-#include "very_long.h"
 
 /* The settings of a case, as the digits of one number. The type is the lowest, so 0 to 4 are plain cases. */
 enum {

@@ -1,9 +1,8 @@
 /* gelu's variants: their threads and strides. All ISAs share this baseline code. */
+#include "drivers.h"
 #include "f32_isas.h"
 #include "gelu.h"
-#include "shares.h"
 #include "span.h"
-#include "strided.h"
 
 enum {
     GRAIN = 64, /* threads' shares are multiples of this, so only the last has a partial vector */

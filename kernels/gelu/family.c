@@ -1,8 +1,8 @@
 /* gelu's fields, tensors, work counts and reference. */
 #include "definition.h"
+#include "definitions.h"
 #include "fields.h"
 #include "gelu.h"
-#include "unary.h"
 
 static const char *const form_words[] = {[GELU_ERF] = "erf", [GELU_TANH] = "tanh", NULL};
 

@@ -1,9 +1,8 @@
 /* gelu's edge sweep. */
 #include <stdio.h>
 
+#include "definitions.h"
 #include "fields.h"
-#include "unary.h"
-#include "very_long.h"
 
 static const struct {
     int every_length_to; /* normal: past two unrolled 512-bit vectors and a third; then one form a length */

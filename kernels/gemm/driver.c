@@ -2,8 +2,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "drivers.h"
 #include "plan.h"
-#include "workspace.h"
 
 typedef struct workspace {
     kb_gemm_plan plan;

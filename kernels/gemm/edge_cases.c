@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "definition.h"
-#include "dtype.h"
-#include "very_long.h"
+#include "definitions.h"
+#include "kbench/dtype.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define ANY_OF(self, choices) (choices)[kb_random_below((self)->random, COUNT(choices))]

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "definition.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 
 /* In the order of kb_gemm_type. */
 const char *const kb_gemm_type_words[] = {"f32", "bf16", "u8s8s32", "s8s8s32", "u8s8s16", NULL};

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "exact_sums.h"
+#include "definitions.h"
 #include "kbench/fills.h"
 
 /* A power of 2 that keeps `reach` times it, in any order of summation, far from overflow. */

@@ -2,7 +2,7 @@
 #ifndef KB_GEMM_VIEW_H
 #define KB_GEMM_VIEW_H
 
-#include "kbench.h"
+#include "kbench/dtype.h"
 
 /* A matrix whose element (i, j) lies i * row_step + j * col_step elements from `at`. One of the steps is 1.
  */
@@ -14,9 +14,7 @@ typedef struct kb_gemm_view {
 
 /* The bytes in an element, as a constant where the type is one. */
 static inline int64_t kb_gemm_size_of(kb_dtype type) {
-    static const int8_t sizes[] = {
-        [KB_U8] = 1, [KB_S8] = 1, [KB_S16] = 2, [KB_S32] = 4, [KB_F16] = 2, [KB_BF16] = 2, [KB_F32] = 4};
-    return sizes[type];
+    return (int64_t)kb_dtype_size(type);
 }
 
 static inline kb_gemm_view kb_gemm_view_from(kb_gemm_view view, int64_t row, int64_t col) {

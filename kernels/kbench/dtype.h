@@ -1,5 +1,5 @@
-/* Elements of any type as doubles, for fills, references and the judge. The arithmetic is plain, and shares
- * nothing with a kernel's conversions. Only kb_dtype_size takes a complex type. */
+/* The table of element types, and elements of any type as doubles, for fills, references and the judge. That
+ * arithmetic is plain, shares nothing with a kernel's conversions, and takes no complex type. */
 #ifndef KBENCH_DTYPE_H
 #define KBENCH_DTYPE_H
 
@@ -8,39 +8,87 @@
 #include <string.h>
 
 #include "../kbench.h"
+#include "roofs.h"
+
+typedef enum kb_dtype_kind {
+    KB_KIND_UNSIGNED, /* bool too */
+    KB_KIND_SIGNED,
+    KB_KIND_FLOAT,
+    KB_KIND_COMPLEX,
+} kb_dtype_kind;
 
 typedef struct kb_dtype_traits {
+    char name[8];
     size_t size;
+    kb_dtype_kind kind;
+    kb_dtype part;            /* of a complex type; any other is its own */
+    char numpy_kind;          /* NumPy has no bf16, so its bits travel as uint16 */
+    kb_arithmetic arithmetic; /* what KB_ARITHMETIC_DEFAULT stands for */
+    /* The rest are 0 for a complex type. */
     double least, most; /* finite */
     int fraction_bits;  /* 0 for integers */
     double least_normal;
 } kb_dtype_traits;
 
+/* Indexed by kb_dtype. C++11 has neither designators nor hexadecimal floats. */
+static const kb_dtype_traits kb_dtypes[] = {
+    {"bool", 1, KB_KIND_UNSIGNED, KB_BOOL, 'b', KB_ARITHMETIC_INT7_S16, 0, 1, 0, 0},
+    {"u8", 1, KB_KIND_UNSIGNED, KB_U8, 'u', KB_ARITHMETIC_INT7_S16, 0, UINT8_MAX, 0, 0},
+    {"s8", 1, KB_KIND_SIGNED, KB_S8, 'i', KB_ARITHMETIC_INT7_S16, INT8_MIN, INT8_MAX, 0, 0},
+    {"s16", 2, KB_KIND_SIGNED, KB_S16, 'i', KB_ARITHMETIC_INT7_S16, INT16_MIN, INT16_MAX, 0, 0},
+    {"s32", 4, KB_KIND_SIGNED, KB_S32, 'i', KB_ARITHMETIC_INT7_S16, INT32_MIN, INT32_MAX, 0, 0},
+    {"s64", 8, KB_KIND_SIGNED, KB_S64, 'i', KB_ARITHMETIC_INT7_S16, (double)INT64_MIN,
+     (double)(INT64_MAX - 1023), 0, 0},
+    {"f16", 2, KB_KIND_FLOAT, KB_F16, 'f', KB_ARITHMETIC_F16, -65504, 65504, 10, 1.0 / 16384},
+    {"bf16", 2, KB_KIND_FLOAT, KB_BF16, 'u', KB_ARITHMETIC_BF16, -3.3895313892515355e38,
+     3.3895313892515355e38, 7, FLT_MIN},
+    {"f32", 4, KB_KIND_FLOAT, KB_F32, 'f', KB_ARITHMETIC_F32, -FLT_MAX, FLT_MAX, 23, FLT_MIN},
+    {"f64", 8, KB_KIND_FLOAT, KB_F64, 'f', KB_ARITHMETIC_F64, -DBL_MAX, DBL_MAX, 52, DBL_MIN},
+    {"c64", 8, KB_KIND_COMPLEX, KB_F32, 'c', KB_ARITHMETIC_F32, 0, 0, 0, 0},
+    {"c128", 16, KB_KIND_COMPLEX, KB_F64, 'c', KB_ARITHMETIC_F64, 0, 0, 0, 0},
+};
+
+enum {
+    KB_DTYPE_COUNT = sizeof kb_dtypes / sizeof kb_dtypes[0]
+};
+
+/* Given a constant type, each of these is a constant too. */
 static inline const kb_dtype_traits *kb_dtype_traits_of(kb_dtype type) {
-    /* In the order of kb_dtype. C++11 has no hexadecimal floats. */
-    static const kb_dtype_traits all[] = {
-        {1, 0, 1, 0, 0},
-        {1, 0, UINT8_MAX, 0, 0},
-        {1, INT8_MIN, INT8_MAX, 0, 0},
-        {2, INT16_MIN, INT16_MAX, 0, 0},
-        {4, INT32_MIN, INT32_MAX, 0, 0},
-        {8, (double)INT64_MIN, (double)(INT64_MAX - 1023), 0, 0},
-        {2, -65504, 65504, 10, 1.0 / 16384},
-        {2, -3.3895313892515355e38, 3.3895313892515355e38, 7, FLT_MIN},
-        {4, -FLT_MAX, FLT_MAX, 23, FLT_MIN},
-        {8, -DBL_MAX, DBL_MAX, 52, DBL_MIN},
-        {8, 0, 0, 0, 0},
-        {16, 0, 0, 0, 0},
-    };
-    return &all[type];
+    return &kb_dtypes[type];
+}
+
+static inline const char *kb_dtype_name(kb_dtype type) {
+    return kb_dtypes[type].name;
 }
 
 static inline size_t kb_dtype_size(kb_dtype type) {
-    return kb_dtype_traits_of(type)->size;
+    return kb_dtypes[type].size;
 }
 
 static inline bool kb_dtype_is_integer(kb_dtype type) {
-    return type <= KB_S64;
+    return kb_dtypes[type].kind == KB_KIND_UNSIGNED || kb_dtypes[type].kind == KB_KIND_SIGNED;
+}
+
+static inline bool kb_dtype_is_float(kb_dtype type) {
+    return kb_dtypes[type].kind == KB_KIND_FLOAT;
+}
+
+static inline bool kb_dtype_is_complex(kb_dtype type) {
+    return kb_dtypes[type].kind == KB_KIND_COMPLEX;
+}
+
+static inline kb_dtype kb_dtype_part(kb_dtype type) {
+    return kb_dtypes[type].part;
+}
+
+static inline bool kb_dtype_from_name(const char *name, kb_dtype *type) {
+    for (int i = 0; i < KB_DTYPE_COUNT; i++) {
+        if (strcmp(name, kb_dtypes[i].name) == 0) {
+            *type = (kb_dtype)i;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The distance between the type's values near a finite `value`. */
@@ -115,7 +163,8 @@ static inline uint16_t kb_bf16_bits(float value) {
     return (uint16_t)(wide >> 16);
 }
 
-/* One element of an array. An s64 beyond 2^53 is rounded. */
+/* One element of an array. An s64 beyond 2^53 is rounded. With no default here or below, the compiler
+ * points out a type that is missing. */
 static inline double kb_element_get(kb_dtype type, const void *array, int64_t index) {
     switch (type) {
     case KB_BOOL:
@@ -135,9 +184,12 @@ static inline double kb_element_get(kb_dtype type, const void *array, int64_t in
         return kb_bf16_value(((const uint16_t *)array)[index]);
     case KB_F32:
         return ((const float *)array)[index];
-    default:
-        return ((const double *)array)[index];
+    case KB_F64:
+    case KB_C64:
+    case KB_C128:
+        break;
     }
+    return ((const double *)array)[index];
 }
 
 /* Stores kb_round_to(type, value). */
@@ -169,7 +221,9 @@ static inline void kb_element_set(kb_dtype type, void *array, int64_t index, dou
     case KB_F32:
         ((float *)array)[index] = (float)value;
         break;
-    default:
+    case KB_F64:
+    case KB_C64:
+    case KB_C128:
         ((double *)array)[index] = value;
     }
 }

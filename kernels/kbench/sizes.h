@@ -12,6 +12,10 @@ static inline int64_t kb_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline int64_t kb_clamp(int64_t value, int64_t least, int64_t most) {
+    return value < least ? least : kb_min(value, most);
+}
+
 /* How many units it takes to cover a length. A unit of 1 is common, and needs no division. */
 static inline int64_t kb_count_of(int64_t length, int64_t unit) {
     return unit == 1 ? length : (length + unit - 1) / unit;

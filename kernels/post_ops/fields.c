@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "definition.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 
 _Static_assert(KB_MAX_CHAIN == KB_MAX_POST_OPS, "a chain's bytes are kb_post_ops's steps");
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "kbench.h"
+#include "kbench/dtype.h"
 #include "simd.h"
 
 enum {
@@ -15,19 +15,16 @@ enum {
 };
 
 KB_INLINE int64_t kb_type_bytes(kb_dtype type) {
-    if (type == KB_U8 || type == KB_S8) {
-        return 1;
-    }
-    return type == KB_F32 || type == KB_S32 ? 4 : 2;
+    return (int64_t)kb_dtype_size(type);
 }
 
 /* The ends of the range of s16, s8 or u8. */
 KB_INLINE int32_t kb_narrow_least(kb_dtype type) {
-    return type == KB_S16 ? INT16_MIN : type == KB_S8 ? INT8_MIN : 0;
+    return (int32_t)kb_dtypes[type].least;
 }
 
 KB_INLINE int32_t kb_narrow_most(kb_dtype type) {
-    return type == KB_S16 ? INT16_MAX : type == KB_S8 ? INT8_MAX : UINT8_MAX;
+    return (int32_t)kb_dtypes[type].most;
 }
 
 KB_INLINE float kb_float_of_bits(uint32_t bits) {

@@ -6,12 +6,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "drivers.h"
 #include "f32_isas.h"
 #include "kbench/sizes.h"
 #include "passes.h"
-#include "shares.h"
 #include "softmax.h"
-#include "strided.h"
 
 enum {
     PIECE = 2048,            /* its x and y, and the next x, fit a 32 KiB L1 */

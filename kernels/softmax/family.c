@@ -1,7 +1,7 @@
 /* softmax's fields, tensors and work counts. */
 #include "definition.h"
+#include "definitions.h"
 #include "softmax.h"
-#include "unary.h"
 
 static const kb_field fields[SOFTMAX_FIELD_COUNT] = {
     [SOFTMAX_ROWS] = {"rows", KB_UNARY_LENGTH, .fallback = "1",

@@ -2,8 +2,7 @@
 #include <stdio.h>
 
 #include "definition.h"
-#include "unary.h"
-#include "very_long.h"
+#include "definitions.h"
 
 static const struct {
     int every_length_to; /* normal: past two unrolled rows of four 512-bit vectors */

@@ -4,38 +4,21 @@
 _Static_assert(sizeof(binary_arguments) <= KB_GPU_MAX_ARGUMENT_BYTES, "the arguments must fit a launch");
 _Static_assert(BINARY_AXES == KB_MAX_AXES, "the kernels must take every rank");
 
-static const struct {
-    uint32_t size_shift, lane_bits;
-    bool is_signed;
-    uint64_t infinity; /* 0 for integers */
-} types[] = {
-    [KB_BOOL] = {0, 8, false, 0},
-    [KB_U8] = {0, 8, false, 0},
-    [KB_S8] = {0, 8, true, 0},
-    [KB_S16] = {1, 16, true, 0},
-    [KB_S32] = {2, 32, true, 0},
-    [KB_S64] = {3, 64, true, 0},
-    [KB_F16] = {1, 16, false, 0x7c00},
-    [KB_BF16] = {1, 16, false, 0x7f80},
-    [KB_F32] = {2, 32, false, 0x7f800000},
-    [KB_F64] = {3, 64, false, 0x7ff0000000000000},
-    [KB_C64] = {3, 32, false, 0x7f800000},
-    [KB_C128] = {4, 64, false, 0x7ff0000000000000},
-};
-
 static binary_lanes lanes_of(kb_dtype type, kb_binary_op op) {
-    const uint32_t top_bit = types[type].lane_bits - 1;
+    const kb_dtype_traits *lane = &kb_dtypes[kb_dtype_part(type)];
+    const uint32_t top_bit = 8 * (uint32_t)lane->size - 1;
     const uint64_t top = UINT64_C(1) << top_bit, ones = UINT64_MAX / (top | (top - 1));
+    const uint64_t infinity = lane->kind == KB_KIND_FLOAT ? top - (UINT64_C(1) << lane->fraction_bits) : 0;
     return (binary_lanes){
         .tops = top * ones,
         .lows = ~(top * ones),
-        .signs = types[type].is_signed ? top * ones : 0,
-        .nan_gap = (top - 1 - types[type].infinity) * ones,
+        .signs = lane->kind == KB_KIND_SIGNED ? top * ones : 0,
+        .nan_gap = (top - 1 - infinity) * ones,
         .not_less = op == KB_OP_LE || op == KB_OP_GE || op == KB_OP_MIN ? top * ones : 0,
         .top_bit = top_bit,
-        .floats = types[type].infinity != 0,
+        .floats = lane->kind == KB_KIND_FLOAT,
         .equality = op == KB_OP_EQ || op == KB_OP_NE,
-        .is_complex = type == KB_C64 || type == KB_C128,
+        .is_complex = kb_dtype_is_complex(type),
     };
 }
 
@@ -72,7 +55,7 @@ bool kb_gpu_plan_binary(const void *problem, const kb_gpu_traits *traits, kb_gpu
     if (count == 0) {
         return true;
     }
-    const uint32_t shift = types[p->dtype].size_shift;
+    const uint32_t shift = (uint32_t)__builtin_ctzll(kb_dtype_size(p->dtype));
     const bool chooses = p->op == KB_OP_MAX || p->op == KB_OP_MIN;
     const int a =
         kb_gpu_add_buffer(plan, kb_gpu_dense("a", p->a, count_elements(p, p->a_strides) << shift, false));
@@ -92,7 +75,6 @@ bool kb_gpu_plan_binary(const void *problem, const kb_gpu_traits *traits, kb_gpu
         .whole_chunks = (uint64_t)(count / chunk_length),
         .last_count = (uint32_t)(count % chunk_length),
         .size_shift = shift,
-
     };
     arguments.flat_chunks = arguments.a.rank == 1 && arguments.b.rank == 1 ? arguments.whole_chunks : 0;
     const int buffers[] = {swapped ? b : a, swapped ? a : b, out};

@@ -35,10 +35,6 @@ static bool fits_index(int64_t images, int64_t channels, int64_t height, int64_t
            height <= LONGEST_AXIS && width <= LONGEST_AXIS;
 }
 
-static int64_t element_bytes(kb_dtype type) {
-    return type == KB_S8 ? 1 : type == KB_F16 ? 2 : 4;
-}
-
 static kb_gpu_buffer buffer_of(const char *name, const void *host, const tensor *t, int64_t unit_bytes,
                                bool written) {
     return kb_gpu_dense(name, host, t->images * t->image_step * unit_bytes, written);
@@ -115,7 +111,7 @@ static void plan_output(const kb_conv2d *p, const tensor *out, kb_gpu_product *p
         .batch_step = (uint64_t)out->image_step,
         .block_shift = block == 4 ? 2 : 0,
         .block_step = (uint32_t)(out->channel_step * block),
-        .bytes = (uint32_t)element_bytes(p->out),
+        .bytes = (uint32_t)kb_dtype_size(p->out),
         .wide = p->layout != KB_NCHW && product->cols % 4 == 0,
         .along_rows = p->layout != KB_NHWC,
     };
@@ -131,13 +127,13 @@ bool kb_gpu_plan_conv2d(const void *problem, const kb_gpu_traits *traits, kb_gpu
         return false;
     }
     const bool packs = p->dtype == KB_S8 && p->layout != KB_NCHW && p->c / p->groups % 4 == 0;
-    const int64_t units = packs ? p->c / 4 : p->c, unit_bytes = packs ? 4 : element_bytes(p->dtype);
+    const int64_t units = packs ? p->c / 4 : p->c, unit_bytes = packs ? 4 : (int64_t)kb_dtype_size(p->dtype);
     const tensor x = lay_out(p->layout, p->n, units, p->h, p->w),
                  y = lay_out(p->layout, p->n, p->k, p->ho, p->wo);
     const tensor weights = lay_out(p->layout, p->k, units / p->groups, p->r, p->s);
     const tensor *source = p->backward ? &y : &x, *out = p->backward ? &x : &y;
     const kb_gpu_buffer x_buffer = buffer_of("x", p->x, &x, unit_bytes, p->backward);
-    const kb_gpu_buffer y_buffer = buffer_of("y", p->y, &y, element_bytes(p->out), !p->backward);
+    const kb_gpu_buffer y_buffer = buffer_of("y", p->y, &y, (int64_t)kb_dtype_size(p->out), !p->backward);
 
     const bool direct =
         p->groups > 1 && out->channels / p->groups < LEAST_TILED_OUTPUTS && source->image_step > 0;

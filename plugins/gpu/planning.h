@@ -2,6 +2,7 @@
 #ifndef KB_GPU_PLANNING_H
 #define KB_GPU_PLANNING_H
 
+#include "kbench/dtype.h"
 #include "kbench/sizes.h"
 #include "plan.h"
 

@@ -11,7 +11,7 @@ enum {
 };
 
 dnnl_data_type_t kb_onednn_type(kb_dtype type) {
-    static const dnnl_data_type_t types[KB_C128 + 1] = {
+    static const dnnl_data_type_t types[KB_DTYPE_COUNT] = {
         [KB_BOOL] = dnnl_u8, [KB_U8] = dnnl_u8,     [KB_S8] = dnnl_s8,  [KB_S32] = dnnl_s32,
         [KB_F16] = dnnl_f16, [KB_BF16] = dnnl_bf16, [KB_F32] = dnnl_f32};
     return types[type];

@@ -3,7 +3,7 @@
 #define KB_ONEDNN_JOB_H
 
 #include "compat.h"
-#include "kbench.h"
+#include "kbench/dtype.h"
 
 /* One of kbench's tensors. */
 typedef struct operand {

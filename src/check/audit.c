@@ -61,9 +61,7 @@ static bool is_unset(const double *number) {
 static bool inputs_are_finite(const kb_dataset *data) {
     for (int i = 0; i < data->placement->count; i++) {
         const kb_tensor *tensor = &data->placement->tensors[i];
-        const kb_dtype type = tensor->type == KB_C64    ? KB_F32
-                              : tensor->type == KB_C128 ? KB_F64
-                                                        : tensor->type;
+        const kb_dtype type = kb_dtype_part(tensor->type);
         const int64_t count = data->inputs[i] ? kb_tensor_bytes(tensor) / (int64_t)kb_dtype_size(type) : 0;
         for (int64_t at = 0; at < count; at++) {
             if (!isfinite(kb_element_get(type, data->inputs[i], at))) {
@@ -78,7 +76,7 @@ static bool inputs_are_finite(const kb_dataset *data) {
 static double widened(const kb_dataset *data, kb_dtype type, double value, double bound) {
     const kb_dtype_traits *traits = kb_dtype_traits_of(type);
     if (kb_dtype_is_integer(type)) {
-        const bool wraps = type >= KB_S32 && (value < traits->least || value > traits->most);
+        const bool wraps = traits->size >= sizeof(int32_t) && (value < traits->least || value > traits->most);
         return wraps || !isfinite(value) ? INFINITY : bound;
     }
     if (type == KB_F32 && isfinite(value) && fabs(value) + bound > traits->most) {

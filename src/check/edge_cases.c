@@ -10,8 +10,8 @@
 #include "check/edge_fit.h"
 #include "check/edge_menu.h"
 #include "check/own_cases.h"
+#include "definitions.h"
 #include "registry.h"
-#include "very_long.h"
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
 

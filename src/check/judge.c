@@ -40,7 +40,7 @@ static bool holds(const subject *self, int64_t index, uint32_t pattern) {
 
 /* The store's rounding is not in the bound of these types. */
 static bool is_rounded(const subject *self) {
-    return !self->exact && (self->type == KB_F16 || self->type == KB_BF16);
+    return !self->exact && kb_dtype_is_float(self->type) && kb_dtype_size(self->type) < sizeof(float);
 }
 
 static bool is_within_bound(const subject *self, int64_t index) {

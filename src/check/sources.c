@@ -48,7 +48,7 @@ static kb_dtype type_of(const search *self, int tensor) {
 /* Complex values have no text, and no order. */
 static int64_t count_of(const search *self, int input) {
     const kb_tensor *tensor = &self->actual->placement->tensors[input];
-    return self->actual->inputs[input] && tensor->type < KB_C64 ? kb_tensor_elements(tensor) : 0;
+    return self->actual->inputs[input] && !kb_dtype_is_complex(tensor->type) ? kb_tensor_elements(tensor) : 0;
 }
 
 static double actual_at(const search *self, int input, int64_t index) {
@@ -173,7 +173,7 @@ char *kb_name_sources(const kb_dataset *data, int output, int64_t element) {
     search self = {
         .actual = data, .output = output, .element = element, .deadline = kb_now_seconds() + BUDGET_SECONDS};
     kb_error ignored;
-    if (type_of(&self, output) < KB_C64 && kb_dataset_bytes(data->placement) <= MOST_BYTES &&
+    if (!kb_dtype_is_complex(type_of(&self, output)) && kb_dataset_bytes(data->placement) <= MOST_BYTES &&
         kb_dataset_open(&self.probe, data->problem, data->placement, data->seed, data->seconds, &ignored)) {
         fill_probe(&self);
         self.usual = solve(&self);

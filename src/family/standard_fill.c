@@ -49,11 +49,9 @@ static double float_end(kb_dtype type, double end, double inward) {
 }
 
 static operand operand_of(const kb_tensor *tensor, void *values) {
-    const int64_t parts = tensor->type >= KB_C64 ? 2 : 1;
+    const int64_t parts = kb_dtype_is_complex(tensor->type) ? 2 : 1;
     operand self = {
-        .type = tensor->type == KB_C64    ? KB_F32
-                : tensor->type == KB_C128 ? KB_F64
-                                          : tensor->type,
+        .type = kb_dtype_part(tensor->type),
         .values = values,
         .count = values ? parts * kb_tensor_elements(tensor) : 0,
         .row = tensor->rank > 1 ? parts * tensor->shape[tensor->rank - 1] : 0,

@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "dtype.h"
 #include "family/calls.h"
 #include "family/rules.h"
+#include "kbench/dtype.h"
 #include "spec/case.h"
 #include "tensor/layout.h"
 
@@ -47,7 +47,7 @@ static const char *flaw_of(const kb_tensor *tensor) {
     if (tensor->access & KB_WRITE && (tensor->constant || tensor->timing_sets > 1)) {
         return "it is written, so it can't be constant or have timing_sets";
     }
-    if (tensor->access & KB_WRITE && tensor->type >= KB_C64) {
+    if (tensor->access & KB_WRITE && kb_dtype_is_complex(tensor->type)) {
         return "an output can't be complex; give it a real type and a last axis of 2";
     }
     return has_a_value_in_range(tensor) ? NULL : "no value of its type lies from `least` to `most`";

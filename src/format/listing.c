@@ -6,9 +6,9 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "dtype.h"
 #include "family/calls.h"
 #include "format/table.h"
+#include "kbench/dtype.h"
 #include "machine/isa.h"
 #include "registry.h"
 #include "spec/keys.h"

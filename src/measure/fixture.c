@@ -185,8 +185,7 @@ kb_dataset kb_fixture_dataset(const kb_fixture *self, int values) {
 /* Zeros, infinities and NaNs stay, and so do wider integers and those with a range, which may be indices. */
 static bool can_nudge(const kb_tensor *tensor) {
     const bool is_byte = tensor->type == KB_U8 || tensor->type == KB_S8;
-    return tensor->least == 0 && tensor->most == 0 &&
-           (is_byte || kb_dtype_traits_of(tensor->type)->fraction_bits > 0);
+    return tensor->least == 0 && tensor->most == 0 && (is_byte || kb_dtype_is_float(tensor->type));
 }
 
 static void nudge(const kb_tensor *tensor, const void *given, char *values, uint64_t stream) {

@@ -13,23 +13,6 @@ static const double LEAST_BYTES = 16 << 10;
  * the cache that all cores share. */
 static const double UNKNOWN_L2_BYTES = 2 << 20, UNKNOWN_L3_BYTES = 32 << 20;
 
-static kb_arithmetic arithmetic_for(kb_dtype type) {
-    switch (type) {
-    case KB_F16:
-        return KB_ARITHMETIC_F16;
-    case KB_F32:
-    case KB_C64:
-        return KB_ARITHMETIC_F32;
-    case KB_F64:
-    case KB_C128:
-        return KB_ARITHMETIC_F64;
-    case KB_BF16:
-        return KB_ARITHMETIC_BF16;
-    default:
-        return KB_ARITHMETIC_INT7_S16;
-    }
-}
-
 kb_demand kb_demand_of(kb_work work, const kb_tensor *tensors, int tensor_count, bool cold,
                        bool given_indices) {
     double written = 0, updated = 0;
@@ -44,7 +27,7 @@ kb_demand kb_demand_of(kb_work work, const kb_tensor *tensors, int tensor_count,
         .gathered_from = given_indices && work.gathered_from > 0 ? 1 : work.gathered_from,
         .arithmetic = work.arithmetic > KB_ARITHMETIC_DEFAULT && work.arithmetic <= KB_ARITHMETIC_COMPARE64
                           ? work.arithmetic
-                          : arithmetic_for(tensor_count ? tensors[0].type : KB_F32),
+                          : kb_dtypes[tensor_count ? tensors[0].type : KB_F32].arithmetic,
         .cold = cold,
     };
     if (demand.gathered_from > 0 && cold) {

@@ -20,8 +20,7 @@ static int tensor_of(const kb_placement *placement, const kb_value_class *range)
     for (int i = 0; i < placement->count; i++) {
         const kb_tensor *tensor = &placement->tensors[i];
         if (strcmp(tensor->name, range->tensor) == 0 && tensor->access & KB_READ &&
-            tensor->timing_sets <= 1 && kb_dtype_traits_of(tensor->type)->fraction_bits > 0 &&
-            kb_tensor_elements(tensor) > 0) {
+            tensor->timing_sets <= 1 && kb_dtype_is_float(tensor->type) && kb_tensor_elements(tensor) > 0) {
             return i;
         }
     }

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 #include "registry.h"
 
 enum {

@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 #include "tensor/layout.h"
 #include "tensor/npy_header.h"
 
@@ -18,15 +18,10 @@ enum {
     CHUNK_BYTES = 1 << 16
 };
 
-/* NumPy has no bf16, so its bits travel as uint16. */
-static const char kinds[KB_DTYPE_COUNT] = {
-    [KB_BOOL] = 'b', [KB_U8] = 'u',   [KB_S8] = 'i',  [KB_S16] = 'i', [KB_S32] = 'i', [KB_S64] = 'i',
-    [KB_F16] = 'f',  [KB_BF16] = 'u', [KB_F32] = 'f', [KB_F64] = 'f', [KB_C64] = 'c', [KB_C128] = 'c',
-};
-
 static kb_npy_header header_of(const kb_tensor *tensor) {
-    kb_npy_header header = {
-        .kind = kinds[tensor->type], .item_size = (int)kb_dtype_size(tensor->type), .rank = tensor->rank};
+    kb_npy_header header = {.kind = kb_dtypes[tensor->type].numpy_kind,
+                            .item_size = (int)kb_dtype_size(tensor->type),
+                            .rank = tensor->rank};
     memcpy(header.shape, tensor->shape, sizeof tensor->shape);
     return header;
 }
@@ -61,7 +56,7 @@ static char *type_name(const kb_npy_header *header) {
 }
 
 static bool has_type(const kb_npy_header *header, kb_dtype type) {
-    return header->kind == kinds[type] && header->item_size == (int)kb_dtype_size(type);
+    return header->kind == kb_dtypes[type].numpy_kind && header->item_size == (int)kb_dtype_size(type);
 }
 
 static bool check_type(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {

@@ -118,7 +118,7 @@ static char *first_element(const kb_placement *placement, int tensor) {
 uint32_t kb_pattern_for(kb_dtype type, uint32_t pattern) {
     /* f32's poison is a NaN in the top half of f16 and bf16 too, but f64 has a longer exponent. */
     const uint32_t f64_poison = 0x7ff5a5a5;
-    if (pattern == KB_POISON && (type == KB_F64 || type == KB_C128)) {
+    if (pattern == KB_POISON && kb_dtype_part(type) == KB_F64) {
         return f64_poison;
     }
     const size_t size = kb_dtype_size(type);

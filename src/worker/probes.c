@@ -8,10 +8,10 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "drivers.h"
 #include "kbench/sizes.h"
 #include "limits/peaks.h"
 #include "limits/streams.h"
-#include "workspace.h"
 
 enum {
     SAMPLES = 3,

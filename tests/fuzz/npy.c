@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "dtype.h"
 #include "fuzz.h"
+#include "kbench/dtype.h"
 #include "tensor/npy.h"
 #include "tensor/npy_header.h"
 

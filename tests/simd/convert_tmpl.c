@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "dtype.h"
+#include "kbench/dtype.h"
 #include "kbench/random.h"
 #include "simd/convert.h"
 

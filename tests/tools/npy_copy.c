@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 #include "tensor/npy.h"
 
 int main(int argc, char **argv) {

@@ -10,7 +10,7 @@
 
 #include "binary/plan.h"
 #include "compare/compare.h"
-#include "dtype.h"
+#include "kbench/dtype.h"
 #include "kbench/random.h"
 #include "machine/isa.h"
 
@@ -89,7 +89,8 @@ static void streaming_stores_give_the_scalar_result_at_any_alignment(void **stat
         for (int draw = 0; draw < draws; draw++) {
             const kb_dtype type = (kb_dtype)(draw / 8 % KB_DTYPE_COUNT);
             if (isa->loops[type]) {
-                compare_with_scalar(isa, type, (kb_binary_op)(draw % (type >= KB_C64 ? 2 : 8)), &random);
+                compare_with_scalar(isa, type, (kb_binary_op)(draw % (kb_dtype_is_complex(type) ? 2 : 8)),
+                                    &random);
             }
         }
     }

@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-#include "dtype.h"
 #include "f32_isas.h"
 #include "gelu/span.h"
+#include "kbench/dtype.h"
 #include "kbench/fills.h"
 #include "machine/isa.h"
 #include "post_ops/epilogue.h"

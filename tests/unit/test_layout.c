@@ -9,8 +9,8 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "dtype.h"
 #include "family/calls.h"
+#include "kbench/dtype.h"
 #include "tensor/placement.h"
 
 enum {
@@ -150,7 +150,7 @@ static int describe_random(const kb_value *values, kb_tensor *tensors) {
         tensors[i] = random_tensor(&random, 0);
         tensors[i].name = names[i];
         /* No output may be complex, and an input has room for a refresh set only if it rotates. */
-        if (tensors[i].type >= KB_C64) {
+        if (kb_dtype_is_complex(tensors[i].type)) {
             tensors[i].access = KB_READ;
             tensors[i].timing_sets = 2;
         }

@@ -1,4 +1,4 @@
-#include "workspace.h"
+#include "drivers.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
-/* Divides a run of like items among threads. */
-#ifndef KB_SHARES_H
-#define KB_SHARES_H
+/* What the variants' drivers share: threads, strided copies and workspace. */
+#ifndef KB_DRIVERS_H
+#define KB_DRIVERS_H
 
 #include <stdint.h>
 
@@ -31,5 +31,21 @@ static inline void kb_share_out(int64_t count, int threads, kb_share_job *job, c
         }
     }
 }
+
+/* Copies between strided and dense values, so that kernels need only take the dense. */
+static inline void kb_gather_f32(const float *from, int64_t stride, float *to, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = from[i * stride];
+    }
+}
+
+static inline void kb_scatter_f32(const float *from, float *to, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        to[i * stride] = from[i];
+    }
+}
+
+/* `count` times `each` bytes, aligned to a cache line and for `free`. NULL if there is no such memory. */
+void *kb_allocate_workspace(int64_t count, int64_t each);
 
 #endif

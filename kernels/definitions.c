@@ -1,4 +1,4 @@
-#include "unary.h"
+#include "definitions.h"
 
 #include <inttypes.h>
 #include <stdio.h>
