@@ -1,21 +1,17 @@
 # Measurements for a quiet machine. They are no tests, though `make test` builds their programs.
 .PHONY: peers targets python-peers over-limit gate-quality gelu-accuracy gpu-check
 
-JOBS ?= *
+# `make peers` prints three tables. `make peers PEERS_SPEC=SPEC`, `make targets` and `make python-peers` print one each.
+PEERS = @KBENCH=$(BUILD)/kbench scripts/peers.sh
 
-ifdef PEERS_SPEC
-peers: $(BUILD)/kbench
-	@scripts/gemm-peers.sh $(BUILD)/kbench $(PEERS_SPEC)
-else
-peers: $(BUILD)/kbench $(BUILD)/plugins/onednn.so
-	@scripts/peers.sh $(BUILD)/kbench
-endif
+peers: $(BUILD)/kbench $(if $(PEERS_SPEC),,$(BUILD)/plugins/onednn.so)
+	$(PEERS) $(if $(PEERS_SPEC),blas)
 
 targets: $(BUILD)/kbench $(BUILD)/plugins/onednn.so
-	@scripts/targets.sh $(BUILD)/kbench '$(JOBS)'
+	$(PEERS) targets
 
 python-peers: $(BUILD)/kbench
-	@KBENCH=$(BUILD)/kbench PYTHON='$(PYTHON)' scripts/python-peers.sh
+	$(PEERS) python
 
 # LIMIT_ARGS replaces the specs, and may hold options such as --lib.
 over-limit: $(BUILD)/kbench

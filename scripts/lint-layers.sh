@@ -15,7 +15,7 @@ BEGIN {
     for (i = split(families, names, " "); i > 0; i--) family[names[i]] = 1
 }
 {
-    split($1, from, "/"); split($3, quoted, "\""); header = quoted[2]; split(header, to, "/")
+    split($1, from, "/"); split($3, quoted, /["<>]/); header = quoted[2]; split(header, to, "/")
     if (to[1] == "src" || to[1] == "kernels" || (to[1] == ".." && header != "../kbench.h"))
         refuse("paths start inside src/ or kernels/")
     else if (from[1] != "src" && to[1] in rank) refuse(from[1] "/ takes nothing from src/")
@@ -26,8 +26,8 @@ BEGIN {
 }
 END { exit failed }'
 
-includes=$(grep -rnE '^\s*#\s*include "' src kernels plugins)
+includes=$(grep -rnE '^\s*#\s*include\s*["<]' src kernels plugins)
 awk -F : -v layers="$LAYERS" -v families="$FAMILIES" "$RULES" <<<"$includes"
 
 # Within a folder, no headers include each other. tsort names those that do.
-sed -E 's|^(src/\|kernels/)?([^:]*):[^"]*"([^"]*)".*|\2 \3|' <<<"$includes" | tsort >/dev/null
+sed -E 's|^(src/\|kernels/)?([^:]*):[^"<]*["<]([^">]*).*|\2 \3|' <<<"$includes" | tsort >/dev/null

@@ -13,6 +13,12 @@ ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("KBENCH_BUILD", "build")
 
 
+def pytest_collection_modifyitems(config, items):
+    if BUILD.name == "sanitize":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("unsanitized")])
+        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
+
+
 class Kbench:
     path = BUILD / "kbench"
 

@@ -1,4 +1,4 @@
-"""NumPy's and PyTorch's side of scripts/python-peers.sh.
+"""NumPy's and PyTorch's side of scripts/peers.sh.
 
 It prints its versions. Then, for each path of a kbench report on standard input, it times the peers on that
 report's case and CPU, and prints one line of JSON with each side's median nanoseconds a call.
@@ -33,7 +33,7 @@ RANDOM = np.random.default_rng(1)
 
 def require(condition, what):
     if not condition:
-        sys.exit(f"python-peers: {what}")
+        sys.exit(f"peers: {what}")
 
 
 def empty(shape, dtype):
