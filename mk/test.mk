@@ -21,8 +21,7 @@ $(TEST_TOOLS): $(BUILD)/tools/%: $(BUILD)/obj/tests/tools/%.o $(LIBRARY_OBJECTS)
 # The test of simd/convert.h: one program for each ISA that has conversions of its own.
 CONVERT_TESTS := $(addprefix $(BUILD)/tests/convert.,$(filter scalar sse42 avx2 avx512 neon sve,$(BUILT_ISAS)))
 
-$(CONVERT_TESTS): $(BUILD)/tests/convert.%: $(BUILD)/obj/tests/simd/convert_tmpl.%.o \
-		$(BUILD)/obj/kernels/dtype.o
+$(CONVERT_TESTS): $(BUILD)/tests/convert.%: $(BUILD)/obj/tests/simd/convert_tmpl.%.o
 	$(call show,LINK)$(LINK) -o $@ $^ -lm
 
 # Deliberately broken kernels. What they do wrong must not depend on CFLAGS.
