@@ -5,7 +5,8 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prot
 ALIGNMENT := -falign-functions=64 -falign-loops=32
 KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels -iquote . $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
 # glibc loads libgcc_s only when an OpenMP thread ends, and aborts if it is missing.
-KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson $(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
+KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson -lhwloc \
+	$(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
 
 COMPILE = $(CC) $(KB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -fopenmp $(CFLAGS) -Wl,--build-id $(LDFLAGS)

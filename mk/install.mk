@@ -15,9 +15,10 @@ lint-deps:
 slurm-deps:
 	@scripts/install-deps.sh build test slurm
 
+# hwloc needs libudev, which from Debian 13 on needs libcap.
 aarch64-deps:
 	@scripts/install-deps.sh cross
-	@scripts/fetch-debs.sh $(BUILD)/deps/arm64 host arm64 libcjson1 libcjson-dev
+	@scripts/fetch-debs.sh $(BUILD)/deps/arm64 host arm64 libcjson1 libcjson-dev libhwloc15 libhwloc-dev libudev1 libcap2
 
 # Only PREFIX and DESTDIR come from the environment: DATADIR often means something else there.
 # $(call gnu_or,NAME,DEFAULT) lets the command line use GNU's lower-case name instead.

@@ -62,12 +62,14 @@ test-sanitize:
 
 # Code for CPUs that this machine doesn't have: the AArch64 cross build, and the sweep under emulators.
 CROSS_CC ?= aarch64-linux-gnu-gcc
-CROSS_CJSON := $(abspath $(BUILD))/deps/arm64/usr
+CROSS_DEPS := $(abspath $(BUILD))/deps/arm64/usr
+CROSS_LIBRARIES := $(CROSS_DEPS)/lib/aarch64-linux-gnu
 
 aarch64:
-	$(if $(wildcard $(CROSS_CJSON)),,$(error the cross build needs a compiler and cJSON: run `make aarch64-deps`))
-	@$(MAKE) BUILD=$(BUILD)/aarch64 CC='$(CROSS_CC)' CPPFLAGS='$(CPPFLAGS) -isystem $(CROSS_CJSON)/include' \
-		LDFLAGS='$(LDFLAGS) -L$(CROSS_CJSON)/lib/aarch64-linux-gnu'
+	$(if $(wildcard $(CROSS_DEPS)/include/hwloc.h),,$(error the cross build needs a compiler and libraries: run `make aarch64-deps`))
+	@$(MAKE) BUILD=$(BUILD)/aarch64 CC='$(CROSS_CC)' \
+		CPPFLAGS='$(CPPFLAGS) -isystem $(CROSS_DEPS)/include -isystem $(CROSS_DEPS)/include/aarch64-linux-gnu' \
+		LDFLAGS='$(LDFLAGS) -L$(CROSS_LIBRARIES) -Wl,-rpath-link,$(CROSS_LIBRARIES)'
 
 # MACHINES picks rows of scripts/isa/machines.txt.
 test-isa: deps
@@ -79,7 +81,7 @@ test-isa: deps
 EMULATED_TESTS ?= tests/test_reference.py tests/test_run.py tests/test_onnx.py \
 	-k 'not counted_by_the_pages and (not test_model or matmul)'
 EMULATED_KBENCH := qemu-aarch64 -cpu max,sve=off -L /usr/aarch64-linux-gnu \
-	-E LD_LIBRARY_PATH=$(CROSS_CJSON)/lib/aarch64-linux-gnu $(abspath $(BUILD))/aarch64/kbench
+	-E LD_LIBRARY_PATH=$(CROSS_LIBRARIES) $(abspath $(BUILD))/aarch64/kbench
 
 test-emulated: test-deps aarch64-deps
 	@scripts/install-deps.sh qemu

@@ -39,6 +39,7 @@ probe_build() {
     fi
     probe_openmp
     links cjson/cJSON.h cJSON_Parse -lcjson || lacks cJSON libcjson-dev cjson-devel
+    links hwloc.h hwloc_cpukinds_get_info -lhwloc || lacks "hwloc 2.4 or later" libhwloc-dev hwloc-devel
     case $($compiler -dumpmachine) in
     x86_64*) links libcpuid/libcpuid.h cpu_identify -lcpuid || lacks libcpuid libcpuid-dev libcpuid-devel ;;
     esac

@@ -130,7 +130,7 @@ def test_an_isa_that_the_compiler_lacks_is_left_out(project):
 
 
 @pytest.mark.parametrize("fails_on, package", [
-    ("-lcjson", "libcjson-dev"), ("-fopenmp", "libgomp1"), ("", "gcc"),
+    ("-lcjson", "libcjson-dev"), ("-lhwloc", "libhwloc-dev"), ("-fopenmp", "libgomp1"), ("", "gcc"),
 ])
 def test_a_missing_dependency_is_one_line(project, fails_on, package):
     project.tool("cc", f'case "$*" in *{fails_on}*) echo noise >&2; exit 1;; esac; exec gcc "$@"')

@@ -25,17 +25,17 @@ def test_usable_isas_are_those_that_linux_lists(kbench):
     cpuinfo = pathlib.Path("/proc/cpuinfo").read_text()
     flags = set(re.search(r"^(?:flags|Features)\s*:(.*)", cpuinfo, re.M)[1].split())
     expected = [isa for isa, needed in LINUX_FLAGS.items() if set(needed.split()) <= flags]
-    assert kbench.json("info")["machine"]["isas"] == expected
+    assert kbench.json("info", "--no-limits")["machine"]["isas"] == expected
 
 
 def test_every_variant_needs_an_isa_that_info_knows(kbench):
-    info = kbench.json("info")
+    info = kbench.json("info", "--no-limits")
     assert {"family": "gemm", "variant": "scalar", "isa": "scalar"} in info["variants"]
     assert {variant["isa"] for variant in info["variants"]} <= set(states(info))
 
 
 def test_the_table_has_the_same_facts(kbench):
-    info, table = kbench.json("info"), kbench("info").stdout
+    info, table = kbench.json("info", "--no-limits"), kbench("info", "--no-limits").stdout
     for fact in info["machine"]["cpu"], *info["build"].values():
         assert fact in table
     used = {variant["isa"] for variant in info["variants"]}
@@ -45,23 +45,23 @@ def test_the_table_has_the_same_facts(kbench):
 
 
 def test_an_isa_that_the_compiler_lacked_is_the_builds_fault(kbench, tmp_path):
-    isa = kbench.json("info")["machine"]["isas"][1]
+    isa = kbench.json("info", "--no-limits")["machine"]["isas"][1]
     built = f"scalar {isa} ".encode()
     older = tmp_path / "kbench"
     older.write_bytes(kbench.path.read_bytes().replace(built, b"scalar".ljust(len(built))))
     older.chmod(0o755)
     kbench.path = older
-    assert states(kbench.json("info"))[isa] == "this build lacks it"
+    assert states(kbench.json("info", "--no-limits"))[isa] == "this build lacks it"
 
 
 def test_only_allowed_cpus_count(kbench):
     allowed = os.sched_getaffinity(0)
-    machine = kbench.json("info")["machine"]
+    machine = kbench.json("info", "--no-limits")["machine"]
     assert sorted(machine["allowed_cpus"]) == sorted(allowed)
     assert 1 <= machine["all_threads"] <= machine["cores"] <= len(allowed)
     assert 0 < machine["available_bytes"] <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
-    output = subprocess.check_output([kbench.path, "info", "--format=json"],
+    output = subprocess.check_output([kbench.path, "info", "--no-limits", "--format=json"],
                                      preexec_fn=lambda: os.sched_setaffinity(0, {max(allowed)}))
     machine = json.loads(output)["machine"]
     assert (machine["allowed_cpus"], machine["all_threads"]) == ([max(allowed)], 1)

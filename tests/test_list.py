@@ -25,7 +25,7 @@ def gemm_of(listing):
 
 def test_overview_agrees_with_info(kbench):
     listing, table = kbench.json("list"), kbench("list").stdout
-    usable = kbench.json("info")["machine"]["isas"]
+    usable = kbench.json("info", "--no-limits")["machine"]["isas"]
     variants = gemm_of(listing)["variants"]
     assert variants[0]["name"] == "scalar"
     for variant in variants:

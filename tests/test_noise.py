@@ -31,7 +31,7 @@ def test_a_rival_is_named_and_fails_nothing(kbench, crowded_cpu):
 
 
 def test_info_has_noise_and_the_usable_isas_that_have_no_variant(kbench):
-    info = kbench.json("info")
+    info = kbench.json("info", "--no-limits")
     assert all(set(item) == {"source", "message"} for item in info["machine"]["noise"])
     usable = {isa["name"] for isa in info["isas"] if isa["state"] in ("usable", "this build lacks it")}
     assert set(info["machine"]["unused_isas"]) == usable - {variant["isa"] for variant in info["variants"]}

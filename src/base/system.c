@@ -48,20 +48,16 @@ const char *kb_signal_name(int number) {
     return number > 0 && number < NSIG && names[number] ? names[number] : "a signal";
 }
 
-/* Linux's own limit; one cpu_set_t holds only 1,024. */
-enum {
-    MOST_CPUS = 8192
-};
-
+/* One cpu_set_t holds only 1,024. */
 typedef struct mask {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    cpu_set_t sets[KB_MOST_CPUS / CPU_SETSIZE];
 } mask;
 
 kb_cpu_list kb_cpus_allowed(void) {
     mask allowed = {0};
     sched_getaffinity(0, sizeof allowed, allowed.sets);
     kb_cpu_list cpus = {kb_alloc((size_t)CPU_COUNT_S(sizeof allowed, allowed.sets), sizeof(int)), 0};
-    for (int cpu = 0; cpu < MOST_CPUS; cpu++) {
+    for (int cpu = 0; cpu < KB_MOST_CPUS; cpu++) {
         if (CPU_ISSET_S(cpu, sizeof allowed, allowed.sets)) {
             cpus.items[cpus.count++] = cpu;
         }

@@ -28,6 +28,11 @@ const volatile int *kb_interrupt_flag(void);
 /* "SIGSEGV" */
 const char *kb_signal_name(int number);
 
+/* Linux's own limit. */
+enum {
+    KB_MOST_CPUS = 8192
+};
+
 typedef struct kb_cpu_list {
     int *items;
     int count;

@@ -1,7 +1,5 @@
 #include "machine/host.h"
 
-#include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -10,55 +8,111 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/words.h"
 #include "kbench/random.h"
-#include "machine/identity.h"
-#include "machine/quota.h"
-#include "machine/topology.h"
 
 enum {
     MACHINE_ID_DIGITS = 32
 };
 
-/* False if the kernel's masks are wider than `width` CPUs. */
-static bool add_allowed_cpus(kb_host *host, int width) {
-    cpu_set_t *allowed = kb_must(CPU_ALLOC(width));
-    const size_t size = CPU_ALLOC_SIZE(width);
-    CPU_ZERO_S(size, allowed);
-    const bool wide_enough = sched_getaffinity(0, size, allowed) == 0 || errno != EINVAL;
-    for (int cpu = 0; cpu < width; cpu++) {
-        if (CPU_ISSET_S(cpu, size, allowed)) {
-            KB_APPEND(host->cpus, host->cpu_count, cpu);
+/* The numbers are those of Linux's arch/arm64/include/asm/cputype.h. */
+static const struct {
+    unsigned implementer;
+    const char *name;
+} arm_vendors[] = {
+    {0x41, "Arm"},    {0x42, "Broadcom"}, {0x43, "Cavium"}, {0x46, "Fujitsu"},   {0x48, "HiSilicon"},
+    {0x4e, "NVIDIA"}, {0x51, "Qualcomm"}, {0x61, "Apple"},  {0x6d, "Microsoft"}, {0xc0, "Ampere"},
+};
+
+static const struct {
+    unsigned implementer, part;
+    const char *name;
+} arm_cores[] = {
+    {0x41, 0xd03, "Cortex-A53"},  {0x41, 0xd05, "Cortex-A55"},  {0x41, 0xd07, "Cortex-A57"},
+    {0x41, 0xd08, "Cortex-A72"},  {0x41, 0xd0b, "Cortex-A76"},  {0x41, 0xd0c, "Neoverse N1"},
+    {0x41, 0xd40, "Neoverse V1"}, {0x41, 0xd41, "Cortex-A78"},  {0x41, 0xd49, "Neoverse N2"},
+    {0x41, 0xd4f, "Neoverse V2"}, {0x41, 0xd84, "Neoverse V3"}, {0x41, 0xd8e, "Neoverse N3"},
+    {0x46, 0x001, "A64FX"},       {0xc0, 0xac3, "AmpereOne"},
+};
+
+void kb_identify_arm(kb_host *host, uint32_t midr) {
+    const unsigned implementer = midr >> 24, part = midr >> 4 & 0xfff;
+    snprintf(host->vendor, sizeof host->vendor, "implementer 0x%02x", implementer);
+    for (size_t i = 0; i < KB_COUNT(arm_vendors); i++) {
+        if (arm_vendors[i].implementer == implementer) {
+            snprintf(host->vendor, sizeof host->vendor, "%s", arm_vendors[i].name);
         }
     }
-    CPU_FREE(allowed);
-    return wide_enough;
+    snprintf(host->cpu, sizeof host->cpu, "%s part 0x%03x", host->vendor, part);
+    for (size_t i = 0; i < KB_COUNT(arm_cores); i++) {
+        if (arm_cores[i].implementer == implementer && arm_cores[i].part == part) {
+            snprintf(host->cpu, sizeof host->cpu, "%s %s", host->vendor, arm_cores[i].name);
+        }
+    }
 }
 
-static void find_allowed_cpus(kb_host *host) {
-    int width = CPU_SETSIZE;
-    while (width <= KB_MOST_CPUS && !add_allowed_cpus(host, width)) {
-        width *= 2;
-    }
-    if (host->cpu_count == 0) {
-        const int current = sched_getcpu();
-        KB_APPEND(host->cpus, host->cpu_count, current < 0 ? 0 : current);
+#if defined(__x86_64__)
+#include <libcpuid/libcpuid.h>
+
+static void copy_trimmed(char *to, size_t size, const char *text) {
+    const kb_span trimmed = kb_trim(text);
+    snprintf(to, size, "%.*s", trimmed.length, trimmed.start);
+}
+
+/* A sandbox may have no caches in its sysfs. */
+static void set_if_unknown(int64_t *bytes, int32_t kibibytes) {
+    if (*bytes == 0 && kibibytes > 0) {
+        *bytes = (int64_t)kibibytes * 1024;
     }
 }
+
+static void identify_cpu(kb_host *host) {
+    struct cpu_raw_data_t raw = {0};
+    struct cpu_id_t id = {0};
+    cpuid_set_warn_function(NULL);
+    if (cpuid_get_raw_data(&raw) != 0 || cpu_identify(&raw, &id) != 0) {
+        return;
+    }
+    copy_trimmed(host->vendor, sizeof host->vendor, id.vendor_str);
+    copy_trimmed(host->cpu, sizeof host->cpu, id.brand_str[0] ? id.brand_str : id.vendor_str);
+    set_if_unknown(&host->l1d_bytes, id.l1_data_cache);
+    set_if_unknown(&host->l2_bytes, id.l2_cache);
+    set_if_unknown(&host->l3_bytes, id.l3_cache);
+}
+
+#else
+#include <sys/auxv.h>
+
+static void identify_cpu(kb_host *host) {
+    /* The register describes whichever core runs this; sysfs has the one that kernels get first. */
+    char *folder = kb_format("/sys/devices/system/cpu/cpu%d", host->cpus[0]);
+    uint64_t midr = (uint64_t)kb_sysfile_number(folder, "regs/identification/midr_el1", "", 0);
+    free(folder);
+    if (midr == 0 && (getauxval(AT_HWCAP) & HWCAP_CPUID)) {
+        __asm__ volatile("mrs %0, midr_el1" : "=r"(midr));
+    }
+    if (midr != 0) {
+        kb_identify_arm(host, (uint32_t)midr);
+    }
+}
+#endif
 
 void kb_host_probe(kb_host *host) {
-    *host = (kb_host){.cpu = "unknown CPU", .vendor = "unknown"};
-    find_allowed_cpus(host);
-    host->core_count = kb_topology_order("", host->cpus, host->cpu_count);
-    const int quota = kb_quota_threads("");
+    const kb_cpu_list allowed = kb_cpus_allowed();
+    *host = (kb_host){.root = "",
+                      .cpu = "unknown CPU",
+                      .vendor = "unknown",
+                      .cpus = allowed.items,
+                      .cpu_count = allowed.count};
+    kb_host_read_topology(host);
+    const int quota = kb_quota_threads(host->root);
     host->all_threads = quota < host->core_count ? quota : host->core_count;
-    host->l1d_bytes = kb_topology_cache_bytes("", host->cpus[0], 1);
-    host->l2_bytes = kb_topology_cache_bytes("", host->cpus[0], 2);
-    host->l3_bytes = kb_topology_cache_bytes("", host->cpus[0], 3);
-    host->available_bytes = kb_quota_available_bytes("");
-    kb_identify_cpu(host);
+    host->available_bytes = kb_quota_available_bytes(host->root);
+    identify_cpu(host);
 }
 
 void kb_host_free(kb_host *host) {
+    free(host->places);
     free(host->cpus);
     *host = (kb_host){0};
 }

@@ -6,12 +6,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/system.h"
+
 enum {
-    KB_MOST_CPUS = 1 << 16
+    KB_CACHE_LEVELS = 3
 };
 
+/* Where a CPU lies. A core or a cache goes by the lowest CPU that shares it. */
+typedef struct kb_cpu_place {
+    int core, caches[KB_CACHE_LEVELS];
+    bool fast; /* allowed, and of the fastest kind of core that is */
+} kb_cpu_place;
+
 typedef struct kb_host {
-    char cpu[128]; /* the brand string */
+    const char *root; /* where /sys and /proc are: "" except in tests */
+    char cpu[128];    /* the brand string */
     char vendor[32];
     /* The allowed CPUs in the order to hand them out: one per physical core first, fastest kind of core
      * first, neighbours (cache, NUMA node) together; SMT siblings last. */
@@ -21,10 +30,33 @@ typedef struct kb_host {
     int all_threads; /* threads = "all": one per allowed physical core, within any CPU quota */
     int64_t l1d_bytes, l2_bytes, l3_bytes; /* one instance of each; 0 if absent or unknown */
     int64_t available_bytes;               /* cgroup limits count */
+    kb_cpu_place *places;                  /* by number, of the CPUs that aren't allowed too */
+    int place_count;
 } kb_host;
 
 void kb_host_probe(kb_host *host);
 void kb_host_free(kb_host *host);
+
+/* How many different caches the CPUs have at a level, from 1. Where that is unknown, each has its own. */
+int kb_host_cache_count(const kb_host *host, kb_cpu_list cpus, int level);
+
+/* The steps of kb_host_probe, which tests take with other machines. The first orders `cpus`, and sets
+ * `core_count`, `places` and the caches; NULL is a topology of which nothing is known. */
+struct hwloc_topology;
+void kb_host_apply_topology(kb_host *host, struct hwloc_topology *topology);
+/* The same with this machine's. */
+void kb_host_read_topology(kb_host *host);
+/* Sets `cpu` and `vendor` from an Arm CPU's main ID register, which is all the name that it has. */
+void kb_identify_arm(kb_host *host, uint32_t midr);
+
+/* How many threads can run without being throttled by a cgroup: at least 1, and INT_MAX with no quota. */
+int kb_quota_threads(const char *root);
+/* The quota itself, such as 2.5; INFINITY with none. */
+double kb_quota_cpus(const char *root);
+/* How often a quota has paused this process's cgroup, or the ancestor that it paused the most. */
+int64_t kb_quota_throttles(const char *root);
+/* What can be allocated without swapping or passing a cgroup's limit. */
+int64_t kb_quota_available_bytes(const char *root);
 
 /* A report's "machine" object, without "label" and "isas". */
 cJSON *kb_host_json(const kb_host *host);

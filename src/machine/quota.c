@@ -1,5 +1,4 @@
-#include "machine/quota.h"
-
+/* How much CPU time and memory this process can get, within its cgroups. */
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "kbench/sizes.h"
+#include "machine/host.h"
 
 /* What one cgroup's folder allows, or INT64_MAX. */
 typedef int64_t limit_reader(const char *folder);

@@ -226,7 +226,8 @@ bool kb_ab_test_run(kb_ab_test *self, kb_fixture *fixture, kb_limit_probe *limit
         self->last_pair_seconds = kb_now_seconds() - start - self->seconds;
         self->seconds += self->last_pair_seconds;
     }
-    kb_noise_stop(&case_run->pool->noise, kb_pool_cpus(case_run->pool, case_run->threads));
+    kb_noise_stop(&case_run->pool->noise, &case_run->pool->host,
+                  kb_pool_cpus(case_run->pool, case_run->threads));
     for (int side = 0; side < KB_SIDES; side++) {
         kb_case_run_release(case_run, self->sides[side].run);
     }

@@ -132,7 +132,8 @@ static bool take_rounds_watched(kb_bench *self) {
     kb_case_run *case_run = self->fixture.case_run;
     kb_noise_start(&case_run->pool->noise);
     const bool finished = take_rounds(self);
-    kb_noise_stop(&case_run->pool->noise, kb_pool_cpus(case_run->pool, case_run->threads));
+    kb_noise_stop(&case_run->pool->noise, &case_run->pool->host,
+                  kb_pool_cpus(case_run->pool, case_run->threads));
     return finished;
 }
 

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
@@ -42,28 +41,12 @@ const cJSON *kb_limit_probe_isas(kb_limit_probe *self) {
     return is_ready(self) ? kb_json_get(self->pool.providers[0]->listing, "isas") : NULL;
 }
 
-/* How many different caches the CPUs have at one of sysfs's indexes. Where it doesn't say, each has its own.
- */
-static int count_caches(kb_cpu_list cpus, int index) {
-    kb_strings groups = {0};
-    for (int i = 0; i < cpus.count; i++) {
-        char *folder = kb_format("/sys/devices/system/cpu/cpu%d/cache/index%d", cpus.items[i], index);
-        char *sharers = kb_sysfile_text(folder, "shared_cpu_list", "");
-        kb_strings_add_once(&groups, sharers ? sharers : folder);
-        free(sharers);
-        free(folder);
-    }
-    const int count = (int)groups.count;
-    kb_strings_free(&groups);
-    return count;
-}
-
 kb_caches kb_limit_probe_caches(const kb_limit_probe *self, int threads) {
     const kb_host *host = &self->pool.host;
     const kb_cpu_list cpus = kb_pool_cpus(&self->pool, threads);
-    return (kb_caches){.l1 = (double)host->l1d_bytes * count_caches(cpus, 0),
-                       .l2 = (double)host->l2_bytes * count_caches(cpus, 2),
-                       .l3 = (double)host->l3_bytes * count_caches(cpus, 3),
+    return (kb_caches){.l1 = (double)host->l1d_bytes * kb_host_cache_count(host, cpus, 1),
+                       .l2 = (double)host->l2_bytes * kb_host_cache_count(host, cpus, 2),
+                       .l3 = (double)host->l3_bytes * kb_host_cache_count(host, cpus, 3),
                        .cpus = cpus.count};
 }
 

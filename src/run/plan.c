@@ -149,7 +149,7 @@ cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provid
     cJSON_AddItemToObject(machine, "unused_isas",
                           cJSON_Duplicate(kb_json_get(provider->listing, "unused_isas"), true));
     if (pool->noise.spells) {
-        cJSON_AddItemToObject(machine, "noise", kb_noise_json(&pool->noise, "", &pool->host));
+        cJSON_AddItemToObject(machine, "noise", kb_noise_json(&pool->noise, &pool->host));
     }
     kb_add_machine_devices(pool, machine);
     return machine;

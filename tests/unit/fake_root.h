@@ -1,8 +1,9 @@
-/* A folder that stands for another machine's /sys and /proc. */
+/* Other machines: a folder that stands for their /sys and /proc, and a synthetic hwloc topology. */
 #ifndef KB_TESTS_FAKE_ROOT_H
 #define KB_TESTS_FAKE_ROOT_H
 
 #include <ftw.h>
+#include <hwloc.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -15,6 +16,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "machine/host.h"
 
 static inline int make_root(void **root) {
     const char *parent = getenv("TMPDIR");
@@ -56,6 +58,43 @@ static inline void put_per_cpu(const char *root, const char *name, const char *w
         free(path);
     }
     kb_strings_free(&texts);
+}
+
+typedef struct fake_machine {
+    const char *layout; /* in hwloc's synthetic syntax, or NULL for one that can't be read */
+    /* Gives CPU 0, 1, ... this fact of its kind of core, with one word of `values` each. */
+    const char *fact, *values;
+} fake_machine;
+
+static inline hwloc_topology_t fake_topology(fake_machine machine) {
+    hwloc_topology_t topology = NULL;
+    assert_int_equal(hwloc_topology_init(&topology), 0);
+    assert_int_equal(hwloc_topology_set_synthetic(topology, machine.layout), 0);
+    assert_int_equal(hwloc_topology_load(topology), 0);
+    kb_strings values = {0};
+    kb_strings_split(&values, machine.values ? machine.values : "", " ");
+    for (unsigned cpu = 0; cpu < values.count; cpu++) {
+        struct hwloc_info_s fact = {(char *)machine.fact, values.items[cpu]};
+        assert_int_equal(hwloc_cpukinds_register(
+                             topology, hwloc_get_pu_obj_by_os_index(topology, cpu)->cpuset, -1, 1, &fact, 0),
+                         0);
+    }
+    kb_strings_free(&values);
+    return topology;
+}
+
+/* The allowed CPUs are one digit each. */
+static inline kb_host fake_host(const char *root, fake_machine machine, const char *allowed) {
+    kb_host host = {.root = root};
+    for (; *allowed; allowed++) {
+        KB_APPEND(host.cpus, host.cpu_count, *allowed - '0');
+    }
+    hwloc_topology_t topology = machine.layout ? fake_topology(machine) : NULL;
+    kb_host_apply_topology(&host, topology);
+    if (topology) {
+        hwloc_topology_destroy(topology);
+    }
+    return host;
 }
 
 #define WITH_ROOT(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)

@@ -1,76 +1,79 @@
-/* Topology and quotas, read from the /sys and /proc of machines that these tests make up. */
+/* Topology and quotas, of machines that these tests make up. */
 #include <limits.h>
 
 #include "fake_root.h"
-#include "machine/identity.h"
-#include "machine/quota.h"
-#include "machine/topology.h"
 
-/* CPUs are one digit each. */
-static void assert_order(const char *root, const char *allowed, const char *expected, int cores) {
-    int cpus[10] = {0};
+static void assert_order(const char *root, fake_machine machine, const char *allowed, const char *expected,
+                         int cores) {
+    kb_host host = fake_host(root, machine, allowed);
     char order[11] = "";
-    const int count = (int)strlen(allowed);
-    for (int i = 0; i < count; i++) {
-        cpus[i] = allowed[i] - '0';
-    }
-    assert_int_equal(kb_topology_order(root, cpus, count), cores);
-    for (int i = 0; i < count; i++) {
-        order[i] = (char)('0' + cpus[i]);
+    for (int i = 0; i < host.cpu_count; i++) {
+        order[i] = (char)('0' + host.cpus[i]);
     }
     assert_string_equal(order, expected);
+    assert_int_equal(host.core_count, cores);
+    kb_host_free(&host);
 }
 
+static const fake_machine three_cores = {.layout = "core:3 pu:2"};
+
 static void siblings_come_last(void **root) {
-    put_per_cpu(*root, "topology/thread_siblings_list", "0-1 0-1 2-3 2-3 4-5 4-5");
-    assert_order(*root, "012345", "024135", 3);
-    assert_order(*root, "1235", "1253", 3);
-    assert_order(*root, "45", "45", 1);
+    assert_order(*root, three_cores, "012345", "024135", 3);
+    assert_order(*root, three_cores, "1235", "1253", 3);
+    assert_order(*root, three_cores, "45", "45", 1);
 }
 
 static void packages_and_caches_stay_together(void **root) {
-    put_per_cpu(*root, "topology/physical_package_id", "0 1 0 1 0 1 0 1");
-    put_per_cpu(*root, "cache/index3/shared_cpu_list", "0,4 1,5 2,6 3,7 0,4 1,5 2,6 3,7");
-    assert_order(*root, "01234567", "04261537", 8);
+    const fake_machine machine = {.layout = "package:2 l3:2 core:2 pu:1(indexes=0,4,2,6,1,5,3,7)"};
+    assert_order(*root, machine, "01234567", "04261537", 8);
 }
 
 static void numa_nodes_stay_together(void **root) {
-    put(*root, "sys/devices/system/cpu/cpu0/node0", "");
-    put(*root, "sys/devices/system/cpu/cpu1/node1", "");
-    put(*root, "sys/devices/system/cpu/cpu2/node0", "");
-    assert_order(*root, "012", "021", 3);
+    assert_order(*root, (fake_machine){.layout = "numa:2 core:2 pu:1(indexes=0,2,1,3)"}, "012", "021", 3);
 }
 
 static void big_cores_come_before_little_ones(void **root) {
-    put_per_cpu(*root, "cpu_capacity", "414 414 1024 1024");
-    assert_order(*root, "0123", "2301", 4);
+    assert_order(*root, (fake_machine){"core:4 pu:1", "LinuxCapacity", "414 414 1024 1024"}, "0123", "2301",
+                 4);
 }
 
 static void efficiency_cores_come_before_siblings(void **root) {
-    put_per_cpu(*root, "topology/thread_siblings_list", "0 1 2-3 2-3 4-5 4-5");
-    put(*root, "sys/devices/cpu_atom/cpus", "0-1");
-    assert_order(*root, "012345", "240135", 4);
+    put(*root, "sys/devices/cpu_atom/cpus", "0-3");
+    assert_order(*root, (fake_machine){.layout = "core:4 pu:2"}, "024567", "460257", 4);
 }
 
 static void a_higher_turbo_limit_is_not_another_kind(void **root) {
-    put_per_cpu(*root, "cpufreq/cpuinfo_max_freq", "3300000 4900000 5100000 4900000");
-    assert_order(*root, "0123", "1230", 4);
+    assert_order(*root, (fake_machine){"core:4 pu:1", "FrequencyMaxMHz", "3300 4900 5100 4900"}, "0123",
+                 "1230", 4);
 }
 
 static void instruction_caches_do_not_count(void **root) {
-    put_per_cpu(*root, "cache/index0/level", "1");
-    put_per_cpu(*root, "cache/index0/type", "Instruction");
-    put_per_cpu(*root, "cache/index0/size", "32K");
-    put_per_cpu(*root, "cache/index1/level", "1");
-    put_per_cpu(*root, "cache/index1/type", "Data");
-    put_per_cpu(*root, "cache/index1/size", "48K");
-    assert_int_equal(kb_topology_cache_bytes(*root, 0, 1), 48 * 1024);
-    assert_int_equal(kb_topology_cache_bytes(*root, 0, 2), 0);
+    kb_host host =
+        fake_host(*root, (fake_machine){.layout = "l1d:1(size=49152) l1i:1(size=32768) pu:1"}, "0");
+    assert_int_equal(host.l1d_bytes, 48 * 1024);
+    assert_int_equal(host.l2_bytes, 0);
+    kb_host_free(&host);
+}
+
+static void a_shared_cache_counts_once(void **root) {
+    kb_host host = fake_host(*root, (fake_machine){.layout = "l3:2 l1d:2 core:1 pu:2"}, "01246");
+    const kb_cpu_list all = {host.cpus, 5}, first_two = {host.cpus, 2};
+    assert_int_equal(kb_host_cache_count(&host, all, 1), 4);
+    assert_int_equal(kb_host_cache_count(&host, all, 2), 5);
+    assert_int_equal(kb_host_cache_count(&host, all, 3), 2);
+    assert_int_equal(kb_host_cache_count(&host, first_two, 3), 1);
+    kb_host_free(&host);
+}
+
+static void a_cpu_that_the_topology_lacks_is_a_core(void **root) {
+    assert_order(*root, three_cores, "0189", "0891", 3);
 }
 
 static void nothing_needs_sys_or_proc(void **root) {
-    assert_order(*root, "137", "137", 3);
-    assert_int_equal(kb_topology_cache_bytes(*root, 0, 1), 0);
+    assert_order(*root, (fake_machine){0}, "137", "137", 3);
+    kb_host host = fake_host(*root, (fake_machine){0}, "0");
+    assert_int_equal(host.l1d_bytes, 0);
+    kb_host_free(&host);
     assert_int_equal(kb_quota_threads(*root), INT_MAX);
     assert_true(kb_quota_available_bytes(*root) > 0);
 }
@@ -131,6 +134,8 @@ int main(void) {
         WITH_ROOT(efficiency_cores_come_before_siblings),
         WITH_ROOT(a_higher_turbo_limit_is_not_another_kind),
         WITH_ROOT(instruction_caches_do_not_count),
+        WITH_ROOT(a_shared_cache_counts_once),
+        WITH_ROOT(a_cpu_that_the_topology_lacks_is_a_core),
         WITH_ROOT(nothing_needs_sys_or_proc),
         WITH_ROOT(the_tightest_ancestor_binds_in_cgroup_v2),
         WITH_ROOT(a_container_sees_its_v1_cgroup_as_the_top),

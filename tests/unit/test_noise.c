@@ -10,8 +10,7 @@
 #include "fake_root.h"
 #include "machine/noise.h"
 
-static int cpus[] = {0, 1, 2, 3, 4, 5, 6, 7};
-static const kb_host host = {.cpus = cpus, .cpu_count = 8, .core_count = 4, .all_threads = 4};
+static const char layout[] = "core:4 pu:2(indexes=0,4,1,5,2,6,3,7)";
 
 /* A spell of timing on the first `threads` CPUs. Times are seconds, and whole ticks. */
 typedef struct spell {
@@ -44,17 +43,16 @@ static kb_usage read_with(const char *root, const spell *done) {
 }
 
 /* Expects that one source, with `part` in its message; or, for "", silence. */
-static void assert_noise(const char *root, const spell *spells, size_t count, const char *source,
-                         const char *part) {
+static void assert_noise_on(kb_host host, const spell *spells, size_t count, const char *source,
+                            const char *part) {
     kb_noise noise = {0};
-    put_per_cpu(root, "topology/thread_siblings_list", "0,4 1,5 2,6 3,7 0,4 1,5 2,6 3,7");
     for (size_t i = 0; i < count; i++) {
-        kb_usage before = read_with(root, &(spell){0}), after = read_with(root, &spells[i]);
-        kb_noise_add(&noise, root, &before, &after, (kb_cpu_list){cpus, spells[i].threads});
+        kb_usage before = read_with(host.root, &(spell){0}), after = read_with(host.root, &spells[i]);
+        kb_noise_add(&noise, &host, &before, &after, (kb_cpu_list){host.cpus, spells[i].threads});
         free(before.cpus);
         free(after.cpus);
     }
-    cJSON *json = kb_noise_json(&noise, root, &host);
+    cJSON *json = kb_noise_json(&noise, &host);
     const char *message = kb_json_string(json->child, "message", "");
     print_message("%s\n", message);
     assert_string_equal(kb_json_string(json->child, "source", ""), source);
@@ -62,6 +60,13 @@ static void assert_noise(const char *root, const spell *spells, size_t count, co
     assert_non_null(strstr(message, part));
     cJSON_Delete(json);
     kb_noise_free(&noise);
+    kb_host_free(&host);
+}
+
+static void assert_noise(const char *root, const spell *spells, size_t count, const char *source,
+                         const char *part) {
+    assert_noise_on(fake_host(root, (fake_machine){.layout = layout}, "01234567"), spells, count, source,
+                    part);
 }
 
 static const spell one_thread = {1, 10, 10, .busy = {10}},
@@ -96,6 +101,9 @@ static void steal_counts_on_the_timed_cpus(void **root) {
 
 static void a_busy_sibling_counts_and_another_core_does_not(void **root) {
     assert_noise(*root, &(spell){1, 10, 10, .busy = {10, 0, 0, 0, 6}}, 1, "smt", "60% busy");
+    /* Also one that this process may not use. */
+    assert_noise_on(fake_host(*root, (fake_machine){.layout = layout}, "0"),
+                    &(spell){1, 10, 10, .busy = {10, 0, 0, 0, 6}}, 1, "smt", "60% busy");
     assert_noise(*root, &(spell){1, 10, 10, .busy = {10, 10, 0, 0, 0, 10}}, 1, "", "");
 }
 
@@ -139,8 +147,8 @@ static void core_types_count_when_both_are_timed_on(void **root) {
     assert_noise(*root, &all_threads, 1, "core_types", "3 fast and 1 slower");
     assert_noise(*root, &all_threads, 1, "core_types", "taskset -c 0-2,4-6");
     put(*root, "sys/devices/cpu_atom/cpus", "");
-    put_per_cpu(*root, "cpu_capacity", "1024 446 446 446 446 446 446 446");
-    assert_noise(*root, &all_threads, 1, "core_types", "taskset -c 0\"");
+    const fake_machine one_big = {layout, "LinuxCapacity", "1024 446 446 446 446 446 446 446"};
+    assert_noise_on(fake_host(*root, one_big, "01234567"), &all_threads, 1, "core_types", "taskset -c 0\"");
 }
 
 static void missing_and_offline_cpus_say_nothing(void **root) {
