@@ -18,6 +18,14 @@ enum {
 /* Starts the fields of such a case. */
 #define KB_VERY_LONG "name=" KB_VERY_LONG_NAME ","
 
+/* For dense tensors whose offsets pass 32 bits. The longest axis of such a case is a power of two and a few
+ * steps more; it is outermost in every tensor that has it, and its steps don't depend on each other. Only
+ * those last few hold values, and are judged. */
+#define KB_HUGE_NAME "past-32-bits"
+#define KB_HUGE "name=" KB_HUGE_NAME ","
+/* Such a length, for steps of `step` elements. Work on every element can afford only 2^31 of them. */
+#define KB_PAST(power, step) ((1LL << (power)) / (step) + 3)
+
 /* The normal level can afford the longer only where no output is as long, and there not always. */
 static inline int kb_costly_length(kb_level level) {
     return level == KB_LEVEL_LONG ? KB_PAST_2_24 : KB_PAST_2_23;

@@ -1,12 +1,13 @@
-"""The sweep's thin, very long cases, against kernels that lose the last step of one axis."""
+"""The sweep's thin, very long cases, and its huge ones, against kernels that go wrong only there."""
 import os
 
 import pytest
 
 from conftest import BUILD
 from families import build
-from faults import SEEDS, library
+from faults import SEEDS, assert_reproduces, library
 
+HUGE = "past-32-bits"
 ONLY = "the only element"
 # Where each variant is wrong. One that loses a term of its sums writes everything.
 WRONG = {
@@ -51,7 +52,7 @@ def test_the_quick_level_has_none(kbench):
 
 def test_one_that_memory_has_no_room_for_is_skipped(kbench):
     results = kbench.json("check", "gelu", "--variant", "scalar", "--max-memory", "64M")["results"]
-    skipped, = [result for result in results if result["status"] != "pass"]
+    skipped, = [result for result in results if result["status"] != "pass" and result["name"] != HUGE]
     assert (skipped["status"], skipped["name"]) == ("skip", "very-long") and "memory" in skipped["reason"]
 
 
@@ -84,3 +85,50 @@ def test_the_name_spares_a_users_case_no_check(kbench):
     result, = kbench.json("check", "gelu:n=24,name=very-long", "--lib", library("faults_gelu"),
                           "--variant", "f.loses_nan", code=1)["results"]
     assert result["failure"]["check"] == "special"
+
+
+WRONG_END = ("mismatch", "with values only from ")
+OVERFLOWS = {
+    "conv2d": {"input_in_int": ("out_of_bounds", "before the start of x"), "input_in_unsigned": WRONG_END,
+               "output_in_int": ("out_of_bounds", "before the start of y")},
+    "embedding_bag": {"input_in_int": WRONG_END, "input_in_unsigned": WRONG_END},
+    "compare": {"count_in_int": ("mismatch", "only from shape=2147483648 on")},
+    "minmax": {"count_in_int": ("mismatch", "only from shape=2147483648 on")},
+}
+
+
+def huge(kbench, family, *options, code):
+    """Each variant's results, less the cases that it doesn't support."""
+    results = kbench.json("check", family, "--match", HUGE, *options, code=code)["results"]
+    kept = {result["variant"]: [] for result in results}
+    for result in results:
+        if "support" not in result.get("reason", ""):
+            kept[result["variant"]].append(result)
+    return kept
+
+
+@pytest.mark.parametrize("family", OVERFLOWS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_sweep_takes_dense_tensors_past_32_bits_in_little_memory(kbench, family, seed):
+    results = huge(kbench, family, "--lib", library("faults_huge"), "--variant", "f.*", "--seed", seed,
+                   "--max-memory", "32M", "--timeout", 600, code=1)
+    for name, (kind, text) in OVERFLOWS[family].items():
+        failure = results["f." + name][0]["failure"]
+        assert failure["kind"] == kind and text in failure["message"], name
+        assert "overflowed 32 bits" in failure["message"]
+    assert_reproduces(failure)
+    if family in ("conv2d", "embedding_bag"):
+        assert {result["status"] for result in results["f.right"]} == {"pass"}
+    if family == "conv2d":
+        assert {result["reason"] for result in results["f.copies_its_input"]} == {
+            "it would allocate gigabytes for this case"}
+
+
+def test_a_variant_gets_one_costly_huge_case_and_a_built_in_one_only_when_asked(kbench):
+    options = ("--variant", "best", "--timeout", 600)
+    first, *rest = sum(huge(kbench, "gelu", *options, code=2).values(), [])
+    assert "--level long" in first["reason"]
+    results = kbench.json("check", "compare", "--match", "*dtype=u8,shape=2147483715", "--level", "long",
+                          *options)["results"]
+    assert [result["status"] for result in results] == ["pass"] + 5 * ["skip"]
+    assert "has had it" in results[1]["reason"]

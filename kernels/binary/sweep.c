@@ -235,8 +235,13 @@ static void sweep_very_long(const sweeper *self) {
     self->sink->add(self->sink, KB_VERY_LONG "op=%s,shape=%d", op, kb_costly_length(self->level));
     if (self->level == KB_LEVEL_LONG) {
         self->sink->add(self->sink, KB_VERY_LONG "op=%s,shape=%dx1,b_shape=2", op, KB_PAST_2_24);
-        /* The output's last row starts past 2^31 elements. */
-        self->sink->add(self->sink, KB_VERY_LONG "op=%s,dtype=u8,shape=32770x1,b_shape=65535", op);
+    }
+    /* A variant gets the first of these that it supports. */
+    for (int type = 0; type < self->type_count; type++) {
+        for (int i = 0; i < ops_for(self, (kb_dtype)type); i++) {
+            self->sink->add(self->sink, KB_HUGE "op=%s,dtype=%s,shape=%lld", self->fields[BINARY_OP].words[i],
+                            self->fields[BINARY_DTYPE].words[type], KB_PAST(31, 1) + 64);
+        }
     }
 }
 

@@ -2,6 +2,9 @@
  * times: a third of them for plain f32 in NHWC, which is all that many kernels take, and the rest for each
  * of the other modes in turn. */
 #include "sweep.h"
+
+#include <string.h>
+
 #include "definition.h"
 #include "definitions.h"
 
@@ -126,10 +129,19 @@ static void add_very_long(kb_level level, kb_case_sink *sink) {
     sink->add(sink, KB_VERY_LONG "c=1,k=1,h=1,w=%d,r=1", length);
     sink->add(sink, KB_VERY_LONG "c=1,k=1,h=%d,w=1,r=%d,s=1", length, length);
     sink->add(sink, KB_VERY_LONG "c=1,k=1,h=1,w=%d,r=1,s=%d", length, length);
-    if (level == KB_LEVEL_LONG) {
-        /* The last row of x starts past 2^31 bytes; and for s8, past as many elements. */
-        sink->add(sink, KB_VERY_LONG "c=16,k=1,h=8193,w=4097,r=1,stride=256");
-        sink->add(sink, KB_VERY_LONG "dtype=s8,c=64,k=1,h=8193,w=4097,r=1,stride=256");
+}
+
+/* With a stride as long as the image, next to none of x is read. The others are for y, and for kernels that
+ * take no such stride: a variant gets the first that it supports. */
+static void add_huge(const mode *of, kb_case_sink *sink) {
+    for (int r = 1; r <= 3; r += 2) {
+        if (!strstr(of->fields, "bwd_data")) {
+            sink->add(sink, KB_HUGE "%s,n=%lld,c=4,k=4,h=128,r=%d,stride=128", of->fields,
+                      KB_PAST(32, 1 << 16), r);
+        }
+        const long long n = KB_PAST(31, 16 << 10);
+        sink->add(sink, KB_HUGE "%s,n=%lld,c=4,k=16,h=32,r=%d,pad=%d", of->fields, n, r, r / 2);
+        sink->add(sink, KB_HUGE "%s,n=%lld,c=16,k=4,h=32,r=%d,pad=%d", of->fields, n, r, r / 2);
     }
 }
 
@@ -163,4 +175,9 @@ void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink)
         sink->add(sink, "%s", rare_cases[i]);
     }
     add_very_long(level, sink);
+    add_huge(&plain, sink);
+    for (int which = 1; which < MODES; which++) {
+        add_huge(&modes[which], sink);
+    }
+    sink->add(sink, KB_HUGE "n=%lld,c=16,k=16,groups=16,h=32,r=3,pad=1", KB_PAST(31, 16 << 10));
 }

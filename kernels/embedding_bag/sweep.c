@@ -183,10 +183,11 @@ static void sweep_very_long(kb_level level, kb_case_sink *sink) {
     sink->add(sink, KB_VERY_LONG "rows=1,dim=%d,bags=1,bag_size=1", kb_costly_length(level));
     sink->add(sink, KB_VERY_LONG "rows=37,dim=1,bags=%d,bag_size=1", kb_costly_length(level));
     sink->add(sink, KB_VERY_LONG "rows=70001,dim=1,bags=1,bag_size=%d", KB_PAST_2_24);
-    if (level == KB_LEVEL_LONG) {
-        /* Dense tables whose last rows start past 2^31 bytes; and for u8, past as many elements. */
-        sink->add(sink, KB_VERY_LONG "index=s32,rows=%d,dim=64,bags=3,bag_size=3", KB_PAST_2_23);
-        sink->add(sink, KB_VERY_LONG "dtype=u8,index=s32,rows=%d,dim=256,bags=3,bag_size=3", KB_PAST_2_23);
+    static const char *const types[] = {"f32", "f16", "bf16", "u8", "u8_fused"};
+    static const char *const ways[] = {"mode=sum", "mode=mean", "weights=per_index"};
+    for (size_t i = 0; i < sizeof types / sizeof *types * 6; i++) {
+        sink->add(sink, KB_HUGE "dtype=%s,index=%s,%s,rows=%lld,dim=64,bags=3,bag_size=3", types[i / 6],
+                  i % 2 ? "s32" : "s64", ways[i / 2 % 3], KB_PAST(32, 64));
     }
 }
 

@@ -61,6 +61,8 @@ void kb_gelu_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
         sink->add(sink, "n=70001,threads=3");
         sink->add(sink, "form=tanh,n=20011,stride=3,in_place=true,threads=3");
         sink->add(sink, KB_VERY_LONG "n=%d", kb_costly_length(level));
+        sink->add(sink, KB_HUGE "n=%lld", KB_PAST(31, 1) + 64);
+        sink->add(sink, KB_HUGE "form=tanh,n=%lld", KB_PAST(31, 1) + 64);
     }
     if (level == KB_LEVEL_LONG) {
         sink->add(sink, KB_VERY_LONG "form=tanh,n=%d,threads=2", KB_PAST_2_24);

@@ -340,6 +340,11 @@ static void draw_very_long(kb_level level, kb_case_sink *sink) {
         sink->add(sink, KB_VERY_LONG "%s,m=1,n=1,k=%d", all_operands[i].fields, KB_PAST_2_24);
     }
     sink->add(sink, KB_VERY_LONG "m=1,n=1,k=1,batch=%d", length);
+    /* For kernels that take no long leading dimension. */
+    for (int i = 0; i < COUNT(all_operands); i++) {
+        sink->add(sink, KB_HUGE "%s,m=%lld,n=1,k=64", all_operands[i].fields, KB_PAST(31, 64));
+        sink->add(sink, KB_HUGE "%s,m=%lld,n=64,k=1", all_operands[i].fields, KB_PAST(31, 64));
+    }
 }
 
 void kb_gemm_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {

@@ -78,5 +78,6 @@ void kb_softmax_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink
     } else {
         sink->add(sink, KB_VERY_LONG "cols=%d", kb_costly_length(level));
         sink->add(sink, KB_VERY_LONG "rows=%d,cols=1", kb_costly_length(level));
+        sink->add(sink, KB_HUGE "rows=%lld,cols=1024", KB_PAST(31, 1024));
     }
 }

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "definitions.h"
 #include "family/calls.h"
 #include "registry.h"
 
@@ -33,26 +34,42 @@ static double default_timeout(const kb_pool *pool, const kb_case *problem) {
     return pool->emulated ? 20 + 50 * seconds : 5 + seconds;
 }
 
-void kb_case_run_open(kb_case_run *case_run, kb_pool *pool, const kb_settings *settings,
-                      const kb_case *problem, size_t index) {
+bool kb_case_is_huge(const kb_case *problem) {
+    return problem->once && problem->name && strcmp(problem->name, KB_HUGE_NAME) == 0;
+}
+
+char *kb_worker_id(const kb_case *problem) {
     kb_case bare = {.family = problem->family, .threads = 1, .count = 1};
     memcpy(bare.values, problem->values, sizeof bare.values);
+    return kb_case_id(&bare);
+}
+
+void kb_plan_placement(kb_placement *placement, kb_pool *pool, const kb_case *problem) {
+    kb_tensor tensors[KB_MAX_TENSORS];
+    const int count = kb_family_describe(problem->family, problem->values, tensors);
+    kb_placement_plan(placement, &pool->arena, tensors, count);
+}
+
+static const kb_placement *as_seen(const kb_case_run *case_run) {
+    return case_run->whole ? case_run->whole : &case_run->placement;
+}
+
+void kb_case_run_open(kb_case_run *case_run, kb_pool *pool, const kb_settings *settings,
+                      const kb_case *problem, size_t index) {
     *case_run = (kb_case_run){
         .pool = pool,
         .settings = settings,
         .problem = problem,
         .index = index,
         .id = kb_case_id(problem),
-        .worker_id = kb_case_id(&bare),
+        .worker_id = kb_worker_id(problem),
         .threads = problem->threads == KB_THREADS_ALL ? pool->host.all_threads : problem->threads,
         .timeout = settings->timeout > 0 ? settings->timeout : default_timeout(pool, problem),
         .check = kb_check_names[KB_CHECK_RANDOM],
         .thorough = !pool->timed && (problem->spec || index < THOROUGH_CASES),
         .sampled = pool->timed || kb_random_at(settings->seed, index) % SAMPLED_ONE_IN == 0,
     };
-    kb_tensor tensors[KB_MAX_TENSORS];
-    const int count = kb_family_describe(problem->family, problem->values, tensors);
-    kb_placement_plan(&case_run->placement, &pool->arena, tensors, count);
+    kb_plan_placement(&case_run->placement, pool, problem);
     if (kb_plugin_family_of(problem->family)) {
         kb_family_rehearse(problem->family, problem->values, case_run->placement.tensors, case_run->threads);
     }
@@ -170,7 +187,7 @@ cJSON *kb_case_run_ask(kb_case_run *case_run, kb_variant_run *run, cJSON *reques
         settle(run, KB_STATUS_ERROR, reply.reason);
         break;
     default:
-        kb_case_run_fail(case_run, run, kb_diagnose_reply(&case_run->placement, &reply, function));
+        kb_case_run_fail(case_run, run, kb_diagnose_reply(as_seen(case_run), &reply, function));
     }
     cJSON_Delete(reply.body);
     return NULL;
@@ -197,7 +214,7 @@ static cJSON *ask_about_case(kb_case_run *case_run, kb_variant_run *run, const c
     cJSON *tensors = cJSON_AddArrayToObject(request, "tensors");
     for (int i = 0; i < case_run->placement.count; i++) {
         cJSON_AddItemToArray(
-            tensors, kb_tensor_to_json(&case_run->placement.tensors[i], &case_run->placement.windows[i]));
+            tensors, kb_tensor_to_json(&as_seen(case_run)->tensors[i], &case_run->placement.windows[i]));
     }
     return kb_case_run_ask(case_run, run, request, timeout);
 }

@@ -46,6 +46,8 @@ typedef struct kb_case_run {
     const char *check; /* the name of the one under way, which gets the blame for a failure */
 
     kb_placement placement;
+    const kb_placement
+        *whole; /* while that holds only the end of a huge case: the tensors that a variant sees */
     kb_dataset data;
     bool inputs_placed; /* the placement holds the dataset's present inputs */
     bool bad_inputs;    /* the case's files can't be used */
@@ -54,6 +56,7 @@ typedef struct kb_case_run {
     /* A sweep affords what is costly, such as two callers at once, only on a sample of its cases. A thorough
      * case gets all of that, and a second for `repeat`. */
     bool sampled, thorough;
+    bool exhaustive;    /* --level long */
     bool retrying;      /* a very long case has timed out before, so this time that is a failure */
     bool second_caller; /* `prepare` is for the second thread */
     bool zeroes_heap;   /* a variant's fresh memory holds zeros, in place of poison */
@@ -95,6 +98,12 @@ void kb_case_run_fail(kb_case_run *case_run, kb_variant_run *run, kb_finding fin
 void kb_case_run_retire(kb_case_run *case_run, kb_provider *provider);
 
 void kb_run_skip(kb_variant_run *run, const char *reason);
+
+/* A sweep's case whose dense tensors pass 32 bits. kernels/definitions.h has the rules. */
+bool kb_case_is_huge(const kb_case *problem);
+/* The id that a worker is sent. Allocated. */
+char *kb_worker_id(const kb_case *problem);
+void kb_plan_placement(kb_placement *placement, kb_pool *pool, const kb_case *problem);
 
 static inline bool kb_run_passes(const kb_variant_run *run) {
     return run->result.status == KB_STATUS_PASS;

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "check/judge.h"
-#include "check/overdue.h"
 #include "check/repeat.h"
+#include "check/very_long.h"
 #include "family/calls.h"
 #include "tensor/npy.h"
 
@@ -200,6 +200,9 @@ static void sample_first_cases(kb_case_run *case_run) {
 bool kb_check_case(kb_case_run *case_run, kb_error *error) {
     static const char *const unbounded = "no output element has a bound, so any result would pass: the "
                                          "inputs may overflow or have no defined result";
+    if (any_stands(case_run) && kb_case_is_huge(case_run->problem)) {
+        return kb_check_huge(case_run, error);
+    }
     if (!any_stands(case_run) || !kb_case_run_allocate(case_run)) {
         return true;
     }

@@ -295,7 +295,8 @@ bool kb_sweep(const kb_family *family, kb_level level, uint64_t seed, kb_cases *
         return false;
     }
     for (size_t i = self.first_case; i < cases->count; i++) {
-        cases->items[i].once = cases->items[i].name && strcmp(cases->items[i].name, KB_VERY_LONG_NAME) == 0;
+        const char *name = cases->items[i].name ? cases->items[i].name : "";
+        cases->items[i].once = strcmp(name, KB_VERY_LONG_NAME) == 0 || strcmp(name, KB_HUGE_NAME) == 0;
     }
     return cases->count > self.first_case ||
            KB_FAIL(error, KB_EXIT_USAGE,

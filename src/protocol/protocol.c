@@ -122,6 +122,9 @@ cJSON *kb_tensor_to_json(const kb_tensor *tensor, const kb_window *window) {
     kb_json_add_whole(json, "offset", window->offset);
     kb_json_add_whole(json, "before", window->before);
     kb_json_add_whole(json, "after", window->after);
+    if (window->filler) {
+        kb_json_add_whole(json, "filler", window->filler);
+    }
     if (window->refresh_sets) {
         kb_json_add_whole(json, "refresh_offset", window->refresh_offset);
         kb_json_add_whole(json, "refresh_sets", window->refresh_sets);
@@ -150,9 +153,9 @@ bool kb_tensor_from_json(const cJSON *json, kb_tensor *tensor, kb_window *window
         return KB_FAIL(error, KB_EXIT_USAGE, "this build doesn't know the type or shape of tensor %s",
                        tensor->name);
     }
-    if (!kb_knows_members(json,
-                          " name type written shape strides offset before after refresh_offset refresh_sets ",
-                          error)) {
+    if (!kb_knows_members(
+            json, " name type written shape strides offset before after refresh_offset refresh_sets filler ",
+            error)) {
         return false;
     }
     *window = (kb_window){
@@ -162,6 +165,7 @@ bool kb_tensor_from_json(const cJSON *json, kb_tensor *tensor, kb_window *window
         .after = kb_json_whole(json, "after", 0),
         .refresh_offset = kb_json_whole(json, "refresh_offset", 0),
         .refresh_sets = kb_json_whole(json, "refresh_sets", 0),
+        .filler = kb_json_whole(json, "filler", 0),
     };
     return true;
 }

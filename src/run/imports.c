@@ -32,7 +32,8 @@ static bool may_export_families(const char *path) {
     return found;
 }
 
-static bool open_and_adopt(const char *library, const char *argument, const char *worker, kb_error *error) {
+static bool open_and_register(const char *library, const char *argument, const char *worker,
+                              kb_error *error) {
     void *handle = kb_library_open(library, error);
     if (!handle && worker) {
         const kb_error cause = *error;
@@ -48,7 +49,7 @@ static bool open_and_adopt(const char *library, const char *argument, const char
 static bool load_here(const char *library, const char *argument, const char *worker, kb_error *error) {
     volatile bool loaded = false;
     kb_guard_install();
-    KB_GUARDED((kb_site){.function = library}, loaded = open_and_adopt(library, argument, worker, error));
+    KB_GUARDED((kb_site){.function = library}, loaded = open_and_register(library, argument, worker, error));
     /* Again, as the library may have installed handlers of its own. */
     kb_guard_install();
     if (kb_family_fault()) {
@@ -65,17 +66,8 @@ static bool import(const char *argument, const char *worker, kb_error *error) {
         kb_pool_open(&pool, worker, false, error) ? kb_pool_add_families(&pool, argument, error) : NULL;
     const bool imported = provider && (!kb_provider_has_families(provider) ||
                                        load_here(provider->library, argument, worker, error));
-    /* A worker from before plugins had families still runs a library that is only known by its name. */
-    const bool is_too_old = !provider && strstr(error->message, "only_families");
-    const bool goes_on = is_too_old && !strchr(pool.providers[0]->library, '/');
-    if (goes_on) {
-        *error = (kb_error){0};
-    } else if (is_too_old) {
-        kb_error_set(error, KB_EXIT_USAGE, "library %s brings a family, and --worker is too old for that",
-                     argument);
-    }
     kb_pool_close(&pool);
-    return imported || goes_on;
+    return imported;
 }
 
 /* Spares most libraries a second loading, which can take seconds. One that isn't found is reported later. */

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/words.h"
+#include "check/case_run.h"
 #include "check/edge_review.h"
 #include "registry.h"
 #include "run/devices.h"
@@ -200,15 +201,19 @@ static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_prov
     kb_strings_free(&printed);
 }
 
-char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const char *case_id,
-                         bool timed) {
+char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const kb_case *problem,
+                         const char *case_id, bool timed) {
     const kb_provider *provider = variant->provider;
     const kb_settings *settings = &plan->settings;
     kb_text text;
     FILE *out = kb_text_open(&text);
     print_paths(out, "", program_invocation_name);
     char *shown = kb_id_shortened(case_id);
-    print_word(out, timed ? " run " : " check ", shown);
+    /* Only the sweep spares such a case its memory. */
+    if (kb_case_is_huge(problem)) {
+        fprintf(out, " check %s --level %s", problem->family->name, kb_level_names[plan->level]);
+    }
+    print_word(out, kb_case_is_huge(problem) ? " --match " : timed ? " run " : " check ", shown);
     free(shown);
     print_family_libraries(out, plan, provider);
     print_paths(out, " --lib ", provider->library ? provider->argument : NULL);

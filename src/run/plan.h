@@ -44,7 +44,7 @@ cJSON *kb_plan_options(const kb_plan *plan);
 cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provider *provider);
 
 /* A shell command that checks, or with `timed` also times, one variant on one case. Allocated. */
-char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const char *case_id,
-                         bool timed);
+char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const kb_case *problem,
+                         const char *case_id, bool timed);
 
 #endif

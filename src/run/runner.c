@@ -67,14 +67,14 @@ void kb_conclude_case(const kb_plan *plan, kb_selection *selection, kb_case_run 
     for (size_t i = 0; i < case_run->run_count; i++) {
         kb_variant_run *run = &case_run->runs[i];
         kb_failure *failure = &run->result.failure;
-        if (kb_selection_record(selection, run)) {
+        if (kb_selection_record(selection, case_run, run)) {
             kb_shrink(case_run, run);
         }
         if (run->result.status == KB_STATUS_FAIL) {
             free(failure->repro);
-            failure->repro =
-                kb_plan_reproducer(plan, run->variant, failure->shrunk ? failure->shrunk : case_run->id,
-                                   strcmp(failure->check, KB_TIMING_CHECK) == 0);
+            failure->repro = kb_plan_reproducer(plan, run->variant, case_run->problem,
+                                                failure->shrunk ? failure->shrunk : case_run->id,
+                                                strcmp(failure->check, KB_TIMING_CHECK) == 0);
         }
     }
 }
@@ -177,6 +177,7 @@ static void check_case(runner *self, kb_runner_thread *runner_thread, size_t ind
     kb_error error;
     kb_case_run_open(case_run, &runner_thread->pool, &plan->settings, &self->cases.items[index],
                      kb_shard_place(&plan->shard, index));
+    case_run->exhaustive = plan->level == KB_LEVEL_LONG;
 #pragma omp critical(runner)
     kb_progress_show(&self->progress, case_run->id);
     kb_selection_enter(&runner_thread->selection, case_run);

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/words.h"
+#include "check/very_long.h"
 #include "model/coverage.h"
 #include "registry.h"
 
@@ -271,14 +272,39 @@ static bool is_best_for(const kb_selection *selection, size_t index, kb_case_run
     return supports(case_run, member);
 }
 
+/* Why a variant is spared a case of a sweep, or NULL. */
+static const char *excuse(const kb_selected *member, const kb_case_run *case_run) {
+    if (member->strikes >= MOST_STRIKES) {
+        return "given up, as it hangs or crashes again and again";
+    }
+    if (!kb_case_is_huge(case_run->problem)) {
+        return NULL;
+    }
+    if (member->variant->device) {
+        return "a device would need real memory for so huge a case";
+    }
+    if (member->wrong) {
+        return "it has failed on smaller cases";
+    }
+    if (!kb_huge_is_costly(case_run->problem)) {
+        return NULL;
+    }
+    if (!(kb_huge_tensors(case_run) & ~member->huge_tensors)) {
+        return "a variant gets one such case for each tensor, and has had it";
+    }
+    return is_builtin(member->variant) && !case_run->exhaustive ? "a built-in variant gets it at --level long"
+                                                                : NULL;
+}
+
 void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run) {
     for (size_t i = 0; i < selection->count; i++) {
         const kb_selected *member = &selection->members[i];
         if (!is_of_family(member, case_run) || !(member->always || is_best_for(selection, i, case_run))) {
             continue;
         }
-        if (selection->gives_up && member->strikes >= MOST_STRIKES) {
-            kb_case_run_excuse(case_run, member->variant, "given up, as it hangs or crashes again and again");
+        const char *reason = selection->gives_up ? excuse(member, case_run) : NULL;
+        if (reason) {
+            kb_case_run_excuse(case_run, member->variant, reason);
         } else {
             kb_case_run_add(case_run, member->variant);
         }
@@ -295,6 +321,7 @@ static bool record(kb_selected *member, const kb_result *result) {
     if (result->status != KB_STATUS_FAIL) {
         return false;
     }
+    member->wrong = member->wrong || !strstr(result->failure.signature, "special values");
     member->strikes += result->failure.kind == KB_FAILURE_TIMEOUT ? STRIKES_PER_HANG
                                                                   : result->failure.kind == KB_FAILURE_CRASH;
     const size_t known = member->signatures.count;
@@ -302,10 +329,11 @@ static bool record(kb_selected *member, const kb_result *result) {
     return member->signatures.count > known;
 }
 
-bool kb_selection_record(kb_selection *selection, const kb_variant_run *run) {
+bool kb_selection_record(kb_selection *selection, const kb_case_run *case_run, const kb_variant_run *run) {
     for (size_t i = 0; i < selection->count; i++) {
         if (selection->members[i].variant == run->variant) {
-            return record(&selection->members[i], &run->result) &&
+            selection->members[i].huge_tensors |= run->called ? kb_huge_tensors(case_run) : 0;
+            return record(&selection->members[i], &run->result) && !kb_case_is_huge(case_run->problem) &&
                    run->variant->provider != selection->unshrunk;
         }
     }

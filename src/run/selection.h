@@ -11,6 +11,8 @@ typedef struct kb_selected {
     bool ran;
     char *skip_reason; /* its latest */
     int strikes;
+    bool wrong;            /* on ordinary values */
+    uint32_t huge_tensors; /* that it has been called on, as kb_huge_tensors gives them */
     kb_strings signatures; /* of its failures */
 } kb_selected;
 
@@ -45,6 +47,6 @@ void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run);
 /* Takes note of a finished variant run, if it is a member's. True for a failure to shrink: the first of its
  * sort.
  */
-bool kb_selection_record(kb_selection *selection, const kb_variant_run *run);
+bool kb_selection_record(kb_selection *selection, const kb_case_run *case_run, const kb_variant_run *run);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "check/case_run.h"
 #include "family/calls.h"
 #include "model/coverage.h"
 #include "spec/field.h"
@@ -39,7 +40,8 @@ bool kb_shard_parse(const char *text, kb_shard *shard, kb_error *error) {
 
 /* In whole numbers, which no compiler or ISA rounds its own way. The cap keeps sums of them in range. */
 static uint64_t check_ns(const kb_case *problem) {
-    const kb_work work = kb_family_work(problem->family, problem->values);
+    const kb_work work =
+        kb_case_is_huge(problem) ? (kb_work){0} : kb_family_work(problem->family, problem->values);
     return 3000000 + 2 * (uint64_t)fmin(fmax(work.operations, 0), 1e13) +
            30 * (uint64_t)fmin(fmax(work.bytes, 0), 1e12);
 }

@@ -11,6 +11,8 @@ typedef struct kb_window {
     int64_t before, after; /* bytes around each run that must be accessible too */
     /* For timing: `refresh_sets` packed copies of the runs, of which one is copied in before each call. */
     int64_t refresh_offset, refresh_sets;
+    /* Bytes of a huge dense tensor that come before `offset`, which is on a page, and take no memory. */
+    int64_t filler;
 } kb_window;
 
 /* Whole pages, as offsets in the shared memory, and the runs that they hold. */

@@ -9,8 +9,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "protocol/protocol.h"
 #include "tensor/placement.h"
 
 #ifndef __has_feature
@@ -68,7 +70,7 @@ typedef struct block {
     struct block *next_in_bucket, *older, *newer;
 } block;
 
-static atomic_bool guarding;
+static atomic_bool guarding, declining;
 static _Atomic uint16_t fresh_fill, guard_fill = KB_HEAP_POISON;
 static uint64_t era; /* counts kb_heap_begin */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -81,6 +83,20 @@ static int64_t damage_offset;
 void kb_heap_guard(bool on, uint16_t fill) {
     fresh_fill = fill;
     guarding = on;
+}
+
+void kb_heap_decline_gigabytes(bool on) {
+    declining = on;
+}
+
+/* NULL would crash the many right kernels that trust malloc. */
+static void decline(void) {
+    static const char answer[] =
+        "{\"status\":\"skip\",\"reason\":\"it would allocate gigabytes for this case\"}\n";
+    (void)!write(KB_PROTOCOL_FD, answer, sizeof answer - 1);
+    for (;;) {
+        pause();
+    }
 }
 
 EARLY static size_t bucket_of(const void *data) {
@@ -149,6 +165,10 @@ static void *allocate(size_t alignment, size_t size, bool zeroed, const void *ca
     if (__builtin_add_overflow(size, front + GUARD, &total)) {
         errno = ENOMEM;
         return NULL;
+    }
+    /* A size beyond any memory is more likely a count that overflowed. */
+    if (declining && size >= 1U << 30 && size < (size_t)1 << 40) {
+        decline();
     }
     block *added = plain_malloc(sizeof *added);
     char *base = zeroed ? plain_calloc(1, total) : size >= LEAST_SPARE ? reuse(alignment, size) : NULL;

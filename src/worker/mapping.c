@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "protocol/protocol.h"
 
@@ -14,6 +15,7 @@ enum {
     MOST_EXTENTS = 1024,
     /* The supervisor may replace a spare's pages. A few then fault in faster than they could be mapped. */
     MOST_SPARE_BYTES = 256 << 10,
+    SINK_BYTES = 4 << 20,
 };
 
 /* Wide enough that an index off by a whole tensor, by a tile's worth of steps along any axis, or one that
@@ -27,9 +29,29 @@ static size_t sets_bytes(const kb_window *window) {
     return (size_t)(window->refresh_sets * window->runs.count * window->runs.bytes);
 }
 
+/* An input's filler is zeros. An output's is the same few pages again and again. */
+static bool map_filler(const kb_mapping *mapping) {
+    const int64_t bytes = kb_round_up(mapping->window.filler, kb_page_size());
+    char *start = mapping->data + mapping->window.filler - bytes;
+    if (!mapping->writable) {
+        madvise(start, (size_t)bytes, MADV_HUGEPAGE);
+        return mprotect(start, (size_t)bytes, PROT_READ) == 0;
+    }
+    const int sink = memfd_create("kbench-filler", MFD_CLOEXEC);
+    bool mapped = sink >= 0 && ftruncate(sink, SINK_BYTES) == 0;
+    for (int64_t at = 0; mapped && at < bytes; at += SINK_BYTES) {
+        mapped = mmap(start + at, (size_t)kb_min(SINK_BYTES, bytes - at), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_FIXED | MAP_POPULATE, sink, 0) != MAP_FAILED;
+    }
+    close(sink);
+    return mapped;
+}
+
 static bool map_extents(const kb_mapping *mapping) {
     const int protection = mapping->writable || mapping->sets ? PROT_READ | PROT_WRITE : PROT_READ;
-    const kb_window *window = &mapping->window;
+    kb_window held = mapping->window;
+    held.runs.bytes -= held.filler;
+    const kb_window *window = &held;
     int mapped = 0;
     for (kb_extent extent = {0}; kb_window_next_extent(window, &extent);) {
         int populate = MAP_POPULATE;
@@ -38,8 +60,9 @@ static bool map_extents(const kb_mapping *mapping) {
             extent.end_run = window->runs.count;
             populate = 0; /* reading the holes would allocate them */
         }
-        if (mmap(mapping->data + (extent.start - window->offset), (size_t)(extent.end - extent.start),
-                 protection, MAP_SHARED | MAP_FIXED | populate, KB_MEMORY_FD, extent.start) == MAP_FAILED) {
+        if (mmap(mapping->data + held.filler + (extent.start - window->offset),
+                 (size_t)(extent.end - extent.start), protection, MAP_SHARED | MAP_FIXED | populate,
+                 KB_MEMORY_FD, extent.start) == MAP_FAILED) {
             return false;
         }
     }
@@ -59,7 +82,7 @@ static bool map_all(kb_mapping *mapping) {
     }
     mapping->reserved = reserved;
     mapping->reserved_bytes = bytes;
-    mapping->data = mapping->reserved + guard + window->offset % page;
+    mapping->data = mapping->reserved + guard + ((window->offset - window->filler) & (page - 1));
     if (sets_bytes(window)) {
         void *sets = mmap(NULL, sets_bytes(window), PROT_READ, MAP_SHARED | MAP_POPULATE, KB_MEMORY_FD,
                           window->refresh_offset);
@@ -68,7 +91,7 @@ static bool map_all(kb_mapping *mapping) {
         }
         mapping->sets = sets;
     }
-    return map_extents(mapping);
+    return map_extents(mapping) && (!window->filler || map_filler(mapping));
 }
 
 static void unmap(kb_mapping *mapping) {

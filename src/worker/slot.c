@@ -141,13 +141,16 @@ static void on_own_thread(kb_slot *slot, void (*task)(void *)) {
 }
 
 static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
+    bool huge = false;
     for (int i = 0; i < work->tensor_count; i++) {
+        huge = huge || work->windows[i].filler;
         if (!kb_mapping_open(&slot->mappings[i], &slot->spares[i], &work->windows[i],
                              work->tensors[i].access & KB_WRITE, error)) {
             return KB_ANSWER_ERROR;
         }
         slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
     }
+    kb_heap_decline_gigabytes(huge);
     bind_problem(slot, work);
     if (slot->devices && !kb_devices_open(slot->devices, error)) {
         return KB_ANSWER_ERROR;
