@@ -135,7 +135,7 @@ def test_the_docs_list_what_is_left_out():
     if not onnx.__version__.startswith(RELEASE):
         pytest.skip(f"the list is for ONNX {RELEASE}x")
     assert REASONS.keys() <= MODELS.keys()
-    page = (ROOT / "docs/peers.md").read_text()
+    page = (ROOT / "docs/operations.md").read_text()
     assert f"{len(MODELS) - len(REASONS)} of the {len(MODELS)} models" in page
     section = page.partition("| Left out |")[2].partition("\n\n")[0]
     patterns = re.findall(r"`(\S+)`", section)

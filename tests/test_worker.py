@@ -1,4 +1,4 @@
-"""`kbench worker`, driven over its protocol as docs/internals.md describes it."""
+"""`kbench worker`, driven over its protocol as docs/protocol.md describes it."""
 import fcntl
 import json
 import mmap

@@ -1,5 +1,5 @@
-/* conv2d by its definition, in f64, and its error bound, which docs/conv2d.md derives. Sums of 8-bit products
- * are exact in f64 up to 2^39 terms. */
+/* conv2d by its definition, in f64, and its error bound, which docs/operations.md derives. Sums of 8-bit
+ * products are exact in f64 up to 2^39 terms. */
 #include <float.h>
 #include <math.h>
 

@@ -1,4 +1,4 @@
-/* embedding_bag by its definition, in f64, and its error bound. docs/embedding_bag.md derives it. */
+/* embedding_bag by its definition, in f64, and its error bound. docs/operations.md derives it. */
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* GELU as the judge sees it, in the gelu family and as a post-op. No kernel uses this.
- * docs/gelu.md derives the bound. */
+ * docs/operations.md derives the bound. */
 #ifndef KB_GELU_DEFINITION_H
 #define KB_GELU_DEFINITION_H
 

@@ -1,4 +1,4 @@
-/* Chooses a problem's orientation, path, threads and cache blocks. docs/gemm.md gives the reasons. */
+/* Chooses a problem's orientation, path, threads and cache blocks. docs/kernels.md gives the reasons. */
 #include "plan.h"
 
 #include <math.h>

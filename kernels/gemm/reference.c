@@ -1,5 +1,5 @@
 /* gemm by its definition, in f64, and its error bound. docs/checks.md derives the constants, and
- * docs/gemm-types.md what other types change. Sums of 8-bit products are exact in f64 up to k = 2^38. */
+ * docs/operations.md what other types change. Sums of 8-bit products are exact in f64 up to k = 2^38. */
 #include <float.h>
 #include <math.h>
 

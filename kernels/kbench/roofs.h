@@ -1,5 +1,5 @@
 /* What a case is held to: the kinds of arithmetic that have a measured peak, and what `roofs` in
- * kb_device_api takes. docs/limits.md has the method. */
+ * kb_device_api takes. docs/timing.md has the method. */
 #ifndef KBENCH_ROOFS_H
 #define KBENCH_ROOFS_H
 

@@ -1,4 +1,4 @@
-/* Post-ops by their definition, in f64, with the error bound carried along. docs/gemm-types.md derives it. */
+/* Post-ops by their definition, in f64, with the error bound carried along. docs/operations.md derives it. */
 #include <float.h>
 #include <math.h>
 

@@ -1,4 +1,4 @@
-/* softmax by its definition, in f64, and its error bound. docs/softmax.md derives the constants. */
+/* softmax by its definition, in f64, and its error bound. docs/operations.md derives the constants. */
 #include <float.h>
 #include <math.h>
 

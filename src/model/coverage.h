@@ -2,7 +2,7 @@
  *
  *   NULL                                 a whole run
  *   {"index", "count", ...}              one shard
- *   {"count", "parts", "missing", ...}   shards that were joined; docs/machines.md has every key
+ *   {"count", "parts", "missing", ...}   shards that were joined; the report's schema has every key
  *
  * Every string that is returned is allocated. */
 #ifndef KB_MODEL_COVERAGE_H

@@ -1,4 +1,4 @@
-/* What both ends of the worker protocol share. docs/internals.md describes the messages. */
+/* What both ends of the worker protocol share. docs/protocol.md describes the messages. */
 #ifndef KB_PROTOCOL_PROTOCOL_H
 #define KB_PROTOCOL_PROTOCOL_H
 

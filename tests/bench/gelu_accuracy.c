@@ -1,7 +1,7 @@
 /* Usage: gelu-accuracy [STEP [FIRST [LAST]]]
  * Measures each usable built-in GELU on the f32 values whose bits are FIRST, FIRST + STEP, ... up to LAST: by
- * default, all of them. Exits 1 if one misses what docs/gelu.md promises. Times are shown, and never judged.
- */
+ * default, all of them. Exits 1 if one misses what docs/kernels.md promises.
+ * Times are shown, and never judged. */
 #include <fenv.h>
 #include <inttypes.h>
 #include <stdio.h>
