@@ -1,4 +1,5 @@
 """Builds stored reports with chosen times and faults, for the tests of `report` and `compare`."""
+import itertools
 import json
 
 from conftest import ROOT
@@ -45,6 +46,17 @@ def report(results, **members):
     return {"format": "kbench-report", "version": 1, "complete": True,
             "machine": {"label": "box", "cpu": "Some CPU"}, "build": {"version": "1", "commit": "abc"},
             "options": {"command": "run", "baseline": "scalar"}, "results": results, **members}
+
+
+def grid(fails, sizes=range(1, 13), **members):
+    """A report over several fields, in which the cases fail whose params `fails` takes."""
+    results = []
+    for n, k, layout, beta in itertools.product(sizes, sizes, ("row", "col"), (0, 0.5, 2)):
+        case = f"gemm:n={n},k={k}" + ",layout=col" * (layout == "col") + f",beta={beta}" * (beta != 0)
+        params = {"n": n, "k": k, "layout": layout, "beta": beta, "threads": 1}
+        made = failed(case) if fails(**params) else result(case, ns=None)
+        results.append({**made, "params": params, "case_index": len(results)})
+    return report(results, **members)
 
 
 def save(kbench, name, document):

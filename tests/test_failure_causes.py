@@ -1,5 +1,4 @@
 """A failure names its cause, its line of source, and what the failing cases have in common."""
-import itertools
 import random
 import re
 import subprocess
@@ -7,7 +6,7 @@ import subprocess
 import pytest
 
 from conftest import ROOT
-from reports import failed, render, report, result
+from reports import failed, grid, render, report
 
 SOURCE = ROOT / "tests/plugins/crashes.c"
 FLAGS = ["-O0 -g -fno-stack-protector", "-O2 -g -fno-stack-protector", "-O2 -g -fstack-protector-all"]
@@ -46,16 +45,6 @@ def test_a_crash_names_its_line(kbench, flags):
 
 def test_without_debug_information_a_crash_names_its_offset(kbench):
     assert re.search(r"\(in mine\.so\+0x\w+\)", messages(kbench, "-O2", "reads_far")["reads_far"])
-
-
-def grid(fails, sizes=range(1, 13), **members):
-    results = []
-    for n, k, layout, beta in itertools.product(sizes, sizes, ("row", "col"), (0, 0.5, 2)):
-        case = f"gemm:n={n},k={k}" + ",layout=col" * (layout == "col") + f",beta={beta}" * (beta != 0)
-        params = {"n": n, "k": k, "layout": layout, "beta": beta, "threads": 1}
-        made = failed(case) if fails(**params) else result(case, ns=None)
-        results.append({**made, "params": params, "case_index": len(results)})
-    return report(results, **members)
 
 
 @pytest.mark.parametrize("fails, words", [

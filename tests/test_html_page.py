@@ -9,7 +9,7 @@ import pytest
 from browser import Page, part, start_chromium
 from conftest import ROOT
 from pytest import approx
-from reports import CASE, FAILURE, FIXTURES, SLOW, costed, failed, report, result, save, skipped
+from reports import CASE, FAILURE, FIXTURES, SLOW, costed, failed, grid, report, result, save, skipped
 
 ARROW_DOWN, ESCAPE, SELECT_ALL = "\ue015", "\ue00c", "\ue009a\ue000"
 
@@ -92,12 +92,18 @@ def test_failures_come_first_grouped_by_signature(page):
     assert page.texts("h2")[:3] == ["Failures", "Errors", "Warnings"]
     assert page.texts(".failure h3") == ["mismatch fast fails 3 gemm cases", "crash fast fails 1 gemm case"]
     assert page.texts(".failure pre") == [FAILURE["repro"], "kbench check 'a b'"]
+    assert page.texts(".traits") == []
     assert page.texts(".outcome strong") == ["4 results failed", "Incomplete", "Noise"]
     page.run("navigator.clipboard.writeText = async text => { window.copied = text; }")
     page.press(".failure:last-child button")
     assert page.run("return window.copied") == "kbench check 'a b'"
     page.press(".failure summary")
     page.wait_for("document.querySelectorAll('.failure li').length === 3")
+
+
+def test_a_failure_says_what_its_cases_have_in_common(page):
+    page.show(grid(lambda k, **_: k % 2, range(1, 5)))
+    assert page.texts(".failure .traits") == ["only when k is odd: 48 such cases fail this way, and 0 pass"]
 
 
 def test_bars_and_whiskers_are_to_scale(page):

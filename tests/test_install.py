@@ -194,7 +194,6 @@ def test_root_leaves_a_users_checkout_untouched(source, tmp_path):
 @pytest.mark.parametrize("variables, folder", [
     ({"XDG_STATE_HOME": "{}/state", "HOME": "/proc"}, "state/kbench/results"),
     ({"XDG_STATE_HOME": "relative", "HOME": "{}"}, ".local/state/kbench/results"),
-    ({"XDG_STATE_HOME": "/proc", "TMPDIR": "{}"}, "kbench-*"),
 ])
 def test_a_run_in_a_folder_that_cannot_be_written_keeps_its_report(kbench, tmp_path, variables, folder):
     env = {name: value.format(tmp_path) for name, value in variables.items()}
@@ -205,7 +204,7 @@ def test_a_run_in_a_folder_that_cannot_be_written_keeps_its_report(kbench, tmp_p
 
 
 def test_with_nowhere_to_write_nothing_is_measured(kbench):
-    done = kbench("run", TINY, cwd="/proc", env={"XDG_STATE_HOME": "/proc", "TMPDIR": "/proc"}, code=3)
+    done = kbench("run", TINY, cwd="/proc", env={"XDG_STATE_HOME": "/proc"}, code=3)
     assert "-o" in done.stderr and not done.stdout
 
 

@@ -25,11 +25,12 @@ function caseList(results) {
   return details;
 }
 
-function failureCard(results) {
+function failureCard({ results, traits }) {
   const example = results.find(result => result.failure.shrunk) ?? results[0];
   const several = results.length > 1;
   return h("article.card.failure",
     failureHeader(example.variant, example.failure, `fails ${counted(results.length, `${example.of.family} case`)}`),
+    traits && h("p.traits", traits),
     failureBody(example.failure, [several && "Such as ", caseTitle(example.of.name, example.of.id)]),
     several && caseList(results));
 }
@@ -37,9 +38,8 @@ function failureCard(results) {
 const failureCards = (items, draw) =>
   items.length > 0 && paged(items, 20, shown => h("div.stack", shown.map(draw))).element;
 
-function failuresSection(report) {
-  const failed = report.results.filter(result => result.status === "fail");
-  const alike = groupBy(failed, ({ of, variant, failure }) => [of.family, variant, failure.signature ?? failure.kind]);
+function failuresSection(report, bugs) {
+  const alike = bugs.map(({ results, traits }) => ({ results: results.map(index => report.results[index]), traits }));
   return section("Failures", "Failures that look like one bug are shown once, with a command that fails the same way.",
     failureCards(alike, failureCard));
 }

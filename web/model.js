@@ -40,7 +40,7 @@ const timeRange = time => (isNumber(time.mean_ns)
   : { value: time.median_ns, low: time.low_ns, high: time.high_ns });
 const timeOf = result => result.time && timeRange(result.time).value;
 
-// How its speed depends on values, in the words of src/analysis/tally.c.
+// How its speed depends on values, in the words of src/model/result.c.
 function speedRemarks(result) {
   const times = ratio => `${ratio.toFixed(ratio < 9.95 ? 1 : 0)}×`;
   const seen = timeOf(result) / result.time?.seen_ns;

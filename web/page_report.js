@@ -30,7 +30,7 @@ function reportTitle({ machine, options }, cases) {
   return `${options?.sweep ? "Edge sweep" : subject} on ${machineName(machine)}`;
 }
 
-function reportPage(report, { summary, totals, coverage }) {
+function reportPage(report, { summary, totals, bugs, coverage }) {
   const cases = casesOf(report);
   const name = machineName(report.machine);
   const title = reportTitle(report, cases);
@@ -39,7 +39,7 @@ function reportPage(report, { summary, totals, coverage }) {
   const draw = () => [
     pageHeader(title, sentence([machineLine(report.machine, title), showBuild(report.build)]),
       [outcome, ...caveats]),
-    failuresSection(report), troubleSections(report),
+    failuresSection(report, bugs), troubleSections(report),
     summarySection(summary), totalsSection(totals), verdictsSection(report),
     rooflineSection(report), sweepsSection(report, cases), casesSection(report, cases),
     accuracySection(report), allowancesSection(report), resultsSection(report), reportSetup(report),

@@ -14,8 +14,4 @@ typedef struct kb_compared_side {
 bool kb_compare_reports(kb_compared_side old_side, kb_compared_side new_side, bool any_cpu,
                         kb_comparison *comparison, kb_error *error);
 
-/* Records both sides, and says how their machines, builds and options differ. */
-bool kb_compare_settings(kb_compared_side old_side, kb_compared_side new_side, bool any_cpu,
-                         kb_comparison *comparison, kb_error *error);
-
 #endif

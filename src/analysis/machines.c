@@ -4,10 +4,205 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/machine_columns.h"
+#include "analysis/summary.h"
 #include "analysis/tally.h"
 #include "base/json.h"
 #include "base/memory.h"
+
+/* The reports of one machine, which it borrows. */
+typedef struct machine_column {
+    char *name;              /* no other column has it */
+    const kb_report *report; /* the first of its reports */
+    kb_group reports;
+    kb_groups cases; /* the results of all of them, by case id */
+    bool complete;
+} machine_column;
+
+typedef struct machine_columns {
+    machine_column *items;
+    size_t count;
+    kb_group untimed; /* the reports that are in no column */
+} machine_columns;
+
+static const char *cpu_of(const kb_report *report) {
+    return kb_json_string(report->machine, "cpu", "unknown CPU");
+}
+
+static const char *label_of(const kb_report *report) {
+    const char *label = kb_json_string(report->machine, "label", "");
+    return *label ? label : cpu_of(report);
+}
+
+static const char *arch_of(const kb_report *report) {
+    return kb_json_string(report->machine, "arch", "unknown");
+}
+
+static const char *worker_of(const kb_report *report) {
+    return kb_json_string(report->options, "worker", "");
+}
+
+static const char *commit_of(const kb_report *report) {
+    return kb_json_string(report->build, "commit", "unknown");
+}
+
+typedef const char *trait(const kb_report *report);
+
+static bool agree(trait *of, const kb_report *first, const kb_report *second) {
+    return strcmp(of(first), of(second)) == 0;
+}
+
+static bool can_take(const machine_column *column, const kb_report *report) {
+    const kb_report *first = column->report;
+    bool fits = agree(label_of, first, report) && agree(cpu_of, first, report) &&
+                agree(worker_of, first, report) && agree(commit_of, first, report);
+    for (size_t i = 0; fits && i < report->result_count; i++) {
+        fits = !kb_groups_find(&column->cases, KB_KEY(report->results[i].case_key.text));
+    }
+    return fits;
+}
+
+static void add_report(machine_columns *columns, const kb_report *report) {
+    size_t at = 0;
+    while (at < columns->count && !can_take(&columns->items[at], report)) {
+        at++;
+    }
+    if (at == columns->count) {
+        KB_APPEND(columns->items, columns->count, (machine_column){.report = report, .complete = true});
+    }
+    machine_column *column = &columns->items[at];
+    column->complete &= report->complete;
+    KB_APPEND(column->reports.members, column->reports.count, report);
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_groups_add(&column->cases, KB_KEY(report->results[i].case_key.text), &report->results[i]);
+    }
+}
+
+/* Whether another column has the same label and `of`. */
+static bool has_twin(const machine_columns *columns, const kb_report *report, trait *of) {
+    for (size_t i = 0; i < columns->count; i++) {
+        const kb_report *other = columns->items[i].report;
+        if (other != report && agree(label_of, other, report) && agree(of, other, report)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The label, with the first thing that sets it apart from its namesakes, or else the column's number. */
+static char *name_of(const machine_columns *columns, size_t index) {
+    static trait *const traits[] = {arch_of, cpu_of, commit_of};
+    const kb_report *report = columns->items[index].report;
+    if (!has_twin(columns, report, label_of)) {
+        return kb_copy(label_of(report));
+    }
+    for (size_t i = 0; i < KB_COUNT(traits); i++) {
+        if (!has_twin(columns, report, traits[i])) {
+            return kb_format("%s (%s)", label_of(report), traits[i](report));
+        }
+    }
+    return kb_format("%s #%zu", label_of(report), index + 1);
+}
+
+static void name_columns(machine_columns *columns) {
+    kb_groups taken = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        char *name = name_of(columns, i);
+        /* A label may look like a name that was made up for another. */
+        while (kb_groups_find(&taken, KB_KEY(name))) {
+            char *longer = kb_format("%s #%zu", name, i + 1);
+            free(name);
+            name = longer;
+        }
+        kb_groups_add(&taken, KB_KEY(name), name);
+        columns->items[i].name = name;
+    }
+    kb_groups_free(&taken);
+}
+
+static machine_columns columns_of(const kb_report *reports, size_t report_count) {
+    machine_columns columns = {0};
+    for (size_t i = 0; i < report_count; i++) {
+        if (kb_tally_report(&reports[i]).timed) {
+            add_report(&columns, &reports[i]);
+        } else {
+            KB_APPEND(columns.untimed.members, columns.untimed.count, &reports[i]);
+        }
+    }
+    name_columns(&columns);
+    return columns;
+}
+
+static void add_note(kb_strings *notes, char *text) {
+    kb_strings_add_once(notes, text);
+    free(text);
+}
+
+static void note_report(const kb_report *report, const char *name, kb_strings *notes) {
+    if (!report->complete) {
+        add_note(notes,
+                 kb_format("The report of %s is incomplete%s%s.", name, report->stop_reason ? ": " : "",
+                           report->stop_reason ? report->stop_reason : ""));
+    }
+    if (kb_json_get(report->shard, "mixed")) {
+        add_note(notes, kb_format("The report of %s was joined from unlike shards.", name));
+    }
+    if (*worker_of(report)) {
+        add_note(notes, kb_format("The times of %s were taken under: %s", name, worker_of(report)));
+    }
+    if (cJSON_GetArraySize(kb_json_get(report->options, "skip_checks"))) {
+        add_note(notes, kb_format("Checks were skipped on %s.", name));
+    }
+    kb_strings noise = {0};
+    kb_noise_sentences(report->machine, &noise);
+    for (size_t i = 0; i < noise.count; i++) {
+        add_note(notes, kb_format("Noise on %s: %s", name, noise.items[i]));
+    }
+    kb_strings_free(&noise);
+}
+
+static size_t failures_in(const kb_report *report) {
+    return kb_tally_report(report).statuses[KB_STATUS_FAIL];
+}
+
+static void note_column(const machine_column *column, const machine_column *first, kb_strings *notes) {
+    size_t failures = 0;
+    for (size_t i = 0; i < column->reports.count; i++) {
+        note_report(column->reports.members[i], column->name, notes);
+        failures += failures_in(column->reports.members[i]);
+    }
+    /* A slower variant that passed takes the cell, so nothing else here would tell. */
+    if (failures) {
+        add_note(notes, kb_format("%zu result%s failed on %s.", failures, kb_plural((double)failures),
+                                  column->name));
+    }
+    if (!agree(commit_of, first->report, column->report)) {
+        add_note(notes, kb_format("The builds differ: %s ran commit %s, and %s ran %s.", first->name,
+                                  commit_of(first->report), column->name, commit_of(column->report)));
+    }
+}
+
+/* A sentence for each thing that makes setting them side by side less than fair. */
+static void add_caveats(const machine_columns *columns, kb_strings *notes) {
+    for (size_t i = 0; i < columns->count; i++) {
+        note_column(&columns->items[i], columns->items, notes);
+    }
+    for (size_t i = 0; i < columns->untimed.count; i++) {
+        const kb_report *report = columns->untimed.members[i];
+        add_note(notes, kb_format("A report of %s has no times, and is left out%s.", label_of(report),
+                                  failures_in(report) ? "; it has failures" : ""));
+    }
+}
+
+static void free_columns(machine_columns *columns) {
+    for (size_t i = 0; i < columns->count; i++) {
+        free(columns->items[i].name);
+        free(columns->items[i].reports.members);
+        kb_groups_free(&columns->items[i].cases);
+    }
+    free(columns->items);
+    free(columns->untimed.members);
+    *columns = (machine_columns){0};
+}
 
 typedef struct score {
     size_t timed, wins;
@@ -16,7 +211,7 @@ typedef struct score {
 } score;
 
 typedef struct board {
-    kb_machine_columns columns;
+    machine_columns columns;
     score *scores;
     size_t common;
     bool counts_differ, means;
@@ -93,7 +288,7 @@ static cJSON *describe_cell(const kb_group *results, double least_ns) {
 
 /* `first` is the case's results on the first machine that has it. Returns how many machines timed it. */
 static size_t add_case(board *self, const kb_group *first, cJSON *cases) {
-    const kb_machine_columns *columns = &self->columns;
+    const machine_columns *columns = &self->columns;
     size_t timed = 0;
     double least_ns = INFINITY;
     for (size_t i = 0; i < columns->count; i++) {
@@ -152,7 +347,7 @@ static void add_machines(const board *self, cJSON *machines) {
         least_ns = fmin(least_ns, self->scores[i].total_ns);
     }
     for (size_t i = 0; i < self->columns.count; i++) {
-        const kb_machine_column *column = &self->columns.items[i];
+        const machine_column *column = &self->columns.items[i];
         const cJSON *about = column->report->machine;
         cJSON *machine = kb_must(cJSON_CreateObject());
         cJSON_AddItemToArray(machines, machine);
@@ -206,7 +401,7 @@ static void add_notes(const board *self, size_t case_count, cJSON *json) {
                     self->columns.items[i].name));
         }
     }
-    kb_machine_columns_caveats(&self->columns, &notes);
+    add_caveats(&self->columns, &notes);
     kb_json_add_strings(json, "notes", &notes);
     kb_strings_free(&notes);
 }
@@ -215,7 +410,7 @@ cJSON *kb_machines_json(const kb_report *reports, size_t report_count) {
     if (report_count < 2) {
         return NULL;
     }
-    board self = {.columns = kb_machine_columns_of(reports, report_count)};
+    board self = {.columns = columns_of(reports, report_count)};
     self.scores = kb_alloc(self.columns.count, sizeof *self.scores);
     cJSON *json = kb_must(cJSON_CreateObject());
     cJSON *machines = cJSON_AddArrayToObject(json, "machines"),
@@ -229,6 +424,6 @@ cJSON *kb_machines_json(const kb_report *reports, size_t report_count) {
         json = NULL;
     }
     free(self.scores);
-    kb_machine_columns_free(&self.columns);
+    free_columns(&self.columns);
     return json;
 }

@@ -1,24 +1,5 @@
-/* What each variant buys on one machine, worked out from a report alone (docs/survey.md).
- *
- * As JSON; a key marked ? is left out where there is nothing to say:
- *
- *   {"baseline"?: "scalar",
- *    "columns": [{"variant": "avx2", "kind": "isa" | "library" | "device", "device"?: its name}],
- *    "rows": [{"section": "One thread, data in cache",     rows of one section are adjacent
- *              "family": "gemm", "type"?: "f32", "threads": 1 | "all", "data": "cache" | "memory",
- *              "cases": [ids],
- *              "cells": [one per column:
- *                  {"state": "timed" | "partial" | "failed" | "error" | "absent",
- *                   "rank"?: "winner" | "tied",            only "timed" cells have one
- *                   "cases"?: how many of the row's it was timed on; fewer only if "partial"
- *                   "time_ns"?, "speedup"?, "of_limit"?,   geometric means over those cases
- *                   "bound_by"?: "arithmetic" | "memory" | "both"}]}],
- *    "losses": [{"case": id, "name"?, "variant": the wider ISA's, "beaten_by": the narrower one's,
- *                "ratio": its time over the other's}],     the largest first
- *    "unused"?: a sentence about the ISAs that no built-in variant uses,
- *    "noise": [sentences]}
- *
- * A report without times has no rows. */
+/* What each variant buys on one machine, worked out from a report alone. A report without times has no rows.
+ */
 #ifndef KB_ANALYSIS_SUMMARY_H
 #define KB_ANALYSIS_SUMMARY_H
 
@@ -55,8 +36,8 @@ typedef enum kb_rank {
 /* Figures are geometric means, and NAN unless each of the cell's cases has one. */
 typedef struct kb_summary_cell {
     kb_cell_state state;
-    kb_rank rank;
-    size_t cases;
+    kb_rank rank; /* only a timed cell has one */
+    size_t cases; /* how many of the row's it was timed on */
     double time_ns, low_ns, high_ns;
     double speedup, of_limit;
     bool bound_by[KB_RESOURCE_COUNT]; /* in any of its cases */
@@ -69,15 +50,16 @@ typedef struct kb_summary_case {
 } kb_summary_case;
 
 typedef struct kb_summary_row {
-    char *section;
+    char *section;             /* "One thread, data in cache"; the rows of a section are adjacent */
     const char *family, *type; /* the type is NULL in a family without a dtype */
     double threads;            /* INFINITY for "all" */
     bool from_memory;
     kb_summary_case *cases;
     size_t case_count;
-    kb_summary_cell *cells;
+    kb_summary_cell *cells; /* one per column */
 } kb_summary_row;
 
+/* A case on which a wider ISA takes `ratio` times as long as a narrower one. */
 typedef struct kb_loss {
     const kb_result *wider, *narrower;
     double ratio;
@@ -90,7 +72,7 @@ typedef struct kb_summary {
     size_t column_count;
     kb_summary_row *rows;
     size_t row_count;
-    kb_loss *losses;
+    kb_loss *losses; /* the largest first */
     size_t loss_count;
 } kb_summary;
 
@@ -110,8 +92,5 @@ int kb_builtin_rank(const kb_report *report, const kb_result *result);
 char *kb_unused_isas_sentence(const kb_report *report);
 /* Adds the messages of machine.noise. */
 void kb_noise_sentences(const cJSON *machine, kb_strings *sentences);
-
-/* The caller deletes it. */
-cJSON *kb_summary_json(const kb_report *report);
 
 #endif

@@ -1,10 +1,14 @@
 #include "analysis/tally.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "analysis/summary.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/units.h"
+#include "model/coverage.h"
 
 static void count(kb_tally *tally, const kb_result *result, const kb_result *previous) {
     tally->statuses[result->status]++;
@@ -33,46 +37,167 @@ kb_tally kb_tally_group(const kb_group *results) {
     return tally;
 }
 
-bool kb_result_timed(const kb_result *result) {
-    return !isnan(result->time.median_ns);
-}
-
-double kb_speedup_of(const kb_result *result) {
-    return result->status == KB_STATUS_FAIL ? NAN : result->speedup;
-}
-
-void kb_describe_slow_values(const kb_result *result, kb_strings *sentences) {
-    for (size_t i = 0; i < result->slow_value_count; i++) {
-        const kb_slow_values *slow = &result->slow_values[i];
-        KB_APPEND(sentences->items, sentences->count,
-                  kb_format("%.*fx as long for %s", slow->ratio < 9.95, slow->ratio, slow->values));
+static kb_total total_of(const char *variant, const kb_group *results, size_t cases) {
+    kb_total total = {.variant = variant, .tally = kb_tally_group(results), .time_ns = NAN, .speedup = NAN};
+    double sum = 0, baseline = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        if (kb_result_timed(result)) {
+            sum += result->count * kb_time_of(result).middle;
+            baseline += result->count * kb_time_of(result).middle * kb_speedup_of(result);
+        }
     }
-}
-
-void kb_describe_speed(const kb_result *result, kb_strings *sentences) {
-    kb_describe_slow_values(result, sentences);
-    const double ratio = kb_time_of(result).middle / result->time.seen_ns;
-    if (isfinite(ratio)) {
-        KB_APPEND(
-            sentences->items, sentences->count,
-            kb_format("%.*fx as fast on values it has seen; the time is for new ones", ratio < 9.95, ratio));
+    if (total.tally.timed == cases) {
+        total.time_ns = sum;
+        total.speedup = baseline / sum;
+    } else if (total.tally.timed > 0) {
+        /* Kept out of the column, where it would look like the best total. */
+        total.note = kb_format("not comparable: %s for only %zu of %zu cases", kb_show_time(sum).text,
+                               total.tally.timed, cases);
     }
+    return total;
 }
 
-bool kb_results_share_case(const kb_result *first, const kb_result *second) {
-    return first->case_index == second->case_index && strcmp(first->case_id, second->case_id) == 0;
+/* As `--variant best` chooses: of each case, the highest built-in ISA that didn't skip it. */
+static kb_group best_of(const kb_report *report, const kb_group *spec) {
+    kb_group best = {0};
+    for (size_t i = 0; i < spec->count; i++) {
+        const kb_result *result = spec->members[i], *last = best.count ? best.members[best.count - 1] : NULL;
+        const int rank = result->status == KB_STATUS_SKIP ? -1 : kb_builtin_rank(report, result);
+        if (rank >= 0 && !(last && kb_results_share_case(last, result))) {
+            KB_APPEND(best.members, best.count, result);
+        } else if (rank >= 0 && rank > kb_builtin_rank(report, last)) {
+            best.members[best.count - 1] = result;
+        }
+    }
+    return best;
 }
 
-bool kb_result_given_up(const kb_result *result) {
-    static const char prefix[] = "given up";
-    return result->status == KB_STATUS_SKIP && result->reason &&
-           strncmp(result->reason, prefix, sizeof prefix - 1) == 0;
+static kb_groups by_variant(const kb_group *results) {
+    kb_groups variants = {0};
+    for (size_t i = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        kb_groups_add(&variants, KB_KEY(result->variant), result);
+    }
+    return variants;
 }
 
-bool kb_report_is_sweep(const kb_report *report) {
-    return kb_json_flag(report->options, "sweep");
+/* "avx512 on 3, avx512_vnni on 2" */
+static char *describe_mix(const kb_groups *mix) {
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (size_t i = 0; i < mix->count; i++) {
+        fprintf(out, "%s%s on %zu", i ? ", " : "", mix->items[i]->key.parts[0], mix->items[i]->count);
+    }
+    return kb_text_close(&text);
 }
 
-char *kb_case_title(const char *name, const char *id) {
-    return name && *name ? kb_format("%s (%s)", name, id) : kb_copy(id);
+/* Whether a variant has no total of its own, and nothing to show but its part in the mix. */
+static bool is_only_in(const kb_groups *mix, const kb_group *results, size_t cases) {
+    const kb_group *part = kb_groups_find(mix, results->key);
+    const size_t tried = results->count - kb_tally_group(results).statuses[KB_STATUS_SKIP];
+    return part && part->count == tried && tried < cases;
+}
+
+static void add_rows(kb_spec_totals *totals, const kb_report *report, const kb_group *spec, size_t cases) {
+    const kb_group best = best_of(report, spec);
+    kb_groups variants = by_variant(spec), mix = by_variant(&best);
+    const bool mixed = mix.count > 1 && kb_tally_group(&best).timed == cases;
+    for (size_t i = 0; i < variants.count; i++) {
+        const kb_group *results = variants.items[i];
+        if (!mixed || !is_only_in(&mix, results, cases)) {
+            KB_APPEND(totals->rows, totals->row_count, total_of(results->key.parts[0], results, cases));
+        }
+    }
+    if (mixed) {
+        kb_total total = total_of("best", &best, cases);
+        free(total.note);
+        total.note = describe_mix(&mix);
+        KB_APPEND(totals->rows, totals->row_count, total);
+    }
+    kb_groups_free(&mix);
+    kb_groups_free(&variants);
+    free(best.members);
+}
+
+kb_totals kb_totals_of(const kb_report *report) {
+    kb_totals totals = {0};
+    kb_groups specs = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_groups_add(&specs, KB_KEY(report->results[i].spec), &report->results[i]);
+    }
+    for (size_t i = 0; i < specs.count; i++) {
+        const kb_result *first = specs.items[i]->members[0];
+        kb_tally tally = kb_tally_group(specs.items[i]);
+        /* The survey's cases make no workload, so their sum would mean nothing. */
+        const bool summarised = tally.timed && kb_spec_is_survey(first->spec);
+        if (!summarised && (tally.cases > 1 || (tally.timed && (first->spec || first->count != 1)))) {
+            kb_spec_totals spec = {.title = kb_format("%s: %zu case%s%s",
+                                                      first->spec ? first->spec : "inline cases", tally.cases,
+                                                      kb_plural((double)tally.cases),
+                                                      tally.timed ? ", weighted by count" : "")};
+            add_rows(&spec, report, specs.items[i], tally.cases);
+            KB_APPEND(totals.specs, totals.count, spec);
+        }
+    }
+    kb_groups_free(&specs);
+    return totals;
+}
+
+void kb_totals_free(kb_totals *totals) {
+    for (size_t i = 0; i < totals->count; i++) {
+        for (size_t r = 0; r < totals->specs[i].row_count; r++) {
+            free(totals->specs[i].rows[r].note);
+        }
+        free(totals->specs[i].rows);
+        free(totals->specs[i].title);
+    }
+    free(totals->specs);
+    *totals = (kb_totals){0};
+}
+
+kb_exit kb_result_exit(const kb_result *result, bool strict) {
+    if (result->status == KB_STATUS_FAIL || (strict && result->warnings.count)) {
+        return KB_EXIT_FAILED;
+    }
+    return result->status == KB_STATUS_ERROR ? KB_EXIT_MACHINE : KB_EXIT_OK;
+}
+
+const char *kb_report_usage_error(const kb_report *report) {
+    const bool idle = report->complete && !kb_shard_is_partial(report->shard) &&
+                      kb_tally_report(report).statuses[KB_STATUS_SKIP] == report->result_count;
+    return report->usage_error || !idle ? report->usage_error
+                                        : "nothing ran: no variant of the report took any case";
+}
+
+static kb_exit report_exit(const kb_report *report, kb_error *why) {
+    if (kb_report_usage_error(report)) {
+        if (!report->usage_error) {
+            kb_error_set(why, KB_EXIT_USAGE, "%s", kb_report_usage_error(report));
+        }
+        return KB_EXIT_USAGE;
+    }
+    const bool strict = kb_json_flag(report->options, "strict");
+    kb_exit exit = report->complete ? KB_EXIT_OK : KB_EXIT_MACHINE;
+    for (size_t i = 0; i < report->result_count; i++) {
+        exit = kb_exit_worst(exit, kb_result_exit(&report->results[i], strict));
+    }
+    return exit;
+}
+
+kb_exit kb_documents_exit(const kb_documents *documents, kb_error *why) {
+    kb_exit exit = KB_EXIT_OK;
+    *why = (kb_error){0};
+    for (size_t i = 0; i < documents->report_count; i++) {
+        exit = kb_exit_worst(exit, report_exit(&documents->reports[i], why));
+    }
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        const kb_comparison *comparison = &documents->comparisons[i];
+        kb_error own;
+        exit = kb_exit_worst(exit, kb_comparison_exit(comparison, &own));
+        exit = kb_exit_worst(exit, comparison->complete ? KB_EXIT_OK : KB_EXIT_MACHINE);
+        *why = *own.message && !comparison->usage_error ? own : *why;
+    }
+    why->exit = exit;
+    return exit;
 }

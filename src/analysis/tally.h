@@ -1,9 +1,9 @@
-/* Counts and groupings of results that several formats share. */
+/* Sums results up: their counts, their total times, and the exit code that they earn, live or stored. */
 #ifndef KB_ANALYSIS_TALLY_H
 #define KB_ANALYSIS_TALLY_H
 
 #include "base/groups.h"
-#include "model/result.h"
+#include "model/stored.h"
 
 typedef struct kb_tally {
     size_t statuses[KB_STATUS_COUNT];
@@ -15,19 +15,33 @@ kb_tally kb_tally_report(const kb_report *report);
 /* The members are results, in case order. */
 kb_tally kb_tally_group(const kb_group *results);
 
-bool kb_result_timed(const kb_result *result);
-/* NAN for a failed result, even in a stored report that gives it one. */
-double kb_speedup_of(const kb_result *result);
-/* Add sentences on the values that it is slow on; the second also says where it is fast on values it has
- * seen. */
-void kb_describe_slow_values(const kb_result *result, kb_strings *sentences);
-void kb_describe_speed(const kb_result *result, kb_strings *sentences);
-bool kb_results_share_case(const kb_result *first, const kb_result *second);
-/* Whether it was skipped because its variant had crashed or hung too often. */
-bool kb_result_given_up(const kb_result *result);
-bool kb_report_is_sweep(const kb_report *report);
+typedef struct kb_total {
+    const char *variant; /* borrowed; "best" for the mix of each case's highest ISA */
+    kb_tally tally;
+    double time_ns, speedup; /* NAN unless it was timed on every case */
+    char *note;              /* or NULL */
+} kb_total;
 
-/* "NAME (ID)", or the id alone. Allocated. */
-char *kb_case_title(const char *name, const char *id);
+typedef struct kb_spec_totals {
+    char *title; /* "bert: 19 cases, weighted by count" */
+    kb_total *rows;
+    size_t row_count;
+} kb_spec_totals;
+
+typedef struct kb_totals {
+    kb_spec_totals *specs;
+    size_t count;
+} kb_totals;
+
+/* Per spec, each variant's time weighted by count. */
+kb_totals kb_totals_of(const kb_report *report);
+void kb_totals_free(kb_totals *totals);
+
+kb_exit kb_result_exit(const kb_result *result, bool strict);
+/* Why the run that made it exits 2, or NULL. */
+const char *kb_report_usage_error(const kb_report *report);
+/* The worst that the commands which made them would give, had they not been sharded; 3 for one that is
+ * incomplete. Where the documents alone don't explain it, `why` gets a message, and otherwise "". */
+kb_exit kb_documents_exit(const kb_documents *documents, kb_error *why);
 
 #endif

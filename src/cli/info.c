@@ -7,9 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "format/devices.h"
-#include "format/section_limits.h"
-#include "format/table.h"
+#include "format/text.h"
 #include "machine/features.h"
 #include "machine/host.h"
 #include "machine/noise.h"
@@ -236,7 +234,7 @@ static void print_table(const cJSON *info) {
     }
     kb_page page = kb_page_start(stdout, false);
     page.started = true;
-    kb_section_limits(&page, kb_json_get(machine, "limits"));
+    kb_page_limits(&page, kb_json_get(machine, "limits"));
     print_devices(&page, kb_json_get(info, "devices"));
 }
 

@@ -2,7 +2,7 @@
 
 #include "analysis/join.h"
 #include "analysis/machines.h"
-#include "analysis/outcome.h"
+#include "analysis/tally.h"
 #include "base/files.h"
 #include "cli/command.h"
 #include "model/stored.h"

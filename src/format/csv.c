@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/machines.h"
-#include "analysis/tally.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -73,19 +72,15 @@ static void put_failure(csv *sheet, const kb_failure *failure) {
     put_text(sheet, "repro", failure ? failure->repro : NULL);
 }
 
-static void put_cost(csv *sheet, const kb_result *result) {
-    const kb_timing *time = &result->time;
-    put_number(sheet, "mean_ns", time->mean_ns.middle);
-    put_number(sheet, "mean_low_ns", time->mean_ns.low);
-    put_number(sheet, "mean_high_ns", time->mean_ns.high);
-    put_number(sheet, "p99_ns", time->p99_ns);
-    put_number(sheet, "max_ns", time->max_ns);
-    put_number(sheet, "calls", time->calls);
-    put_number(sheet, "lost", time->lost);
-    put_number(sheet, "seen_ns", time->seen_ns);
-    put_number(sheet, "prepare_ns", time->prepare_ns.middle);
-    put_number(sheet, "prepare_low_ns", time->prepare_ns.low);
-    put_number(sheet, "prepare_high_ns", time->prepare_ns.high);
+static void put_times(csv *sheet, const kb_timing *time, bool of_samples) {
+    for (const kb_timing_field *field = kb_timing_fields; field->name; field++) {
+        if (field->of_samples == of_samples) {
+            put_number(sheet, field->name, kb_timing_get(time, field));
+        }
+    }
+}
+
+static void put_slow_values(csv *sheet, const kb_result *result) {
     kb_strings slow = {0};
     kb_describe_slow_values(result, &slow);
     put_list(sheet, "slow_values", &slow);
@@ -99,10 +94,7 @@ static void put_result(csv *sheet, const kb_result *result, const char *machine)
     put_text(sheet, "family", result->family);
     put_text(sheet, "variant", result->variant);
     put_text(sheet, "status", kb_status_name(result->status));
-    put_number(sheet, "median_ns", result->time.median_ns);
-    put_number(sheet, "low_ns", result->time.low_ns);
-    put_number(sheet, "high_ns", result->time.high_ns);
-    put_number(sheet, "min_ns", result->time.min_ns);
+    put_times(sheet, &result->time, true);
     put_number(sheet, "gflops", result->gflops);
     put_number(sheet, "gbps", result->gbps);
     put_number(sheet, "speedup", result->speedup);
@@ -122,7 +114,8 @@ static void put_result(csv *sheet, const kb_result *result, const char *machine)
     put_number(sheet, "of_limit", result->limit.share);
     put_text(sheet, "bound_by", isnan(result->limit.share) ? NULL : kb_resource_name(result->limit.bound_by));
     put_text(sheet, "device", result->device);
-    put_cost(sheet, result);
+    put_times(sheet, &result->time, false);
+    put_slow_values(sheet, result);
     end_row(sheet);
 }
 

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tally.h"
+#include "base/groups.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "format/formats.h"

@@ -1,10 +1,300 @@
-/* Fills in web/page.html. The script draws everything; this only keeps users' text inert. */
+/* Fills in web/page.html, and keeps users' text inert. The page's script draws everything, from this data:
+ *
+ *   "documents": as they are stored, but slimmer. Only a case's first result names the case, and a time keeps
+ *                its samples only if they are too few for a 95% interval.
+ *   "reports":   for each report, its "summary" (analysis/summary.h), "totals" (analysis/tally.h), "bugs"
+ *                (analysis/failures.h, with results by their index) and "coverage" (model/coverage.h)
+ *   "gates":     for each comparison, "passed", "outcome", "detail", "noise", "coverage", the text to
+ *                "accept", and for each of its "changes", whether it "fails" and its "remark"
+ *   "machines":  side by side (analysis/machines.h), if they can be */
+#include "format/formats.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/accept.h"
+#include "analysis/failures.h"
+#include "analysis/machines.h"
+#include "analysis/summary.h"
+#include "analysis/tally.h"
+#include "base/json.h"
+#include "base/memory.h"
 #include "embedded.h"
-#include "format/formats.h"
-#include "format/html_data.h"
+#include "model/coverage.h"
+
+static cJSON *add_object(cJSON *array) {
+    cJSON *object = kb_must(cJSON_CreateObject());
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+static void add_figure(cJSON *object, const char *key, double value) {
+    if (isfinite(value)) {
+        cJSON_AddNumberToObject(object, key, value);
+    }
+}
+
+static void add_column(cJSON *json, const kb_summary_column *column) {
+    static const char *const kinds[KB_COLUMN_KIND_COUNT] = {"isa", "library", "device"};
+    kb_json_add_text(json, "variant", column->variant);
+    kb_json_add_text(json, "kind", kinds[column->kind]);
+    kb_json_add_text(json, "device", column->device);
+}
+
+static void add_cell(cJSON *json, const kb_summary_cell *cell) {
+    static const char *const states[KB_CELL_STATE_COUNT] = {"absent", "partial", "timed", "error", "failed"};
+    static const char *const ranks[] = {[KB_RANK_TIED] = "tied", [KB_RANK_WINNER] = "winner"};
+    kb_json_add_text(json, "state", states[cell->state]);
+    kb_json_add_text(json, "rank", ranks[cell->rank]);
+    add_figure(json, "cases", cell->cases ? (double)cell->cases : NAN);
+    add_figure(json, "time_ns", cell->time_ns);
+    add_figure(json, "speedup", cell->speedup);
+    add_figure(json, "of_limit", cell->of_limit);
+    if (isfinite(cell->of_limit)) {
+        const bool memory = cell->bound_by[KB_RESOURCE_MEMORY];
+        kb_json_add_text(json, "bound_by",
+                         memory && cell->bound_by[KB_RESOURCE_ARITHMETIC]
+                             ? "both"
+                             : kb_resource_name(memory ? KB_RESOURCE_MEMORY : KB_RESOURCE_ARITHMETIC));
+    }
+}
+
+static void add_row(cJSON *json, const kb_summary_row *row, size_t column_count) {
+    kb_json_add_text(json, "section", row->section);
+    kb_json_add_text(json, "family", row->family);
+    kb_json_add_text(json, "type", row->type);
+    kb_json_add_text(json, "threads", isinf(row->threads) ? "all" : NULL);
+    add_figure(json, "threads", row->threads);
+    kb_json_add_text(json, "data", row->from_memory ? "memory" : "cache");
+    kb_strings ids = {0};
+    for (size_t i = 0; i < row->case_count; i++) {
+        kb_strings_add(&ids, row->cases[i].results->case_id);
+    }
+    kb_json_add_strings(json, "cases", &ids);
+    kb_strings_free(&ids);
+    cJSON *cells = cJSON_AddArrayToObject(json, "cells");
+    for (size_t i = 0; i < column_count; i++) {
+        add_cell(add_object(cells), &row->cells[i]);
+    }
+}
+
+static void add_loss(cJSON *json, const kb_loss *loss) {
+    kb_json_add_text(json, "case", loss->wider->case_id);
+    kb_json_add_text(json, "name", loss->wider->name);
+    kb_json_add_text(json, "variant", loss->wider->variant);
+    kb_json_add_text(json, "beaten_by", loss->narrower->variant);
+    add_figure(json, "ratio", loss->ratio);
+}
+
+static void add_advice(cJSON *json, const kb_report *report) {
+    char *unused = kb_unused_isas_sentence(report);
+    kb_json_add_text(json, "unused", unused);
+    free(unused);
+    kb_strings noise = {0};
+    kb_noise_sentences(report->machine, &noise);
+    kb_json_add_strings(json, "noise", &noise);
+    kb_strings_free(&noise);
+}
+
+static cJSON *summary_json(const kb_report *report) {
+    kb_summary summary = kb_summarise(report);
+    cJSON *json = kb_must(cJSON_CreateObject());
+    kb_json_add_text(
+        json, "baseline",
+        kb_json_get(report->options, "baselines") ? NULL : kb_json_string(report->options, "baseline", NULL));
+    cJSON *columns = cJSON_AddArrayToObject(json, "columns");
+    for (size_t i = 0; i < summary.column_count; i++) {
+        add_column(add_object(columns), &summary.columns[i]);
+    }
+    cJSON *rows = cJSON_AddArrayToObject(json, "rows");
+    for (size_t i = 0; i < summary.row_count; i++) {
+        add_row(add_object(rows), &summary.rows[i], summary.column_count);
+    }
+    cJSON *losses = cJSON_AddArrayToObject(json, "losses");
+    for (size_t i = 0; i < summary.loss_count; i++) {
+        add_loss(add_object(losses), &summary.losses[i]);
+    }
+    add_advice(json, report);
+    kb_summary_free(&summary);
+    return json;
+}
+
+/* The median lies outside the range of five samples more than one time in twenty. */
+enum {
+    FEWEST_SAMPLES = 6
+};
+
+/* The array is allocated, and its results borrow from the report's. */
+static kb_result *slim_results(const kb_report *report) {
+    kb_result *slim = kb_alloc(report->result_count, sizeof *slim);
+    for (size_t i = 0; i < report->result_count; i++) {
+        kb_result *result = &slim[i];
+        *result = report->results[i];
+        if (i > 0 && kb_results_share_case(&report->results[i - 1], result)) {
+            result->case_id = result->name = result->spec = result->family = NULL;
+            result->params = NULL;
+        }
+        result->dump = NULL;
+        result->speedup = kb_speedup_of(result);
+        result->time.sample_count =
+            result->time.sample_count < FEWEST_SAMPLES ? result->time.sample_count : 0;
+    }
+    return slim;
+}
+
+static void write_documents(FILE *out, const kb_documents *documents) {
+    kb_report *reports = kb_alloc(documents->report_count, sizeof *reports);
+    for (size_t i = 0; i < documents->report_count; i++) {
+        reports[i] = documents->reports[i];
+        reports[i].results = slim_results(&documents->reports[i]);
+    }
+    kb_documents slim = *documents;
+    slim.reports = reports;
+    kb_write_json(out, &slim);
+    for (size_t i = 0; i < documents->report_count; i++) {
+        free(reports[i].results);
+    }
+    free(reports);
+}
+
+/* These two free what they are given. */
+static void put_own_tree(kb_json_writer *json, const char *key, cJSON *tree) {
+    kb_put_tree(json, key, tree);
+    cJSON_Delete(tree);
+}
+
+static void put_own_text(kb_json_writer *json, const char *key, char *text) {
+    kb_put_text(json, key, text);
+    free(text);
+}
+
+static void put_coverage(kb_json_writer *json, kb_coverage coverage) {
+    kb_put_open(json, "coverage", '{');
+    put_own_text(json, "origin", kb_shard_origin(coverage.shard));
+    put_own_text(json, "warning", kb_shard_warning(coverage.shard));
+    put_own_text(json, "incomplete", kb_why_incomplete(coverage));
+    kb_put_close(json, '}');
+}
+
+static void put_total(kb_json_writer *json, const kb_total *total) {
+    kb_put_open(json, NULL, '{');
+    kb_put_text(json, "variant", total->variant);
+    kb_put_number(json, "time_ns", total->time_ns);
+    kb_put_number(json, "speedup", total->speedup);
+    kb_put_number(json, "failed", (double)total->tally.statuses[KB_STATUS_FAIL]);
+    kb_put_text(json, "note", total->note);
+    kb_put_close(json, '}');
+}
+
+static void put_totals(kb_json_writer *json, const kb_report *report) {
+    kb_totals totals = kb_totals_of(report);
+    kb_put_open(json, "totals", '[');
+    for (size_t i = 0; i < totals.count; i++) {
+        kb_put_open(json, NULL, '{');
+        kb_put_text(json, "title", totals.specs[i].title);
+        kb_put_open(json, "rows", '[');
+        for (size_t r = 0; r < totals.specs[i].row_count; r++) {
+            put_total(json, &totals.specs[i].rows[r]);
+        }
+        kb_put_close(json, ']');
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
+    kb_totals_free(&totals);
+}
+
+static void put_bugs(kb_json_writer *json, const kb_report *report) {
+    kb_bugs bugs = kb_bugs_of(report);
+    kb_put_open(json, "bugs", '[');
+    for (size_t b = 0; b < bugs.count; b++) {
+        const kb_bug *bug = &bugs.items[b];
+        kb_put_open(json, NULL, '{');
+        kb_put_text(json, "traits", bug->traits);
+        kb_put_open(json, "results", '[');
+        for (size_t i = 0; i < bug->results.count; i++) {
+            kb_put_number(json, NULL, (double)((const kb_result *)bug->results.members[i] - report->results));
+        }
+        kb_put_close(json, ']');
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
+    kb_bugs_free(&bugs);
+}
+
+static void put_report(kb_json_writer *json, const kb_report *report) {
+    kb_put_open(json, NULL, '{');
+    put_own_tree(json, "summary", summary_json(report));
+    put_totals(json, report);
+    put_bugs(json, report);
+    put_coverage(json, kb_report_coverage(report));
+    kb_put_close(json, '}');
+}
+
+static void put_changes(kb_json_writer *json, const kb_comparison *comparison) {
+    const kb_change **order = kb_changes_ordered(comparison);
+    kb_put_open(json, "changes", '[');
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        kb_put_open(json, NULL, '{');
+        kb_put_flag(json, "fails", kb_change_exit(order[i], comparison) != KB_EXIT_OK);
+        put_own_text(json, "remark", kb_change_remark(order[i]));
+        kb_put_close(json, '}');
+    }
+    kb_put_close(json, ']');
+    free(order);
+}
+
+/* `ab` has one machine, and `compare` one for each side. */
+static void put_noise(kb_json_writer *json, const kb_comparison *comparison) {
+    const char *const leads[] = {"", "In the old run: ", "In the new run: "};
+    const cJSON *const machines[] = {comparison->machine, kb_json_get(comparison->old_side, "machine"),
+                                     kb_json_get(comparison->new_side, "machine")};
+    kb_put_open(json, "noise", '[');
+    for (size_t i = 0; i < KB_COUNT(machines); i++) {
+        kb_strings sentences = {0};
+        kb_noise_sentences(machines[i], &sentences);
+        for (size_t s = 0; s < sentences.count; s++) {
+            put_own_text(json, NULL, kb_format("%s%s", leads[i], sentences.items[s]));
+        }
+        kb_strings_free(&sentences);
+    }
+    kb_put_close(json, ']');
+}
+
+static void put_gate(kb_json_writer *json, const kb_comparison *comparison) {
+    kb_gate_outcome outcome = kb_comparison_outcome(comparison);
+    kb_strings accept = {0};
+    kb_accept_suggestions(comparison, &accept);
+    kb_put_open(json, NULL, '{');
+    kb_put_flag(json, "passed", outcome.passed);
+    kb_put_text(json, "outcome", outcome.headline);
+    put_own_text(json, "detail", outcome.detail);
+    put_noise(json, comparison);
+    put_own_text(json, "accept", kb_strings_join(&accept, "\n"));
+    put_coverage(json, kb_comparison_coverage(comparison));
+    put_changes(json, comparison);
+    kb_put_close(json, '}');
+    kb_strings_free(&accept);
+}
+
+static void write_json(FILE *out, const kb_documents *documents) {
+    kb_json_writer json = {.out = out, .line_depth = 2};
+    kb_put_open(&json, NULL, '{');
+    kb_put_open(&json, "reports", '[');
+    for (size_t i = 0; i < documents->report_count; i++) {
+        put_report(&json, &documents->reports[i]);
+    }
+    kb_put_close(&json, ']');
+    kb_put_open(&json, "gates", '[');
+    for (size_t i = 0; i < documents->comparison_count; i++) {
+        put_gate(&json, &documents->comparisons[i]);
+    }
+    kb_put_close(&json, ']');
+    put_own_tree(&json, "machines", kb_machines_json(documents->reports, documents->report_count));
+    fputs(",\n\"documents\": ", out);
+    write_documents(out, documents);
+    kb_put_close(&json, '}');
+}
 
 /* The template, and then the styles and scripts in order: see mk/html.mk. */
 extern const kb_embedded_file kb_html_files[];
@@ -21,7 +311,7 @@ static char *capture(void (*write)(FILE *, const kb_documents *), const kb_docum
 
 /* Inside a script element, only a "<" can start anything, and in JSON only a string can hold one. */
 static void write_data(FILE *out, const kb_documents *documents) {
-    char *json = capture(kb_write_html_data, documents);
+    char *json = capture(write_json, documents);
     for (const char *at = json; *at; at++) {
         if (*at == '<') {
             fputs_unlocked("\\u003c", out);

@@ -3,13 +3,11 @@
 #include <string.h>
 
 #include "analysis/accept.h"
-#include "analysis/outcome.h"
 #include "analysis/tally.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "format/formats.h"
-#include "format/sections.h"
 #include "model/coverage.h"
 
 /* Of all suites, since many readers take tests of one class and name for retries, and keep the last. */

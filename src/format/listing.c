@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/calls.h"
-#include "format/table.h"
+#include "format/page.h"
 #include "kbench/dtype.h"
 #include "machine/isa.h"
 #include "registry.h"

@@ -204,3 +204,77 @@ const char *kb_verdict_name(kb_verdict verdict) {
                                                         "faster", "added",  "same"};
     return names[verdict];
 }
+
+char *kb_change_remark(const kb_change *change) {
+    kb_strings parts = {0};
+    if (change->accepted) {
+        KB_APPEND(parts.items, parts.count, kb_format("accepted: %s", change->accepted));
+    }
+    if (!change->accepted && !isnan(change->max_ratio)) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("--accept allows up to %s", kb_show_change(change->max_ratio).text));
+    }
+    if (change->note) {
+        kb_strings_add(&parts, change->note);
+    }
+    if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->detectable_ratio)) {
+        KB_APPEND(
+            parts.items, parts.count,
+            kb_format("a slowdown under %s could be missed", kb_show_change(change->detectable_ratio).text));
+    }
+    if (change->verdict == KB_VERDICT_UNSURE && !isnan(change->settle_seconds)) {
+        KB_APPEND(parts.items, parts.count,
+                  kb_format("about %s more would settle it", kb_show_wait(change->settle_seconds).text));
+    } else if (change->verdict == KB_VERDICT_UNSURE && change->pairs && !isnan(change->detectable_ratio)) {
+        kb_strings_add(&parts, "too near the threshold for more time to settle it");
+    }
+    char *remark = parts.count ? kb_strings_join(&parts, "; ") : NULL;
+    kb_strings_free(&parts);
+    return remark;
+}
+
+char *kb_change_interval(const kb_change *change) {
+    if (isnan(change->ratio.low) || isnan(change->ratio.high)) {
+        return NULL;
+    }
+    return isinf(change->ratio.high) ? kb_copy("unbounded")
+                                     : kb_format("%s to %s", kb_show_change(change->ratio.low).text,
+                                                 kb_show_change(change->ratio.high).text);
+}
+
+/* "1 slower (1 accepted), 28 same" */
+static char *count_verdicts(const kb_comparison *comparison) {
+    size_t counts[KB_VERDICT_COUNT] = {0}, accepted[KB_VERDICT_COUNT] = {0};
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        counts[comparison->changes[i].verdict]++;
+        accepted[comparison->changes[i].verdict] += comparison->changes[i].accepted != NULL;
+    }
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    const char *separator = "";
+    for (int verdict = 0; verdict < KB_VERDICT_COUNT; verdict++) {
+        if (counts[verdict]) {
+            fprintf(out, "%s%zu %s", separator, counts[verdict], kb_verdict_name((kb_verdict)verdict));
+            separator = ", ";
+        }
+        if (accepted[verdict]) {
+            fprintf(out, " (%zu accepted)", accepted[verdict]);
+        }
+    }
+    fputs(comparison->change_count ? "" : "no verdicts", out);
+    return kb_text_close(&text);
+}
+
+kb_gate_outcome kb_comparison_outcome(const kb_comparison *comparison) {
+    static const char *const outcomes[] = {[KB_EXIT_OK] = "Passed",
+                                           [KB_EXIT_FAILED] = "Failed",
+                                           [KB_EXIT_USAGE] = "No result",
+                                           [KB_EXIT_MACHINE] = "Inconclusive"};
+    kb_error why;
+    kb_exit code = kb_comparison_exit(comparison, &why);
+    bool partial = !comparison->complete && code == KB_EXIT_OK;
+    char *counts = count_verdicts(comparison);
+    char *detail = kb_format("%s%s%s", counts, *why.message ? "; " : "", why.message);
+    free(counts);
+    return (kb_gate_outcome){code == KB_EXIT_OK, partial ? "Passed so far" : outcomes[code], detail};
+}

@@ -91,4 +91,17 @@ const kb_change **kb_changes_ordered(const kb_comparison *comparison);
 /* The exit code. Where the changes alone don't explain it, `why` gets a message, and otherwise "". */
 kb_exit kb_comparison_exit(const kb_comparison *comparison, kb_error *why);
 
+/* In words, for any format. Both are allocated, or NULL if there is nothing to say. */
+char *kb_change_interval(const kb_change *change);
+char *kb_change_remark(const kb_change *change);
+
+/* Such as "Failed" and "1 slower, 28 same". The detail is allocated. */
+typedef struct kb_gate_outcome {
+    bool passed;
+    const char *headline;
+    char *detail;
+} kb_gate_outcome;
+
+kb_gate_outcome kb_comparison_outcome(const kb_comparison *comparison);
+
 #endif

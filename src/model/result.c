@@ -2,6 +2,39 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+#define AT(member) .offset = offsetof(kb_timing, member)
+
+const kb_timing_field kb_timing_fields[] = {
+    {"mean_ns", AT(mean_ns.middle), .finite = true},
+    {"mean_low_ns", AT(mean_ns.low)},
+    {"mean_high_ns", AT(mean_ns.high)},
+    {"median_ns", AT(median_ns), .of_samples = true, .finite = true},
+    {"low_ns", AT(low_ns), .of_samples = true},
+    {"high_ns", AT(high_ns), .of_samples = true},
+    {"min_ns", AT(min_ns), .of_samples = true},
+    {"p99_ns", AT(p99_ns)},
+    {"max_ns", AT(max_ns)},
+    {"calls", AT(calls)},
+    {"lost", AT(lost)},
+    {"seen_ns", AT(seen_ns)},
+    {"prepare_ns", AT(prepare_ns.middle), .finite = true},
+    {"prepare_low_ns", AT(prepare_ns.low)},
+    {"prepare_high_ns", AT(prepare_ns.high)},
+    {0},
+};
+
+double kb_timing_get(const kb_timing *time, const kb_timing_field *field) {
+    return *(const double *)((const char *)time + field->offset);
+}
+
+void kb_timing_set(kb_timing *time, const kb_timing_field *field, double value) {
+    *(double *)((char *)time + field->offset) = value;
+}
 
 kb_result kb_result_empty(void) {
     kb_result result = {.count = 1};
@@ -9,16 +42,12 @@ kb_result kb_result_empty(void) {
     return result;
 }
 
-kb_interval kb_time_of(const kb_result *result) {
-    const kb_timing *time = &result->time;
-    return isnan(time->mean_ns.middle) ? (kb_interval){time->median_ns, time->low_ns, time->high_ns}
-                                       : time->mean_ns;
-}
-
 void kb_result_clear_time(kb_result *result) {
-    const kb_interval none = {NAN, NAN, NAN};
     free(result->time.samples_ns);
-    result->time = (kb_timing){none, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, none, NULL, 0};
+    result->time = (kb_timing){0};
+    for (const kb_timing_field *field = kb_timing_fields; field->name; field++) {
+        kb_timing_set(&result->time, field, NAN);
+    }
     while (result->slow_value_count) {
         free(result->slow_values[--result->slow_value_count].values);
     }
@@ -90,4 +119,61 @@ const char *kb_failure_kind_name(kb_failure_kind kind) {
     static const char *const names[KB_FAILURE_KIND_COUNT] = {
         "mismatch", "out_of_bounds", "input_modified", "state", "crash", "timeout", "too_fast", "extra_cpus"};
     return names[kind];
+}
+
+kb_interval kb_time_of(const kb_result *result) {
+    const kb_timing *time = &result->time;
+    return isnan(time->mean_ns.middle) ? (kb_interval){time->median_ns, time->low_ns, time->high_ns}
+                                       : time->mean_ns;
+}
+
+bool kb_result_timed(const kb_result *result) {
+    return !isnan(result->time.median_ns);
+}
+
+double kb_speedup_of(const kb_result *result) {
+    return result->status == KB_STATUS_FAIL ? NAN : result->speedup;
+}
+
+void kb_describe_slow_values(const kb_result *result, kb_strings *sentences) {
+    for (size_t i = 0; i < result->slow_value_count; i++) {
+        const kb_slow_values *slow = &result->slow_values[i];
+        KB_APPEND(sentences->items, sentences->count,
+                  kb_format("%.*fx as long for %s", slow->ratio < 9.95, slow->ratio, slow->values));
+    }
+}
+
+void kb_describe_speed(const kb_result *result, kb_strings *sentences) {
+    kb_describe_slow_values(result, sentences);
+    const double ratio = kb_time_of(result).middle / result->time.seen_ns;
+    if (isfinite(ratio)) {
+        KB_APPEND(
+            sentences->items, sentences->count,
+            kb_format("%.*fx as fast on values it has seen; the time is for new ones", ratio < 9.95, ratio));
+    }
+}
+
+bool kb_results_share_case(const kb_result *first, const kb_result *second) {
+    return first->case_index == second->case_index && strcmp(first->case_id, second->case_id) == 0;
+}
+
+bool kb_result_given_up(const kb_result *result) {
+    static const char prefix[] = "given up";
+    return result->status == KB_STATUS_SKIP && result->reason &&
+           strncmp(result->reason, prefix, sizeof prefix - 1) == 0;
+}
+
+bool kb_report_is_sweep(const kb_report *report) {
+    return kb_json_flag(report->options, "sweep");
+}
+
+char *kb_case_title(const char *name, const char *id) {
+    return name && *name ? kb_format("%s (%s)", name, id) : kb_copy(id);
+}
+
+/* Virtual machines often give one brand string to several generations. */
+const char *const kb_machine_traits[] = {"cpu", "isas", "all_threads", "l2_bytes", "l3_bytes", NULL};
+
+const char *kb_library_id(const cJSON *library) {
+    return kb_json_string(library, "build_id", kb_json_string(library, "hash", ""));
 }

@@ -60,6 +60,19 @@ typedef struct kb_timing {
     size_t sample_count;
 } kb_timing;
 
+/* A number in kb_timing, as JSON and CSV name it. */
+typedef struct kb_timing_field {
+    const char *name;
+    size_t offset;
+    bool of_samples; /* an order statistic of the samples */
+    bool finite;     /* a stored report in which it is infinite is refused */
+} kb_timing_field;
+
+/* Ends with a NULL name. */
+extern const kb_timing_field kb_timing_fields[];
+double kb_timing_get(const kb_timing *time, const kb_timing_field *field);
+void kb_timing_set(kb_timing *time, const kb_timing_field *field, double value);
+
 /* One of a family's value classes, on which a variant is slow. */
 typedef struct kb_slow_values {
     char *values; /* in words: "x in [-20, -14]" */
@@ -125,8 +138,6 @@ typedef struct kb_report {
 
 /* A passing result with nothing measured. */
 kb_result kb_result_empty(void);
-/* The time that stands for a result: the mean, or the median in a stored report that has no mean. */
-kb_interval kb_time_of(const kb_result *result);
 /* Leaves it with no time, and nothing that follows from one. */
 void kb_result_clear_time(kb_result *result);
 void kb_failure_free(kb_failure *failure);
@@ -136,5 +147,27 @@ void kb_report_free(kb_report *report);
 const char *kb_status_name(kb_status status);
 const char *kb_resource_name(kb_resource resource);
 const char *kb_failure_kind_name(kb_failure_kind kind);
+
+/* The time that stands for a result: the mean, or the median in a stored report that has no mean. */
+kb_interval kb_time_of(const kb_result *result);
+bool kb_result_timed(const kb_result *result);
+/* NAN for a failed result, even in a stored report that gives it one. */
+double kb_speedup_of(const kb_result *result);
+/* Add sentences on the values that it is slow on; the second also says where it is fast on values it has
+ * seen. */
+void kb_describe_slow_values(const kb_result *result, kb_strings *sentences);
+void kb_describe_speed(const kb_result *result, kb_strings *sentences);
+bool kb_results_share_case(const kb_result *first, const kb_result *second);
+/* Whether it was skipped because its variant had crashed or hung too often. */
+bool kb_result_given_up(const kb_result *result);
+bool kb_report_is_sweep(const kb_report *report);
+
+/* "NAME (ID)", or the id alone. Allocated. */
+char *kb_case_title(const char *name, const char *id);
+
+/* Keys of a report's "machine" that must be equal for times to be alike. Ends with NULL. */
+extern const char *const kb_machine_traits[];
+/* A loaded library is known by its content, since a checkout's path says nothing. */
+const char *kb_library_id(const cJSON *library);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads reports and comparisons back from JSON. */
+/* Reports and comparisons as JSON: the one form that is both written and read back. */
 #ifndef KB_MODEL_STORED_H
 #define KB_MODEL_STORED_H
 
@@ -16,9 +16,12 @@ typedef struct kb_documents {
     const kb_comparison *comparisons;
     size_t comparison_count;
     bool stored;        /* they were read from files, and not made just now */
-    bool only_machines; /* the table, Markdown and CSV hold just the machines side by side */
-    bool repetitions;   /* Google Benchmark JSON gets a row per sample */
+    bool only_machines; /* a format that can shows just the machines side by side */
+    bool repetitions;   /* a format that can gives a row per sample */
 } kb_documents;
+
+/* One document, or else a list of them. */
+void kb_write_json(FILE *out, const kb_documents *documents);
 
 typedef struct kb_stored {
     kb_report *reports;

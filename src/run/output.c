@@ -1,8 +1,6 @@
 #include "run/output.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <glob.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,168 +14,24 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "kbench/random.h"
 #include "model/coverage.h"
-#include "run/replace.h"
-#include "run/results_folder.h"
 
-typedef struct output_format {
-    const char *name, *extension;
-    void (*write)(FILE *out, const kb_documents *documents);
-} output_format;
-
-static const output_format formats[] = {
-    {"table", NULL, kb_write_table},  {"json", ".json", kb_write_json},  {"csv", ".csv", kb_write_csv},
-    {"md", ".md", kb_write_markdown}, {"junit", ".xml", kb_write_junit}, {"gbench", NULL, kb_write_gbench},
-    {"html", ".html", kb_write_html},
-};
-
-static char *list_choices(bool extensions) {
-    kb_strings choices = {0};
-    for (size_t i = 0; i < KB_COUNT(formats); i++) {
-        const char *choice = extensions ? formats[i].extension : formats[i].name;
-        if (choice) {
-            kb_strings_add(&choices, choice);
-        }
-    }
-    char *text = kb_strings_join(&choices, ", ");
-    kb_strings_free(&choices);
-    return text;
-}
-
-static const output_format *format_named(const char *name, kb_error *error) {
-    for (size_t i = 0; i < KB_COUNT(formats); i++) {
-        if (strcasecmp(name ? name : "table", formats[i].name) == 0) {
-            return &formats[i];
-        }
-    }
-    char *choices = list_choices(false);
-    kb_error_set(error, KB_EXIT_USAGE, "unknown format \"%s\"; the formats are %s", name, choices);
-    free(choices);
-    return NULL;
-}
-
-static const output_format *format_of_path(const char *path, kb_error *error) {
-    const char *extension = strrchr(path, '.');
-    /* /dev/stdout and a shell's >(...) can't be given an extension. */
-    if (!extension && strncmp(path, "/dev/", strlen("/dev/")) == 0) {
-        extension = ".json";
-    }
-    for (size_t i = 0; extension && i < KB_COUNT(formats); i++) {
-        if (formats[i].extension && strcasecmp(extension, formats[i].extension) == 0) {
-            return &formats[i];
-        }
-    }
-    char *choices = list_choices(true);
-    kb_error_set(error, KB_EXIT_USAGE, "-o %s: the extension picks the format, and must be one of %s", path,
-                 choices);
-    free(choices);
-    return NULL;
-}
-
-/* Past a file size limit, a write should fail with its cause, not kill the process. */
-static void survive_size_limit(void) {
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-static bool can_hold(const output_format *format, kb_content content, kb_error *error) {
-    if (!format) {
-        return false;
-    }
-    if (format->write == kb_write_gbench && (content & KB_COMPARISONS)) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "the gbench format holds times, so it can't hold a comparison");
-    }
-    if (format->write == kb_write_csv && content == (KB_REPORTS | KB_COMPARISONS)) {
-        return KB_FAIL(error, KB_EXIT_USAGE,
-                       "reports and comparisons have different columns, so one CSV can't hold both");
-    }
-    return true;
-}
-
-static bool spares_inputs(const char *option, const char *path, kb_error *error) {
-    return !kb_is_input(path) ||
-           KB_FAIL(error, KB_EXIT_USAGE, "%s would overwrite %s, which is an input; name another place",
-                   option, path);
-}
-
-/* A case's folder starts with its number. */
-bool kb_outputs_try_dump(const char *folder, kb_error *error) {
-    static const char *const files[] = {"[1-9]*-*/*.npy", "[1-9]*-*/failed-*/*.npy"};
-    bool spared = true;
-    for (size_t i = 0; folder && i < KB_COUNT(files); i++) {
-        kb_text text;
-        FILE *out = kb_text_open(&text);
-        for (const char *at = folder; *at; at++) {
-            fprintf(out, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-        }
-        fprintf(out, "/%s", files[i]);
-        char *pattern = kb_text_close(&text);
-        glob_t found = {0};
-        glob(pattern, 0, NULL, &found);
-        for (size_t file = 0; spared && file < found.gl_pathc; file++) {
-            spared = spares_inputs("--dump", found.gl_pathv[file], error);
-        }
-        globfree(&found);
-        free(pattern);
-    }
-    return spared;
-}
-
-bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error) {
-    return kb_outputs_try_for(KB_REPORTS, format, paths, error);
-}
-
-bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error) {
-    bool usable = can_hold(format_named(format, error), content, error);
-    for (size_t i = 0; usable && i < paths->count; i++) {
-        usable = spares_inputs("-o", paths->items[i], error) &&
-                 can_hold(format_of_path(paths->items[i], error), content, error);
-    }
-    survive_size_limit();
-    for (size_t i = 0; usable && i < paths->count; i++) {
-        usable = kb_replace_try(paths->items[i], error);
-    }
-    return usable;
-}
-
-bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
-    char *folder = kb_results_folder(error);
-    if (!folder) {
-        return false;
-    }
-    char name[48], stamp[32];
-    snprintf(name, sizeof name, "%s", stem && *stem ? stem : "run");
-    for (char *at = name; *at; at++) {
-        if (!isalnum((unsigned char)*at) && (*at != '-' || at == name)) {
-            *at = '_';
-        }
-    }
-    time_t now = time(NULL);
-    struct tm local;
-    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    /* Runs that start in one second, even in containers that share the folder, differ in this tag. */
-    unsigned tag = (unsigned)kb_random_at((uint64_t)kb_now_ns(), (uint64_t)getpid());
-    KB_APPEND(paths->items, paths->count, kb_format("%s/%s-%s-%08x.json", folder, name, stamp, tag));
-    KB_APPEND(paths->items, paths->count, kb_format("%s/%s-%s-%08x.html", folder, name, stamp, tag));
-    free(folder);
-    return true;
-}
-
-static bool write_file(const kb_documents *documents, const output_format *format, const char *path,
+static bool write_file(const kb_documents *documents, const kb_output_format *format, const char *path,
                        kb_error *error) {
-    kb_replacement file;
-    if (!format || !kb_replace_begin(&file, path, error)) {
-        return false;
-    }
-    kb_write_redacted(format->write, file.stream, documents);
-    return kb_replace_finish(&file, error);
+    kb_text text;
+    kb_write_redacted(format->write, kb_text_open(&text), documents);
+    const bool written = kb_destination_write(path, kb_text_close(&text), error);
+    free(text.data);
+    return written;
 }
 
 static bool print(const kb_documents *documents, const char *name, kb_error *error) {
-    const output_format *format = format_named(name, error);
+    const kb_output_format *format = kb_format_named(name, 0, error);
     if (!format) {
         return false;
     }
+    /* Past a file size limit, the write should fail with its cause, not kill the process. */
+    signal(SIGXFSZ, SIG_IGN);
     kb_write_redacted(format->write, stdout, documents);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         return KB_FAIL(error, KB_EXIT_MACHINE, "can't write standard output: %s", strerror(errno));
@@ -185,12 +39,11 @@ static bool print(const kb_documents *documents, const char *name, kb_error *err
     return true;
 }
 
-/* JUnit is never a baseline, and an old file would show a run that went wrong as green. So it is always
- * replaced. */
-static bool is_junit(const char *path) {
+/* NULL unless `path` is a status file. */
+static const kb_output_format *status_format(const char *path) {
     kb_error ignored;
-    const output_format *format = format_of_path(path, &ignored);
-    return format && format->write == kb_write_junit;
+    const kb_output_format *format = kb_format_of_path(path, 0, &ignored);
+    return format && format->status_start ? format : NULL;
 }
 
 static const double CHECKPOINT_SECONDS = 2;
@@ -217,13 +70,13 @@ static char *partial_path(const char *path, const char *extension) {
     return partial;
 }
 
-/* The first JSON file, or else the first file; NULL if all outputs are streams. */
+/* The first file that kbench could read back, or else the first file; NULL if all outputs are streams. */
 static const char *checkpoint_neighbour(const kb_strings *paths) {
     const char *found = NULL;
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i], *dot = strrchr(path, '.');
-        if (dot && kb_replace_makes_file(path)) {
-            if (strcasecmp(dot, ".json") == 0) {
+        if (dot && !kb_destination_is_stream(path)) {
+            if (strcasecmp(dot, kb_stored_format()->extension) == 0) {
                 return path;
             }
             found = found ? found : path;
@@ -239,15 +92,17 @@ bool kb_checkpoint_due(const kb_strings *paths) {
 
 void kb_checkpoint_save(const kb_documents *so_far, const kb_strings *paths) {
     const char *neighbour = checkpoint_neighbour(paths);
-    char *path = checkpoint.path || !neighbour ? kb_copy(checkpoint.path) : partial_path(neighbour, ".json");
+    char *path = checkpoint.path || !neighbour ? kb_copy(checkpoint.path)
+                                               : partial_path(neighbour, kb_stored_format()->extension);
     /* If the cause lasts, writing the outputs reports it. */
     kb_error ignored;
     for (size_t i = 0; i < paths->count; i++) {
-        if (is_junit(paths->items[i]) && kb_replace_makes_file(paths->items[i])) {
-            write_file(so_far, format_named("junit", &ignored), paths->items[i], &ignored);
+        const kb_output_format *status = status_format(paths->items[i]);
+        if (status && !kb_destination_is_stream(paths->items[i])) {
+            write_file(so_far, status, paths->items[i], &ignored);
         }
     }
-    if (path && write_file(so_far, format_named("json", &ignored), path, &ignored) && !checkpoint.path) {
+    if (path && write_file(so_far, kb_stored_format(), path, &ignored) && !checkpoint.path) {
         checkpoint.path = kb_copy(path);
     }
     free(path);
@@ -262,9 +117,9 @@ static void forget_checkpoint(void) {
 
 static bool write_output(const kb_documents *documents, const char *path, const char *shortfall,
                          kb_strings *notes, kb_error *error) {
-    const output_format *format = format_of_path(path, error);
-    if (!format || !shortfall || is_junit(path) || !kb_replace_loses_content(path)) {
-        return write_file(documents, format, path, error);
+    const kb_output_format *format = kb_format_of_path(path, 0, error);
+    if (!format || !shortfall || format->status_start || !kb_destination_has_content(path)) {
+        return format && write_file(documents, format, path, error);
     }
     char *partial = partial_path(path, format->extension);
     const bool written = write_file(documents, format, partial, error);
@@ -285,7 +140,6 @@ static bool wrote_outputs;
 /* `shortfall` says why the documents mustn't replace a file, or is NULL. */
 static bool write_all(const kb_documents *documents, const char *shortfall, const char *format,
                       const kb_strings *paths, kb_error *error) {
-    survive_size_limit();
     wrote_outputs = true;
     kb_strings notes = {0};
     bool written = true;
@@ -324,19 +178,19 @@ bool kb_outputs_write_documents(const kb_documents *documents, const char *forma
     return write_all(documents, NULL, format, paths, error);
 }
 
-/* The command may have ended before it knew all its inputs. None of those starts as kbench's JUnit does. */
-static bool holds_something_else(const char *path) {
-    if (!kb_replace_loses_content(path)) {
+/* The command may have ended before it knew all its inputs. None of those starts as a status file does. */
+static bool holds_something_else(const char *path, const char *start) {
+    if (!kb_destination_has_content(path)) {
         return false;
     }
-    char start[sizeof KB_JUNIT_START] = "";
     FILE *file = fopen(path, "rbe");
-    const bool junit =
-        file && fread(start, sizeof start - 1, 1, file) == 1 && strcmp(start, KB_JUNIT_START) == 0;
+    while (file && *start && fgetc(file) == (unsigned char)*start) {
+        start++;
+    }
     if (file) {
         fclose(file);
     }
-    return !junit;
+    return *start != '\0';
 }
 
 void kb_outputs_write_error(const kb_error *error, const kb_strings *paths) {
@@ -349,12 +203,11 @@ void kb_outputs_write_error(const kb_error *error, const kb_strings *paths) {
                               .usage_error = usage ? cause.message : NULL,
                               .stop_reason = !usage && *cause.message ? cause.message : NULL};
     const kb_documents documents = {.reports = &report, .report_count = 1};
-    const output_format *junit = format_named("junit", &ignored);
-    survive_size_limit();
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        if (is_junit(path) && !kb_is_input(path) && !holds_something_else(path)) {
-            write_file(&documents, junit, path, &ignored);
+        const kb_output_format *status = status_format(path);
+        if (status && !kb_is_input(path) && !holds_something_else(path, status->status_start)) {
+            write_file(&documents, status, path, &ignored);
         }
     }
 }
@@ -411,7 +264,7 @@ static bool errors_go_to_stdout(void) {
 kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
                         kb_error *error) {
     const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
-    const bool table = !format || strcasecmp(format, "table") == 0;
+    const bool table = kb_format_named(format, 0, error) == kb_format_named(NULL, 0, error);
     if (!table) {
         note_findings(comparison);
     }

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/outcome.h"
 #include "analysis/summary.h"
+#include "analysis/tally.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"

@@ -7,11 +7,9 @@
 #include "analysis/compare.h"
 #include "analysis/join.h"
 #include "base/memory.h"
-#include "model/stored.h"
+#include "format/formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-typedef void writer(FILE *out, const kb_documents *documents);
 
 static void require(bool holds, const char *what, const char *text) {
     if (!holds) {
@@ -20,7 +18,7 @@ static void require(bool holds, const char *what, const char *text) {
     }
 }
 
-static char *render(writer *write, const kb_documents *documents) {
+static char *render(kb_writer *write, const kb_documents *documents) {
     kb_text text;
     write(kb_text_open(&text), documents);
     char *output = kb_text_close(&text), *safe = kb_printable_lines(output);
@@ -44,13 +42,12 @@ static void check_round_trip(const kb_documents *documents) {
 }
 
 static void render_all(kb_documents documents) {
-    static writer *const writers[] = {kb_write_table, kb_write_markdown, kb_write_csv,
-                                      kb_write_junit, kb_write_gbench,   kb_write_html};
-    for (size_t i = 0; i < KB_COUNT(writers); i++) {
-        free(render(writers[i], &documents));
+    for (const kb_output_format *format = kb_formats; format->name; format++) {
+        for (int repetitions = 0; repetitions <= format->repetitions; repetitions++) {
+            documents.repetitions = repetitions;
+            free(render(format->write, &documents));
+        }
     }
-    documents.repetitions = true;
-    free(render(kb_write_gbench, &documents));
     check_round_trip(&documents);
 }
 

@@ -1,9 +1,9 @@
+#include "model/stored.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/tally.h"
 #include "base/json.h"
-#include "format/formats.h"
 
 static void put_failure(kb_json_writer *json, const kb_failure *failure) {
     kb_put_open(json, "failure", '{');
@@ -27,21 +27,9 @@ static void put_accuracy(kb_json_writer *json, const kb_accuracy *accuracy) {
 
 static void put_time(kb_json_writer *json, const kb_timing *time) {
     kb_put_open(json, "time", '{');
-    kb_put_number(json, "mean_ns", time->mean_ns.middle);
-    kb_put_number(json, "mean_low_ns", time->mean_ns.low);
-    kb_put_number(json, "mean_high_ns", time->mean_ns.high);
-    kb_put_number(json, "median_ns", time->median_ns);
-    kb_put_number(json, "low_ns", time->low_ns);
-    kb_put_number(json, "high_ns", time->high_ns);
-    kb_put_number(json, "min_ns", time->min_ns);
-    kb_put_number(json, "p99_ns", time->p99_ns);
-    kb_put_number(json, "max_ns", time->max_ns);
-    kb_put_number(json, "calls", time->calls);
-    kb_put_number(json, "lost", time->lost);
-    kb_put_number(json, "seen_ns", time->seen_ns);
-    kb_put_number(json, "prepare_ns", time->prepare_ns.middle);
-    kb_put_number(json, "prepare_low_ns", time->prepare_ns.low);
-    kb_put_number(json, "prepare_high_ns", time->prepare_ns.high);
+    for (const kb_timing_field *field = kb_timing_fields; field->name; field++) {
+        kb_put_number(json, field->name, kb_timing_get(time, field));
+    }
     kb_put_numbers(json, "samples_ns", time->samples_ns, time->sample_count);
     kb_put_close(json, '}');
 }

@@ -60,35 +60,20 @@ static void read_accuracy(kb_json_reader *reader, const cJSON *parent, kb_accura
     }
 }
 
-static kb_interval read_interval(kb_json_reader *reader, const cJSON *object, const char *middle,
-                                 const char *low, const char *high) {
-    kb_interval interval = {.middle = kb_take_number(reader, object, middle, NAN)};
-    interval.low = kb_take_number(reader, object, low, NAN);
-    interval.high = kb_take_number(reader, object, high, NAN);
-    if (isinf(interval.middle)) {
-        kb_take_fail(reader, middle, "must be finite");
-    }
-    return interval;
-}
-
 static void read_time(kb_json_reader *reader, const cJSON *parent, kb_timing *time) {
     const cJSON *object = kb_take_view(reader, parent, "time", cJSON_Object);
-    if (object) {
-        kb_take_require(reader, object, "median_ns");
-        const kb_interval median = read_interval(reader, object, "median_ns", "low_ns", "high_ns");
-        time->median_ns = median.middle;
-        time->low_ns = median.low;
-        time->high_ns = median.high;
-        time->mean_ns = read_interval(reader, object, "mean_ns", "mean_low_ns", "mean_high_ns");
-        time->prepare_ns = read_interval(reader, object, "prepare_ns", "prepare_low_ns", "prepare_high_ns");
-        time->p99_ns = kb_take_number(reader, object, "p99_ns", NAN);
-        time->max_ns = kb_take_number(reader, object, "max_ns", NAN);
-        time->calls = kb_take_number(reader, object, "calls", NAN);
-        time->lost = kb_take_number(reader, object, "lost", NAN);
-        time->seen_ns = kb_take_number(reader, object, "seen_ns", NAN);
-        time->min_ns = kb_take_number(reader, object, "min_ns", NAN);
-        time->samples_ns = kb_take_numbers(reader, object, "samples_ns", &time->sample_count);
+    if (!object) {
+        return;
     }
+    kb_take_require(reader, object, "median_ns");
+    for (const kb_timing_field *field = kb_timing_fields; field->name; field++) {
+        const double value = kb_take_number(reader, object, field->name, NAN);
+        if (field->finite && isinf(value)) {
+            kb_take_fail(reader, field->name, "must be finite");
+        }
+        kb_timing_set(time, field, value);
+    }
+    time->samples_ns = kb_take_numbers(reader, object, "samples_ns", &time->sample_count);
 }
 
 static void read_slow_values(kb_json_reader *reader, const cJSON *parent, kb_result *result) {

@@ -1,11 +1,13 @@
+/* A report's tables: a row per result and each spec's totals, or for a sweep a row per variant. */
+#include "format/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "analysis/tally.h"
 #include "base/units.h"
-#include "format/sections.h"
-#include "format/table.h"
+#include "format/page.h"
 
 enum {
     VARIANT,
@@ -88,7 +90,7 @@ static void set_verdict(kb_row *row, const kb_result *result) {
     kb_strings_free(&notes);
 }
 
-void kb_section_results(kb_page *page, const kb_report *report) {
+static void write_results(kb_page *page, const kb_report *report) {
     static const kb_column columns[RESULT_COLUMNS] = {
         {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true}, {"time", true},
         {"95% CI", true},   {"p99", true},      {"prepare", true},   {"GFLOP/s", true},  {"GB/s", true},
@@ -139,7 +141,8 @@ static char *sweep_note(const kb_group *results, const kb_tally *tally) {
     return note;
 }
 
-void kb_section_sweep(kb_page *page, const kb_report *report) {
+/* A row per family and variant, in place of a sweep's results. */
+static void write_sweep(kb_page *page, const kb_report *report) {
     enum {
         FAMILY,
         NAME,
@@ -171,4 +174,56 @@ void kb_section_sweep(kb_page *page, const kb_report *report) {
     kb_page_gap(page);
     kb_table_finish(&table, page);
     kb_groups_free(&variants);
+}
+
+enum {
+    TOTAL_VARIANT,
+    TOTAL_RAN,
+    TOTAL_SKIPPED,
+    TOTAL_FAILED,
+    TOTAL_ERRORS,
+    TOTAL_TIME,
+    TOTAL_SPEEDUP,
+    TOTAL_COLUMNS,
+};
+
+static void add_total(kb_table *table, const kb_total *total) {
+    const size_t *statuses = total->tally.statuses, failed = statuses[KB_STATUS_FAIL];
+    kb_row *row = kb_table_add_row(table);
+    kb_row_set(row, TOTAL_VARIANT, KB_TONE_PLAIN, total->variant);
+    kb_row_set_count(row, TOTAL_RAN, KB_TONE_PLAIN, statuses[KB_STATUS_PASS] + failed, true);
+    kb_row_set_count(row, TOTAL_SKIPPED, KB_TONE_PLAIN, statuses[KB_STATUS_SKIP], true);
+    kb_row_set_count(row, TOTAL_FAILED, KB_TONE_BAD, failed, false);
+    kb_row_set_count(row, TOTAL_ERRORS, KB_TONE_BAD, statuses[KB_STATUS_ERROR], false);
+    kb_row_set(row, TOTAL_TIME, KB_TONE_PLAIN, kb_show_time(total->time_ns).text);
+    kb_row_set(row, TOTAL_SPEEDUP, KB_TONE_PLAIN, kb_show_number(total->speedup, "x").text);
+    row->note = kb_copy(total->note);
+}
+
+static void write_totals(kb_page *page, const kb_report *report) {
+    static const kb_column columns[TOTAL_COLUMNS] = {{"variant", false}, {"ran", true},    {"skipped", true},
+                                                     {"failed", true},   {"errors", true}, {"total", true},
+                                                     {"speed-up", true}};
+    kb_totals totals = kb_totals_of(report);
+    for (size_t i = 0; i < totals.count; i++) {
+        kb_table table = {.columns = columns, .column_count = TOTAL_COLUMNS};
+        for (size_t r = 0; r < totals.specs[i].row_count; r++) {
+            add_total(&table, &totals.specs[i].rows[r]);
+        }
+        kb_page_heading(page, "Totals for %s", totals.specs[i].title);
+        kb_table_finish(&table, page);
+    }
+    kb_totals_free(&totals);
+}
+
+void kb_page_results(kb_page *page, const kb_report *report) {
+    if (page->markdown && report->result_count) {
+        kb_page_heading(page, "Results");
+    }
+    if (kb_report_is_sweep(report)) {
+        write_sweep(page, report);
+    } else {
+        write_results(page, report);
+        write_totals(page, report);
+    }
 }

@@ -1,4 +1,4 @@
-#include "analysis/trait.h"
+#include "analysis/failures.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,6 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "model/result.h"
 
 enum {
     MOST_TRAITS = 3,
@@ -174,7 +173,8 @@ static char *in_words(const trait *self) {
                : kb_format("%s is %sa multiple of %g", field, multiple ? "" : "not ", self->number);
 }
 
-char *kb_common_traits(const kb_group *failed, const kb_group *passed) {
+/* NULL unless the traits set the failures apart far better than chance would. */
+static char *common_traits(const kb_group *failed, const kb_group *passed) {
     if (!passed) {
         return NULL;
     }
@@ -200,4 +200,54 @@ char *kb_common_traits(const kb_group *failed, const kb_group *passed) {
     kb_strings_free(&traits);
     free((void *)self.cases);
     return text;
+}
+
+/* `failures` are those of one family and variant. */
+static void add_bugs(kb_bugs *bugs, const kb_group *failures, const kb_groups *passes) {
+    kb_groups alike = {0};
+    for (size_t i = 0; i < failures->count; i++) {
+        const kb_result *result = failures->members[i];
+        const char *signature = result->failure.signature;
+        kb_groups_add(&alike, KB_KEY(signature ? signature : kb_failure_kind_name(result->failure.kind)),
+                      result);
+    }
+    for (size_t i = 0; i < alike.count; i++) {
+        kb_bug bug = {.traits = common_traits(alike.items[i], kb_groups_find(passes, failures->key))};
+        for (size_t m = 0; m < alike.items[i]->count; m++) {
+            KB_APPEND(bug.results.members, bug.results.count, alike.items[i]->members[m]);
+        }
+        KB_APPEND(bugs->items, bugs->count, bug);
+    }
+    kb_groups_free(&alike);
+}
+
+kb_bugs kb_bugs_of(const kb_report *report) {
+    kb_groups passes = {0}, ordinary = {0}, special = {0};
+    for (size_t i = 0; i < report->result_count; i++) {
+        const kb_result *result = &report->results[i];
+        const char *check = result->failure.check;
+        const kb_key variant = KB_KEY(result->family, result->variant);
+        if (result->status == KB_STATUS_FAIL) {
+            kb_groups_add(check && strcmp(check, "special") == 0 ? &special : &ordinary, variant, result);
+        } else if (result->status == KB_STATUS_PASS) {
+            kb_groups_add(&passes, variant, result);
+        }
+    }
+    kb_bugs bugs = {0};
+    for (size_t i = 0; i < ordinary.count + special.count; i++) {
+        add_bugs(&bugs, i < ordinary.count ? ordinary.items[i] : special.items[i - ordinary.count], &passes);
+    }
+    kb_groups_free(&special);
+    kb_groups_free(&ordinary);
+    kb_groups_free(&passes);
+    return bugs;
+}
+
+void kb_bugs_free(kb_bugs *bugs) {
+    for (size_t i = 0; i < bugs->count; i++) {
+        free(bugs->items[i].results.members);
+        free(bugs->items[i].traits);
+    }
+    free(bugs->items);
+    *bugs = (kb_bugs){0};
 }

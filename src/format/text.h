@@ -1,0 +1,28 @@
+/* The table and Markdown formats, which are the same pages laid out in two ways. A part writes nothing if it
+ * has nothing to say. */
+#ifndef KB_FORMAT_TEXT_H
+#define KB_FORMAT_TEXT_H
+
+#include "format/page.h"
+#include "model/coverage.h"
+
+void kb_page_report(kb_page *page, const kb_report *report);
+void kb_page_comparison(kb_page *page, const kb_comparison *comparison);
+
+void kb_page_results(kb_page *page, const kb_report *report);
+void kb_page_summary(kb_page *page, const kb_report *report);
+/* The lines under a list item that say what failed and how to see it again. */
+void kb_page_failure(kb_page *page, const kb_failure *failure);
+
+/* "GPU", "CPU" or "accelerator". */
+const char *kb_device_type_title(const cJSON *device);
+/* A line for each of machine.devices. */
+void kb_page_devices(kb_page *page, const cJSON *machine);
+/* "LEAD: SENTENCE" for each source in machine.noise. */
+void kb_page_noise(kb_page *page, const char *lead, const cJSON *machine);
+/* The tables of machine.limits, which may be NULL. */
+void kb_page_limits(kb_page *page, const cJSON *limits);
+/* Which shards a document holds, and why it is incomplete. */
+void kb_page_coverage(kb_page *page, kb_coverage coverage);
+
+#endif
