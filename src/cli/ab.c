@@ -20,5 +20,6 @@ const kb_command kb_command_ab = {
     .defaults = {.plan = {.mode = KB_MODE_AB,
                           .threshold_percent = 2,
                           .settings = {.slice = KB_DEFAULT_SLICE}}},
+    .writes = KB_COMPARISONS,
     .run = ab,
 };

@@ -19,6 +19,7 @@ typedef struct kb_command {
     const char *name;
     const char *summary;          /* its line in `kbench --help`; NULL hides it */
     const char *usage, *epilogue; /* its own help, above the options and below them */
+    kb_content writes;            /* help offers only the formats that can hold this */
     kb_options defaults;
     /* If it leaves a message in `error`, main prints that. */
     kb_exit (*run)(kb_options *options, kb_error *error);
@@ -30,7 +31,8 @@ extern const kb_command kb_command_run, kb_command_check, kb_command_ab, kb_comm
 #define KB_EXIT_CODES_HELP \
     "Exit: 0 passed; 1 a kernel or the gate failed; 2 bad usage or input; 3 the machine got in the way.\n"
 
-/* Reads the arguments, from the command's own name on, and runs it or prints its help. */
-kb_exit kb_command_start(const kb_command *command, int argc, char **argv, kb_error *error);
+/* Reads the arguments, from the command's own name on, and runs it or prints its help. Sets `*wrote` if
+ * it got as far as writing its outputs. */
+kb_exit kb_command_start(const kb_command *command, int argc, char **argv, bool *wrote, kb_error *error);
 
 #endif

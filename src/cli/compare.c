@@ -41,7 +41,7 @@ static bool compare_files(const kb_options *options, kb_comparison *comparison, 
     kb_stored before = {0}, after = {0};
     const bool compared =
         load_report(old_path, &before, error) && load_report(new_path, &after, error) &&
-        kb_outputs_try_for(KB_COMPARISONS, options->plan.format, &options->plan.outputs, error) &&
+        kb_outputs_try(&options->plan.outputs, KB_COMPARISONS, error) &&
         kb_compare_reports((kb_compared_side){old_path, before.reports},
                            (kb_compared_side){new_path, after.reports}, options->any_cpu, comparison, error);
     kb_stored_free(&before);
@@ -60,8 +60,7 @@ static kb_exit compare(kb_options *options, kb_error *error) {
     comparison.drift_percent = options->drift_percent;
     const bool compared = compare_files(options, &comparison, error);
     kb_accept_apply(&options->accepted, &comparison);
-    const kb_exit exit =
-        compared ? kb_outputs_gate(&comparison, plan->format, &plan->outputs, error) : error->exit;
+    const kb_exit exit = compared ? kb_outputs_gate(&options->plan.outputs, &comparison, error) : error->exit;
     kb_comparison_free(&comparison);
     return exit;
 }
@@ -78,5 +77,6 @@ const kb_command kb_command_compare = {
         "Exit: 0 passed; 1 something is slower, broken or missing; 2 bad usage or input, or nothing to\n"
         "compare; 3 an unsure verdict looks slower, over half are unsure, or a file can't be written.\n",
     .defaults = {.plan.threshold_percent = 10, .drift_percent = 5},
+    .writes = KB_COMPARISONS,
     .run = compare,
 };

@@ -31,7 +31,7 @@ static void print_help(FILE *out) {
     fputs("\nkbench COMMAND --help describes one. kbench --version names this build.\n", out);
 }
 
-static kb_exit dispatch(int argc, char **argv, kb_error *error) {
+static kb_exit dispatch(int argc, char **argv, bool *wrote, kb_error *error) {
     const bool help =
         strcmp(argv[0], "help") == 0 || strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
     if (help && argc == 1) {
@@ -46,8 +46,8 @@ static kb_exit dispatch(int argc, char **argv, kb_error *error) {
     for (size_t i = 0; i < KB_COUNT(commands); i++) {
         if (strcmp(argv[help], commands[i]->name) == 0) {
             kb_strings_free(&names);
-            return help ? kb_command_start(commands[i], 2, (char *[]){argv[1], "--help", NULL}, error)
-                        : kb_command_start(commands[i], argc, argv, error);
+            return help ? kb_command_start(commands[i], 2, (char *[]){argv[1], "--help", NULL}, wrote, error)
+                        : kb_command_start(commands[i], argc, argv, wrote, error);
         }
         if (commands[i]->summary) {
             kb_strings_add(&names, commands[i]->name);
@@ -105,7 +105,8 @@ int main(int argc, char **argv) {
         return KB_EXIT_USAGE;
     }
     kb_error error = {0};
-    kb_exit exit = dispatch(argc - 1, argv + 1, &error);
+    bool wrote = false;
+    kb_exit exit = dispatch(argc - 1, argv + 1, &wrote, &error);
     if (exit == KB_EXIT_OK && fflush(stdout) != 0) {
         kb_error_set(&error, KB_EXIT_MACHINE, "can't write to standard output: %s", strerror(errno));
         exit = error.exit;
@@ -118,7 +119,7 @@ int main(int argc, char **argv) {
     if (*error.message) {
         kb_note("%s", error.message);
     }
-    if (exit != KB_EXIT_OK) {
+    if (exit != KB_EXIT_OK && !wrote) {
         error.exit = exit;
         write_error(argc - 1, argv + 1, &error);
     }

@@ -166,12 +166,9 @@ static const struct option_row {
     {"ab", "old", "PATH", read_program, AT(plan.old_side), "a kbench binary, a plugin or a CBLAS library"},
     {"ab", "new", "PATH", read_program, AT(plan.new_side),
      "another of the same kind; for a binary, this one by default"},
-    {"run check ab compare report", "output", "FILE", read_repeated, AT(plan.outputs),
-     "write a .json, .html, .csv, .md or .xml (JUnit) report; repeatable"},
-    {"run check report", "format", "F", read_text, AT(plan.format),
-     "standard output: table, json, csv, md, html, junit or gbench"},
-    {"ab compare", "format", "F", read_text, AT(plan.format),
-     "standard output: table, json, csv, md, html or junit"},
+    {"run check ab compare report", "output", "FILE", read_repeated, AT(plan.outputs.paths),
+     "also write a file, repeatable: "},
+    {"run check ab compare report", "format", "F", read_text, AT(plan.outputs.format), "standard output: "},
     {"list info", "format", "F", read_is_json, AT(json), "standard output: table or json"},
     {"run check ab", "variant", "A,B*", read_list, AT(plan.variants),
      "only these; best is the highest ISA, and any from --lib"},
@@ -232,7 +229,7 @@ static const struct option_row {
     {"run check", "strict", NULL, read_flag, AT(plan.strict), "warnings fail too"},
     {"ab compare", "strict", NULL, read_flag, AT(plan.strict), "warnings and unsure verdicts fail too"},
     {"report", "repetitions", NULL, read_flag, AT(repetitions),
-     "with gbench, a row per timing sample instead of one per case and variant"},
+     "a row per timing sample instead of one per case and variant, with "},
     {"report", "machines", NULL, read_flag, AT(only_machines),
      "in a table, Markdown or CSV, only the machines side by side"},
     {"report", "exit-code", NULL, read_flag, AT(exit_code),
@@ -257,7 +254,15 @@ static bool takes(const kb_command *command, const struct option_row *row) {
 
 /* Only --output has a short form. */
 static bool is_o(const struct option_row *row) {
-    return row->member == AT(plan.outputs);
+    return row->member == AT(plan.outputs.paths);
+}
+
+/* What a row's help goes on with, from the table of formats. Allocated. */
+static char *formats_for(const kb_command *command, const struct option_row *row) {
+    if (row->member == AT(plan.outputs.format) || row->member == AT(repetitions)) {
+        return kb_format_names(row->value ? command->writes : KB_REPETITIONS);
+    }
+    return is_o(row) ? kb_format_extensions(command->writes) : kb_copy("");
 }
 
 static void print_help(const kb_command *command) {
@@ -267,7 +272,9 @@ static void print_help(const kb_command *command) {
         if (takes(command, row)) {
             char *form =
                 kb_format("%s--%s %s", is_o(row) ? "-o, " : "", row->name, row->value ? row->value : "");
-            printf("%s  %-24s %s\n", heading, form, row->help);
+            char *formats = formats_for(command, row);
+            printf("%s  %-24s %s%s\n", heading, form, row->help, formats);
+            free(formats);
             heading = "";
             free(form);
         }
@@ -333,7 +340,7 @@ static bool parse(const kb_command *command, int argc, char **argv, kb_options *
     return true;
 }
 
-kb_exit kb_command_start(const kb_command *command, int argc, char **argv, kb_error *error) {
+kb_exit kb_command_start(const kb_command *command, int argc, char **argv, bool *wrote, kb_error *error) {
     kb_options options = command->defaults;
     options.plan.command = command->name;
     options.plan.settings.seed = KB_DEFAULT_SEED;
@@ -346,6 +353,7 @@ kb_exit kb_command_start(const kb_command *command, int argc, char **argv, kb_er
     } else {
         exit = command->run(&options, error);
     }
+    *wrote = options.plan.outputs.written;
     kb_accept_free(&options.accepted);
     kb_strings_free(&options.given);
     kb_plan_free(&options.plan);

@@ -1,5 +1,3 @@
-#include <strings.h>
-
 #include "analysis/join.h"
 #include "analysis/machines.h"
 #include "analysis/tally.h"
@@ -17,17 +15,17 @@ static bool has_machines(const kb_documents *documents, kb_error *error) {
 }
 
 /* The notes come last, where a long table doesn't hide them. */
-static kb_exit render(const kb_stored *stored, const kb_joining *joining, const kb_options *options,
+static kb_exit render(const kb_stored *stored, const kb_joining *joining, kb_options *options,
                       kb_error *error) {
-    const kb_plan *plan = &options->plan;
+    kb_outputs *outputs = &options->plan.outputs;
     kb_documents documents = kb_stored_documents(stored);
     documents.repetitions = options->repetitions;
     documents.only_machines = options->only_machines;
     kb_content content =
         (stored->report_count ? KB_REPORTS : 0) | (stored->comparison_count ? KB_COMPARISONS : 0);
     const bool done = (!options->only_machines || has_machines(&documents, error)) &&
-                      kb_outputs_try_for(content, plan->format, &plan->outputs, error) &&
-                      kb_outputs_write_documents(&documents, plan->format, &plan->outputs, error);
+                      kb_outputs_try(outputs, content, error) &&
+                      kb_outputs_write_documents(outputs, &documents, error);
     for (size_t i = 0; i < joining->notes.count; i++) {
         kb_note("%s", joining->notes.items[i]);
     }
@@ -41,8 +39,8 @@ static kb_exit render(const kb_stored *stored, const kb_joining *joining, const 
 }
 
 static bool is_usable(const kb_options *options, kb_error *error) {
-    if (options->repetitions && strcasecmp(options->plan.format, "gbench") != 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "--repetitions needs --format gbench");
+    if (options->repetitions && !kb_format_named(options->plan.outputs.format, KB_REPETITIONS, error)) {
+        return false;
     }
     return options->plan.specs.count > 0 ||
            KB_FAIL(error, KB_EXIT_USAGE, "report needs a REPORT.json; see kbench report --help");
@@ -81,6 +79,5 @@ const kb_command kb_command_report = {
                 "  kbench report shard-*.json -o joined.json --exit-code\n"
                 "  kbench report epyc.json graviton.json --machines\n"
                 "  kbench report run.json -o run.html -o junit.xml\n",
-    .defaults = {.plan.format = "table"},
     .run = report,
 };

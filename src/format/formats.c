@@ -3,53 +3,69 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 #define ROW(writer, ...) {.write = (writer), __VA_ARGS__},
 const kb_output_format kb_formats[] = {KB_FORMATS(ROW){0}};
 
-static bool can_hold(const kb_output_format *format, kb_content content, kb_error *error) {
-    if (format->only_reports && (content & KB_COMPARISONS)) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "the %s format holds times, so it can't hold a comparison",
-                       format->name);
-    }
-    if (format->one_kind && content == (KB_REPORTS | KB_COMPARISONS)) {
-        return KB_FAIL(error, KB_EXIT_USAGE,
-                       "reports and comparisons have different columns, so the %s format can't hold both",
-                       format->name);
-    }
-    return true;
+static bool holds(const kb_output_format *format, kb_content content) {
+    return !(format->only_reports && (content & KB_COMPARISONS)) &&
+           !(format->one_kind && (content & KB_REPORTS) && (content & KB_COMPARISONS)) &&
+           (format->repetitions || !(content & KB_REPETITIONS));
 }
 
-static char *list_choices(kb_content content, bool extensions) {
-    kb_text text;
-    FILE *out = kb_text_open(&text);
-    kb_error ignored;
+static char *list_choices(kb_content content, bool extensions, const char *last_separator) {
+    kb_strings choices = {0};
     for (const kb_output_format *format = kb_formats; format->name; format++) {
         const char *choice = extensions ? format->extension : format->name;
-        if (choice && can_hold(format, content, &ignored)) {
-            fprintf(out, "%s%s", ftell(out) ? ", " : "", choice);
-            if (extensions && format->title) {
-                fprintf(out, " (%s)", format->title);
-            }
+        if (choice && holds(format, content)) {
+            KB_APPEND(choices.items, choices.count,
+                      extensions && format->title ? kb_format("%s (%s)", choice, format->title)
+                                                  : kb_copy(choice));
         }
     }
+    kb_text text;
+    FILE *out = kb_text_open(&text);
+    for (size_t i = 0; i < choices.count; i++) {
+        fprintf(out, "%s%s", i == 0 ? "" : i + 1 < choices.count ? ", " : last_separator, choices.items[i]);
+    }
+    kb_strings_free(&choices);
     return kb_text_close(&text);
 }
 
 char *kb_format_names(kb_content content) {
-    return list_choices(content, false);
+    return list_choices(content, false, " or ");
 }
 
 char *kb_format_extensions(kb_content content) {
-    return list_choices(content, true);
+    return list_choices(content, true, " or ");
+}
+
+static const kb_output_format *if_it_holds(const kb_output_format *format, kb_content content,
+                                           kb_error *error) {
+    if (holds(format, content)) {
+        return format;
+    }
+    if (content & KB_REPETITIONS) {
+        char *choices = kb_format_names(content);
+        kb_error_set(error, KB_EXIT_USAGE, "--repetitions needs --format %s", choices);
+        free(choices);
+    } else {
+        kb_error_set(error, KB_EXIT_USAGE, "the %s format %s", format->name,
+                     format->only_reports
+                         ? "holds times, so it can't hold a comparison"
+                         : "has other columns for comparisons than for reports, so one file can't hold both");
+    }
+    return NULL;
 }
 
 const kb_output_format *kb_format_named(const char *name, kb_content content, kb_error *error) {
     for (const kb_output_format *format = kb_formats; format->name; format++) {
         if (!name || strcasecmp(name, format->name) == 0) {
-            return can_hold(format, content, error) ? format : NULL;
+            return if_it_holds(format, content, error);
         }
     }
-    char *choices = kb_format_names(content);
+    char *choices = list_choices(content, false, ", ");
     kb_error_set(error, KB_EXIT_USAGE, "unknown format \"%s\"; the formats are %s", name, choices);
     free(choices);
     return NULL;
@@ -63,10 +79,10 @@ const kb_output_format *kb_format_of_path(const char *path, kb_content content, 
     }
     for (const kb_output_format *format = kb_formats; extension && format->name; format++) {
         if (format->extension && strcasecmp(extension, format->extension) == 0) {
-            return can_hold(format, content, error) ? format : NULL;
+            return if_it_holds(format, content, error);
         }
     }
-    char *choices = kb_format_extensions(content);
+    char *choices = list_choices(content, true, ", ");
     kb_error_set(error, KB_EXIT_USAGE, "-o %s: the extension picks the format, and must be one of %s", path,
                  choices);
     free(choices);
@@ -79,22 +95,4 @@ const kb_output_format *kb_stored_format(void) {
         format++;
     }
     return format;
-}
-
-bool kb_format_repeats(const char *name, kb_error *error) {
-    kb_strings names = {0};
-    bool repeats = false;
-    for (const kb_output_format *format = kb_formats; format->name; format++) {
-        if (format->repetitions) {
-            repeats |= format == kb_format_named(name, 0, error);
-            kb_strings_add(&names, format->name);
-        }
-    }
-    char *choices = kb_strings_join(&names, " or ");
-    if (!repeats) {
-        kb_error_set(error, KB_EXIT_USAGE, "--repetitions needs --format %s", choices);
-    }
-    free(choices);
-    kb_strings_free(&names);
-    return repeats;
 }

@@ -8,6 +8,7 @@
 typedef enum kb_content {
     KB_REPORTS = 1,
     KB_COMPARISONS = 2,
+    KB_REPETITIONS = 4, /* a row per timing sample */
 } kb_content;
 
 /* The caller checks the stream for errors. */
@@ -20,7 +21,7 @@ typedef struct kb_output_format {
     const char *title;     /* for help, where the extension doesn't tell */
     bool only_reports;     /* it can't hold a comparison */
     bool one_kind;         /* it holds reports or comparisons, not both */
-    bool repetitions;      /* it takes --repetitions */
+    bool repetitions;      /* it can hold KB_REPETITIONS */
     bool by_default;       /* `run` writes it when no -o is given */
     /* Set for a format that CI reads as pass or fail, to the text that each of its files starts with. Such a
      * file is never a baseline, and an old one would show a run that went wrong as green, so it is always
@@ -53,10 +54,8 @@ const kb_output_format *kb_format_named(const char *name, kb_content content, kb
 const kb_output_format *kb_format_of_path(const char *path, kb_content content, kb_error *error);
 /* The one that kbench reads back. */
 const kb_output_format *kb_stored_format(void);
-/* Fails unless the format of that name takes --repetitions. */
-bool kb_format_repeats(const char *name, kb_error *error);
 
-/* For help, those that can hold `content`: "table, json, ..." and ".json, ..., .xml (JUnit)". Allocated. */
+/* For help, those that can hold `content`: "a, b or c" and ".a or .b (title)". Allocated. */
 char *kb_format_names(kb_content content);
 char *kb_format_extensions(kb_content content);
 

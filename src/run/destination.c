@@ -168,12 +168,9 @@ bool kb_outputs_try_dump(const char *folder, kb_error *error) {
     return spared;
 }
 
-bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error) {
-    return kb_outputs_try_for(KB_REPORTS, format, paths, error);
-}
-
-bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error) {
-    bool usable = kb_format_named(format, content, error) != NULL;
+bool kb_outputs_try(const kb_outputs *outputs, kb_content content, kb_error *error) {
+    const kb_strings *paths = &outputs->paths;
+    bool usable = kb_format_named(outputs->format, content, error) != NULL;
     for (size_t i = 0; usable && i < paths->count; i++) {
         usable =
             spares_inputs("-o", paths->items[i], error) && kb_format_of_path(paths->items[i], content, error);
@@ -208,7 +205,7 @@ static char *results_folder(kb_error *error) {
     return NULL;
 }
 
-bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
+bool kb_outputs_default(kb_outputs *outputs, const char *stem, kb_error *error) {
     char *folder = results_folder(error);
     if (!folder) {
         return false;
@@ -226,10 +223,15 @@ bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error) {
     const unsigned tag = random_tag();
     for (const kb_output_format *format = kb_formats; format->name; format++) {
         if (format->by_default) {
-            KB_APPEND(paths->items, paths->count,
+            KB_APPEND(outputs->paths.items, outputs->paths.count,
                       kb_format("%s%s-%s-%08x%s", folder, name, stamp, tag, format->extension));
         }
     }
     free(folder);
     return true;
+}
+
+void kb_outputs_free(kb_outputs *outputs) {
+    kb_strings_free(&outputs->paths);
+    free(outputs->checkpoint);
 }

@@ -5,15 +5,24 @@
 
 #include "format/formats.h"
 
+/* Where a command's report or comparison goes. */
+typedef struct kb_outputs {
+    const char *format; /* for standard output; NULL is the default */
+    kb_strings paths;
+    char *checkpoint; /* its path, once one is saved; see output.h */
+    double checkpoint_begun, next_checkpoint;
+    bool written;
+} kb_outputs;
+
+void kb_outputs_free(kb_outputs *outputs);
+
 /* Adds the paths that `run` writes without -o, named by `stem` and the time. They are in results/, or where
  * the working folder is not the user's to write in, in kbench/results of their state folder. */
-bool kb_outputs_default(const char *stem, kb_strings *paths, kb_error *error);
+bool kb_outputs_default(kb_outputs *outputs, const char *stem, kb_error *error);
 
-/* Checks that `format` (NULL is the default) and each path's extension can hold reports, and that each path
- * can be written. None may be an input, so read those first. Nothing that exists is changed. */
-bool kb_outputs_try(const char *format, const kb_strings *paths, kb_error *error);
-/* The same, for comparisons or both kinds. */
-bool kb_outputs_try_for(kb_content content, const char *format, const kb_strings *paths, kb_error *error);
+/* Checks that every format can hold `content`, and that each path can be written. None may be an input, so
+ * read those first. Nothing that exists is changed. */
+bool kb_outputs_try(const kb_outputs *outputs, kb_content content, kb_error *error);
 /* Checks that no input is among the files that --dump may write in `folder`, which may be NULL. */
 bool kb_outputs_try_dump(const char *folder, kb_error *error);
 

@@ -128,8 +128,8 @@ static void save_checkpoint(gate *self) {
     if (kb_checkpoint_due(&self->plan->outputs)) {
         kb_comparison so_far = make_comparison(self);
         so_far.complete = false;
-        kb_checkpoint_save(&(kb_documents){.comparisons = &so_far, .comparison_count = 1},
-                           &self->plan->outputs);
+        kb_checkpoint_save(&self->plan->outputs,
+                           &(kb_documents){.comparisons = &so_far, .comparison_count = 1});
         kb_comparison_free(&so_far);
     }
 }
@@ -203,7 +203,7 @@ static kb_exit finish(gate *self, kb_error *error) {
                !kb_selection_audit(&self->selection, &self->plan->shard, error)) {
         comparison.usage_error = kb_copy(error->message);
     }
-    const kb_exit exit = kb_outputs_gate(&comparison, self->plan->format, &self->plan->outputs, error);
+    const kb_exit exit = kb_outputs_gate(&self->plan->outputs, &comparison, error);
     kb_comparison_free(&comparison);
     return kb_interrupted() ? (kb_exit)(KB_EXIT_SIGNAL + kb_interrupted()) : exit;
 }
@@ -220,7 +220,7 @@ static bool read_inputs(gate *self, kb_error *error) {
     kb_accept_subtract(&self->accepted, &spent);
     kb_accept_free(&spent);
     return loaded && kb_plan_cases(plan, &self->cases, error) &&
-           kb_outputs_try_for(KB_COMPARISONS, plan->format, &plan->outputs, error);
+           kb_outputs_try(&plan->outputs, KB_COMPARISONS, error);
 }
 
 static bool load_sides(gate *self, kb_error *error) {

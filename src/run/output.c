@@ -49,20 +49,15 @@ static const kb_output_format *status_format(const char *path) {
 static const double CHECKPOINT_SECONDS = 2;
 static const double CHECKPOINT_SHARE = 0.01; /* of the run's time, at most */
 
-static struct {
-    char *path; /* NULL until one is saved */
-    double begun, next;
-} checkpoint;
-
 /* NAME.EXT.partial, which a glob for the outputs misses. It is numbered where it would replace a file other
  * than this run's checkpoint. */
-static char *partial_path(const char *path, const char *extension) {
+static char *partial_path(const kb_outputs *outputs, const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     const int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
     char *partial = kb_format("%.*s%s.partial", stem, path, extension);
     struct stat file;
     for (int number = 2;
-         lstat(partial, &file) == 0 && !(checkpoint.path && strcmp(partial, checkpoint.path) == 0);
+         lstat(partial, &file) == 0 && !(outputs->checkpoint && strcmp(partial, outputs->checkpoint) == 0);
          number++) {
         free(partial);
         partial = kb_format("%.*s%s.partial-%d", stem, path, extension, number);
@@ -85,15 +80,17 @@ static const char *checkpoint_neighbour(const kb_strings *paths) {
     return found;
 }
 
-bool kb_checkpoint_due(const kb_strings *paths) {
-    checkpoint.begun = kb_now_seconds();
-    return checkpoint.begun >= checkpoint.next && checkpoint_neighbour(paths);
+bool kb_checkpoint_due(kb_outputs *outputs) {
+    outputs->checkpoint_begun = kb_now_seconds();
+    return outputs->checkpoint_begun >= outputs->next_checkpoint && checkpoint_neighbour(&outputs->paths);
 }
 
-void kb_checkpoint_save(const kb_documents *so_far, const kb_strings *paths) {
+void kb_checkpoint_save(kb_outputs *outputs, const kb_documents *so_far) {
+    const kb_strings *paths = &outputs->paths;
     const char *neighbour = checkpoint_neighbour(paths);
-    char *path = checkpoint.path || !neighbour ? kb_copy(checkpoint.path)
-                                               : partial_path(neighbour, kb_stored_format()->extension);
+    char *path = outputs->checkpoint || !neighbour
+                     ? kb_copy(outputs->checkpoint)
+                     : partial_path(outputs, neighbour, kb_stored_format()->extension);
     /* If the cause lasts, writing the outputs reports it. */
     kb_error ignored;
     for (size_t i = 0; i < paths->count; i++) {
@@ -102,56 +99,56 @@ void kb_checkpoint_save(const kb_documents *so_far, const kb_strings *paths) {
             write_file(so_far, status, paths->items[i], &ignored);
         }
     }
-    if (path && write_file(so_far, kb_stored_format(), path, &ignored) && !checkpoint.path) {
-        checkpoint.path = kb_copy(path);
+    if (path && write_file(so_far, kb_stored_format(), path, &ignored) && !outputs->checkpoint) {
+        outputs->checkpoint = kb_copy(path);
     }
     free(path);
     const double now = kb_now_seconds();
-    checkpoint.next = now + fmax(CHECKPOINT_SECONDS, (now - checkpoint.begun) / CHECKPOINT_SHARE);
+    outputs->next_checkpoint =
+        now + fmax(CHECKPOINT_SECONDS, (now - outputs->checkpoint_begun) / CHECKPOINT_SHARE);
 }
 
-static void forget_checkpoint(void) {
-    free(checkpoint.path);
-    checkpoint.path = NULL;
+static void forget_checkpoint(kb_outputs *outputs) {
+    free(outputs->checkpoint);
+    outputs->checkpoint = NULL;
 }
 
-static bool write_output(const kb_documents *documents, const char *path, const char *shortfall,
-                         kb_strings *notes, kb_error *error) {
+static bool write_output(kb_outputs *outputs, const kb_documents *documents, const char *path,
+                         const char *shortfall, kb_strings *notes, kb_error *error) {
     const kb_output_format *format = kb_format_of_path(path, 0, error);
     if (!format || !shortfall || format->status_start || !kb_destination_has_content(path)) {
         return format && write_file(documents, format, path, error);
     }
-    char *partial = partial_path(path, format->extension);
+    char *partial = partial_path(outputs, path, format->extension);
     const bool written = write_file(documents, format, partial, error);
     if (written) {
         KB_APPEND(
             notes->items, notes->count,
             kb_format("%s, so %s is kept as it was, and the result is in %s", shortfall, path, partial));
-        if (checkpoint.path && strcmp(partial, checkpoint.path) == 0) {
-            forget_checkpoint();
+        if (outputs->checkpoint && strcmp(partial, outputs->checkpoint) == 0) {
+            forget_checkpoint(outputs);
         }
     }
     free(partial);
     return written;
 }
 
-static bool wrote_outputs;
-
 /* `shortfall` says why the documents mustn't replace a file, or is NULL. */
-static bool write_all(const kb_documents *documents, const char *shortfall, const char *format,
-                      const kb_strings *paths, kb_error *error) {
-    wrote_outputs = true;
+static bool write_all(kb_outputs *outputs, const kb_documents *documents, const char *shortfall,
+                      kb_error *error) {
+    const kb_strings *paths = &outputs->paths;
+    outputs->written = true;
     kb_strings notes = {0};
     bool written = true;
     for (size_t i = 0; i <= paths->count; i++) {
         kb_error cause;
         /* Before printing, which a closed pipe may end. */
-        if (i == paths->count && written && checkpoint.path) {
-            unlink(checkpoint.path);
-            forget_checkpoint();
+        if (i == paths->count && written && outputs->checkpoint) {
+            unlink(outputs->checkpoint);
+            forget_checkpoint(outputs);
         }
-        if (i < paths->count ? write_output(documents, paths->items[i], shortfall, &notes, &cause)
-                             : print(documents, format, &cause)) {
+        if (i < paths->count ? write_output(outputs, documents, paths->items[i], shortfall, &notes, &cause)
+                             : print(documents, outputs->format, &cause)) {
             continue;
         }
         if (!written) {
@@ -165,17 +162,15 @@ static bool write_all(const kb_documents *documents, const char *shortfall, cons
     for (size_t i = 0; i < notes.count; i++) {
         kb_note("%s", notes.items[i]);
     }
-    if (checkpoint.path) {
-        kb_note("the results up to the last checkpoint are in %s", checkpoint.path);
-        forget_checkpoint();
+    if (outputs->checkpoint) {
+        kb_note("the results up to the last checkpoint are in %s", outputs->checkpoint);
     }
     kb_strings_free(&notes);
     return written;
 }
 
-bool kb_outputs_write_documents(const kb_documents *documents, const char *format, const kb_strings *paths,
-                                kb_error *error) {
-    return write_all(documents, NULL, format, paths, error);
+bool kb_outputs_write_documents(kb_outputs *outputs, const kb_documents *documents, kb_error *error) {
+    return write_all(outputs, documents, NULL, error);
 }
 
 /* The command may have ended before it knew all its inputs. None of those starts as a status file does. */
@@ -194,9 +189,6 @@ static bool holds_something_else(const char *path, const char *start) {
 }
 
 void kb_outputs_write_error(const kb_error *error, const kb_strings *paths) {
-    if (wrote_outputs) {
-        return;
-    }
     kb_error cause = *error, ignored;
     const bool usage = error->exit == KB_EXIT_USAGE;
     const kb_report report = {.complete = usage,
@@ -224,13 +216,13 @@ static const char *shortfall_of(bool complete, size_t verdicts, size_t errors, c
     return misused ? "not all that was asked for ran" : NULL;
 }
 
-bool kb_outputs_write(const kb_report *report, const char *format, const kb_strings *paths, kb_error *error) {
+bool kb_outputs_write(kb_outputs *outputs, const kb_report *report, kb_error *error) {
     const kb_documents documents = {.reports = report, .report_count = 1};
     const kb_tally tally = kb_tally_report(report);
     const char *shortfall =
         shortfall_of(report->complete, tally.statuses[KB_STATUS_PASS] + tally.statuses[KB_STATUS_FAIL],
                      tally.statuses[KB_STATUS_ERROR], report->shard, report->usage_error != NULL);
-    return write_all(&documents, shortfall, format, paths, error);
+    return write_all(outputs, &documents, shortfall, error);
 }
 
 /* What the table would have told the person who is watching. */
@@ -261,10 +253,9 @@ static bool errors_go_to_stdout(void) {
            out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
 }
 
-kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, const kb_strings *paths,
-                        kb_error *error) {
+kb_exit kb_outputs_gate(kb_outputs *outputs, const kb_comparison *comparison, kb_error *error) {
     const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
-    const bool table = kb_format_named(format, 0, error) == kb_format_named(NULL, 0, error);
+    const bool table = kb_format_named(outputs->format, 0, error) == kb_format_named(NULL, 0, error);
     if (!table) {
         note_findings(comparison);
     }
@@ -275,7 +266,7 @@ kb_exit kb_outputs_gate(const kb_comparison *comparison, const char *format, con
     }
     const char *shortfall = shortfall_of(comparison->complete, comparison->change_count,
                                          comparison->errors.count, comparison->shard, code == KB_EXIT_USAGE);
-    if (!write_all(&documents, shortfall, format, paths, error)) {
+    if (!write_all(outputs, &documents, shortfall, error)) {
         error->exit = code = kb_exit_worst(code, error->exit);
     }
     return code;

@@ -25,7 +25,7 @@ void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->variants);
     kb_strings_free(&plan->matches);
     kb_strings_free(&plan->libraries);
-    kb_strings_free(&plan->outputs);
+    kb_outputs_free(&plan->outputs);
     kb_strings_free(&plan->accepts);
     kb_strings_free(&plan->spent);
     kb_shard_free(&plan->shard);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "check/edge_cases.h"
 #include "check/settings.h"
+#include "run/destination.h"
 #include "run/shard.h"
 #include "supervisor/pool.h"
 
@@ -20,8 +21,9 @@ typedef enum kb_mode {
 typedef struct kb_plan {
     kb_mode mode;
     const char *command;
-    kb_strings specs, variants, matches, libraries, outputs, accepts, spent;
-    const char *format, *baseline, *worker, *device, *label, *old_side, *new_side;
+    kb_strings specs, variants, matches, libraries, accepts, spent;
+    kb_outputs outputs;
+    const char *baseline, *worker, *device, *label, *old_side, *new_side;
     kb_settings settings;
     kb_level level;
     kb_shard shard;

@@ -113,11 +113,11 @@ static bool load_providers(runner *self, kb_error *error) {
 static bool prepare_outputs(runner *self, kb_error *error) {
     kb_plan *plan = self->plan;
     const char *spec = self->cases.count ? self->cases.items[0].spec : NULL;
-    self->chose_outputs = plan->mode == KB_MODE_RUN && plan->outputs.count == 0;
-    if (self->chose_outputs && !kb_outputs_default(spec ? spec : "run", &plan->outputs, error)) {
+    self->chose_outputs = plan->mode == KB_MODE_RUN && plan->outputs.paths.count == 0;
+    if (self->chose_outputs && !kb_outputs_default(&plan->outputs, spec, error)) {
         return false;
     }
-    return kb_outputs_try(plan->format, &plan->outputs, error) &&
+    return kb_outputs_try(&plan->outputs, KB_REPORTS, error) &&
            kb_outputs_try_dump(plan->settings.dump, error) &&
            (!plan->settings.dump || kb_dump_make_folder(plan->settings.dump, error));
 }
@@ -155,7 +155,7 @@ static void save_checkpoint(const runner *self) {
                 KB_APPEND(so_far.results, so_far.result_count, case_run->runs[run].result);
             }
         }
-        kb_checkpoint_save(&(kb_documents){.reports = &so_far, .report_count = 1}, &self->plan->outputs);
+        kb_checkpoint_save(&self->plan->outputs, &(kb_documents){.reports = &so_far, .report_count = 1});
         free(so_far.results);
     }
 }
@@ -371,11 +371,11 @@ static void finish(runner *self) {
         free(self->report.usage_error);
         self->report.usage_error = kb_copy(error.message);
     }
-    if (!kb_outputs_write(&self->report, plan->format, &plan->outputs, &error)) {
+    if (!kb_outputs_write(&self->plan->outputs, &self->report, &error)) {
         complain(self, &error);
     } else {
-        for (size_t i = 0; i < plan->outputs.count && self->chose_outputs; i++) {
-            kb_note("wrote %s", plan->outputs.items[i]);
+        for (size_t i = 0; i < plan->outputs.paths.count && self->chose_outputs; i++) {
+            kb_note("wrote %s", plan->outputs.paths.items[i]);
         }
     }
     /* With --variant, a kernel that agrees with the reference may have been left out. */
