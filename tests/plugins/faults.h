@@ -7,6 +7,11 @@
 
 #include "kbench.h"
 
+/* The sweep's costliest cases have an axis longer than this. faults_very_long.c has their faults. */
+enum {
+    VERY_LONG = 1 << 22
+};
+
 /* Rows lie `down` elements apart, and columns `across`. */
 typedef struct matrix {
     float *first;
@@ -77,7 +82,7 @@ static inline bool has_products(const kb_gemm *p) {
 }
 
 static inline bool is_within(const kb_gemm *p, int64_t longest) {
-    return p->m <= longest && p->n <= longest && p->k <= longest;
+    return p->m <= longest && p->n <= longest && p->k <= longest && p->batch < VERY_LONG;
 }
 
 /* Defines a `supports` function from a condition on p. */

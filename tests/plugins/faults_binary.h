@@ -164,7 +164,7 @@ CASES(scalar_a, p->rank == 1 && p->a_strides[0] == 0 && p->shape[0] > 1 && p->sh
 CASES(f32_scalar_a, scalar_a(p) && p->dtype == KB_F32)
 CASES(many_axes, p->rank > 6 && count_of(p) > 64 && count_of(p) <= 1 << 14)
 CASES(large_on_three_threads, p->threads == 3 && count_of(p) > 10000 && p->dtype == KB_F32)
-CASES(a_million, count_of(p) > 1000000)
+CASES(a_million, count_of(p) > 1000000 && count_of(p) < 1 << 22)
 
 RULE(right, by_definition(at))
 RULE(u8_as_signed, on_values(at, value_at(KB_S8, at.a), value_at(KB_S8, at.b)))

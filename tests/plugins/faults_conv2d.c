@@ -268,7 +268,7 @@ RARE(atrous, p->dilation_w > 8 && p->dilation_w != p->dilation_h)
 CASES(many_biases, p->k > 256 && p->dtype == KB_F32 && p->layout == KB_NCHW && uses(p, KB_POST_BIAS))
 CASES(deep_half_gradients,
       p->backward && p->dtype == KB_F16 && p->layout == KB_NCHW && p->k / p->groups > 256)
-RARE(many_pixels, p->ho * p->wo > UINT16_MAX)
+RARE(many_pixels, p->ho * p->wo > UINT16_MAX && p->ho * p->wo < 1 << 22)
 CASES(no_channels, p->c == 0 && p->dtype == KB_F32 && !p->backward)
 SMALL(gradients, p->backward && p->dtype == KB_F32)
 SMALL(strided_gradients, gradients(p) && p->stride_w > p->s)

@@ -199,12 +199,12 @@ static int prepare(const void *problem, void **state) {
 
 CASES(plain,
       PLAIN && p->threads == 1 && p->row_stride == p->dim && p->dim >= 44 && p->dim < 50 && p->rows < 50)
-CASES(wide, PLAIN && p->dim > 100)
+CASES(wide, PLAIN && p->dim > 100 && p->dim < 1000)
 CASES(padded, p->dtype != KB_U8 && p->row_stride > p->dim && p->row_stride < 50)
 CASES(sparse, p->dtype == KB_F32 && p->row_stride > 1 << 20)
 CASES(sparse_s32_means,
       sparse(p) && p->index_type == KB_S32 && p->mean && p->weighting == KB_WEIGHTS_PER_INDEX)
-CASES(long_bags, p->total > 200 * p->bags)
+CASES(long_bags, p->total > 200 * p->bags && p->total < 1 << 20)
 CASES(threaded, p->threads > 1)
 CASES(means, p->mean && p->dtype == KB_F32)
 CASES(positional, p->weighting == KB_WEIGHTS_POSITIONAL && p->dtype == KB_F32)

@@ -144,7 +144,7 @@ static bool short_and_plain(const void *problem) {
 
 static bool dense(const void *problem) {
     const kb_gelu *p = problem;
-    return p->n > 100000 && !p->tanh_form;
+    return p->n > 100000 && p->n < 1 << 22 && !p->tanh_form;
 }
 
 #define NAMED(text) .family = "gelu", .name = (text), .problem_size = sizeof(kb_gelu)

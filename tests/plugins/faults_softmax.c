@@ -117,7 +117,7 @@ static int run(const void *problem, void *state) {
 
 CASES(short_rows, p->cols <= 12 && p->rows <= 9 && p->stride == 1)
 CASES(with_tail, p->cols > 8 && p->cols < 24 && p->stride == 1)
-CASES(long_row, p->cols > 100000)
+CASES(long_row, p->cols > 100000 && p->cols < 1 << 22)
 CASES(any_stride, p->cols <= 24 && p->rows <= 20)
 CASES(sparse, p->cols * p->stride > 1LL << 32)
 CASES(threaded, p->threads > 1 && p->rows > 100)
