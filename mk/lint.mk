@@ -4,7 +4,8 @@
 C_FILES = $(sort $(shell find src kernels plugins tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' -o -name '*.cu'))
 
 lint:
-	@$(MAKE) --keep-going --output-sync lint-layers lint-format lint-shell lint-python lint-html lint-tidy lint-tidy-aarch64
+	@$(MAKE) --keep-going --output-sync lint-layers lint-format lint-shell lint-python lint-html lint-device \
+		lint-tidy lint-tidy-aarch64
 
 format:
 	@clang-format -i $(C_FILES)
@@ -31,11 +32,12 @@ lint-html:
 	@cat $(HTML_SCRIPTS) | $(ESLINT) --stdin --stdin-filename joined.js
 
 # One target a file, and for a template one an ISA: tidy/FILE and tidy-ISA/FILE. Neither exists, so they always run.
-TIDY = @clang-tidy --quiet $< -- $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) \
+# With SINCE=COMMIT, the static analyser reads only what has changed.
+TIDY = @SINCE='$(SINCE)' scripts/tidy.sh $< $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) \
 	-fno-caret-diagnostics -Wno-ignored-optimization-argument
 TIDY_FILES ?= $(filter-out %_tmpl.c,$(filter %.c,$(C_FILES)))
 
-lint-tidy: lint-device $(addprefix tidy/,$(TIDY_FILES)) \
+lint-tidy: $(addprefix tidy/,$(TIDY_FILES)) \
 	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),tidy-$(isa)/$(file)))
 
 tidy/%.c: %.c

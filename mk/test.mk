@@ -39,9 +39,10 @@ PYTHON ?= $(or $(shell for python in /usr/bin/python3 python3; do \
 	$(error the tests need pytest, its xdist and NumPy: install python3-pytest, python3-pytest-xdist and python3-numpy, or run `make test-deps`))
 # Tests that run make themselves must not inherit this one's options.
 PYTEST = env -u MAKEFLAGS -u MAKELEVEL KBENCH_BUILD=$(BUILD) $(PYTHON) -m pytest
+ON_EVERY_CORE := -n auto --maxprocesses 4
 
 test: test-programs
-	$(PYTEST) -n auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+	$(PYTEST) $(ON_EVERY_CORE) --dist loadfile $(PYTEST_FLAGS)
 
 # `make test` has the sweep find each broken kernel with one seed.
 SEEDS ?= 1 2 3 4 5 6 7 8 9 10
@@ -52,13 +53,15 @@ test-seeds: $(BUILD)/kbench $(FAULT_PLUGINS)
 test-slurm: $(BUILD)/kbench
 	$(PYTEST) tests/slurm_jobs.py $(PYTEST_FLAGS)
 
-SANITIZE_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_CFLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# Sanitizers find nothing in code that doesn't run. So they get only this CPU's ISAs, and no CUDA.
+USABLE_ISAS = $(filter $(shell $(BUILD)/kbench info --no-limits --format json | jq -r '.machine.isas[]'),$(BUILT_ISAS))
 
 # To catch a use after return, gcc fills the frame through a wide register after the kernel's vzeroupper, which
 # earns the AVX-512 kernels a warning. Newer releases of ASan do that by default.
-test-sanitize:
+test-sanitize: $(BUILD)/kbench
 	@ASAN_OPTIONS=detect_stack_use_after_return=0:$$ASAN_OPTIONS \
-		$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_CFLAGS)' test
+		$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_CFLAGS)' BUILT_ISAS='$(USABLE_ISAS)' NVCC=false test
 
 # Code for CPUs that this machine doesn't have: the AArch64 cross build, and the sweep under emulators.
 CROSS_CC ?= aarch64-linux-gnu-gcc
@@ -71,10 +74,10 @@ aarch64:
 		CPPFLAGS='$(CPPFLAGS) -isystem $(CROSS_DEPS)/include -isystem $(CROSS_DEPS)/include/aarch64-linux-gnu' \
 		LDFLAGS='$(LDFLAGS) -L$(CROSS_LIBRARIES) -Wl,-rpath-link,$(CROSS_LIBRARIES)'
 
-# MACHINES picks rows of scripts/isa/machines.txt.
+# MACHINES picks rows of scripts/isa/machines.txt, and WITHOUT leaves out those of one emulator.
 test-isa: deps
 	@$(MAKE) all
-	+@scripts/isa/run.sh $(BUILD) $(MACHINES)
+	+@WITHOUT='$(WITHOUT)' scripts/isa/run.sh $(BUILD) $(MACHINES)
 
 # The tests that meet every usable variant, on a CPU where the last variants decline f32, as with VNNI and BF16.
 # Left out: one test that maps more than qemu can in good time, and ONNX's models but for gemm's.
@@ -86,7 +89,7 @@ EMULATED_KBENCH := qemu-aarch64 -cpu max,sve=off -L /usr/aarch64-linux-gnu \
 test-emulated: test-deps aarch64-deps
 	@scripts/install-deps.sh qemu
 	@$(MAKE) all aarch64
-	CC='$(CROSS_CC)' KBENCH_EMULATED='$(EMULATED_KBENCH)' $(PYTEST) $(EMULATED_TESTS) $(PYTEST_FLAGS)
+	CC='$(CROSS_CC)' KBENCH_EMULATED='$(EMULATED_KBENCH)' $(PYTEST) $(ON_EVERY_CORE) $(EMULATED_TESTS) $(PYTEST_FLAGS)
 
 # `make fuzz-NAME` builds tests/fuzz/NAME.c with libFuzzer, ASan and UBSan, and runs it. It starts from
 # tests/fuzz/seeds/NAME and uses tests/fuzz/NAME.dict, where those exist. Findings go to $(BUILD)/fuzz.

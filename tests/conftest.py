@@ -11,11 +11,11 @@ pytest.register_assert_rewrite("faults")
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("KBENCH_BUILD", "build")
+SANITIZED = BUILD.name == "sanitize"
 
 
-def pytest_collection_modifyitems(config, items):
-    if BUILD.name == "sanitize":
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("unsanitized")])
+def pytest_collection_modifyitems(items):
+    if SANITIZED:
         items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
 
 

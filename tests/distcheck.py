@@ -6,10 +6,13 @@ import shutil
 import pytest
 
 from conftest import ROOT
+from harness import BRIEF
 from installed import check_examples_build_and_pass, listing, run
 
-# Both save minutes, and neither changes what is installed where, but for the CUDA plugins.
-SETTINGS = f"CFLAGS={os.environ.get('CFLAGS', '-O1')}", "NVCC=false"
+# With the flags of the build at hand, a compiler cache on the PATH has every object whose sources are here.
+# Without nvcc, only the CUDA plugins are missing.
+SETTINGS = ["NVCC=false", *(f"{name}={os.environ[name]}" for name in ("CFLAGS", "WERROR")
+                            if name in os.environ)]
 
 
 def from_tarball(folder):
@@ -25,8 +28,8 @@ def from_clone(folder):
     return run("git", "rev-parse", "--short=7", "HEAD", cwd=folder / "source").stdout.strip()
 
 
-@pytest.mark.parametrize("fetch", [from_tarball, from_clone])
-def test_installed_kbench_needs_no_sources(fetch, tmp_path):
+@pytest.mark.parametrize("fetch, options", [(from_tarball, ()), (from_clone, BRIEF)])
+def test_installed_kbench_needs_no_sources(fetch, options, tmp_path):
     commit = fetch(tmp_path)
     prefix, work = tmp_path / "my prefix", tmp_path / "elsewhere"
     run("make", "install", f"PREFIX={prefix}", *SETTINGS, cwd=tmp_path / "source")
@@ -38,7 +41,7 @@ def test_installed_kbench_needs_no_sources(fetch, tmp_path):
         path = f"{prefix}/bin:{os.environ['PATH']}"
         return json.loads(run("kbench", *args, "--format", "json", cwd=work, env={"PATH": path}).stdout)
 
-    survey = kbench("run")
+    survey = kbench("run", *options)
     assert survey["complete"] and survey["build"]["commit"] == commit
     assert {result["family"] for result in survey["results"] if "time" in result} == {
         family["name"] for family in kbench("list")["families"]}

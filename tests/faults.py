@@ -20,6 +20,7 @@ from conftest import BUILD, Kbench
 
 SEEDS = os.environ.get("KBENCH_SEEDS", "1").split()
 WRONG = r"\w+\[\d+(, \d+)*\]: got \S+, expected .*; wrong: "
+whole_sweep = pytest.mark.unsanitized("test_faults_sanitized.py reaches the same code")
 
 # `message` is searched for in the failure's. `shrunk` is one of:
 #   the fields that the case must shrink to, as text or as a compiled pattern that matches them all;
@@ -58,8 +59,12 @@ class Suite:
 
     def __init__(self, family, plugin, expected, axes=(), variants="*", options=(), signatures=2):
         self.family, self.expected, self.axes, self.signatures = family, expected, axes, signatures
-        self.arguments = ("check", family, "--lib", library(plugin), "--variant", "f." + variants, *options)
+        self._plugin, self._variants, self._options = plugin, variants, options
         self._sweeps = {}
+
+    def arguments(self, variants=None):
+        return ("check", self.family, "--lib", library(self._plugin), "--variant",
+                "f." + (variants or self._variants), *self._options)
 
     def results(self, name, seed=SEEDS[0]):
         """A variant's results, less the cases that it doesn't support."""
@@ -71,7 +76,7 @@ class Suite:
 
     def _sweep(self, seed):
         fails = any(isinstance(expected, Fault) for expected in self.expected.values())
-        done = Kbench(BUILD)(*self.arguments, "--seed", seed, "--format", "json", code=int(fails))
+        done = Kbench(BUILD)(*self.arguments(), "--seed", seed, "--format", "json", code=int(fails))
         assert len(done.stderr) < 100_000, "what kernels print is passed on only in part"
         results = collections.defaultdict(list)
         for result in json.loads(done.stdout)["results"]:
@@ -112,7 +117,7 @@ class Suite:
 
 def each_fault(*suites):
     """Gives a test the arguments `suite`, `name` and `seed`, for every variant and seed."""
-    rows = [pytest.param(suite, name, seed, id=f"{seed}-{name}")
+    rows = [pytest.param(suite, name, seed, id=f"{seed}-{name}", marks=whole_sweep)
             for seed in SEEDS for suite in suites for name in suite.expected]
     return pytest.mark.parametrize("suite, name, seed", rows)
 

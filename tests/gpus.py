@@ -6,7 +6,7 @@ from harness import TINY
 
 needs_pocl = pytest.mark.usefixtures("pocl")
 # The plugins are never instrumented, and a driver leaks by design.
-not_sanitized = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizers don't reach into plugins")
+not_sanitized = pytest.mark.unsanitized("the sanitizers don't reach into plugins")
 
 
 def stand_in(name):

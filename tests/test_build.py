@@ -10,6 +10,8 @@ import pytest
 
 from conftest import ROOT
 
+pytestmark = pytest.mark.unsanitized("it tests make and scripts")
+
 VECTOR_ISA, VECTOR_FLAG = ("avx512", "-mavx512f") if platform.machine() == "x86_64" else ("sve", "+sve")
 SOURCES = {
     "src/cli/main.c": '#include <stdio.h>\n#include "cli/word.h"\nint main(void) { puts(WORD); }\n',
@@ -190,5 +192,6 @@ def test_dnf_gets_its_own_names(project):
 def test_sanitized_tests_get_our_asan_options_and_then_the_users(project):
     project.tool("python", 'echo "options: $ASAN_OPTIONS"')
     project.environment["ASAN_OPTIONS"] = "verbosity=0"
-    output = project.run("make", "test-sanitize", "PYTHON=python", "TEST_PREREQUISITES=")
+    output = project.run("make", "test-sanitize", "PYTHON=python", "TEST_PREREQUISITES=",
+                         "USABLE_ISAS=scalar")
     assert "options: detect_stack_use_after_return=0:verbosity=0\n" in output

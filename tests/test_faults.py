@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import faults
-from faults import SEEDS, Suite, assert_reproduces, built_in_outputs, each_fault, library
+from faults import SEEDS, Suite, assert_reproduces, built_in_outputs, each_fault, library, whole_sweep
 from harness import BRIEF
 
 X86 = platform.machine() == "x86_64"
@@ -188,6 +188,7 @@ def test_sweep_verdict(kbench, suite, name, seed):
     suite.assert_verdict(name, seed)
 
 
+@whole_sweep
 @pytest.mark.parametrize("group, name, tries", [("process", "crashes", 12), ("hangs", "hang.in_run", 3)])
 def test_repeat_offender_is_given_up(group, name, tries):
     statuses = [result["status"] for result in SUITES[group].results(name)]

@@ -6,6 +6,8 @@ import pytest
 
 from conftest import ROOT
 
+pytestmark = pytest.mark.unsanitized("it tests scripts")
+
 SCRIPTS = ROOT / "scripts/isa"
 
 
@@ -41,11 +43,13 @@ def test_one_machine(tmp_path, found, swept, results, problem):
     assert problem in output and bool(output) == bool(problem)
 
 
-def test_a_variant_must_run_on_its_own_architecture(tmp_path):
+@pytest.mark.parametrize("unswept, idle", [("", "gemm/avx512 (x86_64), gemm/scalar (aarch64)"),
+                                           (",avx512", "gemm/scalar (aarch64)")])
+def test_a_variant_must_run_on_its_own_architecture(tmp_path, unswept, idle):
     compiled = ["scalar", "avx2", "avx512"]
     lay_out(tmp_path / "host", "x86_64", compiled, [], [result("scalar"), result("avx512", "skip")])
     lay_out(tmp_path / "haswell", "x86_64", compiled, [], [result("avx2")])
     lay_out(tmp_path / "arm", "aarch64", ["scalar", "neon"], [], [result("neon")])
-    output = subprocess.check_output(
-        ["jq", "-rn", "-f", SCRIPTS / "coverage.jq", *tmp_path.glob("*/*.json")], text=True)
-    assert output == "gemm/avx512 (x86_64), gemm/scalar (aarch64)\n"
+    output = subprocess.check_output(["jq", "-rn", "--arg", "unswept", unswept, "-f", SCRIPTS / "coverage.jq",
+                                      *tmp_path.glob("*/*.json")], text=True)
+    assert output == idle + "\n"

@@ -14,6 +14,7 @@ CONV = "conv2d:c=16,h=9,k=24,r=3,pad=1"
 GEMM = "gemm:m=37,n=41,k=43"
 # Large enough for matmul.
 LARGE_GEMM = "gemm:m=130,n=140,k=150"
+plugin_only = pytest.mark.unsanitized("the sanitizers don't reach into plugins")
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +52,7 @@ def known_fault(result):
     return next((row for row, fits in rows.items() if fits and failure["kind"] == "mismatch"), None)
 
 
+@plugin_only
 @pytest.mark.parametrize("family, faults, least_passed", [
     ("gemm", {"saturation", "gelu"}, 300),
     ("gelu", {"gelu"}, 5),
@@ -74,6 +76,7 @@ def test_int8_saturation_shrinks_to_two_products(kbench):
     assert_reproduces(result["failure"], kbench.directory)
 
 
+@plugin_only
 @pytest.mark.parametrize("case", [
     f"{LARGE_GEMM},layout=col,packed=true,alpha=0.75,beta=2",
     f"{GEMM},batch=3,transa=true,alpha=2,beta=1,post_ops=bias+prelu+scale+clip",
@@ -114,6 +117,7 @@ def test_it_passes_on_finite_inputs(kbench, case):
     assert [result["status"] for result in check(kbench, case, "--skip-check", "special", code=0)] == ["pass"]
 
 
+@plugin_only
 @pytest.mark.parametrize("case", [
     "gemm:m=3,n=3,k=0,beta=2", f"{GEMM},dtype=bf16", f"{GEMM},dtype=u8s8s16", f"{GEMM},dtype=u8s8s32,alpha=3",
     "gelu:n=100,stride=2", "minmax:op=max,dtype=s32,shape=100", "compare:op=eq,dtype=s32,shape=100",

@@ -119,6 +119,7 @@ def run_model(kbench, folder, model):
             np.testing.assert_allclose(values[name], right, rtol=1e-3 * (right.dtype.kind == "f"), atol=1e-7)
 
 
+@pytest.mark.unsanitized("other tests give each family inputs from files")
 @pytest.mark.parametrize("name", MODELS)
 def test_model(kbench, name):
     reason = None

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from faults import whole_sweep
+
 DEBIAN = pathlib.Path(f"/usr/lib/{platform.machine()}-linux-gnu")
 FLAGS = set(pathlib.Path("/proc/cpuinfo").read_text().split())
 HAS_AVX2 = {"avx2", "fma"} <= FLAGS
@@ -33,6 +35,7 @@ def failures(results):
     return [result for result in results if result["status"] == "fail"]
 
 
+@whole_sweep
 def test_openblas_passes_the_whole_sweep(kbench):
     # Pinned, as other CPUs' kernels are other code, whose verdicts aren't known.
     if not HAS_AVX2:
@@ -42,6 +45,7 @@ def test_openblas_passes_the_whole_sweep(kbench):
     assert sum(result["status"] == "pass" for result in results) > 2000
 
 
+@whole_sweep
 def test_netlib_passes_the_whole_sweep(kbench):
     results = sweep(kbench, installed(DEBIAN / "blas/libblas.so.3"))
     assert sum(result["status"] == "pass" for result in results) > 2000

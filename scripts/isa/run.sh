@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: run.sh BUILD [MACHINE...]
+# Usage: [WITHOUT=EMULATOR] run.sh BUILD [MACHINE...]
 # `make test-isa`: sets up the emulators, sweeps every family on the rows of machines.txt, one row a core,
 # and then checks that every compiled variant ran somewhere.
 set -euo pipefail
@@ -8,6 +8,7 @@ build=$1
 shift
 here=$(dirname "$0") out=$build/isa
 rows=() # of the machines to run
+unswept='' # the ISAs of the machines that are left out
 passed=0 failed=0
 declare -A ready # by emulator: yes or no
 
@@ -44,6 +45,11 @@ plan() {
     fi
     if [[ $(uname -m) != x86_64 && $emulator =~ bochs|x86_64 ]]; then
         printf 'skip  %-16s         x86 code is built only on an x86 host\n' "$name"
+        return
+    fi
+    if [[ $emulator == "${WITHOUT-}" ]]; then
+        printf 'skip  %-16s         WITHOUT=%s\n' "$name" "$emulator"
+        unswept+=,$swept
         return
     fi
     if [[ ! ${ready[$emulator]-} ]]; then
@@ -83,12 +89,12 @@ sweep_all() {
 
 check_coverage() {
     local idle
-    idle=$(jq -rn -f "$here/coverage.jq" "$out/info.json" "$out"/*/{info,report}.json)
+    idle=$(jq -rn --arg unswept "$unswept" -f "$here/coverage.jq" "$out/info.json" "$out"/*/{info,report}.json)
     if [[ $idle ]]; then
         printf 'FAIL  these compiled variants ran no case on any machine: %s\n' "$idle"
         failed=$((failed + 1))
     else
-        echo 'ok    every compiled variant ran'
+        echo "ok    every compiled variant ran${unswept:+, but for ${unswept#,}}"
         passed=$((passed + 1))
     fi
 }
