@@ -120,7 +120,7 @@ static void extents_are_just_the_pages_near_elements(void **state) {
         const kb_tensor tensor = random_tensor(&random, 1);
         const int64_t size = (int64_t)kb_dtype_size(tensor.type), margin = kb_random_below(&random, 2) * 256;
         const kb_window window = {
-            kb_runs_of(&tensor), page + kb_random_below(&random, page), margin, margin, 0, 0};
+            kb_runs_of(&tensor), page + kb_random_below(&random, page), margin, margin, 0, 0, 0};
         const int64_t pages = window.runs.span / page + 5;
         bool *wanted = kb_alloc((size_t)pages, sizeof *wanted);
         for (int64_t i = 0; i < kb_tensor_elements(&tensor); i++) {
