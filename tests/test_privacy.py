@@ -112,12 +112,20 @@ def test_a_case_is_the_same_from_any_folder_and_home(kbench, files):
         assert missing["accepted"]
 
 
-def test_a_file_that_is_far_away_keeps_its_path_only_where_a_command_needs_it(kbench):
-    text = kbench("check", TINY, "--lib", plugin(), "--variant", "wrong", "--format", "json", cwd="/",
-                  env={"HOME": "/"}, code=1).stdout
+@pytest.mark.parametrize("cwd", ["/", "/proc/sys"])
+def test_a_far_file_goes_by_its_name_and_where_a_command_needs_it_by_a_relative_path(kbench, cwd):
+    far, place = kbench.directory, {"cwd": cwd, "env": {"HOME": "/"}}
+    shutil.copy(plugin(), far / "mine.so")
+    numpy.save(far / "a.npy", numpy.ones((4, 6), "f4"))
+    text = kbench("check", f"{TINY},inputs.a={far}/a.npy", "--lib", far / "mine.so", "--variant", "wrong",
+                  "--worker", f"/usr/bin/env {kbench.path}", "--format", "json", **place, code=1).stdout
     [result] = json.loads(text)["results"]
-    assert result["library"] == "harness.so" and text.count(str(plugin().parent)) == 1
-    assert subprocess.run(result["failure"]["repro"], shell=True, cwd=kbench.directory).returncode == 1
+    repro = result["failure"]["repro"]
+    assert not re.search(f"(?<![.]){far}", text) and "--worker '/usr/bin/env " in repro
+    assert result["library"] == "mine.so" and text.count(f"{far}/mine.so") == 1
+    assert subprocess.run(repro, shell=True, cwd=cwd).returncode == 1
+    [again] = kbench.json("check", result["case"], "--variant", "scalar", **place)["results"]
+    assert (again["case"], again["status"]) == (result["case"], "pass")
 
 
 def test_a_link_from_home_to_a_far_folder_goes_by_home(kbench):

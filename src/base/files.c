@@ -127,8 +127,27 @@ static size_t shared_length(const char *first, const char *second) {
     return shared;
 }
 
-/* From the working folder or from home, whichever shares more with it. False if both share only the root. */
-static bool print_nearby(FILE *out, const char *written) {
+/* Up from `here` to the folder that its first `shared` bytes name, and then down. */
+static void print_relative(FILE *out, const char *here, size_t shared, const char *folder) {
+    for (const char *at = here + shared; *at; at++) {
+        fputs(*at == '/' ? "../" : "", out);
+    }
+    fprintf(out, "%s%s", here[shared] ? "" : "./", folder + shared);
+}
+
+/* These name nobody, and mean the same on other machines. */
+static bool is_system_folder(const char *folder) {
+    static const char *const roots[] = {"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/"};
+    bool found = false;
+    for (size_t i = 0; i < KB_COUNT(roots); i++) {
+        found |= starts_with(folder, roots[i]);
+    }
+    return found;
+}
+
+/* From the working folder or from home, whichever shares more with it. If both share only the root, `hide`
+ * leaves it out. */
+static void print_folder(FILE *out, const char *written, bool hide) {
     char *folder = real_folder(written), *here = real_folder("."), *home = real_folder(getenv("HOME"));
     const size_t shared = shared_length(folder, here), in_home = starts_with(folder, home) ? strlen(home) : 1;
     const char *typed_home = getenv("HOME");
@@ -138,17 +157,17 @@ static bool print_nearby(FILE *out, const char *written) {
     if (in_home > 1 && in_home >= shared + below) {
         fprintf(out, "~/%s", folder + in_home);
     } else if (shared > 1) {
-        for (const char *at = here + shared; *at; at++) {
-            fputs(*at == '/' ? "../" : "", out);
-        }
-        fprintf(out, "%s%s", below ? "./" : "", folder + shared);
+        print_relative(out, here, shared, folder);
     } else if (linked_from_home) {
         fprintf(out, "~%s", written + strlen(typed_home));
+    } else if (!hide && is_system_folder(written)) {
+        fputs(written, out);
+    } else if (!hide) {
+        print_relative(out, here, 1, written);
     }
     free(home);
     free(here);
     free(folder);
-    return in_home > 1 || shared > 1 || linked_from_home;
 }
 
 /* The longest start of `text` that is a folder, up to its slash. Asking the file system finds where a path
@@ -184,9 +203,9 @@ static char *rewrite(const char *text, bool hide) {
             continue;
         }
         char *folder = kb_format("%.*s", (int)length, at);
-        const bool of_system = starts_with(folder, "/usr/lib") || starts_with(folder, "/lib");
-        if (!(hide && of_system) && !print_nearby(out, folder) && !hide) {
-            fputs(folder, out);
+        const bool of_libraries = starts_with(folder, "/usr/lib") || starts_with(folder, "/lib");
+        if (!(hide && of_libraries)) {
+            print_folder(out, folder, hide);
         }
         free(folder);
         at += length;

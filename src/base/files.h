@@ -20,10 +20,12 @@ void kb_inputs_add_stream(FILE *file);
 bool kb_is_input(const char *path);
 
 /* Absolute paths name their user and their machine's layout, so reports hold shorter ones. This is `text`,
- * allocated, with each absolute path in it as "./x", "../x" or "~/x" where it can be. Such a path still works
- * from the working folder. What lies in no folder of this machine is no path, and stays. */
+ * allocated, with each absolute path in it as "./x", "../x" or "~/x", but for those in system folders such as
+ * /usr. Such a path still works from the working folder. What lies in no folder of this machine is no path,
+ * and stays. */
 char *kb_paths_shortened(const char *text);
-/* The same for text that is only read: system libraries, and files with no such form, go by their name. */
+/* The same for text that is only read: system libraries, and files that share only the root with both the
+ * working folder and home, go by their name. */
 char *kb_paths_hidden(const char *text);
 /* With the home folder for a leading "~/". Allocated. */
 char *kb_path_expanded(const char *path);
