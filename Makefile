@@ -28,10 +28,6 @@ all: $(BUILD)/kbench
 
 include mk/isa.mk mk/compile.mk mk/embedded.mk
 
-# A family.mk adds each FILE_tmpl.c to TEMPLATES, and lists its ISAs in ISAS_FILE_tmpl.c.
-include $(wildcard kernels/*/family.mk)
-template_isas = $(filter $(BUILT_ISAS),$(ISAS_$(1)))
-
 SOURCES := $(filter-out %_tmpl.c,$(wildcard src/*/*.[cS] kernels/*.c kernels/*/*.c plugins/cblas/*.c))
 OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(SOURCES) $(GENERATED_SOURCES))) $(EXTRA_OBJECTS) \
 	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),$(BUILD)/obj/$(file:.c=).$(isa).o))

@@ -3,7 +3,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prot
 	$(if $(filter 1,$(WERROR)),-Werror)
 # Fixed alignment keeps an unrelated edit from moving a kernel's time.
 ALIGNMENT := -falign-functions=64 -falign-loops=32
-KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels -iquote . $(WARNINGS) $(ALIGNMENT) $(ISA_DEFINES)
+KB_CFLAGS := -std=c11 -D_GNU_SOURCE -fopenmp -Ikernels -iquote . $(WARNINGS) $(ALIGNMENT) $(ISA_CFLAGS)
 # glibc loads libgcc_s only when an OpenMP thread ends, and aborts if it is missing.
 KB_LDLIBS := -Wl,--push-state,--no-as-needed -lgcc_s -Wl,--pop-state -lcjson -lhwloc \
 	$(if $(filter x86_64,$(ARCH)),-lcpuid) -ldl -lm
@@ -34,7 +34,7 @@ TOOLCHAIN := $(BUILD)/stamps/toolchain
 SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
 	$(foreach isa,$(BUILT_ISAS),$(call template_flags,$(isa)))
 
-$(BUILD)/stamps/settings: FORCE
+$(BUILD)/stamps/settings: FORCE | $(ISA_TABLE)
 	$(call stamp,$(SETTINGS))
 
 $(TOOLCHAIN): $(BUILD)/stamps/settings
@@ -51,13 +51,13 @@ $(BUILD)/obj/%.o: %.S $(TOOLCHAIN)
 	$(call show,AS)$(COMPILE) -c -o $@ $<
 
 # With -g, gcc spends two fifths of its time on following variables through unrolled loops. Lines are still recorded.
-TEMPLATE_CFLAGS := $(if $(findstring clang,$(COMPILER_VERSION)),,-fno-var-tracking -fno-var-tracking-assignments)
+TEMPLATE_CFLAGS := $(call gcc_only,-fno-var-tracking -fno-var-tracking-assignments)
 
 define TEMPLATE_RULE
 $(BUILD)/obj/%_tmpl.$(1).o: %_tmpl.c $(TOOLCHAIN)
 	$$(call show,CC)$$(COMPILE) $(TEMPLATE_CFLAGS) $(call template_flags,$(1)) -c -o $$@ $$<
 endef
-$(foreach isa,$(BUILT_ISAS),$(eval $(call TEMPLATE_RULE,$(isa))))
+$(foreach isa,$(TEMPLATE_TARGETS),$(eval $(call TEMPLATE_RULE,$(isa))))
 
 # Not `git describe --dirty`, which rewrites the index, and under sudo would leave it to root.
 GIT_COMMIT = git rev-parse --short=7 HEAD && git --no-optional-locks status --porcelain -uno | sed 's/.*/-dirty/;q'

@@ -40,14 +40,14 @@ TIDY_FILES ?= $(filter-out %_tmpl.c,$(filter %.c,$(C_FILES)))
 lint-tidy: $(addprefix tidy/,$(TIDY_FILES)) \
 	$(foreach file,$(TEMPLATES),$(foreach isa,$(call template_isas,$(file)),tidy-$(isa)/$(file)))
 
-tidy/%.c: %.c
+tidy/%.c: %.c | $(ISA_TABLE)
 	$(TIDY)
 
 define TIDY_TEMPLATE_RULE
-tidy-$(1)/%.c: %.c
+tidy-$(1)/%.c: %.c | $(ISA_TABLE)
 	$$(TIDY) $(call template_flags,$(1))
 endef
-$(foreach isa,$(BUILT_ISAS),$(eval $(call TIDY_TEMPLATE_RULE,$(isa))))
+$(foreach isa,$(TEMPLATE_TARGETS),$(eval $(call TIDY_TEMPLATE_RULE,$(isa))))
 
 # The linter can read these only where there is a toolkit.
 CUDA_TIDY := $(addprefix tidy/,$(wildcard plugins/cuda/*.c tests/devices/mock_*.c))

@@ -18,8 +18,8 @@ TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools
 $(TEST_TOOLS): $(BUILD)/tools/%: $(BUILD)/obj/tests/tools/%.o $(LIBRARY_OBJECTS)
 	$(call show,LINK)$(LINK) -o $@ $^ $(KB_LDLIBS) $(LDLIBS)
 
-# The test of simd/convert.h: one program for each ISA that has conversions of its own.
-CONVERT_TESTS := $(addprefix $(BUILD)/tests/convert.,$(filter scalar sse42 avx2 avx512 neon sve,$(BUILT_ISAS)))
+# The test of conversions in simd/simd.h: one program for each ISA that has conversions of its own.
+CONVERT_TESTS := $(addprefix $(BUILD)/tests/convert.,$(call isas_with,f32))
 
 $(CONVERT_TESTS): $(BUILD)/tests/convert.%: $(BUILD)/obj/tests/simd/convert_tmpl.%.o
 	$(call show,LINK)$(LINK) -o $@ $^ -lm
@@ -116,7 +116,7 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: fuzzers
 
 # No target runs a kernel, and instrumenting their unrolled tiles takes clang many minutes.
 ifdef FUZZING
-$(foreach isa,$(BUILT_ISAS),$(BUILD)/obj/%_tmpl.$(isa).o): private override CFLAGS := -O0
+$(foreach isa,$(TEMPLATE_TARGETS),$(BUILD)/obj/%_tmpl.$(isa).o): private override CFLAGS := -O0
 endif
 
 $(FUZZ_NAMES:%=$(BUILD)/fuzzers/%): $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY_OBJECTS)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints the inner loop of a full GEMM tile, and llvm-mca's estimate for it, for an ISA that can't be timed here.
-# Usage: scripts/gemm-mca.sh OBJECT CPU...    OBJECT is BUILD/obj/kernels/gemm/steps/tiles_TYPE_tmpl.ISA.o
+# Usage: scripts/gemm-mca.sh OBJECT CPU...    OBJECT is BUILD/obj/kernels/gemm/tiles_tmpl.STEP.ISA.o
 set -eu
 
 if [ $# -lt 2 ]; then
@@ -9,13 +9,15 @@ if [ $# -lt 2 ]; then
 fi
 object=$1
 shift
-case $object in
-*.neon*.o | *.sve.o) triple=aarch64-linux-gnu ;;
+case $(readelf -h "$object") in
+*AArch64*) triple=aarch64-linux-gnu ;;
 *) triple=x86_64-linux-gnu ;;
 esac
 
+symbol=$("$triple-nm" "$object" | grep -o 'kb_gemm_[a-z0-9_]*_6x[a-z0-9_]*$')
+
 # Of the loops with the most multiplications, the longest: the one that also prefetches for later tiles.
-loop=$("$triple-objdump" --disassemble=strip_of_6 --no-show-raw-insn "$object" | awk -F '\t' '
+loop=$("$triple-objdump" --disassemble="$symbol" --no-show-raw-insn "$object" | awk -F '\t' '
     $1 ~ /:$/ && NF > 1 {
         address = $1
         gsub(/[ :]/, "", address)

@@ -1,10 +1,9 @@
-"""simd/convert.h against the judge's conversions, on each ISA that this machine has."""
+"""conversions in simd/simd.h against the judge's conversions, on each ISA that this machine has."""
 import subprocess
 
 import pytest
 
 from conftest import BUILD
-
 
 @pytest.mark.parametrize("isa", ["scalar", "sse42", "avx2", "avx512", "neon", "sve"])
 def test_conversions(kbench, isa):

@@ -1,8 +1,4 @@
-TEMPLATES += kernels/binary/scalar_tmpl.c kernels/binary/vector_tmpl.c
-ISAS_kernels/binary/scalar_tmpl.c := scalar
-ISAS_kernels/binary/vector_tmpl.c := sse42 avx avx2 avx512 neon sve
+$(call template,kernels/binary/loops_tmpl.c,compare)
 
-# Tracking variables through so much inlining takes gcc longer than compiling it. Line numbers remain.
-ifeq ($(findstring clang,$(COMPILER_VERSION)),)
-$(BUILD)/obj/kernels/binary/vector_tmpl.%.o: private KB_CFLAGS += -fno-var-tracking -gno-statement-frontiers
-endif
+# Tracking statements through so much inlining takes gcc longer than compiling them. Line numbers remain.
+$(BUILD)/obj/kernels/binary/loops_tmpl.%.o: private KB_CFLAGS += $(call gcc_only,-gno-statement-frontiers)

@@ -51,9 +51,6 @@ typedef struct kb_binary_isa {
     bool streams;
 } kb_binary_isa;
 
-extern const kb_binary_isa kb_binary_isa_scalar, kb_binary_isa_sse42, kb_binary_isa_avx, kb_binary_isa_avx2,
-    kb_binary_isa_avx512, kb_binary_isa_neon, kb_binary_isa_sve;
-
 static inline int kb_binary_size(kb_dtype type) {
     return (int)kb_dtype_size(type);
 }

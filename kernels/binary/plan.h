@@ -58,9 +58,4 @@ typedef struct kb_binary_plan {
 void kb_binary_make_plan(const kb_binary_isa *isa, const kb_binary *problem, kb_binary_plan *plan);
 void kb_binary_run_plan(const kb_binary_plan *plan, const kb_binary *problem);
 
-/* The members of a kb_variant whose context is a kb_binary_isa. Its state is a plan, for `free`. */
-bool kb_binary_is_f32(const void *problem);
-int kb_binary_prepare(const void *problem, void **state);
-int kb_binary_run(const void *problem, void *state);
-
 #endif

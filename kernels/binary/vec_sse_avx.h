@@ -4,7 +4,6 @@
 
 #include <immintrin.h>
 
-#define ONLY_F32
 #define VEC_STREAM_BYTES ((int)sizeof(vec))
 
 KB_INLINE __m128 narrow(__m128 m0, __m128 m1, __m128 m2, __m128 m3) {
@@ -16,7 +15,7 @@ KB_INLINE __m128 look_up(const char *table, __m128 order) {
     return _mm_castsi128_ps(_mm_shuffle_epi8(_mm_loadu_si128((const void *)table), _mm_castps_si128(order)));
 }
 
-#ifdef KB_ISA_avx
+#ifndef KB_SIMD_SSE42
 typedef __m256 vec, mask;
 #define WIDE(name) _mm256_##name
 

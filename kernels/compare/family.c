@@ -4,9 +4,6 @@
 #include "binary/definition.h"
 #include "compare.h"
 
-#define FAMILY "compare"
-#include "binary/variants.h"
-
 /* In the order of kb_binary_op. */
 static const char *const op_words[] = {"eq", "ne", "lt", "le", "gt", "ge", NULL};
 static const char *const type_words[] = {BINARY_REAL_TYPES, "c64", "c128", NULL};
@@ -67,7 +64,7 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
 static const kb_value_class value_classes[] = {{"a", 0, 0}, {0}};
 
 const kb_family kb_compare_family = {
-    .name = FAMILY,
+    .name = "compare",
     .summary = "elementwise comparison with broadcasting: out = a op b, as bytes of 0 or 1",
     .fields = fields,
     .field_count = BINARY_FIELD_COUNT,
@@ -81,5 +78,3 @@ const kb_family kb_compare_family = {
     .bind = bind,
     .value_classes = value_classes,
 };
-
-const kb_plugin kb_compare_kernels = KB_PLUGIN_OF(variants);

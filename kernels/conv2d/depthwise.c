@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "depthwise_plan.h"
+#include "depthwise.h"
 #include "drivers.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Which way a depthwise convolution goes, and how large its regions are. */
-#include "depthwise_plan.h"
+#include "depthwise.h"
 
 #include <math.h>
 

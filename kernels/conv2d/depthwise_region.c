@@ -1,8 +1,8 @@
 /* One region of a depthwise convolution: copy its inputs if need be, sum it line by line, and store it. */
 #include <string.h>
 
-#include "depthwise_plan.h"
-#include "gemm/view.h"
+#include "depthwise.h"
+#include "gemm/microkernels.h"
 
 enum {
     /* Floats on the stack between a conversion and a transposition. */

@@ -1,6 +1,6 @@
 /* The copy that widens a depthwise convolution's inputs to f32. */
-#include "depthwise_isa.h"
-#include "simd/convert.h"
+#include "depthwise.h"
+#include "simd/simd.h"
 
 kb_depthwise_widener KB_WITH_ISA(kb_depthwise_widen);
 

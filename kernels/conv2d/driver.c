@@ -116,61 +116,32 @@ static int prepare(const void *problem, void **state) {
     return KB_OK;
 }
 
-#if defined(KB_HAVE_sse42) || defined(KB_HAVE_avx)
-static bool is_f32(const void *problem) {
-    return ((const kb_conv2d *)problem)->dtype == KB_F32;
-}
-#endif
-
-#if defined(KB_HAVE_avx_vnni) || defined(KB_HAVE_avx512_vnni) || defined(KB_HAVE_neon_dot)
-/* Depthwise kernels use no dot products, so these variants would only repeat a lower tier's. */
-static bool needs_byte_dots(const void *problem) {
-    return ((const kb_conv2d *)problem)->dtype == KB_S8 && !kb_depthwise_suits(problem);
-}
-#endif
-
-/* `base` is the ISA whose f32 code it uses. */
-#define VARIANT(isa_name, base, integer_tiles, which)                                                 \
-    {                                                                                                 \
-        .family = "conv2d", .name = (isa_name), .isa = (isa_name), .problem_size = sizeof(kb_conv2d), \
-        .run = run, .supports = (which), .prepare = prepare, .release = release,                      \
-        .context = (void *)&(const kb_conv_isa) {                                                     \
-            &kb_conv_tiles_f32_##base, (integer_tiles), kb_epilogue_##base, &kb_depthwise_isa_##base  \
-        }                                                                                             \
+static bool takes(const kb_conv_isa *isa, const kb_conv2d *p) {
+    /* Depthwise kernels use no dot products, so an extension would only repeat its base's. */
+    if (isa->is_extension) {
+        return p->dtype == KB_S8 && !kb_depthwise_suits(p);
     }
+    return p->dtype == KB_S8 ? isa->integers != NULL : p->dtype == KB_F32 || !isa->floats->only_f32;
+}
 
-static const kb_variant variants[] = {
-    VARIANT("scalar", scalar, &kb_conv_tiles_int8_scalar, NULL),
-#ifdef KB_HAVE_sse42
-    VARIANT("sse42", sse42, NULL, is_f32),
-#endif
-#ifdef KB_HAVE_avx
-    VARIANT("avx", avx, NULL, is_f32),
-#endif
-#ifdef KB_HAVE_avx2
-    VARIANT("avx2", avx2, &kb_conv_tiles_int8_avx2, NULL),
-#endif
-#ifdef KB_HAVE_avx_vnni
-    VARIANT("avx_vnni", avx2, &kb_conv_tiles_int8_avx_vnni, needs_byte_dots),
-#endif
-#ifdef KB_HAVE_avx512
-    VARIANT("avx512", avx512, &kb_conv_tiles_int8_avx512, NULL),
-#endif
-#ifdef KB_HAVE_avx512_vnni
-    VARIANT("avx512_vnni", avx512, &kb_conv_tiles_int8_avx512_vnni, needs_byte_dots),
-#endif
-#ifdef KB_HAVE_neon
-    VARIANT("neon", neon, &kb_conv_tiles_int8_neon, NULL),
-#endif
-#ifdef KB_HAVE_neon_dot
-    VARIANT("neon_dot", neon, &kb_conv_tiles_int8_neon_dot, needs_byte_dots),
-#endif
-#ifdef KB_HAVE_neon_i8mm
-    VARIANT("neon_i8mm", neon, &kb_conv_tiles_int8_neon_i8mm, needs_byte_dots),
-#endif
-#ifdef KB_HAVE_sve
-    VARIANT("sve", sve, &kb_conv_tiles_int8_sve, NULL),
-#endif
-};
+#define DECLARE(isa)                                  \
+    extern const kb_conv_isa kb_conv_isa_##isa;       \
+    static bool supports_##isa(const void *problem) { \
+        return takes(&kb_conv_isa_##isa, problem);    \
+    }
+KB_EACH_ISA_OF_CONV2D(DECLARE)
+
+#define VARIANT(isa_name)               \
+    {.family = "conv2d",                \
+     .name = #isa_name,                 \
+     .isa = #isa_name,                  \
+     .problem_size = sizeof(kb_conv2d), \
+     .run = run,                        \
+     .prepare = prepare,                \
+     .release = release,                \
+     .supports = supports_##isa_name,   \
+     .context = (void *)&kb_conv_isa_##isa_name},
+
+static const kb_variant variants[] = {KB_EACH_ISA_OF_CONV2D(VARIANT)};
 
 const kb_plugin kb_conv2d_kernels = KB_PLUGIN_OF(variants);

@@ -2,7 +2,7 @@
 #ifndef KB_CONV2D_MICROKERNELS_H
 #define KB_CONV2D_MICROKERNELS_H
 
-#include "gemm/view.h"
+#include "gemm/microkernels.h"
 
 enum {
     KB_CONV_TILE_ROWS = 6,
@@ -57,26 +57,25 @@ typedef struct kb_conv_tiles {
     const struct kb_conv_tiles *narrow; /* NULL, or tiles for few output channels and whole groups */
     int64_t turn;                       /* steps between prefetches */
     int64_t block_bytes; /* this many weights stay in L2, beside the next ones and their pixels */
+    bool only_f32;       /* the ISA would convert f16 slowly */
     bool stores_f16;     /* whether a strip may ask for that */
     kb_dtype input_type, weight_type; /* as tiles read them */
 
     /* Uses up the previews. */
     void (*strip)(kb_conv_strip *strip);
-    /* gemm's packers, which simd/dot_tile.h describes. */
-    void (*pack_inputs)(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to, int64_t to_step);
-    void (*pack_weights)(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels,
-                         int64_t panel_step);
+    kb_gemm_a_packer *pack_inputs;
+    kb_gemm_b_packer *pack_weights;
     /* NULL unless tiles read s8 inputs with 128 added. Then a panel ends with a row of sums that takes the
      * excess away again, which this writes. It is right only if no tap is skipped. */
     void (*add_corrections)(char *panel, int64_t depth, int64_t vectors);
 } kb_conv_tiles;
 
-extern const kb_conv_tiles kb_conv_tiles_f32_scalar, kb_conv_tiles_f32_sse42, kb_conv_tiles_f32_avx,
-    kb_conv_tiles_f32_avx2, kb_conv_tiles_f32_avx512, kb_conv_tiles_f32_neon, kb_conv_tiles_f32_sve;
-extern const kb_conv_tiles kb_conv_tiles_narrow_sse42, kb_conv_tiles_narrow_avx, kb_conv_tiles_narrow_avx2,
-    kb_conv_tiles_narrow_avx512, kb_conv_tiles_narrow_neon, kb_conv_tiles_narrow_sve;
-extern const kb_conv_tiles kb_conv_tiles_int8_scalar, kb_conv_tiles_int8_avx2, kb_conv_tiles_int8_avx_vnni,
-    kb_conv_tiles_int8_avx512, kb_conv_tiles_int8_avx512_vnni, kb_conv_tiles_int8_neon,
-    kb_conv_tiles_int8_neon_dot, kb_conv_tiles_int8_neon_i8mm, kb_conv_tiles_int8_sve;
+/* One variant's code. */
+typedef struct kb_conv_isa {
+    const kb_conv_tiles *floats, *integers; /* `integers` may be NULL */
+    kb_epilogue *epilogue;
+    const struct kb_depthwise_isa *depthwise;
+    bool is_extension; /* only `integers` is its own */
+} kb_conv_isa;
 
 #endif

@@ -16,13 +16,6 @@ enum {
     KB_CONV_QUAD = 4,               /* the channels that KB_NCHW4 keeps together */
 };
 
-/* One variant's code. */
-typedef struct kb_conv_isa {
-    const kb_conv_tiles *floats, *integers; /* `integers` may be NULL */
-    kb_epilogue *epilogue;
-    const kb_depthwise_isa *depthwise;
-} kb_conv_isa;
-
 /* Pixels whose channels lie side by side. */
 typedef struct kb_conv_pixels {
     char *at;

@@ -41,16 +41,6 @@ void kb_conv_pack_slice(const kb_conv_job *job, const kb_conv_phase *rows, const
 /* Packs every slice of the block's channels into `packed`. */
 void kb_conv_pack_block(const kb_conv_job *job);
 
-/* The pixels of a band, in each of the block's images. */
-typedef struct kb_conv_box {
-    int64_t rows, cols;
-    kb_conv_pixels inputs, sums, outputs;
-    bool stores; /* the sums become complete, and need converting or post-ops; else `outputs` is `sums` */
-} kb_conv_box;
-
-/* `strip` has its segments and weights, and gets the pixels in turn. */
-void kb_conv_multiply_box(const kb_conv_job *job, const kb_conv_box *box, kb_conv_strip *strip);
-
 /* Computes and stores the block. */
 void kb_conv_multiply(const kb_conv_job *job, const kb_conv_inputs *inputs);
 

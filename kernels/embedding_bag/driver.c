@@ -1,7 +1,7 @@
 /* embedding_bag's variants: their threads and statuses. All ISAs share this baseline code. */
 #include "drivers.h"
 #include "embedding_bag.h"
-#include "f32_isas.h"
+#include "isas.h"
 #include "kbench/dtype.h"
 #include "sums.h"
 
@@ -98,43 +98,28 @@ static bool sum_bags(const kb_embedding_bag *p, kb_bag_sums *sums) {
     return valid;
 }
 
-typedef struct context {
-    kb_bag_sums *sums; /* ISO C lets no void pointer hold it */
-} context;
-
 static int run(const void *problem, void *state) {
     const kb_embedding_bag *p = problem;
-    const bool valid = p->dim ? sum_bags(p, ((const context *)state)->sums) : indices_are_valid(p);
+    const bool valid = p->dim ? sum_bags(p, ((const kb_bag_isa *)state)->sums) : indices_are_valid(p);
     return valid ? KB_OK : KB_FAILED;
 }
 
-#if defined(KB_HAVE_sse42) || defined(KB_HAVE_avx)
-static bool is_f32(const void *problem) {
-    return ((const kb_embedding_bag *)problem)->dtype == KB_F32;
-}
-#endif
+#define DECLARE(isa)                                                                               \
+    extern const kb_bag_isa kb_bag_isa_##isa;                                                      \
+    static bool supports_##isa(const void *problem) {                                              \
+        return !kb_bag_isa_##isa.only_f32 || ((const kb_embedding_bag *)problem)->dtype == KB_F32; \
+    }
+KB_EACH_ISA_OF_EMBEDDING_BAG(DECLARE)
 
-#define VARIANT(isa_name, cases)               \
+#define VARIANT(isa_name)                      \
     {.family = "embedding_bag",                \
      .name = #isa_name,                        \
      .isa = #isa_name,                         \
      .problem_size = sizeof(kb_embedding_bag), \
      .run = run,                               \
-     .supports = (cases),                      \
-     .context = (void *)&(const context){kb_bag_sums_##isa_name}},
-#define ALL_TYPES(isa_name) VARIANT(isa_name, NULL)
-#define F32_ONLY(isa_name) VARIANT(isa_name, is_f32)
+     .supports = supports_##isa_name,          \
+     .context = (void *)&kb_bag_isa_##isa_name},
 
-/* clang-format off */
-static const kb_variant variants[] = {
-    ALL_TYPES(scalar)
-    KB_IF_SSE42(F32_ONLY)
-    KB_IF_AVX(F32_ONLY)
-    KB_IF_AVX2(ALL_TYPES)
-    KB_IF_AVX512(ALL_TYPES)
-    KB_IF_NEON(ALL_TYPES)
-    KB_IF_SVE(ALL_TYPES)
-};
-/* clang-format on */
+static const kb_variant variants[] = {KB_EACH_ISA_OF_EMBEDDING_BAG(VARIANT)};
 
 const kb_plugin kb_embedding_bag_kernels = KB_PLUGIN_OF(variants);

@@ -29,8 +29,10 @@ typedef struct kb_bag_task {
 /* False for an index outside the table. `dim` is at least 1. */
 typedef bool kb_bag_sums(const kb_bag_task *task);
 
-kb_bag_sums kb_bag_sums_scalar, kb_bag_sums_sse42, kb_bag_sums_avx, kb_bag_sums_avx2, kb_bag_sums_avx512,
-    kb_bag_sums_neon, kb_bag_sums_sve;
+typedef struct kb_bag_isa {
+    kb_bag_sums *sums;
+    bool only_f32;
+} kb_bag_isa;
 
 /* An element of `indices` or `offsets`. */
 static inline int64_t kb_bag_element(const void *list, bool narrow, int64_t at) {

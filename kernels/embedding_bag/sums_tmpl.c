@@ -1,6 +1,6 @@
 /* Sums bags of rows, one block of columns at a time. A block's sums stay in registers for a whole bag.
  * Every type and number of vectors is one inlined copy of sum_block, with a constant `shape`. */
-#include "simd/convert.h"
+#include "simd/simd.h"
 #include "sums.h"
 
 #define MOST_VECTORS 16
@@ -178,30 +178,30 @@ KB_INLINE bool sum_any_width(kb_dtype type, const kb_bag_task *task, const block
     }
 }
 
-static bool sum_f32(const kb_bag_task *task, const block *b) {
+static bool KB_WITH_ISA(kb_bag_sums_f32)(const kb_bag_task *task, const block *b) {
     return sum_any_width(KB_F32, task, b);
 }
 
-#if !defined(KB_ISA_sse42) && !defined(KB_ISA_avx)
-static bool sum_f16(const kb_bag_task *task, const block *b) {
+#ifndef KB_SIMD_ONLY_F32
+static bool KB_WITH_ISA(kb_bag_sums_f16)(const kb_bag_task *task, const block *b) {
     return sum_any_width(KB_F16, task, b);
 }
 
-static bool sum_bf16(const kb_bag_task *task, const block *b) {
+static bool KB_WITH_ISA(kb_bag_sums_bf16)(const kb_bag_task *task, const block *b) {
     return sum_any_width(KB_BF16, task, b);
 }
 
-static bool sum_u8(const kb_bag_task *task, const block *b) {
+static bool KB_WITH_ISA(kb_bag_sums_u8)(const kb_bag_task *task, const block *b) {
     return sum_any_width(KB_U8, task, b);
 }
 #endif
 
 static bool (*const sum_of_type[])(const kb_bag_task *, const block *) = {
-    [KB_F32] = sum_f32,
-#if !defined(KB_ISA_sse42) && !defined(KB_ISA_avx)
-    [KB_F16] = sum_f16,
-    [KB_BF16] = sum_bf16,
-    [KB_U8] = sum_u8,
+    [KB_F32] = KB_WITH_ISA(kb_bag_sums_f32),
+#ifndef KB_SIMD_ONLY_F32
+    [KB_F16] = KB_WITH_ISA(kb_bag_sums_f16),
+    [KB_BF16] = KB_WITH_ISA(kb_bag_sums_bf16),
+    [KB_U8] = KB_WITH_ISA(kb_bag_sums_u8),
 #endif
 };
 
@@ -243,7 +243,7 @@ static int64_t end_of_group(const kb_bag_task *task, int64_t first) {
     return end;
 }
 
-bool KB_WITH_ISA(kb_bag_sums)(const kb_bag_task *task) {
+static bool KB_WITH_ISA(kb_bag_sums)(const kb_bag_task *task) {
     bool valid = true;
     for (int64_t first = task->first_bag, end = 0; first < task->end_bag && valid; first = end) {
         end = end_of_group(task, first);
@@ -252,3 +252,10 @@ bool KB_WITH_ISA(kb_bag_sums)(const kb_bag_task *task) {
     kb_simd_leave();
     return valid;
 }
+
+const kb_bag_isa KB_WITH_ISA(kb_bag_isa) = {
+    .sums = KB_WITH_ISA(kb_bag_sums),
+#ifdef KB_SIMD_ONLY_F32
+    .only_f32 = true,
+#endif
+};

@@ -1,7 +1,7 @@
 /* gelu's variants: their threads and strides. All ISAs share this baseline code. */
 #include "drivers.h"
-#include "f32_isas.h"
 #include "gelu.h"
+#include "isas.h"
 #include "span.h"
 
 enum {
@@ -52,6 +52,6 @@ static int run(const void *problem, void *state) {
      .run = run,                      \
      .context = (void *)&(const isa_code){kb_gelu_span_##isa_name}},
 
-static const kb_variant variants[] = {KB_EACH_F32_ISA(VARIANT)};
+static const kb_variant variants[] = {KB_EACH_ISA_OF_GELU(VARIANT)};
 
 const kb_plugin kb_gelu_kernels = KB_PLUGIN_OF(variants);

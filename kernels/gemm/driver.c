@@ -1,8 +1,9 @@
-/* The memory, packed weights and threads of gemm's variants. All ISAs share this baseline code. */
+/* gemm's variants: their memory, packed weights and threads. All ISAs share this baseline code. */
 #include <omp.h>
 #include <stdlib.h>
 
 #include "drivers.h"
+#include "gemm.h"
 #include "plan.h"
 
 typedef struct workspace {
@@ -57,14 +58,14 @@ static bool pack_constant_b(workspace *w) {
     return w->packed != NULL;
 }
 
-void kb_gemm_release(void *state) {
+static void release(void *state) {
     workspace *w = state;
     free(w->scratch);
     free(w->packed);
     free(w);
 }
 
-int kb_gemm_prepare(const void *problem, void **state) {
+static int prepare(const void *problem, void **state) {
     workspace *w = calloc(1, sizeof *w);
     if (!w) {
         return KB_NO_MEMORY;
@@ -73,7 +74,7 @@ int kb_gemm_prepare(const void *problem, void **state) {
     w->scratch = kb_allocate_workspace(w->plan.threads, w->plan.scratch_size);
     if (!w->scratch || (w->plan.prepack == KB_GEMM_PREPACK_A && !pack_constant_a(w)) ||
         (w->plan.prepack == KB_GEMM_PREPACK_B && !pack_constant_b(w))) {
-        kb_gemm_release(w);
+        release(w);
         return KB_NO_MEMORY;
     }
     *state = w;
@@ -121,7 +122,7 @@ static void run_task(const workspace *w, int64_t index, char *scratch) {
 }
 
 /* The tasks are fixed by the plan, so the result's bits don't depend on how many threads OpenMP grants. */
-int kb_gemm_run(const void *problem, void *state) {
+static int run(const void *problem, void *state) {
     (void)problem;
     const workspace *w = state;
     const int64_t tasks = w->plan.batch * w->plan.parts_m * w->plan.parts_n;
@@ -137,3 +138,25 @@ int kb_gemm_run(const void *problem, void *state) {
     }
     return KB_OK;
 }
+
+#define DECLARE(isa)                                                    \
+    extern const kb_gemm_isa kb_gemm_isa_##isa;                         \
+    static bool supports_##isa(const void *problem) {                   \
+        return kb_gemm_method_for(&kb_gemm_isa_##isa, problem) != NULL; \
+    }
+KB_EACH_ISA_OF_GEMM(DECLARE)
+
+#define VARIANT(isa_name)             \
+    {.family = "gemm",                \
+     .name = #isa_name,               \
+     .isa = #isa_name,                \
+     .problem_size = sizeof(kb_gemm), \
+     .run = run,                      \
+     .prepare = prepare,              \
+     .release = release,              \
+     .supports = supports_##isa_name, \
+     .context = (void *)&kb_gemm_isa_##isa_name},
+
+static const kb_variant variants[] = {KB_EACH_ISA_OF_GEMM(VARIANT)};
+
+const kb_plugin kb_gemm_kernels = KB_PLUGIN_OF(variants);

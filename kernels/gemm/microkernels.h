@@ -2,8 +2,9 @@
 #ifndef KB_GEMM_MICROKERNELS_H
 #define KB_GEMM_MICROKERNELS_H
 
+#include "isas.h"
+#include "kbench/dtype.h"
 #include "post_ops/epilogue.h"
-#include "view.h"
 
 enum {
     KB_GEMM_WORD = 4,  /* bytes in a sum: an f32, or an integer that wraps */
@@ -12,6 +13,29 @@ enum {
     KB_GEMM_STREAM_ROWS = 4,
     KB_GEMM_PANEL_AHEAD = 1024, /* bytes: how far down a packed panel to prefetch */
 };
+
+/* A matrix whose element (i, j) lies i * row_step + j * col_step elements from `at`. One of the steps is 1.
+ */
+typedef struct kb_gemm_view {
+    const void *at;
+    int64_t row_step, col_step;
+    kb_dtype type;
+} kb_gemm_view;
+
+/* The bytes in an element, as a constant where the type is one. */
+static inline int64_t kb_gemm_size_of(kb_dtype type) {
+    return (int64_t)kb_dtype_size(type);
+}
+
+static inline kb_gemm_view kb_gemm_view_from(kb_gemm_view view, int64_t row, int64_t col) {
+    view.at =
+        (const char *)view.at + (row * view.row_step + col * view.col_step) * kb_gemm_size_of(view.type);
+    return view;
+}
+
+static inline kb_gemm_view kb_gemm_transposed(kb_gemm_view view) {
+    return (kb_gemm_view){view.at, view.col_step, view.row_step, view.type};
+}
 
 /* C = alpha * A * B + beta * C, where C holds sums. Microkernels get no size of 0. */
 typedef struct kb_gemm_product {
@@ -50,7 +74,20 @@ typedef struct kb_gemm_strip {
     kb_gemm_preview next_a, next_b;
 } kb_gemm_strip;
 
-/* The register tiles of one step from simd/dot.h. simd/dot_tile.h describes the packers. */
+/* The packers, which conv2d uses too. Floats may come as KB_F32, KB_F16 or KB_BF16; integers as KB_S8, or for
+ * A as KB_U8. They pad the depth to a whole group, and end with kb_simd_leave(). No size is 0.
+ *
+ * `a` is rows x depth, and gets kb_dot_a_shift. `b` is depth x cols, and its last panel is padded with zeros
+ * to a whole vector. */
+typedef void kb_gemm_a_packer(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to, int64_t to_step);
+typedef void kb_gemm_b_packer(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels,
+                              int64_t panel_step);
+#ifdef KB_DOT
+kb_gemm_a_packer KB_WITH_DOT(kb_gemm_pack_a);
+kb_gemm_b_packer KB_WITH_DOT(kb_gemm_pack_b);
+#endif
+
+/* The register tiles of one step from simd/dot.h. */
 typedef struct kb_gemm_tiles {
     int64_t (*lanes)(void);
     int64_t tile_rows, tile_vectors, group;
@@ -60,8 +97,8 @@ typedef struct kb_gemm_tiles {
 
     /* Uses up the previews. */
     void (*strip)(kb_gemm_strip *strip);
-    void (*pack_a)(const kb_gemm_view *a, int64_t rows, int64_t depth, void *to, int64_t to_step);
-    void (*pack_b)(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels, int64_t panel_step);
+    kb_gemm_a_packer *pack_a;
+    kb_gemm_b_packer *pack_b;
     /* For tiles that read A as bytes: computes a strip's `unshift`, in whole vectors. */
     void (*find_unshift)(const void *panels, int64_t panel_step, int64_t steps, int64_t cols,
                          uint32_t *unshift);

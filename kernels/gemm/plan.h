@@ -83,11 +83,6 @@ void kb_gemm_make_plan(const kb_gemm_isa *isa, const kb_gemm *problem, kb_gemm_p
 /* The part of making a plan that fits its path to the caches. */
 void kb_gemm_choose_blocks(kb_gemm_plan *plan);
 
-/* A variant's functions. Its context is a kb_gemm_isa. */
-int kb_gemm_prepare(const void *problem, void **state);
-int kb_gemm_run(const void *problem, void *state);
-void kb_gemm_release(void *state);
-
 /* Cuts a task down to the m x n rectangle at (row, col), where `col` starts a panel. Sums go to its C. */
 void kb_gemm_narrow_task(const kb_gemm_plan *plan, kb_gemm_task *task, int64_t row, int64_t col, int64_t m,
                          int64_t n);

@@ -13,9 +13,10 @@ extern const char *const kb_arithmetic_names[KB_ARITHMETIC_COUNT];
 /* The default for any other name. */
 kb_arithmetic kb_arithmetic_named(const char *name);
 
+/* peaks_ARCH.S writes one of these for each of its loops. */
 typedef struct kb_peak_loop {
     const char *isa;
-    kb_arithmetic kind;
+    const char *kind; /* one of kb_arithmetic_names */
     /* Goes round at least once. Returns the operations in one round. */
     int64_t (*run)(int64_t rounds);
 } kb_peak_loop;
@@ -27,7 +28,8 @@ extern const kb_peak_loop kb_peak_loops[];
 bool kb_peak_loop_permitted(const kb_peak_loop *peak);
 /* How many operations of the `wanted` kind each of the loop's could do: 0 if it can't serve. */
 double kb_peak_loop_worth(const kb_peak_loop *peak, kb_arithmetic wanted);
-/* Whether the ISA may be faster at that arithmetic than any of this build's loops. */
-bool kb_peak_is_missing(const char *isa, kb_arithmetic kind);
+/* Whether an ISA with that `arithmetic` in its row may be faster at `kind` than any of `loops`. */
+bool kb_peak_is_missing(const kb_peak_loop *loops, const char *isa, const char *arithmetic,
+                        kb_arithmetic kind);
 
 #endif

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "isas.h"
+
 #define INLINE static inline __attribute__((always_inline))
 
 enum {

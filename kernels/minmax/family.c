@@ -5,9 +5,6 @@
 #include "binary/definition.h"
 #include "minmax.h"
 
-#define FAMILY "minmax"
-#include "binary/variants.h"
-
 static const char *const op_words[] = {"max", "min", NULL};
 static const char *const type_words[] = {BINARY_REAL_TYPES, NULL};
 
@@ -57,7 +54,7 @@ static void bind(const kb_value *values, const kb_tensor *tensors, void *const *
 static const kb_value_class value_classes[] = {{"a", 0, 0}, {0}};
 
 const kb_family kb_minmax_family = {
-    .name = FAMILY,
+    .name = "minmax",
     .summary = "elementwise maximum or minimum with broadcasting: out = op(a, b)",
     .fields = fields,
     .field_count = BINARY_FIELD_COUNT,
@@ -71,5 +68,3 @@ const kb_family kb_minmax_family = {
     .bind = bind,
     .value_classes = value_classes,
 };
-
-const kb_plugin kb_minmax_kernels = KB_PLUGIN_OF(variants);

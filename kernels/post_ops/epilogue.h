@@ -2,6 +2,7 @@
 #ifndef KB_POST_OPS_EPILOGUE_H
 #define KB_POST_OPS_EPILOGUE_H
 
+#include "isas.h"
 #include "kbench.h"
 
 /* Steps are between rows, in elements. Rows are contiguous, and no size is 0. */
@@ -23,7 +24,7 @@ typedef struct kb_sums {
  * are only copied, since f32 would round them. It ends with kb_simd_leave(). */
 typedef void kb_epilogue(const kb_post_ops *post_ops, const kb_sums *sums);
 
-kb_epilogue kb_epilogue_scalar, kb_epilogue_sse42, kb_epilogue_avx, kb_epilogue_avx2, kb_epilogue_avx512,
-    kb_epilogue_neon, kb_epilogue_sve;
+#define KB_DECLARE_POST_OPS(isa) kb_epilogue kb_epilogue_##isa;
+KB_EACH_ISA_OF_POST_OPS(KB_DECLARE_POST_OPS)
 
 #endif

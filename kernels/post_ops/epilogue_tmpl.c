@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "gelu/span.h"
-#include "simd/convert.h"
 #include "simd/math.h"
+#include "simd/simd.h"
 
 enum {
     BAND_ROWS = 6, /* a pass down the columns keeps a line of each in L1, and they may all share a set */
@@ -133,7 +133,7 @@ KB_INLINE lines turned_unless(bool by_rows, lines rows, int64_t first_col) {
                              rows.count, rows.from_between, rows.to_between, first_col,      false};
 }
 
-static void pass(const kb_sums *block, const linear *steps) {
+static void KB_WITH_ISA(kb_epilogue_pass)(const kb_sums *block, const linear *steps) {
     const kb_dtype from = block->type, to = block->out_type;
     const int64_t lanes = kb_vf_lanes(), from_size = kb_type_bytes(from), to_size = kb_type_bytes(to);
     const int64_t vectors = (int64_t)((uint64_t)block->cols / (uint64_t)lanes), whole = vectors * lanes;
@@ -204,7 +204,7 @@ static void finish_part(const kb_post_ops *post_ops, const kb_sums *block, int64
     int next = 0;
     linear steps = take_linear(post_ops, first_channel, &next);
     do {
-        pass(&part, &steps);
+        KB_WITH_ISA(kb_epilogue_pass)(&part, &steps);
         next = apply_curves(post_ops, next, buffer, rows * cols);
         part.at = buffer;
         part.step = cols;
@@ -215,7 +215,7 @@ static void finish_part(const kb_post_ops *post_ops, const kb_sums *block, int64
     part.out = (char *)block->out + (row * block->out_step + col) * kb_type_bytes(block->out_type);
     part.out_step = block->out_step;
     part.out_type = block->out_type;
-    pass(&part, &steps);
+    KB_WITH_ISA(kb_epilogue_pass)(&part, &steps);
 }
 
 /* Parts are a band high, unless the block is too narrow or too low to fill them. */
@@ -232,7 +232,7 @@ static void finish_in_parts(const kb_post_ops *post_ops, const kb_sums *block) {
 
 /* An f32 output can hold the values between the pass and GELU, which saves the buffer's pass. */
 static void finish_with_gelu(const kb_sums *block, const linear *steps, bool tanh_form) {
-    pass(block, steps);
+    KB_WITH_ISA(kb_epilogue_pass)(block, steps);
     for (int64_t row = 0; row < block->rows; row++) {
         float *values = (float *)block->out + row * block->out_step;
         KB_WITH_ISA(kb_gelu_span)(values, values, block->cols, tanh_form);
@@ -254,7 +254,7 @@ void KB_WITH_ISA(kb_epilogue)(const kb_post_ops *post_ops, const kb_sums *sums) 
     if (post_ops->count == 0 && sums->type == sums->out_type) {
         copy(sums);
     } else if (next == post_ops->count) {
-        pass(sums, &steps);
+        KB_WITH_ISA(kb_epilogue_pass)(sums, &steps);
     } else if (next + 1 == post_ops->count && is_gelu(post_ops->ops[next]) && sums->out_type == KB_F32 &&
                sums->cols >= LONG_ROW_VECTORS * kb_vf_lanes()) {
         finish_with_gelu(sums, &steps, post_ops->ops[next] == KB_POST_GELU_TANH);

@@ -1,2 +1,1 @@
-TEMPLATES += kernels/post_ops/epilogue_tmpl.c
-ISAS_kernels/post_ops/epilogue_tmpl.c := scalar sse42 avx avx2 avx512 neon sve
+$(call template,kernels/post_ops/epilogue_tmpl.c,f32)

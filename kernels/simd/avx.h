@@ -1,13 +1,17 @@
-/* AVX, and AVX2 with FMA. simd.h describes the names. */
+/* AVX, and the part of AVX2 that differs from it only by an instruction. simd.h describes the names. */
 #ifndef KB_SIMD_AVX_H
 #define KB_SIMD_AVX_H
 
-#include "xmm.h"
-#include "ymm.h"
+#ifndef KB_SIMD_AVX2
+#define KB_SIMD_ONLY_F32
+#endif
+#include "x86.h"
 
 typedef __m256 kb_vf;
 typedef __m256 kb_vm;
 #define KB_VF_REGISTERS 16
+#define KB_TILE_WIDTH 16
+#define KB_L2_BYTES (256 << 10)
 
 KB_INLINE int64_t kb_vf_lanes(void) {
     return 8;

@@ -2,6 +2,7 @@
 #ifndef KB_SIMD_SCALAR_H
 #define KB_SIMD_SCALAR_H
 
+#define KB_SIMD_SCALAR
 #define KB_SQUARE 1
 
 KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
@@ -15,6 +16,8 @@ KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_ste
 typedef float kb_vf;
 typedef bool kb_vm;
 #define KB_VF_REGISTERS 16
+#define KB_TILE_WIDTH 2
+#define KB_L2_BYTES (256 << 10)
 
 KB_INLINE int64_t kb_vf_lanes(void) {
     return 1;
@@ -138,5 +141,27 @@ KB_INLINE kb_vf kb_bits_shift_right(kb_vf v, int places) {
 
 KB_INLINE void kb_simd_leave(void) {
 }
+
+#ifdef KB_DOT_INTEGERS
+typedef uint32_t kb_vsum;
+#define KB_DOT_GROUP 1
+#define KB_DOT_A_TYPE KB_S16
+#define KB_DOT_B_TYPE KB_S8
+typedef int16_t kb_dot_a;
+typedef int8_t kb_dot_b;
+typedef int32_t kb_dot_va, kb_dot_vb;
+
+KB_INLINE kb_dot_va kb_dot_load_a(const kb_dot_a *from) {
+    return *from;
+}
+
+KB_INLINE kb_dot_vb kb_dot_load_b(const kb_dot_b *from) {
+    return *from;
+}
+
+KB_INLINE kb_vsum kb_dot_step(kb_vsum sum, kb_dot_va a, kb_dot_vb b) {
+    return sum + (uint32_t)(a * b);
+}
+#endif
 
 #endif

@@ -2,19 +2,15 @@
 #ifndef KB_SIMD_SSE42_H
 #define KB_SIMD_SSE42_H
 
-#include "xmm.h"
-
-#define KB_SQUARE 4
-
-KB_INLINE void kb_transpose_square(int side, const float *from, int64_t from_step, float *to,
-                                   int64_t to_step) {
-    (void)side;
-    kb_xmm_transpose(from, from_step, to, to_step);
-}
+#define KB_SIMD_SSE42
+#define KB_SIMD_ONLY_F32
+#include "x86.h"
 
 typedef __m128 kb_vf;
 typedef __m128 kb_vm;
 #define KB_VF_REGISTERS 16
+#define KB_TILE_WIDTH 8
+#define KB_L2_BYTES (256 << 10)
 
 KB_INLINE int64_t kb_vf_lanes(void) {
     return 4;

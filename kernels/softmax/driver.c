@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "drivers.h"
-#include "f32_isas.h"
+#include "isas.h"
 #include "kbench/sizes.h"
 #include "passes.h"
 #include "softmax.h"
@@ -153,6 +153,9 @@ static int prepare(const void *problem, void **state) {
     return KB_OK;
 }
 
+#define DECLARE(isa) extern const kb_softmax_passes kb_softmax_passes_##isa;
+KB_EACH_ISA_OF_SOFTMAX(DECLARE)
+
 #define VARIANT(isa_name)                \
     {.family = "softmax",                \
      .name = #isa_name,                  \
@@ -163,6 +166,6 @@ static int prepare(const void *problem, void **state) {
      .release = free,                    \
      .context = (void *)&kb_softmax_passes_##isa_name},
 
-static const kb_variant variants[] = {KB_EACH_F32_ISA(VARIANT)};
+static const kb_variant variants[] = {KB_EACH_ISA_OF_SOFTMAX(VARIANT)};
 
 const kb_plugin kb_softmax_kernels = KB_PLUGIN_OF(variants);

@@ -30,7 +30,4 @@ typedef struct kb_softmax_passes {
     void (*scale)(float *y, int64_t count, float factor);
 } kb_softmax_passes;
 
-extern const kb_softmax_passes kb_softmax_passes_scalar, kb_softmax_passes_sse42, kb_softmax_passes_avx,
-    kb_softmax_passes_avx2, kb_softmax_passes_avx512, kb_softmax_passes_neon, kb_softmax_passes_sve;
-
 #endif

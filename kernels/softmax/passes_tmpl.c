@@ -64,7 +64,7 @@ KB_INLINE void scale_terms(float *y, int64_t count, float factor, float least) {
 }
 
 /* Each pass takes all the rows, so that a short row need not wait for its own reductions. */
-static void whole_rows(const kb_softmax_group *group) {
+static void KB_WITH_ISA(kb_softmax_whole_rows)(const kb_softmax_group *group) {
     const kb_softmax_group g = *group;
     const int64_t rows = group->rows;
     float largest[KB_SOFTMAX_GROUP_ROWS], sums[KB_SOFTMAX_GROUP_ROWS];
@@ -80,16 +80,18 @@ static void whole_rows(const kb_softmax_group *group) {
     kb_simd_leave();
 }
 
-static kb_softmax_piece exponentiate(const float *x, float *y, int64_t count, int64_t ahead) {
+static kb_softmax_piece KB_WITH_ISA(kb_softmax_exponentiate)(const float *x, float *y, int64_t count,
+                                                             int64_t ahead) {
     const float largest = largest_of(x, count);
     const float sum = store_terms(x, y, count, largest == -INFINITY ? 0 : largest, ahead, true);
     kb_simd_leave();
     return (kb_softmax_piece){largest, sum};
 }
 
-static void scale(float *y, int64_t count, float factor) {
+static void KB_WITH_ISA(kb_softmax_scale)(float *y, int64_t count, float factor) {
     scale_terms(y, count, factor, FLT_MIN / factor);
     kb_simd_leave();
 }
 
-const kb_softmax_passes KB_WITH_ISA(kb_softmax_passes) = {whole_rows, exponentiate, scale};
+const kb_softmax_passes KB_WITH_ISA(kb_softmax_passes) = {
+    KB_WITH_ISA(kb_softmax_whole_rows), KB_WITH_ISA(kb_softmax_exponentiate), KB_WITH_ISA(kb_softmax_scale)};

@@ -1,8 +1,64 @@
 #include "machine/isa.h"
 
+#include <string.h>
+
 #include "base/json.h"
-#include "machine/features.h"
+#include "base/memory.h"
+#include "isas.h"
 #include "registry.h"
+
+static const kb_isa isas[] = {KB_ISA_ROWS};
+
+size_t kb_isa_count(void) {
+    return KB_COUNT(isas);
+}
+
+const kb_isa *kb_isa_at(size_t index) {
+    return &isas[index];
+}
+
+static const kb_isa *find(const char *name) {
+    for (size_t i = 0; name && i < KB_COUNT(isas); i++) {
+        if (strcmp(name, isas[i].name) == 0) {
+            return &isas[i];
+        }
+    }
+    return NULL;
+}
+
+static bool covers(uint64_t word, uint64_t bits) {
+    return (word & bits) == bits;
+}
+
+static bool cpu_has(const kb_features *cpu, const kb_features *needs) {
+    return covers(cpu->leaf1_ecx, needs->leaf1_ecx) && covers(cpu->leaf7_ebx, needs->leaf7_ebx) &&
+           covers(cpu->leaf7_ecx, needs->leaf7_ecx) && covers(cpu->leaf7_edx, needs->leaf7_edx) &&
+           covers(cpu->leaf7_1_eax, needs->leaf7_1_eax) && covers(cpu->leaf7_1_edx, needs->leaf7_1_edx) &&
+           covers(cpu->hwcap, needs->hwcap) && covers(cpu->hwcap2, needs->hwcap2);
+}
+
+kb_isa_state kb_features_decode(const kb_features *features, const char *name) {
+    const kb_isa *isa = find(name);
+    kb_isa_state state = isa ? KB_ISA_USABLE : KB_ISA_UNKNOWN;
+    for (; isa; isa = find(isa->base)) {
+        if (!cpu_has(features, &isa->needs)) {
+            return KB_ISA_CPU_LACKS;
+        }
+        if (!covers(features->xcr0, isa->needs.xcr0)) {
+            state = KB_ISA_OS_DISABLED;
+        }
+    }
+    return state;
+}
+
+void kb_features_list_unused(const kb_features *features, const kb_strings *used, kb_strings *names) {
+    for (size_t i = 0; i < KB_COUNT(isas); i++) {
+        if (kb_features_decode(features, isas[i].name) == KB_ISA_USABLE &&
+            !kb_strings_contain(used, isas[i].name)) {
+            kb_strings_add(names, isas[i].name);
+        }
+    }
+}
 
 #if defined(__x86_64__)
 #include <libcpuid/libcpuid.h>

@@ -135,11 +135,12 @@ static bool includes(const char *isa, const char *other) {
     return false;
 }
 
-const char *kb_unprobed_isa(const kb_features *features, const char *isa, kb_arithmetic kind) {
+const char *kb_unprobed_isa(const kb_peak_loop *loops, const kb_features *features, const char *isa,
+                            kb_arithmetic kind) {
     for (size_t i = 0; i < kb_isa_count(); i++) {
         const char *name = kb_isa_at(i)->name;
         if (includes(isa, name) && kb_features_decode(features, name) == KB_ISA_USABLE &&
-            kb_peak_is_missing(name, kind)) {
+            kb_peak_is_missing(loops, name, kb_isa_at(i)->arithmetic, kind)) {
             return name;
         }
     }
@@ -173,7 +174,7 @@ kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_
         kb_error_set(error, KB_EXIT_USAGE, "this build doesn't know that type of arithmetic");
         return KB_ANSWER_SKIP;
     }
-    kb_json_add_text(reply, "unprobed", kb_unprobed_isa(&self->features, isa, kind));
+    kb_json_add_text(reply, "unprobed", kb_unprobed_isa(kb_peak_loops, &self->features, isa, kind));
     peak best = {0};
     try_loops(self, isa, kind, seconds, &best);
     const double awake_at = kb_now_seconds() + WAKING_SECONDS;

@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
-#include "kbench/roofs.h"
-#include "machine/features.h"
+#include "limits/peaks.h"
+#include "machine/isa.h"
 #include "protocol/protocol.h"
 #include "worker/evict.h"
 
@@ -22,8 +22,10 @@ typedef struct kb_probes {
     kb_evictor evictor;
 } kb_probes;
 
-/* An ISA that would raise the peak of code for `isa` (NULL for any) on such a CPU, but has no probe. */
-const char *kb_unprobed_isa(const kb_features *features, const char *isa, kb_arithmetic kind);
+/* An ISA that would raise the peak of code for `isa` (NULL for any) on such a CPU, but has none of `loops`.
+ */
+const char *kb_unprobed_isa(const kb_peak_loop *loops, const kb_features *features, const char *isa,
+                            kb_arithmetic kind);
 
 kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error);
 kb_answer kb_probe_stream(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error);

@@ -1,4 +1,5 @@
-/* Checks one ISA's simd/convert.h against the judge's conversions. It prints how many values agreed. */
+/* Checks one ISA's conversions in simd/simd.h against the judge's conversions. It prints how many values
+ * agreed. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +10,7 @@
 
 #include "kbench/dtype.h"
 #include "kbench/random.h"
-#include "simd/convert.h"
+#include "simd/simd.h"
 
 enum {
     MOST_LANES = 64,

@@ -69,7 +69,7 @@ static void compare_with_scalar(const kb_binary_isa *isa, kb_dtype type, kb_bina
         kb_random_below(random, 2) ? 0 : kb_random_below(random, KB_BINARY_LINE_BYTES / out_size) * out_size;
     const int64_t end = offset + problem.shape[0] * problem.shape[1] * problem.shape[2] * out_size;
     const size_t bytes = (size_t)(end / KB_BINARY_LINE_BYTES + 8) * KB_BINARY_LINE_BYTES;
-    char *expected = run_streaming(&kb_binary_isa_scalar, problem, offset, bytes);
+    char *expected = run_streaming(kb_compare_kernels.variants[0].context, problem, offset, bytes);
     char *got = run_streaming(isa, problem, offset, bytes);
     assert_int_equal(memcmp(got, expected, bytes), 0);
     assert_int_equal(got[end], UNTOUCHED);

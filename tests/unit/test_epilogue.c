@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "f32_isas.h"
 #include "gelu/span.h"
+#include "isas.h"
 #include "kbench/dtype.h"
 #include "kbench/fills.h"
 #include "machine/isa.h"
@@ -23,7 +23,7 @@ typedef struct isa_code {
 } isa_code;
 
 #define ROW(isa) {#isa, kb_epilogue_##isa, kb_gelu_span_##isa},
-static const isa_code isas[] = {KB_EACH_F32_ISA(ROW)};
+static const isa_code isas[] = {KB_EACH_ISA_OF_POST_OPS(ROW)};
 
 static const kb_dtype sum_types[] = {KB_F32, KB_S32, KB_S16};
 static const kb_dtype out_types[] = {KB_F32, KB_F16, KB_BF16, KB_S32, KB_S16, KB_S8, KB_U8};

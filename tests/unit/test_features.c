@@ -12,7 +12,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "machine/features.h"
+#include "machine/isa.h"
 
 /* Leaf 1 ECX; leaf 7 EBX, ECX and EDX; leaf 7.1 EAX; XCR0. */
 static const kb_features core_i7_920 = {.leaf1_ecx = 0x0098e3bd};

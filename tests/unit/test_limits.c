@@ -168,8 +168,8 @@ static void streams_move_what_they_count_within_their_room(void **state) {
 
 static void a_loop_serves_the_kinds_that_it_could_compute(void **state) {
     (void)state;
-    const kb_peak_loop f32 = {.kind = KB_ARITHMETIC_F32}, int7 = {.kind = KB_ARITHMETIC_INT7};
-    const kb_peak_loop bytes = {.kind = KB_ARITHMETIC_COMPARE8};
+    const kb_peak_loop f32 = {.kind = "f32"}, int7 = {.kind = "int7"};
+    const kb_peak_loop bytes = {.kind = "compare8"};
     assert_true(kb_peak_loop_worth(&f32, KB_ARITHMETIC_BF16) == 1 &&
                 kb_peak_loop_worth(&f32, KB_ARITHMETIC_INT8) == 1);
     assert_true(kb_peak_loop_worth(&f32, KB_ARITHMETIC_F64) == 0);
@@ -193,6 +193,7 @@ static void every_isa_of_this_build_has_a_loop(void **state) {
     for (size_t i = 0; i < kb_isa_count(); i++) {
         bool found = false;
         for (const kb_peak_loop *loop = kb_peak_loops; loop->isa; loop++) {
+            assert_true(isa_named(loop->isa) && kb_arithmetic_named(loop->kind));
             found = found || isa_named(loop->isa) == kb_isa_at(i);
             assert_true(!is_usable(loop->isa) || !kb_peak_loop_permitted(loop) || loop->run(2) > 0);
         }
@@ -202,18 +203,23 @@ static void every_isa_of_this_build_has_a_loop(void **state) {
 
 static void only_sme_leaves_a_library_without_a_peak(void **state) {
     (void)state;
+    const kb_peak_loop loops[] = {{.isa = "scalar"}, {.isa = "amx"}, {.isa = "neon"}, {0}};
     const kb_features amx = isa_named("amx")->needs;
     const kb_features sme = {.hwcap = isa_named("neon")->needs.hwcap,
                              .hwcap2 = isa_named("sme")->needs.hwcap2};
-    assert_null(kb_unprobed_isa(&amx, NULL, KB_ARITHMETIC_BF16));
-    assert_string_equal(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_BF16), "sme");
-    assert_null(kb_unprobed_isa(&sme, NULL, KB_ARITHMETIC_COMPARE8));
-    assert_null(kb_unprobed_isa(&sme, "neon_dot", KB_ARITHMETIC_INT8));
+    assert_null(kb_unprobed_isa(loops, &amx, NULL, KB_ARITHMETIC_BF16));
+    assert_string_equal(kb_unprobed_isa(loops, &sme, NULL, KB_ARITHMETIC_BF16), "sme");
+    assert_null(kb_unprobed_isa(loops, &sme, NULL, KB_ARITHMETIC_COMPARE8));
+    assert_null(kb_unprobed_isa(loops, &sme, "neon_dot", KB_ARITHMETIC_INT8));
     /* An ISA that is only detected stands for all of the CPU's. */
-    assert_string_equal(kb_unprobed_isa(&sme, "neon_fp16", KB_ARITHMETIC_INT8), "sme");
-    assert_null(kb_unprobed_isa(&(kb_features){0}, NULL, KB_ARITHMETIC_BF16));
-    assert_false(kb_peak_is_missing("avx512_fp16", KB_ARITHMETIC_F32) ||
-                 kb_peak_is_missing("sve2", KB_ARITHMETIC_INT8));
+    assert_string_equal(kb_unprobed_isa(loops, &sme, "neon_fp16", KB_ARITHMETIC_INT8), "sme");
+    assert_null(kb_unprobed_isa(loops, &(kb_features){0}, NULL, KB_ARITHMETIC_BF16));
+    assert_false(
+        kb_peak_is_missing(loops, "avx512_fp16", isa_named("avx512_fp16")->arithmetic, KB_ARITHMETIC_F32) ||
+        kb_peak_is_missing(loops, "sve2", isa_named("sve2")->arithmetic, KB_ARITHMETIC_INT8));
+    /* Any ISA without a loop lacks the peaks of what its row lists, and no others. */
+    assert_true(kb_peak_is_missing(loops, "new", "compare bf16", KB_ARITHMETIC_BF16));
+    assert_false(kb_peak_is_missing(loops, "new", "compare bf16", KB_ARITHMETIC_F16));
 }
 
 int main(void) {

@@ -1,9 +1,9 @@
-/* Conversions for AVX2 with F16C. convert.h describes the names. */
-#ifndef KB_SIMD_CONVERT_AVX2_H
-#define KB_SIMD_CONVERT_AVX2_H
+/* AVX2 with FMA and F16C. simd.h describes the names. */
+#ifndef KB_SIMD_AVX2_H
+#define KB_SIMD_AVX2_H
 
-#include "convert_bytes.h"
-#include "convert_one.h"
+#define KB_SIMD_AVX2
+#include "avx.h"
 
 /* `count` elements of 1 or 2 bytes. */
 KB_INLINE __m128i kb_load_narrow(const void *from, int64_t count, int64_t size) {

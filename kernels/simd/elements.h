@@ -1,11 +1,6 @@
-/* Conversions of one element, in portable C. convert.h describes the names. */
-#ifndef KB_SIMD_CONVERT_ONE_H
-#define KB_SIMD_CONVERT_ONE_H
-
-#include <string.h>
-
-#include "kbench/dtype.h"
-#include "simd.h"
+/* Single elements and short runs of bytes, in portable C for every ISA. simd.h describes the names. */
+#ifndef KB_SIMD_ELEMENTS_H
+#define KB_SIMD_ELEMENTS_H
 
 enum {
     KB_F32_INFINITY = 0x7f800000,
@@ -115,6 +110,72 @@ KB_INLINE void kb_store_one_as(kb_dtype type, void *to, float value) {
     default:
         *(float *)to = value;
     }
+}
+
+KB_INLINE int32_t kb_dot_word(const void *from) {
+    int32_t word = 0;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+/* These move 1 to 8 bytes between memory and the low end of a word, for ISAs with no masked loads and stores.
+ * Two accesses that overlap cover any length between two powers of 2. */
+KB_INLINE uint64_t kb_load_both_ends(const char *from, int64_t bytes, int64_t piece) {
+    uint32_t low = 0, high = 0;
+    memcpy(&low, from, (size_t)piece);
+    memcpy(&high, from + bytes - piece, (size_t)piece);
+    return low | (uint64_t)high << 8 * (bytes - piece);
+}
+
+KB_INLINE void kb_store_both_ends(char *to, uint64_t word, int64_t bytes, int64_t piece) {
+    const uint64_t high = word >> 8 * (bytes - piece);
+    memcpy(to, &word, (size_t)piece);
+    memcpy(to + bytes - piece, &high, (size_t)piece);
+}
+
+KB_INLINE uint64_t kb_load_bytes(const void *from, int64_t bytes) {
+    if (bytes >= 4) {
+        return kb_load_both_ends((const char *)from, bytes, 4);
+    }
+    return bytes >= 2 ? kb_load_both_ends((const char *)from, bytes, 2) : *(const uint8_t *)from;
+}
+
+KB_INLINE void kb_store_bytes(void *to, uint64_t word, int64_t bytes) {
+    if (bytes >= 4) {
+        kb_store_both_ends((char *)to, word, bytes, 4);
+    } else if (bytes >= 2) {
+        kb_store_both_ends((char *)to, word, bytes, 2);
+    } else {
+        *(uint8_t *)to = (uint8_t)word;
+    }
+}
+
+/* 16 bytes in a register. Packing is bound by memory, so wider vectors would gain little. */
+#define KB_CHUNK_BYTES 16
+typedef int8_t kb_chunk __attribute__((vector_size(KB_CHUNK_BYTES)));
+
+KB_INLINE kb_chunk kb_chunk_load(const void *from) {
+    kb_chunk bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return bytes;
+}
+
+KB_INLINE void kb_chunk_store(void *to, kb_chunk bytes) {
+    memcpy(to, &bytes, sizeof bytes);
+}
+
+/* 1 to 16 bytes, and zeros after them. */
+KB_INLINE kb_chunk kb_chunk_load_first(const void *from, int64_t bytes) {
+    typedef uint64_t halves __attribute__((vector_size(KB_CHUNK_BYTES)));
+    if (bytes == KB_CHUNK_BYTES) {
+        return kb_chunk_load(from);
+    }
+    if (bytes < 8) {
+        return (kb_chunk)(halves){kb_load_bytes(from, bytes), 0};
+    }
+    uint64_t low = 0;
+    memcpy(&low, from, sizeof low);
+    return (kb_chunk)(halves){low, bytes > 8 ? kb_load_bytes((const char *)from + 8, bytes - 8) : 0};
 }
 
 #endif

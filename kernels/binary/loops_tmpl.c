@@ -1,9 +1,97 @@
-/* The loops of compare and minmax, for every operator, type and vector ISA. */
-#include "vec.h"
+/* The loops of compare and minmax, for every operator and type. */
+#include <math.h>
 
-#ifndef ONLY_F32
-#include "halves.h"
-#endif
+#include "loops.h"
+#include "simd/simd.h"
+
+#ifdef KB_SIMD_SCALAR
+/* One element at a time, in portable C. */
+typedef union element {
+    uint8_t u8;
+    int8_t s8;
+    int16_t s16;
+    int32_t s32;
+    int64_t s64;
+    float f32[2]; /* the second is a complex number's imaginary part */
+    double f64[2];
+} element;
+
+KB_INLINE element load(kb_dtype type, const char *from) {
+    element x = {.f64 = {0, 0}};
+    memcpy(&x, from, (size_t)kb_binary_size(type));
+    return x;
+}
+
+/* An integer's value. For f16 and bf16, a number that orders as the value does. */
+KB_INLINE int64_t rank_of(kb_dtype type, element x) {
+    if (type == KB_BF16) {
+        const int64_t sign = x.s16 < 0 ? -1 : 0;
+        return ((x.s16 & INT16_MAX) ^ sign) - sign;
+    }
+    return type == KB_U8    ? x.u8
+           : type == KB_S8  ? x.s8
+           : type == KB_S16 ? x.s16
+           : type == KB_S32 ? x.s32
+                            : x.s64;
+}
+
+KB_INLINE bool is_nan(kb_dtype type, uint16_t infinity, element x) {
+    if (type == KB_BF16) {
+        return (x.s16 & INT16_MAX) > infinity;
+    }
+    return type == KB_F32 ? isnan(x.f32[0]) : type == KB_F64 && isnan(x.f64[0]);
+}
+
+#define TEST(op, a, b) ((op) == KB_OP_EQ ? (a) == (b) : (op) == KB_OP_LT ? (a) < (b) : (a) <= (b))
+
+/* `op` is eq, lt or le. The & keeps out branches, which these inputs would defeat. */
+KB_INLINE bool test(kb_dtype type, kb_binary_op op, uint16_t infinity, element a, element b) {
+    switch (type) {
+    case KB_F32:
+        return TEST(op, a.f32[0], b.f32[0]);
+    case KB_F64:
+        return TEST(op, a.f64[0], b.f64[0]);
+    case KB_C64:
+        return (a.f32[0] == b.f32[0]) & (a.f32[1] == b.f32[1]);
+    case KB_C128:
+        return (a.f64[0] == b.f64[0]) & (a.f64[1] == b.f64[1]);
+    default:
+        return (int)TEST(op, rank_of(type, a), rank_of(type, b)) & (int)!is_nan(type, infinity, a) &
+               (int)!is_nan(type, infinity, b);
+    }
+}
+
+KB_INLINE void run_element(kb_dtype type, kb_binary_op op, const char *a, const char *b,
+                           const kb_binary_job *job, char *out) {
+    const element x = load(type, a), y = load(type, b);
+    const bool mirrored = op == KB_OP_GT || op == KB_OP_GE || op == KB_OP_MAX;
+    const kb_binary_op base = op == KB_OP_EQ ? op : op == KB_OP_LE || op == KB_OP_GE ? KB_OP_LE : KB_OP_LT;
+    const bool holds = test(type, base, job->infinity, mirrored ? y : x, mirrored ? x : y);
+    if (kb_binary_compares(op)) {
+        *out = (char)(holds ^ job->invert);
+    } else {
+        /* Selecting bits, not values, gives a conditional move. */
+        const uint64_t take_x = -(uint64_t)(holds | is_nan(type, job->infinity, x));
+        const element chosen = {.s64 = (int64_t)((uint64_t)y.s64 ^ ((uint64_t)(x.s64 ^ y.s64) & take_x))};
+        memcpy(out, &chosen, (size_t)(type == KB_C128 ? 8 : kb_binary_size(type)));
+    }
+}
+
+/* The plan gives scalar code no strips. */
+KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_binary_job *job) {
+    const kb_binary_job j = *job;
+    const int64_t size = kb_binary_size(type), out_size = kb_binary_compares(op) ? 1 : size;
+    for (int64_t line = 0; line < j.lines; line++) {
+        const char *restrict a = j.a + line * j.a_step, *restrict b = j.b + line * j.b_step;
+        char *restrict out = j.out + line * j.out_step;
+        for (int64_t i = 0; i < j.end; i++) {
+            run_element(type, op, a + i * size, held ? b : b + i * size, &j, out + i * out_size);
+        }
+    }
+}
+
+#else
+#include "vec.h"
 
 /* Beyond the nearer caches, how far ahead to prefetch. */
 enum {
@@ -16,7 +104,7 @@ KB_INLINE mask test(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, ve
     const bool mirrored = op == KB_OP_GT || op == KB_OP_GE;
     const kb_binary_op base = op == KB_OP_GT ? KB_OP_LT : op == KB_OP_GE ? KB_OP_LE : op;
     const vec left = mirrored ? b : a, right = mirrored ? a : b;
-#ifdef ONLY_F32
+#ifdef KB_SIMD_ONLY_F32
     (void)infinity;
 #else
     if (type == KB_BF16) {
@@ -27,7 +115,7 @@ KB_INLINE mask test(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, ve
 }
 
 KB_INLINE vec pick(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, vec b) {
-#ifdef ONLY_F32
+#ifdef KB_SIMD_ONLY_F32
     (void)infinity;
 #else
     if (type == KB_BF16) {
@@ -39,7 +127,7 @@ KB_INLINE vec pick(kb_dtype type, kb_binary_op op, uint16_t infinity, vec a, vec
 
 KB_INLINE void store_truths(kb_dtype type, char *out, mask m0, mask m1, mask m2, mask m3, vec yes, vec no,
                             bool stream) {
-#ifdef ONLY_F32
+#ifdef KB_SIMD_ONLY_F32
     (void)type;
     mask_store(out, mask_join4(4, m0, m1, m2, m3), 1, yes, no, stream);
 #else
@@ -145,8 +233,6 @@ KB_INLINE void run_lines(kb_dtype type, kb_binary_op op, bool held, const kb_bin
     }
 }
 
-#include "dispatch.h"
-
 /* In both ways of repeating, each store overwrites what the one before it wrote too far. */
 KB_INLINE void repeat_by_copies(const kb_binary_repeat *how, const char *from, const char *end, char *to) {
     const int64_t unit = how->unit, group = unit * how->times;
@@ -176,7 +262,8 @@ KB_INLINE void repeat_by_shuffles(const kb_binary_repeat *how, const char *from,
     }
 }
 
-static void repeat(const kb_binary_repeat *how, const char *from, int64_t bytes, char *to) {
+static void KB_WITH_ISA(kb_binary_repeat)(const kb_binary_repeat *how, const char *from, int64_t bytes,
+                                          char *to) {
     if (how->units_at_once) {
         repeat_by_shuffles(how, from, from + bytes, to);
     } else {
@@ -188,5 +275,74 @@ static void repeat(const kb_binary_repeat *how, const char *from, int64_t bytes,
 static int64_t vector_bytes(void) {
     return vec_bytes();
 }
+#endif
 
-const kb_binary_isa KB_WITH_ISA(kb_binary_isa) = {{LOOPS}, vector_bytes, repeat, VEC_STREAM_BYTES > 0};
+/* Turns a job's run-time choices into constants, so that each gets a loop of its own. */
+#define RUN_IF_ASKED(lines, type, code)                                                                    \
+    if (job->op == (code) && kb_binary_has_loop(type, code, true)) {                                       \
+        const bool paired = job->form == KB_BINARY_PAIRS;                                                  \
+        paired &&kb_binary_has_loop(type, code, false) ? lines(code, false, job) : lines(code, true, job); \
+    }
+
+#define LOOP_OF(name) KB_WITH_ISA(kb_binary_##name)
+
+/* The type is fixed in a function of its own. gcc then drops the other types' code before it makes a copy
+ * for each operator, and takes a fraction of the time. */
+#define LOOP(name, type)                                                                \
+    KB_INLINE void name##_lines(kb_binary_op op, bool held, const kb_binary_job *job) { \
+        run_lines(type, op, held, job);                                                 \
+    }                                                                                   \
+    static void LOOP_OF(name)(const kb_binary_job *job) {                               \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_EQ)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_LT)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_LE)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_GT)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_GE)                                      \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_MAX)                                     \
+        RUN_IF_ASKED(name##_lines, type, KB_OP_MIN)                                     \
+        kb_simd_leave();                                                                \
+    }
+
+LOOP(f32, KB_F32)
+
+#ifndef KB_SIMD_ONLY_F32
+LOOP(u8, KB_U8)
+LOOP(s8, KB_S8)
+LOOP(s16, KB_S16)
+LOOP(s32, KB_S32)
+LOOP(s64, KB_S64)
+LOOP(bf16, KB_BF16)
+LOOP(f64, KB_F64)
+LOOP(c64, KB_C64)
+LOOP(c128, KB_C128)
+
+/* As integers, f16 and bf16 differ only in their infinity, which is in the job. */
+#ifdef VEC_HAS_F16
+LOOP(f16, KB_F16)
+#define F16_LOOP LOOP_OF(f16)
+#else
+#define F16_LOOP LOOP_OF(bf16)
+#endif
+#endif
+
+const kb_binary_isa KB_WITH_ISA(kb_binary_isa) = {
+    .loops[KB_F32] = LOOP_OF(f32),
+#ifndef KB_SIMD_ONLY_F32
+    .loops[KB_BOOL] = LOOP_OF(u8),
+    .loops[KB_U8] = LOOP_OF(u8),
+    .loops[KB_S8] = LOOP_OF(s8),
+    .loops[KB_S16] = LOOP_OF(s16),
+    .loops[KB_S32] = LOOP_OF(s32),
+    .loops[KB_S64] = LOOP_OF(s64),
+    .loops[KB_F16] = F16_LOOP,
+    .loops[KB_BF16] = LOOP_OF(bf16),
+    .loops[KB_F64] = LOOP_OF(f64),
+    .loops[KB_C64] = LOOP_OF(c64),
+    .loops[KB_C128] = LOOP_OF(c128),
+#endif
+#ifndef KB_SIMD_SCALAR
+    .vector_bytes = vector_bytes,
+    .repeat = KB_WITH_ISA(kb_binary_repeat),
+    .streams = VEC_STREAM_BYTES > 0,
+#endif
+};

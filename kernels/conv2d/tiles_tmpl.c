@@ -1,18 +1,22 @@
-/* The microkernel: gemm's register tile, run over the segments of a few pixels. A template includes this
- * once, after choosing a step from simd/dot.h. Every tile shape is one inlined copy of multiply_tile. */
-#ifndef KB_CONV2D_TILES_H
-#define KB_CONV2D_TILES_H
+/* conv2d's microkernel, for one step of simd/dot.h: the register tile, run over the segments of a few pixels.
+ * Every tile shape is one inlined copy of multiply_tile. */
+#include <assert.h>
 
 #define KB_DOT_IN_PLACE
 #include "microkernels.h"
-#include "simd/convert.h"
-#include "simd/dot_tile.h"
+#include "simd/dot.h"
 
 _Static_assert(KB_TILE_ROWS == KB_CONV_TILE_ROWS, "a strip is as high as a tile");
 
+/* This many weights stay in L2, beside the next ones and their pixels. */
+enum {
+    BLOCK_BYTES = KB_L2_BYTES / 8 * 5,
+    NARROW_BLOCK_BYTES = 160 << 10,
+};
+
 /* Steps in a turn of the innermost loop. With 24 sums, the loop's own instructions don't matter. Unrolling
  * makes clang 14 spill, and gcc 12 too where a multiply-add is two instructions of its own choosing. */
-#if (defined(KB_ISA_avx2) || defined(KB_ISA_avx_vnni)) && !defined(__clang__)
+#if defined(KB_SIMD_AVX2) && !defined(__clang__)
 #define TURN 4
 #else
 #define TURN 1
@@ -24,7 +28,7 @@ _Static_assert(KB_TILE_ROWS == KB_CONV_TILE_ROWS, "a strip is as high as a tile"
 #define VECTOR_BYTES (kb_vf_lanes() * KB_CONV_SUM_BYTES)
 #define TILE_BYTES (KB_TILE_VECTORS * VECTOR_BYTES)
 
-#if defined(KB_DOT_F32) && !defined(KB_ISA_sse42) && !defined(KB_ISA_avx) && !defined(KB_ISA_scalar)
+#if defined(KB_DOT_f32) && !defined(KB_SIMD_ONLY_F32) && !defined(KB_SIMD_SCALAR)
 #define STORES_F16 true
 #else
 #define STORES_F16 false
@@ -143,25 +147,30 @@ KB_INLINE void multiply_strip(int rows, kb_conv_strip *s) {
 }
 
 /* A function for each height, so that each gets its own register allocation and its name in a profile. */
-#define DEFINE_STRIP(name, rows)         \
-    static void name(kb_conv_strip *s) { \
-        multiply_strip(rows, s);         \
+#define DEFINE_STRIP(name, rows)                                       \
+    static void name(kb_conv_strip *s) KB_TILE_SYMBOL("conv2d", rows); \
+    static void name(kb_conv_strip *s) {                               \
+        multiply_strip(rows, s);                                       \
     }
-DEFINE_STRIP(pixels_1, 1)
-DEFINE_STRIP(pixels_2, 2)
-DEFINE_STRIP(pixels_3, 3)
-DEFINE_STRIP(pixels_4, 4)
-DEFINE_STRIP(pixels_5, 5)
-DEFINE_STRIP(pixels_6, 6)
+DEFINE_STRIP(strip_of_1, 1)
+DEFINE_STRIP(strip_of_2, 2)
+DEFINE_STRIP(strip_of_3, 3)
+DEFINE_STRIP(strip_of_4, 4)
+DEFINE_STRIP(strip_of_5, 5)
+DEFINE_STRIP(strip_of_6, 6)
 
-static void any_strip(kb_conv_strip *s) {
-    static void (*const by_height[])(kb_conv_strip *) = {pixels_1, pixels_2, pixels_3,
-                                                         pixels_4, pixels_5, pixels_6};
+static void KB_WITH_DOT(kb_conv2d_strip)(kb_conv_strip *s) {
+    static void (*const by_height[KB_TILE_ROWS])(kb_conv_strip *) = {strip_of_1, strip_of_2, strip_of_3,
+                                                                     strip_of_4, strip_of_5, strip_of_6};
+    assert(s->rows >= 1 && s->rows <= KB_TILE_ROWS);
+    assert(s->vectors > 0 && s->repeats > 0);
+    assert(s->segment_count == 0 || s->depth % KB_DOT_GROUP == 0);
+    assert(STORES_F16 || !s->stores_f16);
     by_height[s->rows - 1](s);
 }
 
 /* The excess is what a pixel of shifted zeros sums to. */
-static void add_corrections(char *panel, int64_t depth, int64_t vectors) {
+static void KB_WITH_DOT(kb_conv2d_corrections)(char *panel, int64_t depth, int64_t vectors) {
     kb_dot_a zeros[KB_DOT_GROUP];
     memset(zeros, kb_dot_a_shift(KB_S8), sizeof zeros);
     const kb_dot_a *const inputs[KB_TILE_ROWS] = {zeros};
@@ -177,28 +186,124 @@ static void add_corrections(char *panel, int64_t depth, int64_t vectors) {
     kb_simd_leave();
 }
 
+#if defined(KB_DOT_f32) && !defined(KB_SIMD_SCALAR)
+/* Tiles for f32 and f16 with too few output channels to fill a vector, such as the gradient of a first
+ * layer. Their vectors run along the input channels, so a group is a vector's lanes. */
+enum {
+    PIXELS = 3, /* in a tile: half a strip */
+    COLS = 4,
+};
+
+KB_INLINE float *floats_of(const kb_conv_addresses *pixels, int64_t repeat, int64_t row) {
+    return (float *)(pixels->at[row] + repeat * pixels->advance);
+}
+
+/* Rows past the strip's last repeat it, and aren't stored. */
+KB_INLINE void multiply_narrow_tile(int cols, const kb_conv_strip *s, int64_t repeat, int64_t row,
+                                    int64_t col) {
+    const int64_t rows = s->rows - row, lanes = kb_vf_lanes();
+    const char *const panel = s->panels + col / COLS * s->panel_step;
+    const float *inputs[PIXELS];
+    KB_EACH (i, PIXELS, PIXELS) {
+        inputs[i] = kb_tile_opaque(floats_of(&s->inputs, repeat, i < rows ? row + i : row));
+    }
+    KB_TILE_DECLARE(sums);
+    for (const kb_conv_segment *at = s->segments; at < s->segments + s->segment_count; at++) {
+        const float *b = (const float *)(panel + at->weights);
+        for (int64_t k = at->input, end = k + s->depth; k < end; k += lanes, b += COLS * lanes) {
+            KB_EACH (j, cols, COLS) {
+                const kb_vf weights = kb_vf_load(b + j * lanes);
+                KB_EACH (i, PIXELS, PIXELS) {
+                    *sums[i][j] = kb_vf_fma(kb_vf_load(inputs[i] + k), weights, *sums[i][j]);
+                }
+            }
+        }
+    }
+    KB_EACH (i, rows, PIXELS) {
+        KB_EACH (j, cols, COLS) {
+            const float sum = kb_vf_sum(*sums[i][j]);
+            floats_of(&s->sums, repeat, row + i)[col + j] =
+                s->adds ? sum + floats_of(&s->earlier, repeat, row + i)[col + j] : sum;
+        }
+    }
+}
+
+static void KB_WITH_DOT(kb_conv2d_narrow)(const kb_conv_strip *s, int64_t repeat, int64_t col) {
+    const int64_t cols = s->vectors - col < COLS ? s->vectors - col : COLS;
+    for (int64_t row = 0; row < s->rows; row += PIXELS) {
+        KB_EACH (fewer, COLS, COLS) {
+            if (cols == fewer + 1) {
+                multiply_narrow_tile(fewer + 1, s, repeat, row, col);
+            }
+        }
+    }
+}
+
+__attribute__((noinline)) static void KB_WITH_DOT(kb_conv2d_narrow_strip)(kb_conv_strip *s) {
+    for (int64_t repeat = 0; repeat < s->repeats; repeat++) {
+        for (int64_t col = 0; col < s->vectors; col += COLS) {
+            KB_WITH_DOT(kb_conv2d_narrow)(s, repeat, col);
+        }
+    }
+    kb_simd_leave();
+}
+
+static void narrow_strip(kb_conv_strip *s) {
+    assert(s->rows >= 1 && s->rows <= KB_TILE_ROWS);
+    assert(s->vectors > 0 && s->repeats > 0);
+    assert(s->segment_count == 0 || s->depth % kb_vf_lanes() == 0);
+    KB_WITH_DOT(kb_conv2d_narrow_strip)(s);
+}
+
+/* The depth is whole groups. */
+static void pack_narrow_weights(const kb_gemm_view *b, int64_t depth, int64_t cols, void *panels,
+                                int64_t panel_step) {
+    const int64_t lanes = kb_vf_lanes();
+    for (int64_t col = 0; col < cols; col++) {
+        float *const to = (float *)panels + col / COLS * panel_step + col % COLS * lanes;
+        for (int64_t k = 0; k < depth; k++) {
+            const void *const from = kb_gemm_view_from(*b, k, col).at;
+            to[k / lanes * lanes * COLS + k % lanes] =
+                b->type == KB_F16 ? kb_load_one_as(KB_F16, from) : *(const float *)from;
+        }
+    }
+    kb_simd_leave();
+}
+
+static kb_conv_tile_shape narrow_shape(void) {
+    return (kb_conv_tile_shape){.lanes = 1, .cols = COLS, .group = kb_vf_lanes()};
+}
+
+static const kb_conv_tiles narrow_tiles = {
+    .shape = narrow_shape,
+    .block_bytes = NARROW_BLOCK_BYTES,
+    .input_type = KB_F32,
+    .weight_type = KB_F32,
+    .strip = narrow_strip,
+    .pack_inputs = KB_WITH_DOT(kb_gemm_pack_a),
+    .pack_weights = pack_narrow_weights,
+};
+#endif
+
 static kb_conv_tile_shape shape(void) {
     return (kb_conv_tile_shape){kb_vf_lanes(), KB_TILE_COLS, KB_DOT_GROUP};
 }
 
 const kb_conv_tiles KB_WITH_DOT(kb_conv_tiles) = {
     .shape = shape,
-#if defined(KB_DOT_F32) && !defined(KB_ISA_scalar)
-    .narrow = &KB_WITH_ISA(kb_conv_tiles_narrow),
+#if defined(KB_DOT_f32) && !defined(KB_SIMD_SCALAR)
+    .narrow = &narrow_tiles,
 #endif
     .turn = TURN,
-#if defined(__AVX512F__) || defined(KB_ISA_sve)
-    .block_bytes = 320 << 10,
-#else
-    .block_bytes = 160 << 10,
+    .block_bytes = BLOCK_BYTES,
+#ifdef KB_SIMD_ONLY_F32
+    .only_f32 = true,
 #endif
     .stores_f16 = STORES_F16,
     .input_type = KB_DOT_A_TYPE,
     .weight_type = KB_DOT_B_TYPE,
-    .strip = any_strip,
+    .strip = KB_WITH_DOT(kb_conv2d_strip),
     .pack_inputs = KB_WITH_DOT(kb_gemm_pack_a),
     .pack_weights = KB_WITH_DOT(kb_gemm_pack_b),
-    .add_corrections = SHIFTS_INPUTS ? add_corrections : NULL,
+    .add_corrections = SHIFTS_INPUTS ? KB_WITH_DOT(kb_conv2d_corrections) : NULL,
 };
-
-#endif

@@ -1,3 +1,0 @@
-/* The tiles of s8 convolutions. */
-#define KB_DOT_INT8
-#include "tiles.h"

@@ -1,2 +1,0 @@
-/* Streams and dot products for f32. */
-#include "gemm/thin_kernels.h"
