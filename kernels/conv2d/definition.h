@@ -77,7 +77,6 @@ static inline int64_t conv_weight_count(const kb_conv2d *p) {
 /* A valid case's problem, without tensors, threads and post-ops. */
 kb_conv2d kb_conv2d_terms(const kb_value *values);
 
-void kb_conv2d_work(const kb_value *values, kb_work *work);
 bool kb_conv2d_fill(const kb_fill_job *job);
 void kb_conv2d_reference(const kb_reference_job *job);
 void kb_conv2d_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);

@@ -133,10 +133,6 @@ static kb_bounded result_of(const solver *self, const tile *of, int j, int i) {
     return result;
 }
 
-static int at_most(int64_t length, int limit) {
-    return length < limit ? (int)length : limit;
-}
-
 static void solve_tile(const solver *self, int64_t image, int64_t group, int64_t channel, int64_t pixel) {
     const int64_t plane = self->result.height * self->result.width;
     /* Not initialised whole: a depthwise tile uses one row of it. */
@@ -145,8 +141,8 @@ static void solve_tile(const solver *self, int64_t image, int64_t group, int64_t
     of.group = group;
     of.channel = channel;
     of.pixel = pixel;
-    of.channels = at_most(self->results - channel, CHANNELS);
-    of.pixels = at_most(plane - pixel, PIXELS);
+    of.channels = (int)kb_min(self->results - channel, CHANNELS);
+    of.pixels = (int)kb_min(plane - pixel, PIXELS);
     for (int i = 0; i < of.pixels; i++) {
         of.rows[i] = (pixel + i) / self->result.width;
         of.cols[i] = (pixel + i) % self->result.width;

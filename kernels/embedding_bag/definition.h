@@ -79,7 +79,6 @@ void kb_bag_spoil_index(const bag_terms *t, int round, void *indices, kb_random 
 bool kb_bag_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size);
 
 bool kb_bag_fill(const kb_fill_job *job);
-void kb_bag_reference(const kb_reference_job *job);
 void kb_bag_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink);
 
 #endif

@@ -46,13 +46,6 @@ typedef struct gemm_terms {
 
 gemm_terms kb_gemm_terms(const kb_value *values);
 
-/* For the table of fields. */
-extern const char *const kb_gemm_type_words[], *const kb_gemm_out_words[];
-kb_value kb_gemm_out_of_sums(const kb_value *values);
-kb_value kb_gemm_widest_b(const kb_value *values);
-
-bool kb_gemm_validate_types(const kb_value *values, char *why, size_t why_size);
-bool kb_gemm_accepts(const kb_value *values, const void *const *dense, char *why, size_t why_size);
 bool kb_gemm_fill(const kb_fill_job *job);
 void kb_gemm_reference(const kb_reference_job *job);
 /* The edge cases of every type but f32, and of post-ops. */

@@ -153,14 +153,10 @@ typedef struct tile {
     double sums[ROWS][WIDTH], magnitudes[ROWS][WIDTH], losses[ROWS][WIDTH];
 } tile;
 
-static int at_most(int64_t length, int limit) {
-    return length < limit ? (int)length : limit;
-}
-
 /* Adds the terms from `first` to first + DEPTH, or to k. */
 static void add_terms(const solver *self, int64_t first, tile *of) {
     const gemm_terms *t = &self->t;
-    const int depth = at_most(t->k - first, DEPTH);
+    const int depth = (int)kb_min(t->k - first, DEPTH);
     double b[DEPTH][WIDTH], b_magnitudes[DEPTH][WIDTH];
     for (int p = 0; p < depth; p++) {
         widen(t->b_type, self->b, (of->item * t->k + first + p) * t->n + of->col, of->width, b[p]);
@@ -209,8 +205,8 @@ static void solve_tile(const solver *self, int64_t item, int64_t row, int64_t co
     of.item = item;
     of.row = row;
     of.col = col;
-    of.rows = at_most(t->m - row, ROWS);
-    of.width = at_most(t->n - col, WIDTH);
+    of.rows = (int)kb_min(t->m - row, ROWS);
+    of.width = (int)kb_min(t->n - col, WIDTH);
     for (int i = 0; i < of.rows; i++) {
         /* Apart, so that a thin tile doesn't pay for three calls of memset a row. */
         of.sums[i][0] = of.magnitudes[i][0] = of.losses[i][0] = 0;
