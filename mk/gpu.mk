@@ -12,7 +12,7 @@ CUDA_ARCHS ?= 75 80 90
 GPU_PLANNERS := $(wildcard plugins/gpu/plan_*.c)
 GPU_OPENCL_PROGRAMS := plugins/gpu/programs.c $(BUILD)/gen/kb_gpu_device_code.c
 GPU_CUDA_FUNCTIONS := $(BUILD)/obj/plugins/gpu/functions.o
-GPU_KERNEL_HEADERS := kernels/kbench.h $(wildcard plugins/gpu/*.h plugins/gpu/device/*.h)
+GPU_KERNEL_HEADERS := kernels/kbench.h $(wildcard kernels/kbench/*.h plugins/gpu/*.h plugins/gpu/device/*.h)
 
 DEVICE := plugins/gpu/device
 
@@ -54,7 +54,7 @@ left_out = @rm -f $@; echo "The $(basename $(@F)) plugin is left out: $(1)"
 # $(call can_link,HEADER,FLAGS) is not empty if that header and those libraries are there.
 can_link = $(shell $(SHARED) -o /dev/null -include $(1) -x c /dev/null $(2) 2>/dev/null && echo yes)
 
-HAS_OPENCL = $(call can_link,plugins/opencl/session.h,-lOpenCL)
+HAS_OPENCL = $(call can_link,CL/cl.h,-lOpenCL)
 
 $(BUILD)/plugins/opencl.so: $(GPU_HOST) $(GPU_VARIANTS) $(OPENCL_RUNTIME) $(GPU_OPENCL_PROGRAMS)
 	$(if $(HAS_OPENCL),$(GPU_LINK) -lOpenCL,\

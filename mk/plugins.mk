@@ -13,7 +13,7 @@ endif
 
 # Without the test for its header, a mistyped DNNL_PREFIX would quietly give the system's oneDNN.
 FINDS_ONEDNN = $(if $(DNNL_PREFIX),test -e $(DNNL_PREFIX)/include/dnnl.h &&) \
-	$(SHARED) $(DNNL_FLAGS) -o /dev/null plugins/onednn/probe.c -ldnnl 2>/dev/null
+	$(SHARED) $(DNNL_FLAGS) -o /dev/null -x c plugins/onednn/compat.h -ldnnl 2>/dev/null
 
 plugins: $(BUILD)/plugins/example.so $(BUILD)/plugins/rmsnorm.so $(BUILD)/plugins/onednn.so
 
@@ -26,8 +26,8 @@ $(BUILD)/plugins/rmsnorm.so: plugins/rmsnorm/rmsnorm.c kernels/kbench.h $(wildca
 $(BUILD)/stamps/onednn: FORCE
 	$(call stamp,$(DNNL_FLAGS))
 
-$(BUILD)/plugins/onednn.so: $(wildcard plugins/onednn/*) kernels/kbench.h $(BUILD)/stamps/onednn $(TOOLCHAIN)
+$(BUILD)/plugins/onednn.so: $(wildcard plugins/onednn/* kernels/kbench/*.h) kernels/kbench.h $(BUILD)/stamps/onednn $(TOOLCHAIN)
 	$(if $(shell $(FINDS_ONEDNN) && echo found),\
-		$(call show,CC)$(SHARED) -fvisibility=hidden $(DNNL_FLAGS) -o $@ $(filter-out %/probe.c,$(filter %.c,$^)) -ldnnl,\
+		$(call show,CC)$(SHARED) -fvisibility=hidden $(DNNL_FLAGS) -o $@ $(filter %.c,$^) -ldnnl,\
 		@rm -f $@; echo "The onednn plugin is left out: found no oneDNN 2.6 or 3.x$(if $(DNNL_PREFIX), in $(DNNL_PREFIX))" \
 			"(install libdnnl-dev, or set DNNL_PREFIX)")

@@ -1,6 +1,5 @@
 /* compare and minmax through the binary primitive, where its definition is kbench's. */
 #include "job.h"
-#include "variants.h"
 
 /* With the operands as given, or exchanged: oneDNN's kernels broadcast only the second. */
 enum {

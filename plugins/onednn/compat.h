@@ -5,6 +5,10 @@
 #include <dnnl.h>
 #include <stdbool.h>
 
+/* `make plugins` tries this header first, and leaves the plugin out if it fails. */
+_Static_assert(DNNL_VERSION_MAJOR == 3 || (DNNL_VERSION_MAJOR == 2 && DNNL_VERSION_MINOR >= 6),
+               "oneDNN 2.6 or 3.x");
+
 /* Returns from the calling function unless a oneDNN call succeeds. */
 #define TRY(call)                           \
     do {                                    \

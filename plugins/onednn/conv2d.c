@@ -1,6 +1,5 @@
 /* conv2d through the convolution primitive. oneDNN always chooses the weights' layout. */
 #include "job.h"
-#include "variants.h"
 
 enum {
     /* On x and y where they lie, in the implementation that is known to be fastest. */

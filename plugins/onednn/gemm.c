@@ -1,7 +1,6 @@
 /* gemm through the matmul primitive, or through oneDNN's BLAS-like functions where those are faster, and in
  * the cases without products, for which only they have BLAS's definition. */
 #include "job.h"
-#include "variants.h"
 
 typedef struct matrix {
     const char *data;

@@ -80,4 +80,11 @@ dnnl_status_t kb_job_add_post_ops(kb_job *job, const float *alpha, float beta, c
 dnnl_data_type_t kb_onednn_type(kb_dtype type);
 int kb_onednn_outcome(dnnl_status_t status);
 
+/* What the families that have a file of their own give to the plugin's list. */
+bool kb_onednn_gemm_supports(const void *problem);
+int kb_onednn_gemm_prepare(const void *problem, void **state);
+int kb_onednn_gemm_run(const void *problem, void *state);
+int kb_onednn_binary_prepare(const void *problem, void **state);
+int kb_onednn_conv2d_prepare(const void *problem, void **state);
+
 #endif

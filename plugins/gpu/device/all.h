@@ -4,20 +4,15 @@
 
 #include "divide.h"
 
-#include "binary_lanes.h"
-#include "binary_operands.h"
-
 #include "binary.h"
 
 #include "quads.h"
 
 #include "conv2d.h"
-#include "matrix.h"
 
 #include "epilogue.h"
 
 #include "tiles.h"
 #include "untiled.h"
 
-#include "evict.h"
-#include "peaks.h"
+#include "probes.h"

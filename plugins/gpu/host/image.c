@@ -1,10 +1,10 @@
-#include "plugins/gpu/host/image.h"
-
+/* Copies tensors to and from the device, and checks the poison around them. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kbench/sizes.h"
+#include "plugins/gpu/host/job.h"
 
 enum {
     PAGE = 4096,

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "plugins/gpu/host/roofs.h"
-
 int kb_gpu_fail(kb_device *device, int status, const char *format, ...) {
     if (!device->message[0]) {
         va_list arguments;
