@@ -3,6 +3,7 @@ import hashlib
 import os
 import platform
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -82,6 +83,25 @@ def test_header_suits_c_and_cpp(kbench, tmp_path, command):
                     "-fPIC", f"-I{ROOT}/kernels", "-o", tmp_path / "mine.so", "-"], input=source, text=True,
                    check=True)
     assert statuses(kbench, "gemm:m=1,n=1,k=1", "--lib", "mine.so", "--variant", "mine") == [("mine", "pass")]
+
+
+def test_a_new_problem_reaches_the_header_before_anything_is_built(build, tmp_path):
+    tree = tmp_path / "tree"
+    for folder in "kernels", "mk", "scripts":
+        shutil.copytree(ROOT / folder, tree / folder)
+    shutil.copy(ROOT / "Makefile", tree)
+    (tree / "kernels/toy").mkdir()
+    (tree / "kernels/toy/problem.h").write_text("typedef struct kb_toy { int64_t n; } kb_toy;\n")
+
+    def make(goal):
+        return subprocess.run(["make", "BUILD=out", goal], cwd=tree, capture_output=True, text=True)
+
+    refused = make("out/obj/kernels/drivers.o")
+    assert refused.returncode and "`make header`" in refused.stderr
+    assert make("header").returncode == 0 and make("out/obj/kernels/drivers.o").returncode == 0
+    build("kb_toy toy = {1};\n" + plugin(), header=(tree / "kernels/kbench.h").read_text())
+    shutil.rmtree(tree / "kernels/toy")
+    assert make("header").returncode == 0 and (tree / "kernels/kbench.h").read_text() == HEADER
 
 
 REFUSED = {
@@ -240,8 +260,9 @@ def test_example_passes(kbench):
 
 
 def test_make_says_when_it_finds_no_onednn(tmp_path):
-    done = subprocess.run(["make", "plugins", f"BUILD={tmp_path}/build", f"DNNL_PREFIX={tmp_path}"], cwd=ROOT,
-                          capture_output=True, text=True, check=True)
+    quickly = "NVCC=no-such-nvcc", "CFLAGS=-O0"
+    done = subprocess.run(["make", "plugins", f"BUILD={tmp_path}/build", f"DNNL_PREFIX={tmp_path}", *quickly],
+                          cwd=ROOT, capture_output=True, text=True, check=True)
     assert done.stdout.count("found no oneDNN") == 1 and done.stderr == ""
     built = set(os.listdir(tmp_path / "build/plugins"))
     assert {"example.so", "rmsnorm.so"} <= built and "onednn.so" not in built
