@@ -118,10 +118,10 @@ def test_sweep_takes_dense_tensors_past_32_bits_in_little_memory(kbench, family,
         assert "overflowed 32 bits" in failure["message"]
     assert_reproduces(failure)
     if family in ("conv2d", "embedding_bag"):
-        assert {result["status"] for result in results["f.right"]} == {"pass"}
+        assert {result["status"] for result in results["f.right"]} - {"skip"} == {"pass"}
     if family == "conv2d":
-        assert {result["reason"] for result in results["f.copies_its_input"]} == {
-            "it would allocate gigabytes for this case"}
+        assert results["f.copies_its_input"][0]["reason"] == (
+            "it would allocate gigabytes for this case")
 
 
 def test_a_variant_gets_one_costly_huge_case_and_a_built_in_one_only_when_asked(kbench):

@@ -13,7 +13,8 @@ SPEC = {"name": "mixed", "problems": [
     {"family": "softmax", "name": "rows", "rows": 2, "cols": [7, 9]},
     {"family": "gemm", "name": "again", "m": 2, "n": 5, "k": 6}]}
 GEMMS = [f"gemm:m={m},n=5,k=6" for m in (1, 2, 3)]
-MEASURED = {"time", "gflops", "gbps", "speedup_low", "speedup_high", "of_limit", "bound_by", "limit", "cpus"}
+MEASURED = {"time", "gflops", "gbps", "speedup_low", "speedup_high", "of_limit", "bound_by", "limit", "cpus",
+            "slow_values"}
 
 
 def shards(kbench, count, *command, code=0):
