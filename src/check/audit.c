@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "check/footprint.h"
+#include "check/wrong_elements.h"
 #include "family/calls.h"
 
 enum {

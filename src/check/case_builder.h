@@ -20,7 +20,7 @@ typedef struct kb_case_builder {
 
 /* Strides become padding, so that they shrink along with the sizes; those of whole pages stay as they are. */
 kb_case_builder kb_case_builder_of(const kb_case *problem);
-void kb_case_builder_set(kb_case_builder *case_builder, int field, kb_case_builder_rule rule, int64_t whole);
+void kb_case_builder_set(kb_case_builder *builder, int field, kb_case_builder_rule rule, int64_t whole);
 
 /* One number that can be turned down: a field, or an axis of a shape, counted from the last. */
 typedef struct kb_shrink_target {
@@ -30,13 +30,13 @@ typedef struct kb_shrink_target {
 } kb_shrink_target;
 
 /* 0 for an axis that the shape lacks. */
-int64_t kb_case_builder_read(const kb_case_builder *case_builder, kb_shrink_target target);
-kb_case_builder kb_case_builder_with(kb_case_builder case_builder, kb_shrink_target target, int64_t number);
+int64_t kb_case_builder_read(const kb_case_builder *builder, kb_shrink_target target);
+kb_case_builder kb_case_builder_with(kb_case_builder builder, kb_shrink_target target, int64_t number);
 /* Without one word of a chain; or without one axis, counted from the last, of every shape that has others. */
-kb_case_builder kb_case_builder_without_word(kb_case_builder case_builder, int field, int place);
-kb_case_builder kb_case_builder_without_axis(kb_case_builder case_builder, int axis);
+kb_case_builder kb_case_builder_without_word(kb_case_builder builder, int field, int place);
+kb_case_builder kb_case_builder_without_axis(kb_case_builder builder, int axis);
 
 /* False if that makes no valid case. The case owns nothing. */
-bool kb_case_builder_finish(const kb_case_builder *case_builder, kb_case *problem);
+bool kb_case_builder_finish(const kb_case_builder *builder, kb_case *problem);
 
 #endif

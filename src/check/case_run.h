@@ -78,7 +78,7 @@ kb_variant_run *kb_case_run_add(kb_case_run *case_run, const kb_variant_info *va
 void kb_case_run_excuse(kb_case_run *case_run, const kb_variant_info *variant, const char *reason);
 void kb_case_run_drop_last(kb_case_run *case_run);
 
-/* Takes the case's memory. If it can't, every variant run still standing gets the error. */
+/* Takes the case's memory. If it can't, every variant run still outcome gets the error. */
 bool kb_case_run_allocate(kb_case_run *case_run);
 void kb_case_run_abandon(kb_case_run *case_run, const char *reason);
 /* Puts the dataset's inputs on the placement, and resets the outputs. */

@@ -24,7 +24,7 @@ enum {
 
 static const double SMALL_WORK = 4e6;
 
-static bool any_stands(const kb_case_run *case_run) {
+static bool any_passes(const kb_case_run *case_run) {
     for (size_t i = 0; i < case_run->run_count; i++) {
         if (kb_run_passes(&case_run->runs[i])) {
             return !kb_interrupted();
@@ -36,7 +36,7 @@ static bool any_stands(const kb_case_run *case_run) {
 /* False if the family has no such round. */
 static bool generate(kb_checker *self, kb_fill kind, int round, int draw) {
     self->case_run->inputs_placed = self->solved = false;
-    return any_stands(self->case_run) && kb_dataset_generate(&self->case_run->data, kind, round, draw);
+    return any_passes(self->case_run) && kb_dataset_generate(&self->case_run->data, kind, round, draw);
 }
 
 /* Outputs from elsewhere are judged like a variant's. If they are wrong, the case itself is in doubt. */
@@ -94,7 +94,7 @@ static bool check_ordinary_inputs(kb_checker *self) {
     } else {
         readable = kb_dataset_fill_ordinary(&case_run->data, &error);
     }
-    if (readable && any_stands(case_run)) {
+    if (readable && any_passes(case_run)) {
         kb_solve(self);
     }
     if (readable && !self->stand_in) {
@@ -200,10 +200,10 @@ static void sample_first_cases(kb_case_run *case_run) {
 bool kb_check_case(kb_case_run *case_run, kb_error *error) {
     static const char *const unbounded = "no output element has a bound, so any result would pass: the "
                                          "inputs may overflow or have no defined result";
-    if (any_stands(case_run) && kb_case_is_huge(case_run->problem)) {
+    if (any_passes(case_run) && kb_case_is_huge(case_run->problem)) {
         return kb_check_huge(case_run, error);
     }
-    if (!any_stands(case_run) || !kb_case_run_allocate(case_run)) {
+    if (!any_passes(case_run) || !kb_case_run_allocate(case_run)) {
         return true;
     }
     /* Larger cases have references that use every CPU. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/memory.h"
 #include "base/system.h"
@@ -32,6 +33,11 @@ double kb_dataset_bytes(const kb_placement *placement) {
 static void *allocate(const kb_dataset *data, int64_t count, size_t size, bool *ok) {
     void *array = data->is_plugin_family ? kb_fenced_alloc((size_t)count, size)
                                          : reallocarray(NULL, count ? (size_t)count : 1, size);
+    /* Faulting a very long case's arrays in by small pages takes a fifth of its time. */
+    const size_t bytes = (size_t)count * size, huge_page = 2 << 20, skipped = -(uintptr_t)array % huge_page;
+    if (array && bytes >= 2 * huge_page) {
+        madvise((char *)array + skipped, bytes - skipped, MADV_HUGEPAGE);
+    }
     *ok = *ok && array;
     return array;
 }

@@ -8,7 +8,7 @@
 #include "base/code.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "check/footprint.h"
+#include "check/wrong_elements.h"
 
 /* A fault this near the stack pointer is the stack's own guard. */
 enum {

@@ -6,12 +6,30 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "check/edge_effort.h"
 #include "check/edge_fit.h"
-#include "check/edge_menu.h"
 #include "check/own_cases.h"
 #include "definitions.h"
+#include "kbench/family.h"
 #include "registry.h"
+
+/* How far the edge sweep goes at each level. */
+
+/* Volumes are products of the axes' lengths. */
+typedef struct effort {
+    int64_t every_length_to; /* normal: past two unrolled rows of four 512-bit vectors */
+    int64_t longest_axis;
+    double long_volume, large_volume, flat_volume;
+    int small_cases, large_cases, gap_cases;
+    int draws;         /* cases with random settings, for each one with the defaults */
+    bool all_pairs;    /* of settings, each in a case of its own */
+    int widest_vector; /* in elements: every setting of a plugin's family meets every remainder by this */
+} effort;
+
+static const effort efforts[KB_LEVEL_COUNT] = {
+    [KB_LEVEL_QUICK] = {18, 1 << 10, 5e4, 1e6, 1e4, 60, 4, 2, 1, false, 0},
+    [KB_LEVEL_NORMAL] = {130, 1 << 14, 2e5, 2e7, 2.1e6, 400, 18, 10, 1, true, 64},
+    [KB_LEVEL_LONG] = {520, 1 << 14, 2e7, 4e8, 3.4e7, 8000, 120, 100, 4, true, 256},
+};
 
 const char *const kb_level_names[KB_LEVEL_COUNT + 1] = {"quick", "normal", "long", NULL};
 
@@ -29,37 +47,37 @@ typedef struct sweeper {
 
 /* Default settings, or the first choice where there is none, and each axis of a random length. */
 static kb_case_builder sized(sweeper *self, int64_t least, int64_t most) {
-    kb_case_builder case_builder = {.family = self->family, .threads = 1};
+    kb_case_builder builder = {.family = self->family, .threads = 1};
     for (size_t i = self->menu.count; i-- > 0;) {
         if (self->menu.items[i].field >= 0 && !self->family->fields[self->menu.items[i].field].fallback) {
-            kb_pick_apply(&case_builder, &self->menu.items[i]);
+            kb_pick_apply(&builder, &self->menu.items[i]);
         }
     }
     for (int i = 0; i < self->axis_count; i++) {
-        kb_case_builder_set(&case_builder, self->axes[i], KB_AT_VALUE,
+        kb_case_builder_set(&builder, self->axes[i], KB_AT_VALUE,
                             kb_random_between(&self->random, least, most));
     }
-    return case_builder;
+    return builder;
 }
 
-static kb_case_builder shuffled(sweeper *self, kb_case_builder case_builder) {
-    return kb_menu_draw(&self->menu, &self->random, case_builder);
+static kb_case_builder shuffled(sweeper *self, kb_case_builder builder) {
+    return kb_menu_draw(&self->menu, &self->random, builder);
 }
 
-static void emit(sweeper *self, kb_case_builder case_builder) {
+static void emit(sweeper *self, kb_case_builder builder) {
     kb_case problem;
     /* With few axes, most small cases would come up again and again. */
-    if (kb_sweep_finish(case_builder, self->most_volume, &problem) &&
+    if (kb_sweep_finish(builder, self->most_volume, &problem) &&
         (self->axis_count > 2 || !kb_sweep_has(self->cases, self->first_case, &problem))) {
         KB_APPEND(self->cases->items, self->cases->count, problem);
     }
 }
 
 /* With the defaults too, since many a first kernel supports nothing else. */
-static void emit_plain_and_shuffled(sweeper *self, kb_case_builder case_builder) {
-    emit(self, case_builder);
+static void emit_plain_and_shuffled(sweeper *self, kb_case_builder builder) {
+    emit(self, builder);
     for (int i = 0; i < self->effort->draws; i++) {
-        emit(self, shuffled(self, case_builder));
+        emit(self, shuffled(self, builder));
     }
 }
 
@@ -67,31 +85,30 @@ static void emit_plain_and_shuffled(sweeper *self, kb_case_builder case_builder)
 static void sweep_degenerate(sweeper *self) {
     const int64_t mixes = (int64_t)fmin(pow(3, self->axis_count), 81);
     for (int64_t mix = 0; mix < mixes; mix++) {
-        kb_case_builder case_builder = sized(self, 2, 37);
+        kb_case_builder builder = sized(self, 2, 37);
         for (int64_t i = 0, rest = mix; i < self->axis_count; i++, rest /= 3) {
             if (rest % 3) {
-                kb_case_builder_set(&case_builder, self->axes[i], KB_AT_VALUE, 2 - rest % 3);
+                kb_case_builder_set(&builder, self->axes[i], KB_AT_VALUE, 2 - rest % 3);
             }
         }
-        emit_plain_and_shuffled(self, case_builder);
+        emit_plain_and_shuffled(self, builder);
     }
     for (size_t i = 0; i < self->menu.count * (size_t)self->axis_count * 2 && self->effort->all_pairs; i++) {
-        kb_case_builder case_builder = sized(self, 2, 37);
-        kb_pick_apply(&case_builder, &self->menu.items[i / 2 % self->menu.count]);
-        kb_case_builder_set(&case_builder, self->axes[i / 2 / self->menu.count], KB_AT_VALUE,
-                            (int64_t)(i % 2));
-        emit(self, case_builder);
+        kb_case_builder builder = sized(self, 2, 37);
+        kb_pick_apply(&builder, &self->menu.items[i / 2 % self->menu.count]);
+        kb_case_builder_set(&builder, self->axes[i / 2 / self->menu.count], KB_AT_VALUE, (int64_t)(i % 2));
+        emit(self, builder);
     }
 }
 
 /* Corners of tiles: every axis is short at once. Some are round, for kernels that take only whole tiles. */
 static void sweep_small(sweeper *self) {
     for (int i = 0; i < self->effort->small_cases; i++) {
-        kb_case_builder case_builder = sized(self, 1, i % 8 == 0 ? 2 + i % 3 : i % 2 ? 8 : 17);
+        kb_case_builder builder = sized(self, 1, i % 8 == 0 ? 2 + i % 3 : i % 2 ? 8 : 17);
         for (int axis = 0; axis < self->axis_count && i % 8 == 0; axis++) {
-            case_builder.values[self->axes[axis]].whole *= i % 48 == 0 ? 48 : 8 << i / 8 % 3;
+            builder.values[self->axes[axis]].whole *= i % 48 == 0 ? 48 : 8 << i / 8 % 3;
         }
-        emit(self, i % 16 < 3 ? case_builder : shuffled(self, case_builder));
+        emit(self, i % 16 < 3 ? builder : shuffled(self, builder));
     }
 }
 
@@ -106,10 +123,10 @@ static void sweep_pairs(sweeper *self) {
              second++) {
             const bool distinct = self->menu.items[first].field != self->menu.items[second].field;
             if (first == second || (distinct && !is_plainest(self, first) && !is_plainest(self, second))) {
-                kb_case_builder case_builder = sized(self, 17, 39);
-                kb_pick_apply(&case_builder, &self->menu.items[first]);
-                kb_pick_apply(&case_builder, &self->menu.items[second]);
-                emit(self, case_builder);
+                kb_case_builder builder = sized(self, 17, 39);
+                kb_pick_apply(&builder, &self->menu.items[first]);
+                kb_pick_apply(&builder, &self->menu.items[second]);
+                emit(self, builder);
             }
         }
     }
@@ -120,9 +137,9 @@ static kb_case_builder with_length(sweeper *self, int axis, int64_t length) {
     const double share = pow(self->scale * self->effort->long_volume / (double)(length + 1),
                              1 / fmax(1, self->axis_count - 1));
     const int64_t most = (int64_t)fmax(3, fmin(share, length > self->effort->every_length_to ? 75 : 37));
-    kb_case_builder case_builder = sized(self, most / 3 + 1, most);
-    kb_case_builder_set(&case_builder, axis, KB_AT_VALUE, length);
-    return case_builder;
+    kb_case_builder builder = sized(self, most / 3 + 1, most);
+    kb_case_builder_set(&builder, axis, KB_AT_VALUE, length);
+    return builder;
 }
 
 static void emit_length(sweeper *self, int axis, int64_t length) {
@@ -157,16 +174,16 @@ static void sweep_gaps(sweeper *self, int field) {
         int64_t length, stride;
     } sparse[] = {{3, 1 << 30}, {19, 1 << 28}, {5, 1 << 30}, {67, 1 << 26}};
     for (int i = 0; i < self->effort->gap_cases; i++) {
-        kb_case_builder case_builder = i % 4 ? shuffled(self, sized(self, 2, 19)) : sized(self, 2, 19);
-        kb_case_builder_set(&case_builder, field, KB_ROUNDED, 1 << 14);
-        emit(self, case_builder);
+        kb_case_builder builder = i % 4 ? shuffled(self, sized(self, 2, 19)) : sized(self, 2, 19);
+        kb_case_builder_set(&builder, field, KB_ROUNDED, 1 << 14);
+        emit(self, builder);
     }
     for (size_t i = 0; i < (self->effort->all_pairs ? KB_COUNT(sparse) : 1); i++) {
         for (int draw = 0; draw <= (self->effort->all_pairs ? self->effort->draws : 0); draw++) {
-            kb_case_builder case_builder = sized(self, sparse[i].length, sparse[i].length);
-            case_builder = draw ? shuffled(self, case_builder) : case_builder;
-            kb_case_builder_set(&case_builder, field, KB_AT_VALUE, sparse[i].stride);
-            emit(self, case_builder);
+            kb_case_builder builder = sized(self, sparse[i].length, sparse[i].length);
+            builder = draw ? shuffled(self, builder) : builder;
+            kb_case_builder_set(&builder, field, KB_AT_VALUE, sparse[i].stride);
+            emit(self, builder);
         }
     }
 }
@@ -178,12 +195,12 @@ static void sweep_large(sweeper *self) {
         (int64_t)pow(self->scale * self->effort->large_volume, 1 / fmax(1, self->axis_count));
     for (int i = 0; i < self->effort->large_cases; i++) {
         const bool stretched = i / self->axis_count % 2;
-        kb_case_builder case_builder =
+        kb_case_builder builder =
             stretched ? sized(self, side / 3, side / 2) : sized(self, side * 2 / 3, side + side / 8);
-        case_builder.values[self->axes[i % self->axis_count]].whole *= stretched ? 5 : 1;
-        case_builder = i / self->axis_count / 2 % 3 || i % 2 ? shuffled(self, case_builder) : case_builder;
-        case_builder.threads = 1 + i % 4;
-        emit(self, case_builder);
+        builder.values[self->axes[i % self->axis_count]].whole *= stretched ? 5 : 1;
+        builder = i / self->axis_count / 2 % 3 || i % 2 ? shuffled(self, builder) : builder;
+        builder.threads = 1 + i % 4;
+        emit(self, builder);
     }
 }
 
@@ -193,9 +210,9 @@ static void sweep_flat(sweeper *self) {
     const double area = self->scale * self->effort->flat_volume / 2;
     const int64_t side = (int64_t)pow(area, 1 / fmax(1, self->axis_count - 1));
     for (int i = 0; i < self->axis_count && self->axis_count > 2; i++) {
-        kb_case_builder case_builder = sized(self, side + 1, side + side / 32 + 1);
-        kb_case_builder_set(&case_builder, self->axes[i], KB_AT_VALUE, 2);
-        emit(self, case_builder);
+        kb_case_builder builder = sized(self, side + 1, side + side / 32 + 1);
+        kb_case_builder_set(&builder, self->axes[i], KB_AT_VALUE, 2);
+        emit(self, builder);
     }
 }
 
@@ -209,10 +226,10 @@ static void emit_each_pick(sweeper *self, int axis, int64_t length) {
         kb_case problem;
         bool valid = false;
         for (int attempt = 0; attempt < 16 && !valid; attempt++) {
-            kb_case_builder case_builder = attempt ? shuffled(self, sized(self, 2, most)) : plain;
-            kb_pick_apply(&case_builder, &self->menu.items[i]);
-            kb_case_builder_set(&case_builder, axis, KB_AT_VALUE, length);
-            valid = kb_sweep_finish(case_builder, self->most_volume, &problem);
+            kb_case_builder builder = attempt ? shuffled(self, sized(self, 2, most)) : plain;
+            kb_pick_apply(&builder, &self->menu.items[i]);
+            kb_case_builder_set(&builder, axis, KB_AT_VALUE, length);
+            valid = kb_sweep_finish(builder, self->most_volume, &problem);
         }
         if (valid && !kb_sweep_has(self->cases, self->axis_count > 1 ? first : self->first_case, &problem)) {
             KB_APPEND(self->cases->items, self->cases->count, problem);
@@ -245,8 +262,8 @@ static void sweep_very_long(sweeper *self) {
 }
 
 static void sweep_table(sweeper *self) {
-    sweeper limit_probe = *self;
-    const kb_case_builder plain = sized(&limit_probe, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
+    sweeper probe = *self;
+    const kb_case_builder plain = sized(&probe, KB_PROBED_LENGTH, KB_PROBED_LENGTH);
     self->scale = kb_sweep_scale(&plain);
     /* Other families would have many large cases where they should be small. */
     self->most_volume /= self->axis_count == 3 && self->scale == 1 ? 1 : 64;

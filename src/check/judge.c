@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/footprint.h"
+#include "check/wrong_elements.h"
 #include "tensor/placement.h"
 
 typedef struct subject {

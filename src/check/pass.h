@@ -2,7 +2,12 @@
 #ifndef KB_CHECK_PASS_H
 #define KB_CHECK_PASS_H
 
+#include "check/case_run.h"
 #include "check/dump.h"
+
+/* Fails the variant run if the answer to a "call" tells of a write to a margin or an input. Then it is false.
+ */
+bool kb_judge_stray(kb_case_run *case_run, kb_variant_run *run, const cJSON *answer);
 
 typedef struct kb_checker kb_checker;
 
@@ -22,7 +27,7 @@ struct kb_checker {
     bool stand_in; /* those are generated, though the case has its own */
 };
 
-/* For each variant run that stands: places the tensors, drives it and releases it. */
+/* For each variant run that passes so far: places the tensors, drives it and releases it. */
 void kb_run_pass(kb_checker *self, const kb_pass *how);
 kb_placement_options kb_pass_placement(const kb_pass *how, const kb_variant_info *variant);
 void kb_solve(kb_checker *self);

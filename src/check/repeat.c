@@ -110,11 +110,11 @@ static double patience_with(const kb_variant_run *run) {
 
 /* The variants share them. */
 static double thorough_seconds(const kb_case_run *case_run) {
-    size_t standing = 0;
+    size_t passing = 0;
     for (size_t i = 0; i < case_run->run_count; i++) {
-        standing += kb_run_passes(&case_run->runs[i]);
+        passing += kb_run_passes(&case_run->runs[i]);
     }
-    return THOROUGH_SECONDS / (double)standing;
+    return THOROUGH_SECONDS / (double)passing;
 }
 
 /* Where calls are timed afterwards, those make the series. */

@@ -22,8 +22,8 @@ enum {
     KB_DEFAULT_SEED = 1
 };
 
-/* Seconds. A timer tick can cost 40 microseconds in a VM. At 1,000 Hz nearly every turn of this length gets
- * one, whereas turns half as long get one in two, and fall into step with the alternation. */
+/* Seconds. A timer tick can cost 40 microseconds in a VM. At 1,000 Hz nearly every slice of this length gets
+ * one, whereas slices half as long get one in two, and fall into step with the alternation. */
 #define KB_DEFAULT_SLICE 0.001
 
 typedef struct kb_settings {

@@ -1,4 +1,4 @@
-#include "check/shrink.h"
+#include "check/checks.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,7 +7,6 @@
 
 #include "base/system.h"
 #include "check/case_builder.h"
-#include "check/checks.h"
 #include "check/repeat.h"
 
 static const double BUDGET_SECONDS = 8;
@@ -62,10 +61,10 @@ static bool fails_alike(const shrinker *self, const kb_case *problem, char **mes
     return alike;
 }
 
-static bool try_case_builder(shrinker *self, kb_case_builder case_builder) {
+static bool try_case_builder(shrinker *self, kb_case_builder builder) {
     kb_case problem;
     if (kb_interrupted() || kb_now_seconds() > self->deadline ||
-        !kb_case_builder_finish(&case_builder, &problem)) {
+        !kb_case_builder_finish(&builder, &problem)) {
         return false;
     }
     for (int i = 0; i < (is_race(self) ? RACE_TRIES : 1); i++) {
@@ -73,14 +72,14 @@ static bool try_case_builder(shrinker *self, kb_case_builder case_builder) {
             return false;
         }
     }
-    self->best = case_builder;
+    self->best = builder;
     return true;
 }
 
 static bool try_value(shrinker *self, int field, kb_case_builder_rule rule, int64_t whole) {
-    kb_case_builder case_builder = self->best;
-    kb_case_builder_set(&case_builder, field, rule, whole);
-    return try_case_builder(self, case_builder);
+    kb_case_builder builder = self->best;
+    kb_case_builder_set(&builder, field, rule, whole);
+    return try_case_builder(self, builder);
 }
 
 /* Tries the smallest values first, then takes off powers of 2 and three times those, from large to small.
@@ -179,10 +178,10 @@ static bool lower_equal_numbers(shrinker *self) {
 }
 
 static bool lower_threads(shrinker *self) {
-    kb_case_builder case_builder = self->best;
-    for (case_builder.threads = 1; case_builder.threads < self->best.threads && case_builder.threads <= 4;
-         case_builder.threads++) {
-        if (try_case_builder(self, case_builder)) {
+    kb_case_builder builder = self->best;
+    for (builder.threads = 1; builder.threads < self->best.threads && builder.threads <= 4;
+         builder.threads++) {
+        if (try_case_builder(self, builder)) {
             return true;
         }
     }
@@ -192,16 +191,16 @@ static bool lower_threads(shrinker *self) {
 /* Cuts every axis at once first, so that the many tries that follow are quick ones. */
 static void cut_all_axes(shrinker *self) {
     for (int64_t period = 48; period < 5000; period *= 4) {
-        kb_case_builder case_builder = self->best;
+        kb_case_builder builder = self->best;
         bool cut = false;
-        for (int i = 0; i < case_builder.family->field_count; i++) {
-            int64_t *length = &case_builder.values[i].whole;
-            if (case_builder.family->fields[i].role == KB_AXIS && *length > 2 * period) {
+        for (int i = 0; i < builder.family->field_count; i++) {
+            int64_t *length = &builder.values[i].whole;
+            if (builder.family->fields[i].role == KB_AXIS && *length > 2 * period) {
                 *length = period + *length % period;
                 cut = true;
             }
         }
-        if (!cut || try_case_builder(self, case_builder)) {
+        if (!cut || try_case_builder(self, builder)) {
             return;
         }
     }

@@ -27,32 +27,32 @@ enum {
 };
 
 typedef struct long_axis {
-    kb_case_builder case_builder;
+    kb_case_builder builder;
     kb_shrink_target target;
     int64_t length;
 } long_axis;
 
 static long_axis longest_axis(const kb_case *problem) {
-    const kb_case_builder case_builder = kb_case_builder_of(problem);
+    const kb_case_builder builder = kb_case_builder_of(problem);
     kb_shrink_target longest = {0};
     int64_t length = 0;
     for (int i = 0; i < problem->family->field_count; i++) {
         const kb_field *field = &problem->family->fields[i];
-        const bool set = case_builder.rules[i] == KB_AT_VALUE && field->role != KB_STRIDE;
-        const int64_t axes = set && field->type == KB_FIELD_SHAPE ? case_builder.values[i].shape->rank
+        const bool set = builder.rules[i] == KB_AT_VALUE && field->role != KB_STRIDE;
+        const int64_t axes = set && field->type == KB_FIELD_SHAPE ? builder.values[i].shape->rank
                                                                   : set && field->type == KB_FIELD_INT;
         for (kb_shrink_target target = {.field = i, .coupled = true}; target.axis < axes; target.axis++) {
-            if (kb_case_builder_read(&case_builder, target) > length) {
-                length = kb_case_builder_read(&case_builder, target);
+            if (kb_case_builder_read(&builder, target) > length) {
+                length = kb_case_builder_read(&builder, target);
                 longest = target;
             }
         }
     }
-    return (long_axis){case_builder, longest, length};
+    return (long_axis){builder, longest, length};
 }
 
 static bool with_length(const long_axis *axis, int64_t length, kb_case *other) {
-    const kb_case_builder changed = kb_case_builder_with(axis->case_builder, axis->target, length);
+    const kb_case_builder changed = kb_case_builder_with(axis->builder, axis->target, length);
     const bool valid = kb_case_builder_finish(&changed, other);
     other->once = true;
     return valid;

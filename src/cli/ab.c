@@ -1,6 +1,4 @@
 #include "cli/command.h"
-#include "run/gate.h"
-
 static kb_exit ab(kb_options *options, kb_error *error) {
     return kb_plan_import_families(&options->plan, error) ? kb_gate(&options->plan, error) : error->exit;
 }

@@ -1,6 +1,4 @@
 #include "cli/command.h"
-#include "run/runner.h"
-
 static kb_exit check(kb_options *options, kb_error *error) {
     return kb_plan_import_families(&options->plan, error) ? kb_run_cases(&options->plan, error) : error->exit;
 }

@@ -11,9 +11,9 @@
 #include "machine/host.h"
 #include "machine/isa.h"
 #include "machine/noise.h"
-#include "measure/limit_table.h"
+#include "measure/limit_probe.h"
 #include "registry.h"
-#include "run/devices.h"
+#include "supervisor/pool.h"
 
 /* Every built-in variant, whether or not it can run here. */
 static cJSON *variants_json(void) {

@@ -9,7 +9,7 @@ static kb_exit worker(kb_options *options, kb_error *error) {
     (void)options;
     struct stat socket;
     if (fstat(KB_PROTOCOL_FD, &socket) == 0 && S_ISSOCK(socket.st_mode)) {
-        kb_serve();
+        kb_worker_main();
     }
     kb_error_set(error, KB_EXIT_USAGE,
                  "a worker is started by `kbench run`, `check` or `ab`, with a socket as descriptor %d",

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "family/guard.h"
-#include "tensor/window.h"
+#include "tensor/layout.h"
 
 /* A mapping is a page that holds its length, the array's pages, and the guard. */
 void *kb_fenced_alloc(size_t count, size_t size) {

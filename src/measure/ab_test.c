@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "measure/value_classes.h"
 
 /* For each side of a pair. */
 enum {
@@ -45,7 +44,7 @@ bool kb_ab_test_is_suspect(const kb_ab_test *self, kb_rule rule) {
     return is_open(self) && (self->prepare.open || self->call.decision.ratio.middle > 1 + rule.threshold);
 }
 
-/* Both sides get the same turns, so that a turn's fixed costs weigh on them alike. */
+/* Both sides get the same slices, so that a slice's fixed costs weigh on them alike. */
 static const kb_pace *common_pace(const kb_ab_test *self) {
     return &self->sides[self->sides[KB_NEW].pace.call_ns > self->sides[KB_OLD].pace.call_ns].pace;
 }
@@ -65,7 +64,7 @@ static bool has_stalled(const kb_ab_test *self) {
     return false;
 }
 
-/* How long a pair races, for each side. */
+/* How long a pair is timed, for each side. */
 typedef struct length {
     double slice, seconds, calls;
 } length;
@@ -97,7 +96,7 @@ static length length_of_pair(const kb_ab_test *self, const kb_settings *settings
     return pair;
 }
 
-/* The sides alternate strictly, so every turn follows a switch. */
+/* The sides alternate strictly, so every slice follows a switch. */
 static bool take_turns(kb_ab_test *self, kb_fixture *fixture, int lead, length pair) {
     const double calls = self->sides[lead].samples.calls + pair.calls;
     for (int slices = 0;
@@ -184,7 +183,7 @@ static void look(kb_ab_test *self, kb_rule rule, bool last) {
         self->call.open = !last && self->call.decision.verdict == KB_VERDICT_UNSURE;
         free(log_ratios);
     }
-    /* `prepare` keeps the race going only while it seems slower. */
+    /* `prepare` keeps the test going only while it seems slower. */
     if (self->prepare.decision.verdict != KB_VERDICT_SLOWER) {
         double *log_ratios = log_ratios_of(self, true, self->prepare.ns);
         const kb_rule own = kb_prepare_rule(rule, self->prepare.ns[KB_OLD], self->call.ns[KB_OLD]);

@@ -1,4 +1,4 @@
-/* Races an old variant against a new one, in as many sittings as it takes to settle the verdict. */
+/* Times an old variant against a new one, in as many rounds as it takes to settle the verdict. */
 #ifndef KB_MEASURE_AB_TEST_H
 #define KB_MEASURE_AB_TEST_H
 
@@ -43,14 +43,14 @@ typedef struct kb_ab_test {
 void kb_ab_test_free(kb_ab_test *self);
 
 bool kb_ab_test_both_pass(const kb_ab_test *self);
-/* Whether a verdict is still wanted, and another pair would end within `seconds` of racing in all. The pairs
+/* Whether a verdict is still wanted, and another pair would end within `seconds` of timing in all. The pairs
  * of the first look always may run. */
 bool kb_ab_test_can_use(const kb_ab_test *self, double seconds);
 /* Whether one is still wanted, and the new side seems slower by more than the threshold. */
 bool kb_ab_test_is_suspect(const kb_ab_test *self, kb_rule rule);
 
-/* Races on an open fixture, for as long as it can use `seconds`. False if a side fails, which its variant run
- * then says, or the run is interrupted. */
+/* Times them on an open fixture, for as long as it can use `seconds`. False if a side fails, which its
+ * variant run then says, or the run is interrupted. */
 bool kb_ab_test_run(kb_ab_test *self, kb_fixture *fixture, kb_limit_probe *limit_probe, kb_rule rule,
                     double seconds);
 /* Takes the last look at whatever is still open. */

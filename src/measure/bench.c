@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "measure/value_classes.h"
 
 enum {
     SLICES_A_VISIT = 8,

@@ -17,7 +17,7 @@ typedef struct kb_bench {
  * setting it up takes long. */
 int kb_bench_passes(const kb_settings *settings);
 
-/* For a checked case run. The race must not move until it is closed. If its variants are to stay prepared
+/* For a checked case run. The bench must not move until it is closed. If its variants are to stay prepared
  * between visits, it takes what they may need from `spare_bytes`. */
 void kb_bench_open(kb_bench *self, kb_case_run *case_run, const char *baseline, kb_limit_probe *limit_probe,
                    double *spare_bytes);

@@ -9,7 +9,7 @@
 #include "base/system.h"
 #include "family/calls.h"
 #include "limits/peaks.h"
-#include "measure/limit_table.h"
+#include "measure/limit_probe.h"
 #include "registry.h"
 
 static const double SHARE_OF_TIME = 0.25;

@@ -39,7 +39,7 @@ typedef struct kb_paired {
     double typical_log_ratio; /* of the second's median lap to the first's, in the median round */
 } kb_paired;
 
-/* For two that took the same turns, one after the other, from slice `first` on. */
+/* For two that took the same slices, one after the other, from slice `first` on. */
 kb_paired kb_samples_pair_up(const kb_samples *before, const kb_samples *after, size_t first);
 
 #endif

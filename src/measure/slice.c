@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "check/stray.h"
+#include "check/pass.h"
 #include "kbench/sizes.h"
 
 /* What a switch of workers costs the next call is lost in a call this long, so none is spent on it. */
@@ -139,7 +139,7 @@ bool kb_find_pace(kb_fixture *fixture, kb_variant_run *run, double first_call_ns
     if (pace->call_ns > fmax(LONG_CALL_NS, slice_ns)) {
         return true;
     }
-    /* Until a turn is long enough to hide the request. */
+    /* Until a slice is long enough to hide the request. */
     kb_slice_plan plan = KB_ONE_CALL;
     for (int step = 0; step < MOST_PACE_STEPS; step++) {
         const double start = kb_now_seconds(), calls = (double)plan.calls_per_lap;

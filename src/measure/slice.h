@@ -1,4 +1,4 @@
-/* One variant's turn at the clock: how many calls it makes, and the request that makes them. */
+/* One slice of a variant's timed calls: how many calls it makes, and the request that makes them. */
 #ifndef KB_MEASURE_SLICE_H
 #define KB_MEASURE_SLICE_H
 
@@ -19,7 +19,7 @@ typedef struct kb_slice_plan {
     bool judged;    /* its outputs are wanted */
 } kb_slice_plan;
 
-/* What came of a turn. */
+/* What came of a slice. */
 typedef struct kb_slice_result {
     double call_ns, least_call_ns;
     bool spoilt;     /* its last call seems to have left some of the outputs alone */
@@ -35,11 +35,11 @@ bool kb_time_slice(kb_fixture *fixture, kb_variant_run *run, kb_slice_plan plan,
 /* From the time of a first call, which says little about the next unless it is long. */
 bool kb_find_pace(kb_fixture *fixture, kb_variant_run *run, double first_call_ns, kb_pace *pace);
 
-/* A turn whose slice takes about that long. Its length is drawn at random, so that a kernel can't tell which
+/* A slice that takes about that long. Its length is drawn at random, so that a kernel can't tell which
  * call is the last, and a periodic stall can't fall into step with the untimed calls. */
 kb_slice_plan kb_plan_slice(kb_fixture *fixture, const kb_variant_run *run, const kb_pace *pace,
                             double seconds);
-/* How long such turns take on average, with all that happens outside the clock. */
+/* How long such slices take on average, with all that happens outside the clock. */
 double kb_slice_seconds(const kb_pace *pace, double seconds);
 
 /* How much other memory is read before a cold call. */

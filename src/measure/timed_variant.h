@@ -13,7 +13,7 @@ typedef struct kb_series {
 typedef struct kb_timed_variant {
     kb_variant_run *run;
     kb_pace pace;
-    int64_t slices; /* that it has in a race's present visit */
+    int64_t slices; /* that it has in its bench's present visit */
     kb_samples samples;
     kb_series prepare_ns; /* of each start, if it took any time to speak of */
     double started_ns;    /* the latest of those, or 0 */
@@ -34,7 +34,7 @@ bool kb_timed_variant_start(kb_timed_variant *self, kb_fixture *fixture);
 void kb_timed_variant_suspend(kb_timed_variant *self, kb_fixture *fixture);
 /* Before that fixture is opened again. */
 void kb_timed_variant_wake(kb_timed_variant *self, const kb_fixture *fixture);
-/* Adds a slice on the ordinary values to its samples. Its last call may be judged, even if the turn doesn't
+/* Adds a slice on the ordinary values to its samples. Its last call may be judged, even if the plan doesn't
  * ask.
  */
 bool kb_timed_variant_sample(kb_timed_variant *self, kb_fixture *fixture, kb_slice_plan plan);
@@ -49,5 +49,10 @@ bool kb_timed_variant_try_unseen(kb_timed_variant *self, kb_fixture *fixture, si
 double kb_timed_variant_usual(const kb_timed_variant *self);
 kb_interval kb_timed_variant_unseen_cost(const kb_timed_variant *self);
 double kb_timed_variant_mean(const kb_timed_variant *self);
+
+/* Sets the `slow_values` of a started timed variant's result, and may leave it released. False as
+ * kb_time_slice is.
+ */
+bool kb_time_value_classes(kb_timed_variant *self, kb_fixture *fixture);
 
 #endif

@@ -1,4 +1,5 @@
-#include "measure/value_classes.h"
+/* Finds the values, among those that a family names, on which a variant is slow. */
+#include "measure/timed_variant.h"
 
 #include <math.h>
 #include <stdlib.h>

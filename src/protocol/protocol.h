@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "tensor/window.h"
+#include "tensor/layout.h"
 
 enum {
     KB_PROTOCOL_VERSION = 2,

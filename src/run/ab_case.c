@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-static kb_variant_run *entry_of(const kb_case_run *case_run, const kb_variant_info *variant) {
+static kb_variant_run *run_of(const kb_case_run *case_run, const kb_variant_info *variant) {
     for (size_t i = 0; i < case_run->run_count; i++) {
         if (case_run->runs[i].variant == variant) {
             return &case_run->runs[i];
@@ -18,16 +18,16 @@ static kb_variant_run *entry_of(const kb_case_run *case_run, const kb_variant_in
 void kb_ab_case_enter(kb_ab_case *self, const kb_selection *selection, const kb_sides *sides) {
     kb_case_run *case_run = &self->case_run;
     kb_selection_enter(selection, case_run);
-    /* The two sides' best may differ, and each is then raced if the other side has it. */
+    /* The two sides' best may differ, and each is then timed if the other side has it. */
     for (size_t i = 0; i < case_run->run_count; i++) {
         const kb_variant_info *other = kb_counterpart(sides, case_run->runs[i].variant);
-        if (other && !other->unusable && !entry_of(case_run, other)) {
+        if (other && !other->unusable && !run_of(case_run, other)) {
             kb_case_run_add(case_run, other);
         }
     }
     for (size_t i = 0; i < case_run->run_count; i++) {
         kb_variant_run *run = &case_run->runs[i],
-                       *other = entry_of(case_run, kb_counterpart(sides, run->variant));
+                       *other = run_of(case_run, kb_counterpart(sides, run->variant));
         if (run->variant->provider == sides->before) {
             KB_APPEND(self->ab_tests, self->count, (kb_ab_test){.sides = {{.run = run}, {.run = other}}});
         } else if (!other) {
@@ -81,7 +81,7 @@ static void record_remarks(const kb_ab_test *ab_test, kb_comparison *comparison)
     }
 }
 
-/* Single turns are compared, so only a great change counts. */
+/* Single slices are compared, so only a great change counts. */
 static void warn_of_slow_values(const kb_result *before, const kb_result *after, kb_comparison *comparison) {
     for (size_t i = 0; i < after->slow_value_count; i++) {
         const kb_slow_values *slow = &after->slow_values[i];
@@ -107,13 +107,13 @@ static kb_change change_of(const kb_result *about) {
     return change;
 }
 
-static void record_standing(const kb_ab_test *ab_test, const kb_ab_outcome *standing,
-                            kb_comparison *comparison) {
+static void record_outcome(const kb_ab_test *ab_test, const kb_ab_outcome *outcome,
+                           kb_comparison *comparison) {
     const kb_timed_variant *before = &ab_test->sides[KB_OLD], *after = &ab_test->sides[KB_NEW];
     kb_change change = change_of(&after->run->result);
-    change.of_prepare = standing == &ab_test->prepare;
-    change.old_ns = standing->ns[KB_OLD];
-    change.new_ns = standing->ns[KB_NEW];
+    change.of_prepare = outcome == &ab_test->prepare;
+    change.old_ns = outcome->ns[KB_OLD];
+    change.new_ns = outcome->ns[KB_NEW];
     change.pairs = ab_test->pair_count;
     change.seconds = ab_test->seconds;
     if (!change.of_prepare) {
@@ -121,7 +121,7 @@ static void record_standing(const kb_ab_test *ab_test, const kb_ab_outcome *stan
         change.old_prepare_ns = before->prepare_ns.count ? ab_test->prepare.ns[KB_OLD] : NAN;
         change.new_prepare_ns = after->prepare_ns.count ? ab_test->prepare.ns[KB_NEW] : NAN;
     }
-    kb_change_decide(&change, &standing->decision);
+    kb_change_decide(&change, &outcome->decision);
     KB_APPEND(comparison->changes, comparison->change_count, change);
 }
 
@@ -130,9 +130,9 @@ static void record_ab_test(const kb_ab_test *ab_test, kb_comparison *comparison)
     const kb_result *about = after ? &after->result : &before->result;
     record_remarks(ab_test, comparison);
     if (passes(before) && passes(after)) {
-        record_standing(ab_test, &ab_test->call, comparison);
+        record_outcome(ab_test, &ab_test->call, comparison);
         if (ab_test->prepare.decision.verdict != KB_VERDICT_SAME) {
-            record_standing(ab_test, &ab_test->prepare, comparison);
+            record_outcome(ab_test, &ab_test->prepare, comparison);
         }
         warn_of_slow_values(&before->result, about, comparison);
     } else if (after && about->status == KB_STATUS_FAIL) {

@@ -1,5 +1,3 @@
-#include "run/gate.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,9 +9,7 @@
 #include "run/ab_case.h"
 #include "run/output.h"
 #include "run/progress.h"
-#include "run/runner.h"
-
-/* Without --time, in seconds: a comparison's first sitting, and the most that it gets in all. */
+/* Without --time, in seconds: a comparison's first round, and the most that it gets in all. */
 static const double FIRST_SECONDS = 0.75, MOST_SECONDS = 45;
 /* When the gate stops giving time to those that don't seem slower: this, or a second for each comparison. */
 static const double GATE_SECONDS = 56;
@@ -27,7 +23,7 @@ typedef struct gate {
     kb_sides sides;
     kb_selection selection;
     kb_rule rule;
-    kb_ab_case *ab_cases; /* of the cases that have been checked and raced once */
+    kb_ab_case *ab_cases; /* of the cases that have been checked and timed once */
     size_t ab_case_count;
     double deadline;
 } gate;
@@ -39,7 +35,7 @@ static void open_ab_case(gate *self, size_t index, kb_ab_case *ab_case) {
     kb_ab_case_enter(ab_case, &self->selection, &self->sides);
 }
 
-/* The error rate is shared out before the first race. Some of these may yet fail their checks. Each shard
+/* The error rate is shared out before any timing. Some of these may yet fail their checks. Each shard
  * gets an equal part of the rate for its own comparisons, so the intervals of all shards hold together. */
 static size_t count_comparisons(gate *self) {
     size_t total = 0;
@@ -54,7 +50,7 @@ static size_t count_comparisons(gate *self) {
     return total ? total : 1;
 }
 
-/* What an A/B test may have taken by the end of this sitting. */
+/* What an A/B test may have taken by the end of this round. */
 static double allowance(const gate *self, const kb_ab_test *ab_test, double seconds) {
     const bool exempt = ab_test->pair_count == 0 || kb_ab_test_is_suspect(ab_test, self->rule);
     return exempt ? seconds : fmin(seconds, ab_test->seconds + self->deadline - kb_now_seconds());
@@ -152,7 +148,7 @@ static void check_and_time(gate *self, double seconds, kb_progress *progress) {
 }
 
 /* The time goes where the doubt is. Coming back later also gives a busy spell time to pass. */
-static void settle_doubts(gate *self, kb_progress *progress) {
+static void settle_unsure(gate *self, kb_progress *progress) {
     for (int doublings = 1; ldexp(FIRST_SECONDS, doublings - 1) < MOST_SECONDS; doublings++) {
         for (size_t i = 0; i < self->ab_case_count && !kb_interrupted(); i++) {
             kb_progress_show(progress, self->ab_cases[i].case_run.id);
@@ -179,7 +175,7 @@ static void compare_cases(gate *self, double started) {
         kb_progress_advance(&progress, 2 * kb_check_cost(&self->cases.items[i]) + timing_cost);
     }
     if (time == 0) {
-        settle_doubts(self, &progress);
+        settle_unsure(self, &progress);
     }
     kb_progress_end(&progress);
     for (size_t i = 0; i < self->ab_case_count; i++) {

@@ -10,15 +10,15 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "check/case_run.h"
-#include "check/edge_review.h"
+#include "check/edge_fit.h"
 #include "registry.h"
-#include "run/devices.h"
 #include "run/imports.h"
 #include "run/sides.h"
 #include "spec/id.h"
 #include "spec/keys.h"
 #include "spec/match.h"
 #include "spec/spec.h"
+#include "supervisor/pool.h"
 
 void kb_plan_free(kb_plan *plan) {
     kb_strings_free(&plan->specs);

@@ -49,4 +49,8 @@ cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provid
 char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const kb_case *problem,
                          const char *case_id, bool timed);
 
+/* These carry a plan out: all of `run` and `check` (runner.c), and of `ab` (gate.c), after their options. */
+kb_exit kb_run_cases(kb_plan *plan, kb_error *error);
+kb_exit kb_gate(kb_plan *plan, kb_error *error);
+
 #endif

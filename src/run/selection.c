@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/words.h"
+#include "check/checks.h"
 #include "check/very_long.h"
 #include "model/coverage.h"
 #include "registry.h"
@@ -329,7 +330,9 @@ static bool record(kb_selected *member, const kb_result *result) {
     return member->signatures.count > known;
 }
 
-bool kb_selection_record(kb_selection *selection, const kb_case_run *case_run, const kb_variant_run *run) {
+/* Takes note of a finished run, if it is a member's. True for a failure to shrink: the first of its sort. */
+static bool is_first_failure(kb_selection *selection, const kb_case_run *case_run,
+                             const kb_variant_run *run) {
     for (size_t i = 0; i < selection->count; i++) {
         if (selection->members[i].variant == run->variant) {
             selection->members[i].huge_tensors |= run->called ? kb_huge_tensors(case_run) : 0;
@@ -338,4 +341,22 @@ bool kb_selection_record(kb_selection *selection, const kb_case_run *case_run, c
         }
     }
     return false;
+}
+
+void kb_conclude_case(const kb_plan *plan, kb_selection *selection, kb_case_run *case_run) {
+    /* Shrinking needs memory of its own. */
+    kb_dataset_close(&case_run->data);
+    for (size_t i = 0; i < case_run->run_count; i++) {
+        kb_variant_run *run = &case_run->runs[i];
+        kb_failure *failure = &run->result.failure;
+        if (is_first_failure(selection, case_run, run)) {
+            kb_shrink(case_run, run);
+        }
+        if (run->result.status == KB_STATUS_FAIL) {
+            free(failure->repro);
+            failure->repro = kb_plan_reproducer(plan, run->variant, case_run->problem,
+                                                failure->shrunk ? failure->shrunk : case_run->id,
+                                                strcmp(failure->check, KB_TIMING_CHECK) == 0);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 #define KB_RUN_SELECTION_H
 
 #include "check/case_run.h"
-#include "run/shard.h"
+#include "run/plan.h"
 
 typedef struct kb_selected {
     const kb_variant_info *variant;
@@ -44,9 +44,8 @@ cJSON *kb_selection_shard_json(const kb_selection *selection, const kb_shard *sh
 
 /* Gives the case run a variant run for each member that it concerns. */
 void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run);
-/* Takes note of a finished variant run, if it is a member's. True for a failure to shrink: the first of its
- * sort.
- */
-bool kb_selection_record(kb_selection *selection, const kb_case_run *case_run, const kb_variant_run *run);
+/* For when a case run's calls are over: records each variant run, shrinks the first failure of each sort, and
+ * gives every failure its reproducer. */
+void kb_conclude_case(const kb_plan *plan, kb_selection *selection, kb_case_run *case_run);
 
 #endif

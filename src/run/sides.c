@@ -9,7 +9,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "run/devices.h"
+#include "supervisor/pool.h"
 
 /* Programs and libraries are both ET_DYN today; only a program names an interpreter. */
 static bool is_shared_object(FILE *file) {

@@ -6,7 +6,7 @@
 #include "machine/host.h"
 #include "machine/noise.h"
 #include "supervisor/process.h"
-#include "tensor/arena.h"
+#include "tensor/placement.h"
 
 /* Workers for more thread counts than this take each other's place. */
 enum {
@@ -100,5 +100,12 @@ void kb_pool_rest(kb_pool *pool);
 
 /* Appends every file that the provider's workers have loaded to a JSON array, their program first. */
 void kb_pool_add_libraries(kb_pool *pool, kb_provider *provider, cJSON *all);
+
+/* The devices that a run computes on. */
+
+/* --device must have had a library to apply to. */
+bool kb_validate_device_choice(const kb_pool *pool, kb_error *error);
+/* Adds "devices" to a report's "machine", if any variant has one. */
+void kb_add_machine_devices(const kb_pool *pool, cJSON *machine);
 
 #endif

@@ -1,9 +1,24 @@
-/* One case's tensors in the shared memory: where they go, and what surrounds them. */
+/* The shared memory, and one case's tensors in it: where they go, and what surrounds them. */
 #ifndef KB_TENSOR_PLACEMENT_H
 #define KB_TENSOR_PLACEMENT_H
 
-#include "tensor/arena.h"
-#include "tensor/window.h"
+#include <stdint.h>
+
+#include "base/error.h"
+#include "tensor/layout.h"
+
+typedef struct kb_arena {
+    int fd;
+    char *base; /* moves when the arena grows */
+    int64_t size;
+} kb_arena;
+
+bool kb_arena_open(kb_arena *arena, kb_error *error);
+/* Only address space is taken: pages come when they are touched. */
+bool kb_arena_reserve(kb_arena *arena, int64_t size, kb_error *error);
+/* Gives every page back, so that the next ones come from the NUMA node of whoever touches them. */
+void kb_arena_clear(kb_arena *arena);
+void kb_arena_close(kb_arena *arena);
 
 /* A signalling NaN: it spreads if it is read, and changes if arithmetic passes over it in place. */
 #define KB_POISON 0x7fa5a5a5U

@@ -26,4 +26,9 @@ void kb_catalog_add_families(const kb_catalog *catalog, cJSON *listing);
 /* The variants as the protocol lists them. */
 cJSON *kb_catalog_json(const kb_catalog *catalog);
 
+/* The identity of the code that this process has loaded. */
+
+/* The program and each shared library: "path", and "build_id" or else a "hash" of its code. */
+cJSON *kb_loaded_libraries(void);
+
 #endif

@@ -3,7 +3,7 @@
 #define KB_WORKER_MAPPING_H
 
 #include "base/error.h"
-#include "tensor/window.h"
+#include "tensor/layout.h"
 
 typedef struct kb_mapping {
     kb_window window;

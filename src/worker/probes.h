@@ -8,7 +8,8 @@
 #include "limits/peaks.h"
 #include "machine/isa.h"
 #include "protocol/protocol.h"
-#include "worker/evict.h"
+#include "worker/device.h"
+#include "worker/stopwatch.h"
 
 typedef struct kb_probe_thread kb_probe_thread;
 
@@ -29,5 +30,9 @@ const char *kb_unprobed_isa(const kb_peak_loop *loops, const kb_features *featur
 
 kb_answer kb_probe_peak(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error);
 kb_answer kb_probe_stream(kb_probes *self, const cJSON *request, cJSON *reply, kb_error *error);
+
+/* A worker's answer to "roofs": the limits of a device, as its plugin measures them. */
+
+kb_answer kb_serve_roofs(kb_devices *devices, const cJSON *request, cJSON *reply, kb_error *error);
 
 #endif

@@ -2,9 +2,23 @@
 #ifndef KB_WORKER_STOPWATCH_H
 #define KB_WORKER_STOPWATCH_H
 
-#include "worker/evict.h"
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/system.h"
 #include "worker/own_time.h"
 #include "worker/slot.h"
+
+/* Empties the caches by reading other memory. Flushing by address would miss a kernel's packed weights. */
+
+typedef struct kb_evictor {
+    char *buffer;
+    size_t bytes;
+} kb_evictor;
+
+bool kb_evictor_reserve(kb_evictor *evictor, size_t bytes, kb_error *error);
+/* Reads the buffer on each of the CPUs, since each has caches of its own. */
+void kb_evict(const kb_evictor *evictor, kb_cpu_list cpus);
 
 typedef struct kb_stopwatch {
     kb_cpu_list cpus; /* the worker's own, as it started */

@@ -16,16 +16,14 @@
 #include "model/result.h"
 #include "protocol/protocol.h"
 #include "tensor/placement.h"
+#include "worker/catalog.h"
 #include "worker/checked.h"
 #include "worker/fault.h"
 #include "worker/heap.h"
-#include "worker/libraries.h"
 #include "worker/probes.h"
-#include "worker/roofs.h"
 #include "worker/stopwatch.h"
-#include "worker/thread_modes.h"
 
-typedef struct server {
+typedef struct worker {
     kb_catalog catalog;
     kb_vector_file vectors;
     kb_stopwatch stopwatch;
@@ -34,11 +32,11 @@ typedef struct server {
     size_t slot_count;
     kb_mapping spare_mappings[KB_MAX_TENSORS];
     bool guarded, watches_threads; /* as the latest `prepare` asked */
-} server;
+} worker;
 
-typedef kb_answer handler(server *self, const cJSON *request, cJSON *reply, kb_error *error);
+typedef kb_answer handler(worker *self, const cJSON *request, cJSON *reply, kb_error *error);
 
-static kb_answer load(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer load(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_json_add_whole(reply, "protocol", KB_PROTOCOL_VERSION);
     self->catalog.only_families = kb_json_flag(request, "only_families");
     self->catalog.lenders = kb_json_get(request, "families");
@@ -53,7 +51,7 @@ static kb_answer load(server *self, const cJSON *request, cJSON *reply, kb_error
                : KB_ANSWER_ERROR;
 }
 
-static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer list(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)request, (void)error;
     kb_strings isas = {0};
     kb_isa_list_usable(&isas);
@@ -75,7 +73,7 @@ static kb_answer list(server *self, const cJSON *request, cJSON *reply, kb_error
     return KB_ANSWER_OK;
 }
 
-static kb_answer supports(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer supports(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     kb_slot slot = {0};
     kb_answer status = kb_slot_open(&slot, &self->catalog, request, false, error);
@@ -83,7 +81,7 @@ static kb_answer supports(server *self, const cJSON *request, cJSON *reply, kb_e
     return status;
 }
 
-static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer prepare(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     /* What went unwatched is not the next variant's doing. */
     if (kb_json_flag(request, "watch_threads") && !self->watches_threads && !self->catalog.devices.source) {
         kb_reset_thread_modes(NULL);
@@ -117,7 +115,7 @@ static kb_answer prepare(server *self, const cJSON *request, cJSON *reply, kb_er
     return status;
 }
 
-static kb_slot *prepared_slot(const server *self, int64_t index, kb_error *error) {
+static kb_slot *prepared_slot(const worker *self, int64_t index, kb_error *error) {
     if (index < 0 || (size_t)index >= self->slot_count || !self->slots[index].prepared) {
         kb_error_set(error, KB_EXIT_USAGE, "that slot is not prepared");
         return NULL;
@@ -125,13 +123,13 @@ static kb_slot *prepared_slot(const server *self, int64_t index, kb_error *error
     return &self->slots[index];
 }
 
-static kb_slot *requested_slot(const server *self, const cJSON *request, kb_error *error) {
+static kb_slot *requested_slot(const worker *self, const cJSON *request, kb_error *error) {
     kb_slot *slot = prepared_slot(self, kb_json_whole(request, "slot", -1), error);
     kb_fault_watch(slot);
     return slot;
 }
 
-static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer call(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_slot *slot = requested_slot(self, request, error);
     const int64_t beside = kb_json_whole(request, "beside", -1);
     const kb_slot *other = beside >= 0 ? prepared_slot(self, beside, error) : NULL;
@@ -141,12 +139,12 @@ static kb_answer call(server *self, const cJSON *request, cJSON *reply, kb_error
     return kb_serve_call(slot, other, self->vectors, request, reply, error);
 }
 
-static kb_answer time_slot(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer time_slot(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     kb_slot *slot = requested_slot(self, request, error);
     return slot ? kb_stopwatch_time(&self->stopwatch, slot, request, reply, error) : KB_ANSWER_ERROR;
 }
 
-static kb_answer resume(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer resume(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     const kb_slot *slot = requested_slot(self, request, error);
     bool mapped = slot != NULL;
@@ -156,7 +154,7 @@ static kb_answer resume(server *self, const cJSON *request, cJSON *reply, kb_err
     return mapped ? KB_ANSWER_OK : KB_ANSWER_ERROR;
 }
 
-static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer release(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     (void)reply;
     kb_slot *slot = requested_slot(self, request, error);
     if (!slot) {
@@ -169,19 +167,19 @@ static kb_answer release(server *self, const cJSON *request, cJSON *reply, kb_er
                : KB_ANSWER_OK;
 }
 
-static kb_answer peak(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer peak(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     return kb_probe_peak(&self->probes, request, reply, error);
 }
 
-static kb_answer stream(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer stream(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     return kb_probe_stream(&self->probes, request, reply, error);
 }
 
-static kb_answer roofs(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer roofs(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     return kb_serve_roofs(&self->catalog.devices, request, reply, error);
 }
 
-static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_error *error) {
+static kb_answer dispatch(worker *self, const cJSON *request, cJSON *reply, kb_error *error) {
     static const struct {
         const char *op;
         handler *handle;
@@ -212,7 +210,7 @@ static kb_answer dispatch(server *self, const cJSON *request, cJSON *reply, kb_e
     return KB_ANSWER_SKIP;
 }
 
-static cJSON *answer(server *self, const cJSON *request) {
+static cJSON *answer(worker *self, const cJSON *request) {
     cJSON *reply = cJSON_CreateObject();
     kb_error error = {0};
     kb_devices_clear_message(&self->catalog.devices);
@@ -231,7 +229,7 @@ static cJSON *answer(server *self, const cJSON *request) {
     return reply;
 }
 
-noreturn void kb_serve(void) {
+noreturn void kb_worker_main(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* A sweep may crash a worker hundreds of times. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -243,7 +241,7 @@ noreturn void kb_serve(void) {
     /* Linux kills a process that uses AMX's tiles without asking, and a variant need only name its ISA. */
     (void)kb_peak_loop_permitted(&(kb_peak_loop){.isa = "amx"});
 
-    server self = {.vectors = kb_vector_file_detect()};
+    worker self = {.vectors = kb_vector_file_detect()};
     kb_stopwatch_init(&self.stopwatch);
     self.probes.cpus = self.stopwatch.cpus;
     kb_channel channel = {.fd = KB_PROTOCOL_FD};

@@ -5,6 +5,6 @@
 #include <stdnoreturn.h>
 
 /* Answers requests until the supervisor hangs up, then ends the process. */
-noreturn void kb_serve(void);
+noreturn void kb_worker_main(void);
 
 #endif

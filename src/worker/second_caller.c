@@ -1,4 +1,4 @@
-#include "worker/overlap.h"
+#include "worker/second_caller.h"
 
 #include <errno.h>
 #include <math.h>
@@ -6,12 +6,132 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
+#include "base/memory.h"
 #include "base/system.h"
 #include "worker/call.h"
-#include "worker/second_thread.h"
-#include "worker/snapshot.h"
+#include "worker/fault.h"
+
+kb_snapshot kb_snapshot_take(const kb_slot *slot) {
+    kb_snapshot snapshot = {.slot = slot};
+    for (int i = 0; i < slot->tensor_count; i++) {
+        const kb_mapping *mapping = &slot->mappings[i];
+        const kb_runs *runs = &mapping->window.runs;
+        if (mapping->writable && runs->count) {
+            snapshot.packed[i] = kb_alloc((size_t)runs->count, (size_t)runs->bytes);
+            kb_runs_pack(runs, mapping->data, snapshot.packed[i]);
+        }
+    }
+    return snapshot;
+}
+
+void kb_snapshot_restore(const kb_snapshot *snapshot) {
+    for (int i = 0; i < snapshot->slot->tensor_count; i++) {
+        const kb_mapping *mapping = &snapshot->slot->mappings[i];
+        if (snapshot->packed[i]) {
+            kb_runs_unpack(&mapping->window.runs, snapshot->packed[i], mapping->data);
+        }
+    }
+}
+
+bool kb_snapshot_matches(const kb_snapshot *snapshot) {
+    for (int i = 0; i < snapshot->slot->tensor_count; i++) {
+        const kb_mapping *mapping = &snapshot->slot->mappings[i];
+        const kb_runs *runs = &mapping->window.runs;
+        for (int64_t run = 0; snapshot->packed[i] && run < runs->count; run++) {
+            if (memcmp(snapshot->packed[i] + run * runs->bytes, mapping->data + kb_run_start(runs, run),
+                       (size_t)runs->bytes) != 0) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+void kb_snapshot_free(kb_snapshot *snapshot) {
+    for (int i = 0; i < KB_MAX_TENSORS; i++) {
+        free(snapshot->packed[i]);
+    }
+    *snapshot = (kb_snapshot){0};
+}
+
+enum {
+    /* Where the first thread's stack has no limit, glibc would give this one 2 MiB. */
+    UNLIMITED_STACK = 1 << 30,
+    /* As Linux leaves below the first thread's, so that a large frame doesn't jump it. */
+    STACK_GUARD = 1 << 20,
+    /* Thread-local variables come out of a thread's stack. */
+    THREAD_LOCAL_ROOM = 1 << 20,
+};
+
+static pthread_t thread;
+static sem_t given, done;
+static void (*next_task)(void *);
+static void *next_argument;
+
+static void *serve(void *unused) {
+    static _Alignas(64) char handler_stack[KB_HANDLER_STACK];
+    stack_t before;
+    sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, &before);
+    for (;;) {
+        while (sem_wait(&given) != 0) {
+        }
+        if (!next_task) {
+            break;
+        }
+        next_task(next_argument);
+        sem_post(&done);
+    }
+    /* ASan unmaps whichever one a thread ends with. */
+    sigaltstack(&before, NULL);
+    return unused;
+}
+
+static void do_nothing(void *unused) {
+    (void)unused;
+}
+
+bool kb_second_thread_start(kb_error *error) {
+    sem_init(&given, 0, 0);
+    sem_init(&done, 0, 0);
+    struct rlimit stack;
+    getrlimit(RLIMIT_STACK, &stack);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes,
+                              THREAD_LOCAL_ROOM +
+                                  (stack.rlim_cur == RLIM_INFINITY ? UNLIMITED_STACK : stack.rlim_cur));
+    pthread_attr_setguardsize(&attributes, STACK_GUARD);
+    const int failure = pthread_create(&thread, &attributes, serve, NULL);
+    pthread_attr_destroy(&attributes);
+    if (failure) {
+        return KB_FAIL(error, KB_EXIT_MACHINE, "the worker can't start a thread: %s", strerror(failure));
+    }
+    /* Starting may take a lock, which a call that is stopped midway could hold. */
+    kb_second_thread_give(do_nothing, NULL);
+    return kb_second_thread_wait(NULL);
+}
+
+void kb_second_thread_end(void) {
+    kb_second_thread_give(NULL, NULL);
+    pthread_join(thread, NULL);
+}
+
+void kb_second_thread_give(void (*task)(void *), void *argument) {
+    next_task = task;
+    next_argument = argument;
+    sem_post(&given);
+}
+
+bool kb_second_thread_wait(const struct timespec *until) {
+    while (!until && sem_wait(&done) != 0) {
+    }
+    return !until || sem_timedwait(&done, until) == 0;
+}
 
 enum {
     /* A shorter timer would run out before the call that sets it has returned. */
