@@ -16,8 +16,7 @@ static inline double kb_now_seconds(void) {
     return (double)kb_now_ns() * 1e-9;
 }
 
-/* From here on, Ctrl-C, SIGTERM and SIGHUP set a flag, so that the run can stop and still write its report.
- */
+/* Makes Ctrl-C, SIGTERM and SIGHUP set a flag, so that the run can stop and still write its report. */
 void kb_signals_catch(void);
 /* Stops the run as that signal would, if it were one of these. */
 void kb_interrupt(int number);

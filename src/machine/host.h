@@ -40,12 +40,11 @@ void kb_host_free(kb_host *host);
 /* How many different caches the CPUs have at a level, from 1. Where that is unknown, each has its own. */
 int kb_host_cache_count(const kb_host *host, kb_cpu_list cpus, int level);
 
-/* The steps of kb_host_probe, which tests take with other machines. The first orders `cpus`, and sets
- * `core_count`, `places` and the caches; NULL is a topology of which nothing is known. */
+/* Steps of kb_host_probe. This one orders `cpus`, and sets `core_count`, `places` and the caches. */
+void kb_host_read_topology(kb_host *host);
+/* The same from any machine's topology. NULL is one of which nothing is known. */
 struct hwloc_topology;
 void kb_host_apply_topology(kb_host *host, struct hwloc_topology *topology);
-/* The same with this machine's. */
-void kb_host_read_topology(kb_host *host);
 /* Sets `cpu` and `vendor` from an Arm CPU's main ID register, which is all the name that it has. */
 void kb_identify_arm(kb_host *host, uint32_t midr);
 
@@ -58,7 +57,7 @@ int64_t kb_quota_throttles(const char *root);
 /* What can be allocated without swapping or passing a cgroup's limit. */
 int64_t kb_quota_available_bytes(const char *root);
 
-/* A report's "machine" object, without "label" and "isas". */
+/* A report's "machine" object, without "isas". */
 cJSON *kb_host_json(const kb_host *host);
 
 /* A report's "build" object: version, commit, compiler. */

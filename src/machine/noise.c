@@ -109,7 +109,7 @@ kb_usage kb_usage_read(const char *root) {
 
 /* fmax also turns the NAN of an offline CPU into 0. */
 kb_cpu_usage kb_usage_between(const kb_usage *before, const kb_usage *after, int cpu) {
-    if (cpu >= before->cpu_count || cpu >= after->cpu_count) {
+    if (cpu < 0 || cpu >= before->cpu_count || cpu >= after->cpu_count) {
         return (kb_cpu_usage){0};
     }
     return (kb_cpu_usage){fmax(0, after->cpus[cpu].busy - before->cpus[cpu].busy),
