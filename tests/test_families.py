@@ -1,5 +1,4 @@
 """Plugins that bring a family: the defaults as a judge, every command, and docs/families.md."""
-import hashlib
 import json
 import os
 import platform
@@ -16,7 +15,8 @@ from families import (CASE, DESCRIBE, NO_FAMILY, NO_VARIANTS, REFERENCE, after, 
 from harness import BRIEF, TINY
 
 QUICK = ("--level", "quick")
-FIXTURE = ROOT / "tests/fixtures/family-v1"
+FIRST_SIZES = {"family_list": 48, "family": 112, "field": 88, "tensor": 200, "expected": 24, "work": 32, "fill_job": 48,
+               "reference_job": 40, "arguments": 840}
 RENAMED = ('"simd", NULL', '"other", NULL')
 DROPS_TAIL = ("sum += x[i] * x[i];", "sum += cols < 8 ? x[i] * x[i] : 0;")
 
@@ -249,23 +249,21 @@ def test_headers_suit_c_and_cpp_and_no_struct_ends_in_padding(kbench, tmp_path, 
     assert kbench.json("list", "truth", "--lib", "mine.so")["families"][0]["tensors"][0]["name"] == "one"
 
 
-def test_newer_headers(kbench, tmp_path):
-    shutil.copytree(ROOT / "kernels/kbench", tmp_path / "new/kbench")
-    shutil.copy(ROOT / "kernels/kbench.h", tmp_path / "new")
-    header = tmp_path / "new/kbench/family.h"
-    text, count = re.subn(r"(\} kb_(field|tensor|expected|work|family|reference_job);|(?<=own \*/\n)\};)",
-                          r"int64_t later[40];\1", header.read_text())
-    assert count == 7
+def changed_headers(folder, pattern, replacement):
+    shutil.copytree(ROOT / "kernels/kbench", folder / "other/kbench")
+    shutil.copy(ROOT / "kernels/kbench.h", folder / "other")
+    header = folder / "other/kbench/family.h"
+    text, count = re.subn(pattern, replacement, header.read_text())
+    assert count == 1
     header.write_text(text)
-    careful = after(REFERENCE, "if (job->later[39] || job->expected[Y].later[39]) abort();")
-    kbench("check", CASE, "--lib", build(tmp_path, careful, include=tmp_path / "new"))
-    source = (ROOT / "tests/plugins/families.c").read_text()
-    compile_source(tmp_path, source, "others.so", include=tmp_path / "new")
-    kbench("check", "grey:order=bgr,height=3,width=5,stride=20", "lookup:", "--lib", "others.so",
-           "--variant", "right")
-    for place in ".work = count_work", ".role = KB_STRIDE", ".shape = {cols}":
-        library = build(tmp_path, after(place, ", .later = {1}"), include=tmp_path / "new")
-        assert "newer than this kbench" in kbench("check", CASE, "--lib", library, code=2).stderr
+    return folder / "other"
+
+
+@pytest.mark.parametrize("struct", "field tensor expected work family family_list reference_job fill_job".split())
+def test_other_sizes_ask_for_a_rebuild(kbench, tmp_path, struct):
+    headers = changed_headers(tmp_path, r"(?s)(struct kb_%s \{.*?)\n\}" % struct, r"\1 int64_t later; }")
+    library = build(tmp_path, include=headers)
+    assert "rebuild it" in kbench("list", "--lib", library, code=2).stderr
 
 
 def test_a_device_plugin_with_newer_roofs(kbench, tmp_path):
@@ -281,11 +279,15 @@ def test_a_device_plugin_with_newer_roofs(kbench, tmp_path):
     assert result["limit"]["gflops"] == 4
 
 
-def test_family_of_the_first_release(kbench, tmp_path):
-    headers = b"".join(path.read_bytes() for path in sorted(FIXTURE.rglob("*.h"), key=str))
-    digest = hashlib.sha256(headers).hexdigest()
-    assert digest.startswith("5e3b122bcedfa246"), "these copies must never change"
-    library = compile_source(tmp_path, (FIXTURE / "plugin.c").read_text(), "v1.so", include=FIXTURE)
+@pytest.mark.parametrize("rebuilt", [True, False], ids=["source", "binary"])
+def test_family_of_the_first_release(kbench, tmp_path, rebuilt):
+    source, headers = (ROOT / "tests/fixtures/family-v1.c").read_text(), ROOT / "kernels"
+    if not rebuilt:
+        # The first kb_family ended at `features`. The sizes are those that such a binary records.
+        headers = changed_headers(tmp_path, r"(?s)(\(\*features\)[^;]*;).*?(\} kb_family;)", r"\1\2")
+        for struct, size in FIRST_SIZES.items():
+            source += f'_Static_assert(sizeof(kb_{struct}) == {size}, "{struct}");\n'
+    library = compile_source(tmp_path, source, "v1.so", include=headers)
     report = kbench.json("check", "scale", *QUICK, "--lib", library)
     assert set(statuses(report)) == {("v1", "pass"), ("v1", "skip")}
     assert "scale:n=77,factor=3" in [result["case"] for result in report["results"]]

@@ -150,7 +150,7 @@ def test_a_reference_may_run_a_child(kbench, tmp_path, end):
 def test_a_destructor_cannot_hide_a_failure(kbench, tmp_path):
     library = build(tmp_path, ("return KB_OK;", "return KB_FAILED;"),
                     after("KB_PLUGIN(variants)", "__attribute__((destructor)) void end() { _exit(0); }"))
-    assert "called _exit" in kbench("check", CASE, "--lib", library, code=2).stderr
+    assert statuses(kbench.json("check", CASE, "--lib", library, code=1)) == [("simd", "fail")]
 
 
 def test_ctrl_c_ends_a_reference_that_ignores_it(kbench, tmp_path):

@@ -4,9 +4,9 @@
  * A family describes where its tensors' elements lie, but fills them and computes its reference on dense
  * arrays in logical (NumPy) order. kbench moves elements between the two.
  *
- * As in kbench.h, structs only grow at the end, and zero in a later member means "as before". A plugin
- * records their sizes, and kbench lays out each struct and array that it passes as the plugin's header had
- * it. The few that say so never grow, and neither do the limits.
+ * Structs only grow at the end, and zero in a later member means "as before", so source keeps working. A
+ * plugin records their sizes, and kbench asks for a rebuild if they aren't its own; only kb_family may be
+ * shorter. The few that say so never grow, and neither do the limits.
  */
 #ifndef KBENCH_FAMILY_H
 #define KBENCH_FAMILY_H

@@ -10,8 +10,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "model/coverage.h"
-#include "spec/place.h"
-#include "spec/source.h"
+#include "spec/syntax.h"
 
 /* Each key's other spellings follow it, up to the next key. */
 enum {

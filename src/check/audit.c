@@ -1,10 +1,11 @@
-#include "check/audit.h"
-
+/* Holds a plugin's fill and reference to their rules, since a mistake there would be blamed on a kernel, or
+ * would let any kernel pass. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "check/dataset.h"
 #include "check/wrong_elements.h"
 #include "family/calls.h"
 

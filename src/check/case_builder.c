@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "spec/shape.h"
+#include "family/registry.h"
 #include "tensor/layout.h"
 
 void kb_case_builder_set(kb_case_builder *builder, int field, kb_case_builder_rule rule, int64_t whole) {

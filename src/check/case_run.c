@@ -9,7 +9,7 @@
 #include "base/system.h"
 #include "definitions.h"
 #include "family/calls.h"
-#include "registry.h"
+#include "family/registry.h"
 
 /* `prepare` may compile code or pack weights. */
 enum {

@@ -8,11 +8,8 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "check/audit.h"
 #include "family/calls.h"
-#include "family/fences.h"
-#include "family/standard_fill.h"
-#include "registry.h"
+#include "family/registry.h"
 #include "tensor/npy.h"
 
 double kb_dataset_bytes(const kb_placement *placement) {
@@ -30,9 +27,8 @@ double kb_dataset_bytes(const kb_placement *placement) {
     return bytes;
 }
 
-static void *allocate(const kb_dataset *data, int64_t count, size_t size, bool *ok) {
-    void *array = data->is_plugin_family ? kb_fenced_alloc((size_t)count, size)
-                                         : reallocarray(NULL, count ? (size_t)count : 1, size);
+static void *allocate(int64_t count, size_t size, bool *ok) {
+    void *array = reallocarray(NULL, count ? (size_t)count : 1, size);
     /* Faulting a very long case's arrays in by small pages takes a fifth of its time. */
     const size_t bytes = (size_t)count * size, huge_page = 2 << 20, skipped = -(uintptr_t)array % huge_page;
     if (array && bytes >= 2 * huge_page) {
@@ -69,29 +65,28 @@ bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_placemen
         const kb_tensor *tensor = &placement->tensors[i];
         const int64_t count = kb_tensor_elements(tensor);
         if (tensor->access & KB_READ) {
-            data->inputs[i] = allocate(data, count, kb_dtype_size(tensor->type), &ok);
+            data->inputs[i] = allocate(count, kb_dtype_size(tensor->type), &ok);
         }
         if (tensor->access & KB_WRITE) {
-            data->outputs[i] = allocate(data, count, kb_dtype_size(tensor->type), &ok);
+            data->outputs[i] = allocate(count, kb_dtype_size(tensor->type), &ok);
         }
         if (tensor->access & KB_WRITE && tensor->exact) {
-            data->expected[i].exact = allocate(data, count, kb_dtype_size(tensor->type), &ok);
+            data->expected[i].exact = allocate(count, kb_dtype_size(tensor->type), &ok);
         } else if (tensor->access & KB_WRITE) {
-            data->expected[i].value = allocate(data, count, sizeof(double), &ok);
-            data->expected[i].bound = allocate(data, count, sizeof(double), &ok);
+            data->expected[i].value = allocate(count, sizeof(double), &ok);
+            data->expected[i].bound = allocate(count, sizeof(double), &ok);
         }
     }
     return ok || KB_FAIL(error, KB_EXIT_MACHINE, "there is no memory for the case's inputs and reference");
 }
 
 void kb_dataset_close(kb_dataset *data) {
-    void (*release)(void *) = data->is_plugin_family ? kb_fenced_free : free;
     for (int i = 0; i < KB_MAX_TENSORS; i++) {
-        release(data->inputs[i]);
-        release(data->outputs[i]);
-        release(data->expected[i].value);
-        release(data->expected[i].bound);
-        release(data->expected[i].exact);
+        free(data->inputs[i]);
+        free(data->outputs[i]);
+        free(data->expected[i].value);
+        free(data->expected[i].bound);
+        free(data->expected[i].exact);
     }
     *data = (kb_dataset){0};
 }
@@ -102,24 +97,21 @@ kb_site kb_dataset_site(const kb_dataset *data, const char *function) {
                                         [KB_FILL_SPECIAL] = "special",
                                         [KB_FILL_GIVEN] = "given",
                                         [KB_FILL_INVALID] = "invalid"};
-    return (kb_site){data->problem->family, function, data->problem->values, .inputs = kinds[data->kind],
+    return (kb_site){data->problem->family,
+                     function,
+                     data->problem->values,
+                     .inputs = kinds[data->kind],
+                     .tensors = data->placement->tensors,
+                     .tensor_count = data->placement->count,
                      .seconds = data->seconds};
-}
-
-static bool fill_as_standard(const kb_fill_job *job) {
-    kb_dataset *data = job->harness;
-    data->is_standard = kb_fill_standard(data->placement->tensors, data->placement->count, job);
-    return data->is_standard;
 }
 
 static bool fill(kb_dataset *data, kb_fill kind, int round, int draw, void *const *inputs) {
     const int32_t choice[] = {(int32_t)kind, round, draw};
-    kb_random random = {.seed = kb_random_at(kb_hash(data->seed, choice, sizeof choice), 0)};
+    const uint64_t seed = kb_random_at(kb_hash(data->seed, choice, sizeof choice), 0);
     data->kind = kind;
-    data->is_standard = false;
     const kb_site site = kb_dataset_site(data, "fill function");
-    return kb_family_fill(
-        &site, &(kb_fill_job){data->problem->values, inputs, &random, kind, round, fill_as_standard, data});
+    return kb_family_fill(&site, inputs, kind, round, seed, &data->is_standard);
 }
 
 bool kb_dataset_generate(kb_dataset *data, kb_fill kind, int round, int draw) {

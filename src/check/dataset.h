@@ -2,7 +2,7 @@
 #ifndef KB_CHECK_DATASET_H
 #define KB_CHECK_DATASET_H
 
-#include "family/guard.h"
+#include "family/process.h"
 #include "spec/case.h"
 #include "tensor/placement.h"
 
@@ -47,5 +47,11 @@ int64_t kb_dataset_count_unbounded(const kb_dataset *data, int64_t *total);
 
 /* Of the bits in `outputs`. */
 uint64_t kb_dataset_hash_outputs(const kb_dataset *data);
+
+/* For a plugin's family, in audit.c. After it was asked for a round of the dataset's kind: whether there is
+ * such a round. */
+bool kb_audit_fill(const kb_dataset *data, int round, bool filled);
+/* Computes the reference, and sees that it sets every output and gives bounds that make sense. */
+void kb_audit_reference(const kb_dataset *data, const kb_reference_job *job);
 
 #endif

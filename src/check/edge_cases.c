@@ -7,10 +7,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "check/edge_fit.h"
-#include "check/own_cases.h"
 #include "definitions.h"
+#include "family/registry.h"
 #include "kbench/family.h"
-#include "registry.h"
 
 /* How far the edge sweep goes at each level. */
 

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "family/calls.h"
-#include "registry.h"
+#include "family/registry.h"
 #include "tensor/layout.h"
 
 static void add_pick(kb_menu *menu, int field, kb_case_builder_rule rule, int64_t whole) {

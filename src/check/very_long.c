@@ -9,7 +9,7 @@
 #include "check/checks.h"
 #include "check/pass.h"
 #include "family/calls.h"
-#include "spec/shape.h"
+#include "family/registry.h"
 
 enum {
     SHORTER_BY = 16,

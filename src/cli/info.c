@@ -7,12 +7,12 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "family/registry.h"
 #include "format/text.h"
 #include "machine/host.h"
 #include "machine/isa.h"
 #include "machine/noise.h"
 #include "measure/limit_probe.h"
-#include "registry.h"
 #include "supervisor/pool.h"
 
 /* Every built-in variant, whether or not it can run here. */

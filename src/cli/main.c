@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "cli/command.h"
-#include "family/guard.h"
+#include "family/process.h"
 #include "machine/host.h"
 #include "run/output.h"
 
@@ -122,11 +122,6 @@ int main(int argc, char **argv) {
     if (exit != KB_EXIT_OK && !wrote) {
         error.exit = exit;
         write_error(argc - 1, argv + 1, &error);
-    }
-    /* The plugin's destructors, or a lock that it holds, must not get in the way now. */
-    if (kb_guard_has_escaped()) {
-        fflush(stdout);
-        _exit((int)exit);
     }
     return (int)exit;
 }

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "cli/command.h"
-#include "spec/field.h"
+#include "family/field.h"
 
 /* Reads an option's text into its member of kb_options. */
 typedef bool reader(const char *text, void *member, kb_error *error);

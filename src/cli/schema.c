@@ -1,10 +1,10 @@
 /* kbench schema: prints a JSON Schema. */
-#include "spec/schema.h"
+#include "spec/spec.h"
 
 #include "base/json.h"
 #include "base/words.h"
 #include "cli/command.h"
-#include "registry.h"
+#include "family/registry.h"
 #include "run/imports.h"
 #include "supervisor/library_name.h"
 

@@ -1,6 +1,6 @@
-#include "family/standard_fill.h"
-
+/* The inputs of a family that has no `fill`. */
 #include "base/memory.h"
+#include "family/calls.h"
 #include "tensor/layout.h"
 
 /* Squares of values this small are near the usual epsilons, and exp overflows f32 on values this large. No

@@ -7,12 +7,12 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "family/calls.h"
+#include "family/registry.h"
 #include "format/page.h"
 #include "kbench/dtype.h"
 #include "machine/isa.h"
-#include "registry.h"
 #include "spec/keys.h"
-#include "spec/shipped.h"
+#include "spec/spec.h"
 #include "tensor/layout.h"
 
 cJSON *kb_listed_variant(const char *family, const char *name, const char *isa, const char *library) {
@@ -129,7 +129,7 @@ void kb_list_family(cJSON *families, const kb_family *family, const cJSON *varia
 }
 
 void kb_list_configs(cJSON *configs) {
-    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+    for (const kb_embedded_file *config = kb_shipped_configs; config->name; config++) {
         const kb_document document = kb_shipped_document(config);
         char *description = kb_document_description(&document);
         kb_cases cases = {0};

@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "builtins.h"
 #include "isas.h"
-#include "registry.h"
 
 static const kb_isa isas[] = {KB_ISA_ROWS};
 
@@ -134,7 +134,7 @@ void kb_isa_list_usable(kb_strings *names) {
 
 void kb_isa_add_unused(cJSON *object) {
     kb_strings used = {0}, unused = {0};
-    for (int family = 0; family < kb_family_count(); family++) {
+    for (int family = 0; family < kb_builtin_count(); family++) {
         const kb_plugin *kernels = kb_builtin_kernels(family);
         for (uint32_t i = 0; i < kernels->variant_count; i++) {
             kb_strings_add_once(&used, kernels->variants[i].isa ? kernels->variants[i].isa : "scalar");

@@ -8,9 +8,9 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "family/calls.h"
+#include "family/registry.h"
 #include "limits/peaks.h"
 #include "measure/limit_probe.h"
-#include "registry.h"
 
 static const double SHARE_OF_TIME = 0.25;
 /* A share beyond this calls the model wrong, so it takes more readings to stand. */

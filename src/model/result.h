@@ -8,7 +8,7 @@
 
 #include "base/stats.h"
 #include "base/text.h"
-#include "spec/id.h"
+#include "spec/case.h"
 
 typedef enum kb_status {
     KB_STATUS_PASS,

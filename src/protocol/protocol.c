@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "family/registry.h"
 #include "kbench/dtype.h"
-#include "registry.h"
 
 enum {
     READ_SIZE = 4096

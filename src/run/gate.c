@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "check/checks.h"
-#include "family/guard.h"
+#include "family/process.h"
 #include "run/ab_case.h"
 #include "run/output.h"
 #include "run/progress.h"

@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "family/guard.h"
-#include "family/register.h"
-#include "registry.h"
+#include "family/process.h"
+#include "family/registry.h"
 #include "spec/keys.h"
 #include "supervisor/library_name.h"
 #include "supervisor/pool.h"
@@ -32,41 +31,34 @@ static bool may_export_families(const char *path) {
     return found;
 }
 
-static bool open_and_register(const char *library, const char *argument, const char *worker,
-                              kb_error *error) {
-    void *handle = kb_library_open(library, error);
-    if (!handle && worker) {
+static bool load(const char *library, const char *argument, const char *worker, kb_error *error) {
+    bool unopened = false;
+    if (kb_load_families(library, argument, &unopened, error)) {
+        return true;
+    }
+    if (unopened && worker) {
         const kb_error cause = *error;
-        return KB_FAIL(
+        kb_error_set(
             error, KB_EXIT_USAGE,
             "its family is the judge, so this kbench must load it as well as --worker, and can't (%s). "
             "For another architecture, run kbench itself in the emulator too: %s COMMAND ... --worker '%s'",
             cause.message, worker, worker);
     }
-    return handle && kb_register_families(handle, library, argument, NULL, error);
-}
-
-static bool load_here(const char *library, const char *argument, const char *worker, kb_error *error) {
-    volatile bool loaded = false;
-    kb_guard_install();
-    KB_GUARDED((kb_site){.function = library}, loaded = open_and_register(library, argument, worker, error));
-    /* Again, as the library may have installed handlers of its own. */
-    kb_guard_install();
-    if (kb_family_fault()) {
-        *error = *kb_family_fault();
-    } else if (!loaded) {
-        kb_error_prefix(error, "library %s", argument);
-    }
-    return loaded;
+    kb_error_prefix(error, "library %s", argument);
+    *error = kb_family_fault() ? *kb_family_fault() : *error;
+    return false;
 }
 
 static bool import(const char *argument, const char *worker, kb_error *error) {
     kb_pool pool;
     const kb_provider *provider =
         kb_pool_open(&pool, worker, false, error) ? kb_pool_add_families(&pool, argument, error) : NULL;
-    const bool imported = provider && (!kb_provider_has_families(provider) ||
-                                       load_here(provider->library, argument, worker, error));
+    char *library = provider && kb_provider_has_families(provider) ? kb_copy(provider->library) : NULL;
+    const bool sound = provider;
+    /* First, or the family process would inherit the worker's pipes. */
     kb_pool_close(&pool);
+    const bool imported = sound && (!library || load(library, argument, worker, error));
+    free(library);
     return imported;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-/* Each argument is [LABEL=]PATH, and `worker` is --worker or NULL. A library is loaded here only if it has
- * families, and only after a worker has loaded it and found them sound. */
+/* Each argument is [LABEL=]PATH, and `worker` is --worker or NULL. The family process loads a library only if
+ * it has families, and only after a worker has loaded it and found them sound. */
 bool kb_import_families(const kb_strings *arguments, const char *worker, kb_error *error);
 /* If the error asks for a --lib, though some were given and none has a family, says that instead. */
 void kb_explain_unknown_family(const kb_strings *arguments, kb_error *error);

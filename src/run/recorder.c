@@ -9,9 +9,9 @@
 #include "base/memory.h"
 #include "base/system.h"
 #include "check/dump.h"
-#include "family/guard.h"
+#include "family/process.h"
+#include "family/registry.h"
 #include "measure/limit_probe.h"
-#include "registry.h"
 #include "run/output.h"
 
 static const char usual[] = "scalar";

@@ -7,8 +7,8 @@
 #include "base/system.h"
 #include "base/words.h"
 #include "check/checks.h"
+#include "family/registry.h"
 #include "measure/bench.h"
-#include "registry.h"
 #include "run/progress.h"
 #include "run/recorder.h"
 

@@ -9,8 +9,8 @@
 #include "base/words.h"
 #include "check/checks.h"
 #include "check/very_long.h"
+#include "family/registry.h"
 #include "model/coverage.h"
-#include "registry.h"
 
 /* A hang costs seconds and a crash milliseconds: three hangs or twelve crashes are enough. */
 enum {

@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "check/case_run.h"
 #include "family/calls.h"
+#include "family/field.h"
 #include "model/coverage.h"
-#include "spec/field.h"
 
 /* What timing a few variants adds to any case. It is fixed, so that every command splits a spec alike. */
 static const uint64_t TIMING_NS = 300000000;

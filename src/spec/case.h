@@ -4,8 +4,8 @@
 
 #include <cjson/cJSON.h>
 
-#include "base/error.h"
-#include "kbench/family.h"
+#include "family/field.h"
+#include "family/registry.h"
 
 enum {
     KB_THREADS_ALL = 0,
@@ -31,15 +31,13 @@ typedef struct kb_cases {
     size_t count;
 } kb_cases;
 
-/* A field's default, given the fields before it. False for a required field. */
-bool kb_field_default(const kb_field *field, const kb_value *values, kb_value *value);
-/* Reads a value in any accepted spelling, and checks its range. */
-bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb_error *error);
-
 /* The family's own rules, and that no tensor's size overflows. Files are not opened. */
 bool kb_case_validate(const kb_case *problem, kb_error *error);
 /* Reads exactly one inline case, such as an id. A file is opened only to infer a field that is left out. */
 bool kb_case_parse(const char *text, kb_case *problem, kb_error *error);
+/* Appends the part of an edge sweep that a family lists or draws itself. */
+bool kb_add_own_cases(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases,
+                      kb_error *error);
 
 /* The canonical inline form, allocated: fixed field order, defaults left out. */
 char *kb_case_id(const kb_case *problem);
@@ -50,5 +48,20 @@ bool kb_case_has_files(const kb_case *problem);
 kb_case kb_case_copy(const kb_case *problem);
 void kb_case_free(kb_case *problem);
 void kb_cases_free(kb_cases *cases);
+
+/* Drops each case whose id and name match none of the globs. No globs keep all; keeping none is an error. */
+bool kb_cases_keep_matching(kb_cases *cases, const kb_strings *globs, kb_error *error);
+
+/* A case's id holds its paths as they were given. Reports are posted, so they show it shortened, which
+ * depends on the working folder and home. Cases are therefore paired by a key, made from the whole id. */
+typedef struct kb_id_key {
+    char text[17];
+} kb_id_key;
+
+kb_id_key kb_id_key_of(const char *id);
+/* Whether `key` was made from a longer id. An empty key was made from none. */
+bool kb_id_is_shortened(const char *id, const kb_id_key *key);
+/* Allocated. It names the same case, from the working folder. */
+char *kb_id_shortened(const char *id);
 
 #endif

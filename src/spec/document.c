@@ -1,12 +1,19 @@
-#include "spec/document.h"
-
+/* A JSON spec, multiplied out to cases. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/words.h"
-#include "spec/problem.h"
 #include "spec/raw_case.h"
-#include "spec/source.h"
+#include "spec/spec.h"
+
+enum {
+    KEY_FAMILY = KB_ALL_KEYS,
+    PROBLEM_KEYS,
+    MOST_NOTES = 10,
+};
+
+static const char *const family_key[] = {"family"};
 
 enum {
     NAME,
@@ -17,15 +24,252 @@ enum {
 
 static const char *const spec_keys[SPEC_KEYS] = {"name", "defaults", "problems"};
 
-static bool expand_problems(kb_expansion *spec, const kb_place *problems, kb_error *error) {
+/* What the problems of one spec share. */
+typedef struct expansion {
+    const char *origin; /* how messages name the spec */
+    const char *name;
+    const char *folder; /* what relative paths start from: empty, or ending in a slash */
+    kb_place defaults;
+    kb_cases *cases;
+    kb_strings *notes;
+    size_t combinations;     /* so far, dropped ones included */
+    size_t thinned_problems; /* those that have lost a combination */
+} expansion;
+
+/* One problem, for one family. */
+typedef struct plan {
+    kb_place given[PROBLEM_KEYS], inherited[PROBLEM_KEYS];
+    kb_choices choices[KB_VALUE_KEYS];
+    kb_raw_case raw_case;
+} plan;
+
+typedef struct tally {
+    size_t kept, dropped;
+    char *first_reason;
+} tally;
+
+/* Refuses duplicate keys, and keys that no family has. Values are checked where they apply. */
+static bool check_defaults(const kb_place *defaults, kb_error *error) {
+    if (!cJSON_IsObject(defaults->item)) {
+        return KB_FAIL_AT(defaults, error, "expected an object of fields");
+    }
+    kb_strings keys = {0};
+    kb_strings_add(&keys, family_key[0]);
+    for (int i = 0; i < kb_family_count(); i++) {
+        kb_key_names(kb_family_at(i), &keys);
+    }
+    kb_place *members = kb_alloc(keys.count, sizeof *members);
+    bool ok = kb_place_members(defaults, (const char *const *)keys.items, keys.count, false, members, error);
+    free(members);
+    kb_strings_free(&keys);
+    return ok;
+}
+
+static bool sort_members(const expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
+    const char *keys[PROBLEM_KEYS] = {[KEY_FAMILY] = family_key[0]};
+    for (int key = 0; key < KB_ALL_KEYS; key++) {
+        const kb_field *field = kb_key_field(work->raw_case.family, key);
+        keys[key] = field ? field->name : NULL;
+    }
+    return kb_place_members(problem, keys, PROBLEM_KEYS, false, work->given, error) &&
+           (!kb_place_is_set(&spec->defaults) ||
+            kb_place_members(&spec->defaults, keys, PROBLEM_KEYS, true, work->inherited, error));
+}
+
+static const kb_place *in_force(const plan *work, int key) {
+    return kb_place_is_set(&work->given[key]) ? &work->given[key] : &work->inherited[key];
+}
+
+static bool read_name(plan *work, kb_error *error) {
+    const kb_place *place = in_force(work, KB_KEY_NAME);
+    const char *text = NULL;
+    return !kb_place_is_set(place) ||
+           (kb_place_text(place, &text, error) &&
+            (kb_name_parse(text, &work->raw_case.name, error) || KB_BLAME(place, error)));
+}
+
+static bool read_file(const expansion *spec, const kb_place *file, int key, kb_raw_case *raw_case,
+                      kb_error *error) {
+    const char *text = NULL;
+    if (!cJSON_IsString(file->item)) {
+        return KB_FAIL_AT(file, error, "expected the path of a .npy file");
+    }
+    if (!kb_place_text(file, &text, error)) {
+        return false;
+    }
+    char *written = kb_trimmed_copy(text);
+    char *path = kb_format("%s%s", *written == '/' || *written == '\0' ? "" : spec->folder, written);
+    bool ok = kb_raw_case_add_file(raw_case, key, file->item->string, path, error) || KB_BLAME(file, error);
+    free(path);
+    free(written);
+    return ok;
+}
+
+static bool read_files(const expansion *spec, plan *work, int key, kb_error *error) {
+    const kb_place *files = in_force(work, key);
+    if (!kb_place_is_set(files)) {
+        return true;
+    }
+    if (!cJSON_IsObject(files->item)) {
+        return KB_FAIL_AT(files, error, "expected an object such as {\"TENSOR\": \"FILE.npy\"}");
+    }
+    for (kb_place file = kb_place_first(files); file.item; kb_place_next(&file)) {
+        if (file.index == 2 * (size_t)KB_MAX_TENSORS) {
+            return KB_FAIL_AT(&file, error, "more entries than %s has tensors", work->raw_case.family->name);
+        }
+        bool passed_over = !kb_place_is_set(&file) || kb_is_annotation(file.item->string);
+        if (!passed_over && !read_file(spec, &file, key, &work->raw_case, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_sweeps(expansion *spec, const kb_place *problem, plan *work, kb_error *error) {
+    const kb_family *family = work->raw_case.family;
+    double combinations = 1;
+    for (int key = 0; key < KB_VALUE_KEYS; key++) {
+        if (!work->given[key].item && !work->inherited[key].item) {
+            continue;
+        }
+        if (!kb_choices_read(family, key, &work->given[key], &work->inherited[key], &work->choices[key],
+                             error)) {
+            return false;
+        }
+        combinations *= (double)work->choices[key].count;
+    }
+    combinations += (double)spec->combinations;
+    if (combinations > KB_MAX_CASES) {
+        return KB_FAIL_AT(problem, error, "too many cases: this makes %.15g, and the limit is 100,000",
+                          combinations);
+    }
+    spec->combinations = (size_t)combinations;
+    return true;
+}
+
+/* Counts like an odometer, the last key fastest. False once it is back at the start. */
+static bool next_combination(const kb_choices *choices, size_t *positions) {
+    for (int key = KB_VALUE_KEYS - 1; key >= 0; key--) {
+        if (++positions[key] < choices[key].count) {
+            return true;
+        }
+        positions[key] = 0;
+    }
+    return false;
+}
+
+static bool add_cases(const expansion *spec, plan *work, tally *counts, kb_error *error) {
+    size_t positions[KB_VALUE_KEYS] = {0};
+    do {
+        for (int key = 0; key < KB_VALUE_KEYS; key++) {
+            if (work->choices[key].count > 0) {
+                work->raw_case.choices[key] = work->choices[key].choices[positions[key]];
+            }
+        }
+        kb_case problem;
+        kb_error reason;
+        kb_outcome outcome = kb_raw_case_finish(&work->raw_case, &problem, &reason);
+        if (outcome == KB_OUTCOME_BROKEN) {
+            *error = reason;
+            return false;
+        }
+        if (outcome == KB_OUTCOME_CASE) {
+            problem.spec = kb_copy(spec->name);
+            KB_APPEND(spec->cases->items, spec->cases->count, problem);
+            counts->kept++;
+        } else if (counts->dropped++ == 0) {
+            counts->first_reason = kb_copy(reason.message);
+        }
+    } while (next_combination(work->choices, positions));
+    return true;
+}
+
+static bool expand_family(expansion *spec, const kb_place *problem, const kb_place *family, tally *counts,
+                          kb_error *error) {
+    plan work = {0};
+    const char *name = NULL;
+    bool ok = kb_place_text(family, &name, error) &&
+              (kb_family_parse(name, &work.raw_case.family, error) || KB_BLAME(family, error)) &&
+              sort_members(spec, problem, &work, error) && read_name(&work, error) &&
+              read_files(spec, &work, KB_KEY_INPUTS, error) &&
+              read_files(spec, &work, KB_KEY_EXPECT, error) && read_sweeps(spec, problem, &work, error) &&
+              (add_cases(spec, &work, counts, error) || KB_BLAME(problem, error));
+    for (int key = 0; key < KB_VALUE_KEYS; key++) {
+        free(work.choices[key].choices);
+    }
+    kb_raw_case_free(&work.raw_case);
+    return ok;
+}
+
+static bool find_family(const expansion *spec, const kb_place *problem, kb_place *family, kb_error *error) {
+    if (!kb_place_members(problem, family_key, 1, true, family, error)) {
+        return false;
+    }
+    if (!kb_place_is_set(family) && kb_place_is_set(&spec->defaults) &&
+        !kb_place_members(&spec->defaults, family_key, 1, true, family, error)) {
+        return false;
+    }
+    if (!kb_place_is_set(family)) {
+        /* A misspelt key is the likelier cause, so that comes first. */
+        return check_defaults(problem, error) &&
+               KB_FAIL_AT(problem, error, "missing field \"family\" (such as \"%s\")", kb_family_at(0)->name);
+    }
+    return !cJSON_IsArray(family->item) || family->item->child ||
+           KB_FAIL_AT(family, error, "the list is empty");
+}
+
+static bool report_dropped(expansion *spec, const kb_place *problem, const tally *counts, kb_error *error) {
+    if (counts->kept == 0 && counts->dropped == 1) {
+        return KB_FAIL_AT(problem, error, "%s", counts->first_reason);
+    }
+    if (counts->kept == 0) {
+        return KB_FAIL_AT(problem, error, "none of the %zu combinations makes sense; in the first, %s",
+                          counts->dropped, counts->first_reason);
+    }
+    if (spec->thinned_problems++ > MOST_NOTES) {
+        return true;
+    }
+    char *where = kb_place_describe(problem);
+    char *note =
+        spec->thinned_problems > MOST_NOTES
+            ? kb_format("%s: combinations were dropped from later problems too", spec->origin)
+            : kb_format("%s: %s: dropped %zu of %zu combinations; in the first, %s", spec->origin, where,
+                        counts->dropped, counts->dropped + counts->kept, counts->first_reason);
+    kb_strings_add(spec->notes, note);
+    free(note);
+    free(where);
+    return true;
+}
+
+static bool expand_problem(expansion *spec, const kb_place *problem, kb_error *error) {
+    if (!cJSON_IsObject(problem->item)) {
+        return KB_FAIL_AT(problem, error, "expected a problem: an object such as {\"family\": \"%s\", ...}",
+                          kb_family_at(0)->name);
+    }
+    kb_place family;
+    tally counts = {0};
+    bool ok = find_family(spec, problem, &family, error);
+    if (ok && cJSON_IsArray(family.item)) {
+        for (kb_place entry = kb_place_first(&family); ok && entry.item; kb_place_next(&entry)) {
+            ok = expand_family(spec, problem, &entry, &counts, error);
+        }
+    } else if (ok) {
+        ok = expand_family(spec, problem, &family, &counts, error);
+    }
+    ok = ok && (counts.dropped == 0 || report_dropped(spec, problem, &counts, error));
+    free(counts.first_reason);
+    return ok;
+}
+
+static bool expand_problems(expansion *spec, const kb_place *problems, kb_error *error) {
     if (!cJSON_IsArray(problems->item)) {
-        return kb_problem_expand(spec, problems, error);
+        return expand_problem(spec, problems, error);
     }
     if (!problems->item->child) {
         return KB_FAIL_AT(problems, error, "the list of problems is empty");
     }
     for (kb_place problem = kb_place_first(problems); problem.item; kb_place_next(&problem)) {
-        if (!kb_problem_expand(spec, &problem, error)) {
+        if (!expand_problem(spec, &problem, error)) {
             return false;
         }
     }
@@ -47,7 +291,7 @@ static bool is_full_spec(const cJSON *root) {
     return lists_objects && !has_family;
 }
 
-static bool expand_full_spec(kb_expansion spec, const kb_place *root, kb_error *error) {
+static bool expand_full_spec(expansion spec, const kb_place *root, kb_error *error) {
     kb_place members[SPEC_KEYS];
     if (!kb_place_members(root, spec_keys, SPEC_KEYS, false, members, error)) {
         return false;
@@ -56,7 +300,7 @@ static bool expand_full_spec(kb_expansion spec, const kb_place *root, kb_error *
         return KB_FAIL_AT(root, error, "missing \"problems\"");
     }
     spec.defaults = members[DEFAULTS];
-    if (kb_place_is_set(&spec.defaults) && !kb_defaults_check(&spec.defaults, error)) {
+    if (kb_place_is_set(&spec.defaults) && !check_defaults(&spec.defaults, error)) {
         return false;
     }
     const char *text = "";
@@ -102,7 +346,7 @@ static cJSON *parse(const kb_document *document, kb_strings *notes, kb_error *er
 }
 
 bool kb_document_expand(const kb_document *document, kb_cases *cases, kb_strings *notes, kb_error *error) {
-    kb_expansion spec = {
+    expansion spec = {
         .origin = document->origin,
         .name = document->name,
         .folder = document->folder,

@@ -8,8 +8,6 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"
-#include "spec/field.h"
-#include "spec/id.h"
 #include "spec/raw_case.h"
 #include "tensor/layout.h"
 
@@ -232,4 +230,22 @@ bool kb_case_parse(const char *text, kb_case *problem, kb_error *error) {
     kb_raw_case_free(&raw_case);
     free(pieces);
     return ok;
+}
+
+bool kb_add_own_cases(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases,
+                      kb_error *error) {
+    kb_strings drawn = kb_family_draw_cases(family, level, kb_random_at(seed, 2));
+    bool valid = cases->count + drawn.count <= KB_MAX_DRAWN_CASES ||
+                 KB_FAIL(error, KB_EXIT_USAGE, "the edge sweep of %s has too many cases", family->name);
+    for (size_t i = 0; i < drawn.count && valid; i++) {
+        kb_case problem;
+        valid = kb_case_parse(drawn.items[i], &problem, error);
+        if (valid) {
+            KB_APPEND(cases->items, cases->count, problem);
+        } else {
+            kb_error_prefix(error, "the edge sweep has an invalid case, %s", drawn.items[i]);
+        }
+    }
+    kb_strings_free(&drawn);
+    return valid;
 }

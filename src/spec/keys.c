@@ -1,15 +1,17 @@
 #include "spec/keys.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/words.h"
-#include "registry.h"
-#include "spec/field.h"
 
 static const char *const cache_words[] = {"hot", "cold", NULL};
 
-/* In the order of their keys. The last three hold text, so only their names and help count. */
+/* In the order of their keys. The last three hold text, so only their names and help count. family/rules.c
+ * keeps a family from taking these names. */
 static const kb_field common_fields[KB_ALL_KEYS - KB_MAX_FIELDS] = {
     {"threads", KB_FIELD_INT, "1", .min = 1, .max = KB_MAX_THREADS,
      .help = "threads that a kernel may use; all is one per physical core"},
@@ -20,21 +22,6 @@ static const kb_field common_fields[KB_ALL_KEYS - KB_MAX_FIELDS] = {
     {"inputs", .fallback = "none", .help = ".npy files that replace generated tensors: inputs.TENSOR=PATH"},
     {"expect", .fallback = "none", .help = ".npy files that the reference must match: expect.TENSOR=PATH"},
 };
-
-void kb_family_names(kb_strings *names) {
-    for (int i = 0; i < kb_family_count(); i++) {
-        kb_strings_add(names, kb_family_at(i)->name);
-    }
-}
-
-const kb_family *kb_family_named(const char *text) {
-    for (int i = 0; i < kb_family_count(); i++) {
-        if (kb_word_is(text, kb_family_at(i)->name)) {
-            return kb_family_at(i);
-        }
-    }
-    return NULL;
-}
 
 bool kb_family_parse(const char *text, const kb_family **family, kb_error *error) {
     *family = kb_family_named(text);
@@ -164,4 +151,205 @@ bool kb_choice_parse(const kb_family *family, int key, const char *text, kb_choi
     }
     *choice = (kb_choice){.kind = KB_CHOICE_VALUE};
     return kb_key_parse(family, key, text, &choice->value, error);
+}
+
+enum {
+    FROM,
+    TO,
+    STEP,
+    TIMES,
+    RANGE_KEYS
+};
+
+static const char *const range_keys[RANGE_KEYS] = {"from", "to", "step", "times"};
+
+/* The part of a step by which rounding may miss the end of a real range, or 0 within it. */
+static const double step_tolerance = 1e-9;
+
+typedef struct reader {
+    const kb_family *family;
+    int key;
+    kb_choices *values;
+    kb_error *error;
+} reader;
+
+typedef struct range {
+    const kb_place *place;
+    kb_value from, to, by;
+    bool multiplies;
+} range;
+
+static bool has_room(const reader *in, const kb_place *place, double more) {
+    return (double)in->values->count + more <= KB_MAX_CASES ||
+           KB_FAIL_AT(place, in->error, "too many cases: this sweeps %.15g values, and the limit is 100,000",
+                      (double)in->values->count + more);
+}
+
+static bool add_choice(const reader *in, const kb_place *place, kb_choice choice) {
+    if (!has_room(in, place, 1)) {
+        return false;
+    }
+    KB_APPEND(in->values->choices, in->values->count, choice);
+    return true;
+}
+
+static bool add_wholes(const reader *in, const range *span) {
+    int64_t value = span->from.whole, last = span->to.whole, by = span->by.whole;
+    uint64_t steps = span->multiplies ? 0 : ((uint64_t)last - (uint64_t)value) / (uint64_t)by;
+    if (!has_room(in, span->place, (double)steps + 1)) {
+        return false;
+    }
+    const bool lengths = kb_key_field(in->family, in->key)->type == KB_FIELD_SHAPE;
+    for (bool overflowed = false; !overflowed && value <= last;) {
+        const kb_value chosen =
+            lengths ? kb_shape_value(&(kb_shape){1, {value}}) : (kb_value){.whole = value};
+        if (!add_choice(in, span->place, (kb_choice){.kind = KB_CHOICE_VALUE, .value = chosen})) {
+            return false;
+        }
+        overflowed = span->multiplies ? __builtin_mul_overflow(value, by, &value)
+                                      : __builtin_add_overflow(value, by, &value);
+    }
+    return true;
+}
+
+static bool add_reals(const reader *in, const range *span) {
+    double from = span->from.real, to = span->to.real, by = span->by.real;
+    double steps = floor((span->multiplies ? log(to / from) / log(by) : (to - from) / by) + step_tolerance);
+    if (!has_room(in, span->place, steps + 1)) {
+        return false;
+    }
+    for (int step = 0; step <= (int)steps; step++) {
+        double value = fmin(to, span->multiplies ? from * pow(by, step) : from + by * step);
+        bool is_zero = step > 0 && !span->multiplies && fabs(value) < by * step_tolerance;
+        kb_digits digits;
+        /* 15 digits drop the noise of the sum, so that 0.1 + 0.2 reads as 0.3 would. */
+        snprintf(digits.text, sizeof digits.text, "%.15g", is_zero ? 0 : value);
+        kb_choice choice;
+        if (!kb_choice_parse(in->family, in->key, digits.text, &choice, in->error)) {
+            return KB_BLAME(span->place, in->error);
+        }
+        KB_APPEND(in->values->choices, in->values->count, choice);
+    }
+    return true;
+}
+
+/* An end must be a valid value of the key too. */
+static bool read_number(const reader *in, const kb_place *place, bool is_end, kb_value *number) {
+    const char *text = NULL;
+    if (!kb_place_text(place, &text, in->error)) {
+        return false;
+    }
+    bool real = kb_key_field(in->family, in->key)->type == KB_FIELD_REAL;
+    bool ok = real ? kb_parse_real(text, &number->real, in->error)
+                   : kb_parse_whole(text, &number->whole, in->error);
+    kb_value unused;
+    return (ok && (!is_end || kb_key_parse(in->family, in->key, text, &unused, in->error))) ||
+           KB_BLAME(place, in->error);
+}
+
+static bool exceeds(bool real, kb_value number, int bound) {
+    return real ? number.real > bound : number.whole > bound;
+}
+
+static const char *range_fault(const range *span, bool real) {
+    if (real ? span->from.real > span->to.real : span->from.whole > span->to.whole) {
+        return "the range is empty: \"from\" is above \"to\"";
+    }
+    if (!span->multiplies) {
+        return exceeds(real, span->by, 0) ? NULL : "\"step\" must be above 0";
+    }
+    if (!exceeds(real, span->by, 1)) {
+        return "\"times\" must be above 1";
+    }
+    return exceeds(real, span->from, 0) ? NULL : "with \"times\", \"from\" must be above 0";
+}
+
+static bool add_range(const reader *in, const kb_place *place) {
+    const kb_field *field = kb_key_field(in->family, in->key);
+    bool real = field->type == KB_FIELD_REAL;
+    if (!real && field->type != KB_FIELD_INT && field->type != KB_FIELD_SHAPE) {
+        return KB_FAIL_AT(place, in->error, "%s is not a number, so it takes a list, not a range",
+                          field->name);
+    }
+    kb_place parts[RANGE_KEYS];
+    if (!kb_place_members(place, range_keys, RANGE_KEYS, false, parts, in->error)) {
+        return false;
+    }
+    if (!kb_place_is_set(&parts[FROM]) || !kb_place_is_set(&parts[TO])) {
+        return KB_FAIL_AT(place, in->error, "the range is missing \"%s\"",
+                          range_keys[kb_place_is_set(&parts[FROM]) ? TO : FROM]);
+    }
+    range span = {.place = place, .multiplies = kb_place_is_set(&parts[TIMES])};
+    if (span.multiplies && kb_place_is_set(&parts[STEP])) {
+        return KB_FAIL_AT(place, in->error, "a range takes \"step\" or \"times\", not both");
+    }
+    const kb_place *by = &parts[span.multiplies ? TIMES : STEP];
+    span.by = real ? (kb_value){.real = 1} : (kb_value){.whole = 1};
+    if (!read_number(in, &parts[FROM], true, &span.from) || !read_number(in, &parts[TO], true, &span.to) ||
+        (kb_place_is_set(by) && !read_number(in, by, false, &span.by))) {
+        return false;
+    }
+    const char *fault = range_fault(&span, real);
+    if (fault) {
+        return KB_FAIL_AT(place, in->error, "%s", fault);
+    }
+    return real ? add_reals(in, &span) : add_wholes(in, &span);
+}
+
+static bool add_entry(const reader *in, const kb_place *entry) {
+    if (cJSON_IsObject(entry->item)) {
+        return add_range(in, entry);
+    }
+    const char *text = NULL;
+    kb_choice choice;
+    if (!kb_place_text(entry, &text, in->error)) {
+        return false;
+    }
+    if (!kb_choice_parse(in->family, in->key, text, &choice, in->error)) {
+        return KB_BLAME(entry, in->error);
+    }
+    return add_choice(in, entry, choice);
+}
+
+/* A single value counts as a list of one. */
+static bool first_entry(const reader *in, const kb_place *place, kb_place *entry) {
+    *entry = cJSON_IsArray(place->item) ? kb_place_first(place) : *place;
+    return entry->item || KB_FAIL_AT(place, in->error, "the list is empty");
+}
+
+static void next_entry(const kb_place *place, kb_place *entry) {
+    if (cJSON_IsArray(place->item)) {
+        kb_place_next(entry);
+    } else {
+        entry->item = NULL;
+    }
+}
+
+static bool add_inherited(const reader *in, const kb_place *inherited) {
+    if (!inherited->item) {
+        KB_APPEND(in->values->choices, in->values->count, (kb_choice){.kind = KB_CHOICE_DEFAULT});
+        return true;
+    }
+    kb_place entry;
+    bool ok = first_entry(in, inherited, &entry);
+    for (; ok && entry.item; next_entry(inherited, &entry)) {
+        ok = add_entry(in, &entry);
+    }
+    return ok;
+}
+
+bool kb_choices_read(const kb_family *family, int key, const kb_place *given, const kb_place *inherited,
+                     kb_choices *values, kb_error *error) {
+    const reader in = {family, key, values, error};
+    *values = (kb_choices){0};
+    if (!given->item) {
+        return add_inherited(&in, inherited);
+    }
+    kb_place entry;
+    bool ok = first_entry(&in, given, &entry);
+    for (; ok && entry.item; next_entry(given, &entry)) {
+        ok = cJSON_IsNull(entry.item) ? has_room(&in, &entry, 1) && add_inherited(&in, inherited)
+                                      : add_entry(&in, &entry);
+    }
+    return ok;
 }

@@ -2,8 +2,8 @@
 #ifndef KB_SPEC_KEYS_H
 #define KB_SPEC_KEYS_H
 
-#include "base/text.h"
 #include "spec/case.h"
+#include "spec/syntax.h"
 
 enum {
     KB_KEY_THREADS = KB_MAX_FIELDS,
@@ -29,9 +29,7 @@ typedef struct kb_choice {
 
 #define KB_PLUGIN_FAMILY_HINT "a plugin's family needs its --lib, and KB_FAMILIES in that library"
 
-void kb_family_names(kb_strings *names);
-/* Both find a family whatever the letter case and padding. The first gives NULL if there is none. */
-const kb_family *kb_family_named(const char *text);
+/* Like kb_family_named, with an error that lists the names. */
 bool kb_family_parse(const char *text, const kb_family **family, kb_error *error);
 /* An inline case that sets just the required fields, allocated. */
 char *kb_family_example(const kb_family *family);
@@ -47,5 +45,16 @@ void kb_key_names(const kb_family *family, kb_strings *names);
 bool kb_key_parse(const kb_family *family, int key, const char *text, kb_value *value, kb_error *error);
 /* Reads a value, "=other", or a name for the default ("null", "tight"). */
 bool kb_choice_parse(const kb_family *family, int key, const char *text, kb_choice *choice, kb_error *error);
+
+/* What one key of a problem takes: a single value, a range, or a list of those. */
+typedef struct kb_choices {
+    kb_choice *choices;
+    size_t count;
+} kb_choices;
+
+/* Gives at least one choice and at most KB_MAX_CASES. `inherited`, the spec's default for the key, stands
+ * in where `given` is missing or null. The caller frees `values->choices`, also after an error. */
+bool kb_choices_read(const kb_family *family, int key, const kb_place *given, const kb_place *inherited,
+                     kb_choices *values, kb_error *error);
 
 #endif

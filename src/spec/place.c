@@ -1,11 +1,11 @@
-#include "spec/place.h"
-
+/* Walks the tree of a spec, and keeps track of where each item is. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/words.h"
+#include "spec/syntax.h"
 
 static const char *const annotations[] = {"$schema", "description", "comment", NULL};
 

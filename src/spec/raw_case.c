@@ -8,8 +8,6 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"
-#include "spec/field.h"
-#include "spec/file_shapes.h"
 #include "tensor/layout.h"
 
 enum {
@@ -94,11 +92,23 @@ static bool copy_value(resolver *state, int key, int source, kb_error *error) {
     return false;
 }
 
+static bool infer(const resolver *state, const kb_field *field, int64_t *whole, kb_error *error) {
+    kb_named_file inputs[KB_COUNT(state->raw_case->files)];
+    int count = 0;
+    for (int i = 0; i < state->raw_case->file_count; i++) {
+        const kb_raw_case_file *file = &state->raw_case->files[i];
+        if (file->key == KB_KEY_INPUTS) {
+            inputs[count++] = (kb_named_file){file->tensor, file->path};
+        }
+    }
+    return kb_field_infer(field, state->values, inputs, count, whole, error);
+}
+
 static bool default_value(resolver *state, int key, kb_error *error) {
     const kb_family *family = state->raw_case->family;
     const kb_field *field = kb_key_field(family, key);
     int64_t inferred = -1;
-    if (!kb_infer_from_files(state->raw_case, field, state->values, &inferred, error)) {
+    if (field->infer && !infer(state, field, &inferred, error)) {
         return false;
     }
     if (inferred >= 0) {

@@ -9,10 +9,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"
-#include "spec/document.h"
 #include "spec/keys.h"
-#include "spec/shipped.h"
-#include "spec/source.h"
 #include "tensor/npy.h"
 
 static bool load_stream(FILE *file, kb_document document, kb_cases *cases, kb_strings *notes,
@@ -87,7 +84,7 @@ static bool fail_not_found(const char *argument, int cause, kb_error *error) {
         return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", argument, strerror(cause));
     }
     kb_strings names = {0};
-    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+    for (const kb_embedded_file *config = kb_shipped_configs; config->name; config++) {
         kb_strings_add(&names, config->name);
     }
     char *shipped = kb_strings_join(&names, ", ");
@@ -102,12 +99,12 @@ static bool fail_not_found(const char *argument, int cause, kb_error *error) {
     return false;
 }
 
-kb_document kb_shipped_document(const kb_shipped_config *config) {
+kb_document kb_shipped_document(const kb_embedded_file *config) {
     return (kb_document){(const char *)config->bytes, config->size, config->name, config->name, ""};
 }
 
-static const kb_shipped_config *shipped_named(const char *name) {
-    for (const kb_shipped_config *config = kb_shipped_configs; config->name; config++) {
+static const kb_embedded_file *shipped_named(const char *name) {
+    for (const kb_embedded_file *config = kb_shipped_configs; config->name; config++) {
         if (kb_word_is(name, config->name)) {
             return config;
         }
@@ -116,7 +113,7 @@ static const kb_shipped_config *shipped_named(const char *name) {
 }
 
 bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error) {
-    const kb_shipped_config *config = shipped_named(name);
+    const kb_embedded_file *config = shipped_named(name);
     if (!config) {
         return fail_not_found(name, ENOENT, error);
     }

@@ -1,8 +1,7 @@
-/* A SPEC argument, expanded to cases. */
+/* Specs: how they expand to cases, and their schema. */
 #ifndef KB_SPEC_SPEC_H
 #define KB_SPEC_SPEC_H
 
-#include "base/text.h"
 #include "spec/case.h"
 
 /* Appends the cases of a JSON file, "-" (standard input), a shipped config's name or an inline case.
@@ -12,5 +11,27 @@ bool kb_spec_load(const char *argument, kb_cases *cases, kb_strings *notes, kb_e
 
 /* The same for a shipped config, whatever files there are. */
 bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error);
+
+/* A whole JSON spec. */
+typedef struct kb_document {
+    const char *bytes;
+    size_t size;
+    const char *origin; /* how messages name it */
+    const char *name;   /* unless it gives its own */
+    const char *folder; /* what relative paths start from: empty, or ending in a slash */
+} kb_document;
+
+kb_document kb_shipped_document(const kb_embedded_file *config);
+
+/* Appends to `cases`, even if it then fails. Files are not opened. */
+bool kb_document_expand(const kb_document *document, kb_cases *cases, kb_strings *notes, kb_error *error);
+
+/* The spec's own `description`, allocated; NULL if it has none or can't be parsed. */
+char *kb_document_description(const kb_document *document);
+
+/* The text of a hand-written JSON Schema (draft 7), by its file's name without .json. */
+const char *kb_schema_text(const char *name);
+/* For the families that are registered now. */
+cJSON *kb_spec_schema(void);
 
 #endif

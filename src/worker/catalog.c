@@ -9,11 +9,10 @@
 #include "base/code.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "family/register.h"
+#include "family/registry.h"
 #include "machine/isa.h"
 #include "plugins/cblas/cblas.h"
 #include "protocol/protocol.h"
-#include "registry.h"
 #include "spec/keys.h"
 #include "tensor/layout.h"
 #include "tensor/placement.h"
@@ -84,7 +83,7 @@ static bool check_variant(const kb_catalog *catalog, const kb_variant *variant, 
 static bool borrow_family(const kb_catalog *catalog, const char *name, kb_error *error) {
     const char *library = name && !kb_family_find(name) ? kb_json_string(catalog->lenders, name, NULL) : NULL;
     void *handle = library ? kb_library_open(library, error) : NULL;
-    return !library || (handle && kb_register_families(handle, library, NULL, name, error));
+    return !library || (handle && kb_register_families(handle, library, name, error));
 }
 
 static bool add_variant(kb_catalog *catalog, const kb_variant *variant, kb_error *error) {
@@ -155,7 +154,7 @@ static bool refuse_library(void *handle, kb_error *error) {
 
 static bool load_library(kb_catalog *catalog, const char *library, kb_error *error) {
     void *handle = kb_library_open(library, error);
-    if (!handle || !kb_register_families(handle, library, NULL, NULL, error)) {
+    if (!handle || !kb_register_families(handle, library, NULL, error)) {
         return false;
     }
     catalog->kind = "plugin";

@@ -15,7 +15,7 @@
 #include "base/memory.h"
 #include "base/stats.h"
 #include "base/system.h"
-#include "registry.h"
+#include "builtins.h"
 
 enum {
     MOST_FAMILIES = 32,

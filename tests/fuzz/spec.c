@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "fuzz.h"
-#include "spec/document.h"
+#include "spec/spec.h"
 
 enum {
     CASES_SAMPLED = 8

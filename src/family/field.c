@@ -1,4 +1,4 @@
-#include "spec/field.h"
+#include "family/field.h"
 
 #include <errno.h>
 #include <float.h>
@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "family/calls.h"
-#include "spec/shape.h"
+#include "family/registry.h"
 
 /* Other names for a word. Each counts only in a field that has that word. */
 static const struct {
@@ -149,6 +149,41 @@ bool kb_field_check_range(const kb_field *field, int64_t whole, kb_error *error)
     return true;
 }
 
+/* Returns the length of the x, X or multiplication sign at `text`, or 0. */
+static size_t sign_length(const char *text) {
+    return *text == 'x' || *text == 'X' ? 1 : strncmp(text, "\xc3\x97", 2) == 0 ? 2 : 0;
+}
+
+static bool parse_length(const char *start, const char *end, int64_t *length, kb_error *error) {
+    const kb_field any_length = {.type = KB_FIELD_INT, .max = INT64_MAX};
+    char *text = kb_must(strndup(start, (size_t)(end - start)));
+    const bool valid =
+        kb_parse_whole(text, length, error) && kb_field_check_range(&any_length, *length, error);
+    free(text);
+    return valid;
+}
+
+static bool parse_shape(const char *text, kb_value *value, kb_error *error) {
+    kb_shape shape = {0};
+    for (const char *start = text, *end = text;; start = end += sign_length(end)) {
+        while (*end && !sign_length(end)) {
+            end++;
+        }
+        if (shape.rank == KB_MAX_RANK) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "\"%.80s\" has too many axes: the limit is %d", text,
+                           KB_MAX_RANK);
+        }
+        if (!parse_length(start, end, &shape.lengths[shape.rank++], error)) {
+            kb_error_prefix(error, "\"%.80s\" is no shape, such as 4096 or 64x1x32", text);
+            return false;
+        }
+        if (!*end) {
+            *value = kb_shape_value(&shape);
+            return true;
+        }
+    }
+}
+
 bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb_error *error) {
     switch (field->type) {
     case KB_FIELD_INT:
@@ -160,7 +195,7 @@ bool kb_field_parse(const kb_field *field, const char *text, kb_value *value, kb
     case KB_FIELD_CHAIN:
         return parse_chain(field, text, value, error);
     case KB_FIELD_SHAPE:
-        return kb_shape_parse(text, value, error);
+        return parse_shape(text, value, error);
     case KB_FIELD_WORD:
         break;
     }
@@ -199,6 +234,14 @@ static void print_chain(const kb_field *field, kb_value value, kb_digits *digits
     }
 }
 
+static void print_shape(const kb_shape *shape, kb_digits *digits) {
+    size_t used = 0;
+    for (int axis = 0; axis < shape->rank && used < sizeof digits->text; axis++) {
+        used += (size_t)snprintf(digits->text + used, sizeof digits->text - used, "%s%" PRId64,
+                                 axis ? "x" : "", shape->lengths[axis]);
+    }
+}
+
 const char *kb_field_text(const kb_field *field, kb_value value, kb_digits *digits) {
     switch (field->type) {
     case KB_FIELD_INT:
@@ -213,7 +256,7 @@ const char *kb_field_text(const kb_field *field, kb_value value, kb_digits *digi
         print_chain(field, value, digits);
         return value.whole ? digits->text : "none";
     case KB_FIELD_SHAPE:
-        kb_shape_print(value.shape, digits->text, sizeof digits->text);
+        print_shape(value.shape, digits);
         return digits->text;
     case KB_FIELD_WORD:
         break;
