@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/compare.h"
+#include "builtins.h"
 #include "isas.h"
-#include "minmax/minmax.h"
 #include "plan.h"
 
 enum {

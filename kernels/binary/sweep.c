@@ -30,7 +30,8 @@ typedef struct sweeper {
     kb_random *random;
     kb_case_sink *sink;
     int op_count, type_count;
-    int64_t turns[KB_DTYPE_COUNT]; /* each type takes its operators in turn */
+    kb_dtype types[KB_DTYPE_COUNT]; /* as the field lists them: bool, then the other bytes, then the rest */
+    int64_t turns[KB_DTYPE_COUNT];  /* each type takes its operators in turn */
 } sweeper;
 
 static int count_words(const kb_field *field) {
@@ -202,9 +203,13 @@ static void sweep_large(sweeper *self) {
         add_layout(self, KB_F64, 0, 3, e->large, 2);
         return;
     }
+    int first_wide = 0;
+    while (kb_dtype_size(self->types[first_wide]) == 1) {
+        first_wide++;
+    }
     for (int i = 0; i < 10 * e->repeats; i++) {
         const kb_dtype type =
-            i % 2 ? (kb_dtype)kb_random_between(self->random, KB_S16, self->type_count - 1) : KB_F32;
+            i % 2 ? self->types[kb_random_between(self->random, first_wide, self->type_count - 1)] : KB_F32;
         const int64_t count = elements_in(type, e->large) + kb_random_between(self->random, 1, 999);
         const int threads = 2 + i / 2 % 2;
         if (i % 10 < 2) {
@@ -222,9 +227,10 @@ static void sweep_large(sweeper *self) {
     add_length(self, KB_F32, (1 << 20) + kb_random_between(self->random, 1, 999), 1);
     if (self->level == KB_LEVEL_LONG) {
         /* Beyond a last-level cache, where kernels turn to streaming stores. */
-        for (kb_dtype type = KB_U8; (int)type < self->type_count; type++) {
+        for (int i = 1; i < self->type_count; i++) {
+            const kb_dtype type = self->types[i];
             add_length(self, type, elements_in(type, 17 << 20) + kb_random_between(self->random, 1, 999),
-                       1 + (int)type % 2);
+                       1 + i % 2);
         }
     }
 }
@@ -238,7 +244,7 @@ static void sweep_very_long(const sweeper *self) {
     }
     /* A variant gets the first of these that it supports. */
     for (int type = 0; type < self->type_count; type++) {
-        for (int i = 0; i < ops_for(self, (kb_dtype)type); i++) {
+        for (int i = 0; i < ops_for(self, self->types[type]); i++) {
             self->sink->add(self->sink, KB_HUGE "op=%s,dtype=%s,shape=%lld", self->fields[BINARY_OP].words[i],
                             self->fields[BINARY_DTYPE].words[type], KB_PAST(31, 1) + 64);
         }
@@ -256,9 +262,9 @@ static void sweep_degenerate(sweeper *self) {
     for (size_t i = 0; i < count; i++) {
         add(self, KB_F32, pairs[i][0], pairs[i][1], 1 + (i == 1));
     }
-    for (kb_dtype type = KB_BOOL; (int)type < self->type_count && self->level != KB_LEVEL_QUICK; type++) {
-        if (type != KB_F32) {
-            add_length(self, type, 0, 1);
+    for (int i = 0; i < self->type_count && self->level != KB_LEVEL_QUICK; i++) {
+        if (self->types[i] != KB_F32) {
+            add_length(self, self->types[i], 0, 1);
         }
     }
 }
@@ -266,9 +272,13 @@ static void sweep_degenerate(sweeper *self) {
 void kb_binary_draw_cases(const kb_field *fields, kb_level level, kb_random *random, kb_case_sink *sink) {
     sweeper self = {
         fields, level, random, sink, count_words(&fields[BINARY_OP]), count_words(&fields[BINARY_DTYPE]),
-        {0}};
+        {0},    {0}};
+    for (int i = 0; i < self.type_count; i++) {
+        kb_dtype_from_name(fields[BINARY_DTYPE].words[i], &self.types[i]);
+    }
     sweep_degenerate(&self);
-    for (kb_dtype type = KB_BOOL; (int)type < self.type_count; type++) {
+    for (int i = 0; i < self.type_count; i++) {
+        const kb_dtype type = self.types[i];
         self.turns[type] = kb_random_between(self.random, 0, self.op_count - 1);
         sweep_lengths(&self, type);
         sweep_scalars(&self, type);

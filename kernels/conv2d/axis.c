@@ -94,8 +94,8 @@ kb_conv_range kb_conv_reach(const kb_conv_axis *axis, kb_conv_range block) {
 
 kb_conv_range kb_conv_span(const kb_conv_axis *axis, kb_conv_range block) {
     const kb_conv_range reach = kb_conv_reach(axis, block);
-    const int64_t first = kb_conv_clamp(reach.first, 0, axis->in);
-    const kb_conv_range inside = {first, kb_conv_clamp(reach.first + reach.count, first, axis->in) - first};
+    const int64_t first = kb_clamp(reach.first, 0, axis->in);
+    const kb_conv_range inside = {first, kb_clamp(reach.first + reach.count, first, axis->in) - first};
     return axis->padded ? reach : inside;
 }
 

@@ -67,10 +67,6 @@ int64_t kb_conv_copy_length(const kb_conv_axis *axis, int64_t outputs, bool by_t
 /* What to copy for a block. Returns the number of runs, which is at most `taps`. */
 int64_t kb_conv_runs(const kb_conv_axis *axis, kb_conv_range block, kb_conv_run *runs);
 
-static inline int64_t kb_conv_clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : kb_min(value, most);
-}
-
 /* How many steps it takes to cover a distance, which may be negative. */
 static inline int64_t kb_conv_steps(int64_t distance, int64_t step) {
     return distance <= 0 ? 0 : step == 1 ? distance : (distance + step - 1) / step;

@@ -17,7 +17,7 @@ enum {
 
 /* The length of the fewest equal pieces of at most `most`, as a multiple of `unit`. */
 static int64_t even_piece(int64_t length, int64_t most, int64_t unit) {
-    const int64_t pieces = kb_conv_pieces(length, kb_round_up(kb_conv_clamp(most, 1, length), unit));
+    const int64_t pieces = kb_conv_pieces(length, kb_round_up(kb_clamp(most, 1, length), unit));
     return kb_conv_pieces(kb_conv_pieces(length, pieces), unit) * unit;
 }
 
@@ -32,7 +32,7 @@ static int64_t phase_taps(const kb_conv_axis *axis) {
 static void choose_slices(kb_conv_plan *plan) {
     const int64_t group = plan->tile.group, unit = group > KB_CONV_QUAD ? group : KB_CONV_QUAD;
     const int64_t two_panels = plan->tiles->block_bytes / (2 * kb_conv_tap_bytes(plan, group)) * group;
-    const int64_t most = kb_conv_clamp(two_panels, LEAST_DEPTH, MOST_STEPS * group);
+    const int64_t most = kb_clamp(two_panels, LEAST_DEPTH, MOST_STEPS * group);
     const int64_t depth = kb_round_up(plan->tap_depth > 0 ? plan->tap_depth : 1, group);
     /* In KCRS a channel's taps lie together, so they are packed fastest if a slice has them all. */
     const bool all_taps =
@@ -131,7 +131,7 @@ static void choose_pixels(kb_conv_plan *plan) {
     const int64_t shared =
         plan->problem->groups > 1 ? plan->in.pixels.col_step + plan->out.pixels.col_step : 0;
     const int64_t fit = PIXEL_BYTES / (plan->input_step + (sums + shared) * phases + 1);
-    int64_t pixels = phases * kb_conv_clamp(fit, LEAST_PIXELS, MOST_PIXELS);
+    int64_t pixels = phases * kb_clamp(fit, LEAST_PIXELS, MOST_PIXELS);
     do {
         cut_pixels(plan, pixels);
         lay_out_scratch(plan);

@@ -2,7 +2,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "conv2d.h"
+#include "builtins.h"
 #include "drivers.h"
 #include "task.h"
 

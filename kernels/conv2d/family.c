@@ -1,9 +1,14 @@
-/* conv2d's fields, tensors and work counts. */
+/* conv2d's fields, tensors and work counts.
+ *
+ * A valid case has n, c, k, h and w from 0, and r, s, groups, ho and wo from 1. Strides, dilations and
+ * padding are at most MOST_STEP, and padding may be wider than the filter. In KB_NCHW4, k and c / groups are
+ * multiples of 4. Backward cases have no post-ops, but may be packed. The other axes of an empty tensor may
+ * be too long to count through. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "conv2d.h"
+#include "builtins.h"
 #include "definition.h"
 
 enum {
@@ -19,7 +24,8 @@ enum {
 };
 
 enum {
-    BLOCK = 4 /* channels that lie together in nchw4 */
+    BLOCK = 4,           /* channels that lie together in nchw4 */
+    MOST_STEP = 1 << 20, /* times the size of any tensor that fits in memory, this still fits 64 bits */
 };
 
 static const char *const dir_words[] = {"fwd", "bwd_data", NULL};
@@ -55,7 +61,7 @@ static kb_value same_as_pad(const kb_value *values) {
 
 #define WORD(list) .type = KB_FIELD_WORD, .words = (list), .role = KB_FIXED
 #define SIZE(least) .type = KB_FIELD_INT, .min = (least), .max = INT64_MAX, .role = KB_FIXED
-#define STEP(least) .type = KB_FIELD_INT, .min = (least), .max = KB_CONV2D_MAX_STEP, .role = KB_FIXED
+#define STEP(least) .type = KB_FIELD_INT, .min = (least), .max = MOST_STEP, .role = KB_FIXED
 #define STRIDE STEP(1), .fallback = "stride", .derive = same_as_stride
 #define DILATION STEP(1), .fallback = "dilation", .derive = same_as_dilation
 #define PAD STEP(0), .fallback = "pad", .derive = same_as_pad

@@ -1,6 +1,6 @@
 /* embedding_bag's variants: their threads and statuses. All ISAs share this baseline code. */
+#include "builtins.h"
 #include "drivers.h"
-#include "embedding_bag.h"
 #include "isas.h"
 #include "kbench/dtype.h"
 #include "sums.h"

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "builtins.h"
 #include "definition.h"
-#include "embedding_bag.h"
 
 static const char *const type_words[] = {"f32", "f16", "bf16", "u8", "u8_fused", NULL};
 static const char *const index_words[] = {"s64", "s32", NULL};

@@ -1,9 +1,9 @@
 /* embedding_bag's edge sweep. */
 #include <inttypes.h>
 
+#include "builtins.h"
 #include "definition.h"
 #include "definitions.h"
-#include "embedding_bag.h"
 
 /* The settings of a case, as the digits of one number. The type is the lowest, so 0 to 4 are plain cases. */
 enum {

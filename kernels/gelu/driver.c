@@ -1,6 +1,6 @@
 /* gelu's variants: their threads and strides. All ISAs share this baseline code. */
+#include "builtins.h"
 #include "drivers.h"
-#include "gelu.h"
 #include "isas.h"
 #include "span.h"
 

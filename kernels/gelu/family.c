@@ -1,9 +1,9 @@
 /* gelu as the judge sees it: fields, tensors, reference, inputs and edge sweep. */
 #include <stdio.h>
 
+#include "builtins.h"
 #include "definition.h"
 #include "definitions.h"
-#include "gelu.h"
 
 /* Ids list fields in this order. */
 enum {

@@ -2,8 +2,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "builtins.h"
 #include "drivers.h"
-#include "gemm.h"
 #include "plan.h"
 
 typedef struct workspace {

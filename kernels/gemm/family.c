@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "builtins.h"
 #include "definition.h"
-#include "gemm.h"
 
 /* In the order of kb_gemm_type. */
 static const char *const type_words[] = {"f32", "bf16", "u8s8s32", "s8s8s32", "u8s8s16", NULL};

@@ -6,11 +6,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "builtins.h"
 #include "drivers.h"
 #include "isas.h"
 #include "kbench/sizes.h"
 #include "passes.h"
-#include "softmax.h"
 
 enum {
     PIECE = 2048,            /* its x and y, and the next x, fit a 32 KiB L1 */

@@ -1,8 +1,8 @@
 /* softmax as the judge sees it: fields, tensors, reference, inputs and edge sweep. */
 #include <stdio.h>
 
+#include "builtins.h"
 #include "definitions.h"
-#include "softmax.h"
 
 /* Ids list fields in this order. */
 enum {

@@ -12,8 +12,8 @@
 #endif
 
 #include "base/system.h"
+#include "builtins.h"
 #include "gelu/definition.h"
-#include "gelu/gelu.h"
 #include "machine/isa.h"
 
 enum {

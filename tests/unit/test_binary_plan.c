@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "binary/plan.h"
-#include "compare/compare.h"
+#include "builtins.h"
 #include "kbench/dtype.h"
 #include "kbench/random.h"
 #include "machine/isa.h"
