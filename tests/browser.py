@@ -3,17 +3,17 @@ import json
 import shutil
 
 import pytest
-from conftest import BUILD
 from reports import save
 
 # Its sandbox needs privileges that containers lack. No name resolves, so nothing can leave the machine.
 ARGUMENTS = ["--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-             "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+             "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+             # Without these, each page that is opened starts a process or keeps the last one alive.
+             "--disable-extensions", "--disable-site-isolation-trials",
+             "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess"]
 
 
 def start_chromium():
-    if BUILD.name == "sanitize":
-        pytest.skip("the page is the same in every build")
     webdriver = pytest.importorskip("selenium.webdriver")
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not installed")
@@ -21,6 +21,7 @@ def start_chromium():
     for argument in ARGUMENTS:
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    options.add_experimental_option("perfLoggingPrefs", {"enableNetwork": True, "enablePage": False})
     service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
     return webdriver.Chrome(service=service, options=options)
 
@@ -28,9 +29,10 @@ def start_chromium():
 class Page:
     def __init__(self, driver, kbench):
         self.driver, self.kbench = driver, kbench
-        self.emulate()
+        self.emulated = False
 
     def emulate(self, theme="light", width=1280, media="", scripts=True):
+        self.emulated = True
         send = self.driver.execute_cdp_cmd
         send("Emulation.setScriptExecutionDisabled", {"value": not scripts})
         send("Emulation.setEmulatedMedia",

@@ -11,12 +11,15 @@ from conftest import ROOT
 from pytest import approx
 from reports import CASE, FAILURE, FIXTURES, SLOW, costed, failed, grid, report, result, save, skipped
 
+pytestmark = pytest.mark.unsanitized("the page is the same in every build")
+
 ARROW_DOWN, ESCAPE, SELECT_ALL = "\ue015", "\ue00c", "\ue009a\ue000"
 
 
 @pytest.fixture(scope="module")
 def chromium():
     driver = start_chromium()
+    Page(driver, None).emulate()
     yield driver
     driver.quit()
 
@@ -25,6 +28,8 @@ def chromium():
 def page(chromium, kbench):
     opened = Page(chromium, kbench)
     yield opened
+    if opened.emulated:
+        opened.emulate()
     opened.assert_quiet()
 
 

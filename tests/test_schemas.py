@@ -15,7 +15,7 @@ from harness import BRIEF, TINY, cblas, habits, plugin, wait_until
 from reports import FIXTURES, failed, report, result
 
 CONFIGS = sorted(path for path in ROOT.glob("configs/*.json") if not path.name.endswith(".schema.json"))
-once = pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitized build writes the same files")
+once = pytest.mark.unsanitized("the sanitized build writes the same files")
 
 
 def without_repeats(pairs):

@@ -1,4 +1,4 @@
-// Filters, paging and copying.
+// What a reader operates: filters, paging, copying, tables and the tooltip.
 
 // `options` are [label, value].
 function choice(label, options, onChange) {
@@ -99,4 +99,131 @@ function copyable(text) {
     setTimeout(() => fill(button, "Copy"), 2000);
   });
   return h("div.copyable", code, button);
+}
+
+// Tables that sort, filter and page. A column is {title, value(row), cell(value, row), kind}: `value` is
+// what it sorts by, `cell` what it shows, and `kind` a class. A column with no value in any row is left out.
+
+const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+const hasValue = value => isPresent(value) && !Number.isNaN(value);
+
+const textColumn = (title, value, cell) => ({ title, value, cell, kind: "text" });
+const numberColumn = (title, value, show = showCount) =>
+  ({ title, value, cell: number => show(number), kind: "number" });
+const caseColumn = (value, nameOf) =>
+  ({ title: "Case", value, cell: (id, row) => caseTitle(nameOf(row), id), kind: "case" });
+const variantColumn = value => textColumn("Variant", value, variantLabel);
+
+// Rows without a value come last, whichever way it goes.
+function sortedRows(rows, { column, direction }) {
+  const keyed = rows.map(row => [column.value(row), row]);
+  const compare = (a, b) => (isNumber(a) && isNumber(b) ? a - b : naturalOrder(asText(a), asText(b)));
+  const known = keyed.filter(([key]) => hasValue(key)).sort(([a], [b]) => direction * compare(a, b));
+  return [...known, ...keyed.filter(([key]) => !hasValue(key))].map(([, row]) => row);
+}
+
+function tableRow(columns, row) {
+  return h("tr", columns.map(({ value, cell, kind }) => {
+    const content = value(row);
+    return h(`td.${kind}`, hasValue(content) && (cell ? cell(content, row) : content));
+  }));
+}
+
+// A third press brings back the report's own order.
+function nextSort(sort, column) {
+  if (sort?.column !== column) {
+    return { column, direction: 1 };
+  }
+  return sort.direction > 0 ? { column, direction: -1 } : null;
+}
+
+// With `filter`, as `filters` takes it, the table gets a toolbar.
+function table(allColumns, allRows, { filter, size = 50 } = {}) {
+  if (!allRows.length) {
+    return null;
+  }
+  const columns = allColumns.filter(column => allRows.some(row => hasValue(column.value(row))));
+  let rows = allRows;
+  let sort = null;
+  const headings = columns.map(column => {
+    const button = set(h("button", column.title), { type: "button", onclick: () => sortBy(column) });
+    return set(h(`th.${column.kind}`, column.heading ?? button), { scope: "col" });
+  });
+  // Only the body is redrawn, which keeps the focus and the sideways scroll.
+  const body = h("tbody");
+  const frame = h("div.scroller", h("table", h("thead", h("tr", headings)), body));
+  const pages = paged(rows, size, shown => {
+    fill(body, shown.map(row => tableRow(columns, row)));
+    return frame;
+  });
+  const update = () => pages.show(sort ? sortedRows(rows, sort) : rows);
+
+  function sortBy(column) {
+    sort = nextSort(sort, column);
+    const order = sort && (sort.direction > 0 ? "ascending" : "descending");
+    headings.forEach((heading, i) => heading.setAttribute("aria-sort", (columns[i] === column && order) || "none"));
+    update();
+  }
+
+  const controls = filter && controlBar(filters(allRows, filter, kept => {
+    rows = kept;
+    update();
+  }));
+  return [controls, pages.element];
+}
+
+// One tooltip, for the pointer and the keyboard alike.
+
+function showTip(anchor, content) {
+  const tip = fill(document.getElementById("tip"), content);
+  const margin = 8;
+  const target = anchor.getBoundingClientRect();
+  tip.hidden = false;
+  const left = Math.min(target.left, document.documentElement.clientWidth - tip.offsetWidth - margin);
+  const fitsBelow = target.bottom + tip.offsetHeight + 2 * margin < innerHeight;
+  const top = fitsBelow ? target.bottom + margin : target.top - tip.offsetHeight - margin;
+  tip.style.left = `${scrollX + Math.max(left, margin)}px`;
+  tip.style.top = `${scrollY + top}px`;
+}
+
+function hideTip() {
+  document.getElementById("tip").hidden = true;
+}
+
+// Makes a chart one stop for Tab, within which the arrow keys step through `count` things.
+// `visit(index)` shows one of them, and `indexAt(event)` finds the one under the pointer, or -1.
+function explorable(chart, label, count, visit, indexAt) {
+  const steps = new Map([["ArrowRight", 1], ["ArrowDown", 1], ["ArrowLeft", -1], ["ArrowUp", -1]]);
+  let current = 0;
+  const leave = () => {
+    chart.classList.remove("explored");
+    hideTip();
+  };
+  const go = index => {
+    if (index < 0) {
+      leave();
+    } else {
+      current = index;
+      chart.classList.add("explored");
+      visit(index);
+    }
+  };
+  return set(chart, {
+    tabindex: 0,
+    role: "group",
+    "aria-label": `${label}. Arrow keys step through the values.`,
+    onpointermove: event => go(indexAt(event)),
+    onpointerdown: event => go(indexAt(event)),
+    onpointerleave: event => event.pointerType === "mouse" && leave(),
+    onfocus: () => chart.matches(":focus-visible") && go(current),
+    onblur: leave,
+    onkeydown: event => {
+      if (steps.has(event.key)) {
+        event.preventDefault();
+        go((current + steps.get(event.key) + count) % count);
+      } else if (event.key === "Escape") {
+        leave();
+      }
+    },
+  });
 }
