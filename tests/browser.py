@@ -8,9 +8,10 @@ from reports import save
 # Its sandbox needs privileges that containers lack. No name resolves, so nothing can leave the machine.
 ARGUMENTS = ["--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
              "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-             # Without these, each page that is opened starts a process or keeps the last one alive.
+             # The rest save CPU time: no process for each page, nor for the address bar.
              "--disable-extensions", "--disable-site-isolation-trials",
-             "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess"]
+             "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,"
+             "WebUIOmniboxPopup,WebUIOmniboxAimPopup"]
 
 
 def start_chromium():

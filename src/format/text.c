@@ -1,5 +1,4 @@
-/* What the pages say of machines: one's devices, noise and limits, and several side by side. Then the
- * writers. */
+/* The two writers, and what their pages say of machines: devices, noise, limits, and several side by side. */
 #include "format/text.h"
 
 #include <math.h>

@@ -39,9 +39,9 @@ typedef struct kb_change {
     kb_interval ratio;     /* new time over old */
     double old_ns, new_ns; /* what the ratio is of: with `of_prepare`, the times of `prepare` */
     double old_prepare_ns, new_prepare_ns;
-    double calls;                            /* that were timed on the new side, if raced live */
-    size_t pairs;                            /* of workers; 0 unless raced live */
-    double seconds;                          /* spent racing */
+    double calls;                            /* that were timed on the new side, by `ab` */
+    size_t pairs;                            /* of workers; 0 unless made by `ab` */
+    double seconds;                          /* that `ab` spent timing it */
     double detectable_ratio, settle_seconds; /* for unsure */
     char *note;                              /* or NULL; such as why a variant is missing */
     kb_failure failure;                      /* for broken; absent while its message is NULL */
@@ -53,7 +53,7 @@ typedef struct kb_comparison {
     bool complete, strict;
     char *stop_reason, *usage_error; /* as in a report */
     double threshold_percent;
-    double drift_percent; /* the allowance between stored runs; NAN for a live race */
+    double drift_percent; /* the allowance between stored runs; NAN for `ab` */
     cJSON *machine, *build, *options;
     cJSON *old_side, *new_side; /* {"path", "build", "libraries"}, and a stored report's "machine" */
     cJSON *shard;               /* as in a report */

@@ -67,22 +67,20 @@ static char *link_target(const char *path, int most_links) {
 }
 
 /* Closes the file, which may be -1. Returns 0, or the cause of failure. */
-static int fill(int file, const char *text, bool sync) {
-    /* Past a file size limit, a write should fail with its cause, not kill the process. */
-    signal(SIGXFSZ, SIG_IGN);
+static int fill(int file, const char *bytes, size_t size, bool sync) {
     FILE *stream = file < 0 ? NULL : fdopen(file, "w");
     if (!stream) {
         return errno;
     }
-    const int cause =
-        fputs(text, stream) >= 0 && fflush(stream) == 0 && (!sync || fsync(file) == 0 || errno == EINVAL)
-            ? 0
-            : errno;
+    const int cause = fwrite(bytes, 1, size, stream) == size && fflush(stream) == 0 &&
+                              (!sync || fsync(file) == 0 || errno == EINVAL)
+                          ? 0
+                          : errno;
     return fclose(stream) == 0 || cause ? cause : errno;
 }
 
 /* Through a temporary file beside it, which a trial only removes. */
-static int replace(const char *path, const char *text, bool trial) {
+static int replace(const char *path, const char *bytes, size_t size, bool trial) {
     char *target = link_target(path, MAXSYMLINKS);
     char *temporary = kb_format("%.*s.kbench-%08x.tmp", folder_length(target), target, random_tag());
     struct stat old;
@@ -91,7 +89,7 @@ static int replace(const char *path, const char *text, bool trial) {
     if (exists && file >= 0) {
         fchmod(file, old.st_mode & 0777);
     }
-    int cause = fill(file, text, !trial);
+    int cause = fill(file, bytes, size, !trial);
     if (!cause && !trial && rename(temporary, target) != 0) {
         cause = errno;
     }
@@ -113,7 +111,7 @@ static bool may_write(const char *path, kb_error *error) {
            cannot_write(path, errno, error);
 }
 
-bool kb_destination_write(const char *path, const char *text, kb_error *error) {
+bool kb_destination_write(const char *path, const char *bytes, size_t size, kb_error *error) {
     if (!may_write(path, error)) {
         return false;
     }
@@ -123,9 +121,9 @@ bool kb_destination_write(const char *path, const char *text, kb_error *error) {
         const int own = own_stream(path);
         const int file =
             own >= 0 ? fcntl(own, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
-        cause = fill(file, text, false);
+        cause = fill(file, bytes, size, false);
     } else {
-        cause = replace(path, text, false);
+        cause = replace(path, bytes, size, false);
     }
     return !cause || cannot_write(path, cause, error);
 }
@@ -135,7 +133,7 @@ static bool try_writing(const char *path, kb_error *error) {
     if (!may_write(path, error)) {
         return false;
     }
-    const int cause = kb_destination_is_stream(path) ? 0 : replace(path, "\n", true);
+    const int cause = kb_destination_is_stream(path) ? 0 : replace(path, "\n", 1, true);
     return !cause || cannot_write(path, cause, error);
 }
 
@@ -169,6 +167,8 @@ bool kb_outputs_try_dump(const char *folder, kb_error *error) {
 }
 
 bool kb_outputs_try(const kb_outputs *outputs, kb_content content, kb_error *error) {
+    /* Past a file size limit, a write should fail with its cause, not kill the process. */
+    signal(SIGXFSZ, SIG_IGN);
     const kb_strings *paths = &outputs->paths;
     bool usable = kb_format_named(outputs->format, content, error) != NULL;
     for (size_t i = 0; usable && i < paths->count; i++) {

@@ -28,7 +28,7 @@ bool kb_outputs_try_dump(const char *folder, kb_error *error);
 
 /* Replaces a file so that a reader sees its old content or all of the new, never a part. A symbolic link
  * stays, and its target is replaced. Streams are written in place. */
-bool kb_destination_write(const char *path, const char *text, kb_error *error);
+bool kb_destination_write(const char *path, const char *bytes, size_t size, kb_error *error);
 /* A pipe, a device, or this process's standard output or error. */
 bool kb_destination_is_stream(const char *path);
 /* Whether writing it would lose something. */

@@ -20,8 +20,9 @@ static bool write_file(const kb_documents *documents, const kb_output_format *fo
                        kb_error *error) {
     kb_text text;
     kb_write_redacted(format->write, kb_text_open(&text), documents);
-    const bool written = kb_destination_write(path, kb_text_close(&text), error);
-    free(text.data);
+    char *bytes = kb_text_close(&text);
+    const bool written = kb_destination_write(path, bytes, text.length, error);
+    free(bytes);
     return written;
 }
 
@@ -30,8 +31,6 @@ static bool print(const kb_documents *documents, const char *name, kb_error *err
     if (!format) {
         return false;
     }
-    /* Past a file size limit, the write should fail with its cause, not kill the process. */
-    signal(SIGXFSZ, SIG_IGN);
     kb_write_redacted(format->write, stdout, documents);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         return KB_FAIL(error, KB_EXIT_MACHINE, "can't write standard output: %s", strerror(errno));
@@ -189,6 +188,7 @@ static bool holds_something_else(const char *path, const char *start) {
 }
 
 void kb_outputs_write_error(const kb_error *error, const kb_strings *paths) {
+    signal(SIGXFSZ, SIG_IGN); /* as kb_outputs_try would have */
     kb_error cause = *error, ignored;
     const bool usage = error->exit == KB_EXIT_USAGE;
     const kb_report report = {.complete = usage,
