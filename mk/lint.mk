@@ -43,9 +43,10 @@ lint-tidy: $(addprefix tidy/,$(TIDY_FILES)) \
 tidy/%.c: %.c | $(ISA_TABLE)
 	$(TIDY)
 
+# The checks walk every function of immintrin.h. With __SCE__, clang's has only those of the ISA at hand.
 define TIDY_TEMPLATE_RULE
 tidy-$(1)/%.c: %.c | $(ISA_TABLE)
-	$$(TIDY) $(call template_flags,$(1))
+	$$(TIDY) $(call template_flags,$(1)) -D__SCE__
 endef
 $(foreach isa,$(TEMPLATE_TARGETS),$(eval $(call TIDY_TEMPLATE_RULE,$(isa))))
 
@@ -63,5 +64,5 @@ lint-device:
 lint-tidy-aarch64:
 ifneq ($(ARCH),aarch64)
 	@$(MAKE) lint-tidy CC='clang --target=aarch64-linux-gnu' TIDY_TARGET=--target=aarch64-linux-gnu \
-		TIDY_FILES='$(shell grep -lE '__aarch64__|__x86_64__|KB_HAVE_' $(TIDY_FILES))'
+		TIDY_FILES='$(shell grep -lE '__aarch64__|__x86_64__|KB_HAVE_|KB_EACH_ISA|KB_ISA_ROWS' $(TIDY_FILES))'
 endif
