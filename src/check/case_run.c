@@ -289,8 +289,10 @@ static double redrawn_bytes(const kb_case_run *case_run) {
 
 static bool fits_in_memory(const kb_case_run *case_run, kb_error *error) {
     const bool capped = case_run->settings->max_memory > 0;
-    const double needed = kb_placement_bytes(&case_run->placement) + kb_dataset_bytes(&case_run->placement) +
-                          redrawn_bytes(case_run);
+    const double needed =
+        kb_placement_bytes(&case_run->placement) +
+        kb_dataset_bytes(&case_run->placement, kb_plugin_family_of(case_run->problem->family)) +
+        redrawn_bytes(case_run);
     /* Sweeps run side by side, a family to a core. */
     const double sharers =
         case_run->problem->once ? fmin(case_run->pool->host.all_threads, kb_builtin_count()) : 1;

@@ -12,7 +12,7 @@
 #include "family/registry.h"
 #include "tensor/npy.h"
 
-double kb_dataset_bytes(const kb_placement *placement) {
+double kb_dataset_bytes(const kb_placement *placement, bool copied) {
     double bytes = 0;
     for (int i = 0; i < placement->count; i++) {
         const kb_tensor *tensor = &placement->tensors[i];
@@ -22,6 +22,9 @@ double kb_dataset_bytes(const kb_placement *placement) {
         double copies = tensor->constant ? 1 : 2;
         double each = (tensor->access & KB_READ ? copies * size : 0) +
                       (tensor->access & KB_WRITE ? size + reference : 0);
+        if (copied) {
+            each += (tensor->access & KB_READ ? size : 0) + (tensor->access & KB_WRITE ? reference : 0);
+        }
         bytes += each * (double)kb_tensor_elements(tensor);
     }
     return bytes;

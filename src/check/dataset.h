@@ -19,7 +19,8 @@ typedef struct kb_dataset {
     kb_expected expected[KB_MAX_TENSORS]; /* likewise */
 } kb_dataset;
 
-double kb_dataset_bytes(const kb_placement *placement);
+/* `copied` adds the inputs and the reference that the family process has of its own. */
+double kb_dataset_bytes(const kb_placement *placement, bool copied);
 /* Close it in any case. */
 bool kb_dataset_open(kb_dataset *data, const kb_case *problem, const kb_placement *placement, uint64_t seed,
                      double seconds, kb_error *error);

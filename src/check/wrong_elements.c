@@ -289,7 +289,8 @@ char *kb_name_sources(const kb_dataset *data, int output, int64_t element) {
     search self = {
         .actual = data, .output = output, .element = element, .deadline = kb_now_seconds() + BUDGET_SECONDS};
     kb_error ignored;
-    if (!kb_dtype_is_complex(type_of(&self, output)) && kb_dataset_bytes(data->placement) <= MOST_BYTES &&
+    if (!kb_dtype_is_complex(type_of(&self, output)) &&
+        kb_dataset_bytes(data->placement, false) <= MOST_BYTES &&
         kb_dataset_open(&self.probe, data->problem, data->placement, data->seed, data->seconds, &ignored)) {
         fill_probe(&self);
         self.usual = solve(&self);

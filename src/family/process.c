@@ -46,8 +46,7 @@ typedef struct shared_memory {
     _Alignas(max_align_t) char bytes[16 << 20];
 } shared_memory;
 
-/* A case's checks ask the same things dozens of times, and a family's answers depend on the arguments alone.
- */
+/* A case's checks ask the same things dozens of times, and the answers depend on the arguments alone. */
 typedef struct memo {
     uint64_t key;
     char data[KB_MAX_CALL_BYTES];
@@ -315,9 +314,9 @@ static void blame_for_end(const kb_site *site, double seconds) {
 }
 
 static uint64_t key_of(const kb_family_call *call) {
-    const uintptr_t callee[] = {(uintptr_t)call->run, (uintptr_t)call->site.family,
-                                (uintptr_t)call->site.field};
-    const uint64_t hash = kb_hash(kb_hash(KB_HASH_START, callee, sizeof callee), call->data, call->size);
+    const uint64_t owner = call->site.field ? (uintptr_t)call->site.field : (uintptr_t)call->site.family;
+    const uint64_t hash =
+        kb_hash(kb_random_at(kb_random_at(owner, 0), (uintptr_t)call->run), call->data, call->size);
     return kb_hash(hash, call->site.values, call->site.values ? KB_MAX_FIELDS * sizeof(kb_value) : 0);
 }
 
@@ -333,11 +332,11 @@ void kb_call_family(const kb_family_call *call) {
     const double seconds = fmax(site->seconds, LEAST_SECONDS);
     const uint64_t key = key_of(call);
     memo *known = &process.memos[kb_random_at(key, 0) % KB_COUNT(process.memos)];
-    if (!call->arrays && known->key == key) {
+    if (call->array_count == 0 && known->key == key) {
         memcpy(call->data, known->data, call->size);
     } else if (!send_call(call, seconds) || !receive_reply(call, seconds)) {
         blame_for_end(site, seconds);
-    } else if (!call->arrays) {
+    } else if (call->array_count == 0) {
         known->key = key;
         memcpy(known->data, call->data, call->size);
     }
