@@ -1,5 +1,8 @@
 """What the tests of plugins' families share: the RMSNorm example, built with changes."""
+import functools
+import pathlib
 import subprocess
+import tempfile
 
 from conftest import ROOT
 
@@ -32,9 +35,18 @@ def derived(kind, value, shape="{2, {4, 5}}"):
     return (table, function + table + field), ("fields, 4", "fields, 5")
 
 
+@functools.cache
+def compiled(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        library = pathlib.Path(folder, "library.so")
+        subprocess.run(["cc", "-pipe", "-shared", "-fPIC", *flags, "-xc", "-", "-o", library], input=source,
+                       text=True, check=True)
+        return library.read_bytes()
+
+
 def compile_source(folder, source, name, *flags, include=ROOT / "kernels"):
-    subprocess.run(["cc", "-O1", "-shared", "-fPIC", f"-I{include}", *flags, "-xc", "-", "-o", folder / name],
-                   input=source, text=True, check=True)
+    (folder / name).unlink(missing_ok=True)
+    (folder / name).write_bytes(compiled(source, "-O1", f"-I{include}", *flags))
     return name
 
 

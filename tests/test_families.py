@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from conftest import BUILD, ROOT
-from families import (CASE, DESCRIBE, NO_FAMILY, NO_VARIANTS, REFERENCE, after, build, compile_source,
-                      derived, first_failure, statuses)
+from families import (CASE, DESCRIBE, MEMBERS, NO_FAMILY, NO_VARIANTS, REFERENCE, after, build,
+                      compile_source, derived, first_failure, statuses, with_member)
 from harness import BRIEF, TINY
 
 QUICK = ("--level", "quick")
-FIRST_SIZES = {"family_list": 48, "family": 112, "field": 88, "tensor": 200, "expected": 24, "work": 32, "fill_job": 48,
-               "reference_job": 40, "arguments": 840}
+FIRST_SIZES = {"family_list": 48, "family": 112, "field": 88, "tensor": 200, "expected": 24,
+               "work": 32, "fill_job": 48, "reference_job": 40, "arguments": 840}
 RENAMED = ('"simd", NULL', '"other", NULL')
 DROPS_TAIL = ("sum += x[i] * x[i];", "sum += cols < 8 ? x[i] * x[i] : 0;")
 
@@ -117,6 +117,23 @@ def test_a_derived_default_equals_its_text(kbench, tmp_path, kind, value, text):
     library = build(tmp_path, *derived(kind, value))
     result, = kbench.json("check", f"{CASE},more={text}", "--lib", library)["results"]
     assert result["case"] == CASE
+
+
+def test_equal_shapes_are_equal_values_in_the_family(kbench, tmp_path):
+    same = "static bool extra(kb_value *v) { return v[4].whole == v[5].whole && v[5].shape->rank == 2; }"
+    library = build(tmp_path, *derived("KB_FIELD_SHAPE", ".shape = &shape"), *with_member("validate", same),
+                    ("[EPS] = {", '[5] = {"other", KB_FIELD_SHAPE}, [EPS] = {'), ("fields, 5", "fields, 6"))
+    kbench("check", CASE + ",other=4x5", "--lib", library)
+    assert "refuses" in kbench("check", CASE + ",other=5x4", "--lib", library, code=2).stderr
+
+
+def test_its_value_classes_reach_the_kernel(kbench, tmp_path):
+    classes = ', .value_classes = (const kb_value_class[]){{"gain", 1, 2}, {"x", 1e6, 2e6}, {0}}'
+    seen = 'if (*(const float *)p->data[X] >= 1e6 && *(const float *)p->data[X] <= 2e6) creat("seen", 0600);'
+    library = build(tmp_path, after(MEMBERS, classes), after("(void)state;", seen),
+                    flags=("-includefcntl.h",))
+    kbench("run", CASE, "--lib", library, *BRIEF, "-o", "run.json")
+    assert (tmp_path / "seen").exists()
 
 
 @pytest.mark.parametrize("changes, cause", [
@@ -259,7 +276,7 @@ def changed_headers(folder, pattern, replacement):
     return folder / "other"
 
 
-@pytest.mark.parametrize("struct", "field tensor expected work family family_list reference_job fill_job".split())
+@pytest.mark.parametrize("struct", [name for name in FIRST_SIZES if name != "arguments"])
 def test_other_sizes_ask_for_a_rebuild(kbench, tmp_path, struct):
     headers = changed_headers(tmp_path, r"(?s)(struct kb_%s \{.*?)\n\}" % struct, r"\1 int64_t later; }")
     library = build(tmp_path, include=headers)
@@ -294,6 +311,7 @@ def test_family_of_the_first_release(kbench, tmp_path, rebuilt):
     np.save(tmp_path / "x.npy", np.ones(5, np.float32))
     result, = kbench.json("run", "scale:inputs.x=x.npy", "--lib", library, *BRIEF,
                           "-o", "run.json")["results"]
+    assert "inputs.x: no.npy" in kbench("list", "scale:inputs.x=no.npy", "--lib", library, code=2).stderr
     assert result["params"]["n"] == 5 and result["gflops"] / result["gbps"] == pytest.approx(3 / 8, rel=1e-3)
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from conftest import BUILD
+from conftest import BUILD, Kbench
 from families import CASE, DESCRIBE, MEMBERS, REFERENCE, after, build, derived, statuses, with_member
 from harness import wait_until
 
@@ -14,6 +14,9 @@ NAME = '{"rmsnorm", "y = x'
 EPS = '{"eps", KB_FIELD_REAL, "1e-5"'
 BOUND = "job->expected[Y].bound[i] = fabs(y) * share + kb_rounding_bound(KB_F32, y, 8);"
 FILL = "static bool extra(const kb_fill_job *job) { %s }"
+LONG_BIND = "static void extra(void *v, void *t, void *data, int threads, char *p) { p[8] = 1; }"
+# A worker loads it first.
+SECOND_LOADING = '__attribute__((constructor)) void f() { if (!fopen("loaded", "wx")) _exit(0); }'
 
 
 def named(name):
@@ -68,6 +71,14 @@ MALFORMED = {
     "crash in fill": (with_member("fill", FILL % "abort();"), "fill function .* SIGABRT"),
     "crash in bind": ([*with_member("bind", "static void extra() { abort(); }"),
                        after(MEMBERS, ", .problem_size = 8")], "bind function .* SIGABRT"),
+    "crash in draw_cases": (with_member("draw_cases", "static void extra() { abort(); }"),
+                            "draw_cases function .* SIGABRT"),
+    "exit in features": (with_member("features", "static uint64_t extra() { _exit(0); }"),
+                         "features function .* called exit"),
+    "long bind": ([*with_member("bind", LONG_BIND),
+                   after(MEMBERS, ", .problem_size = 8"), ("sizeof(kb_arguments)", "8")],
+                  "writes more than problem_size"),
+    "exit in loading": ([after("KB_PLUGIN(variants)", SECOND_LOADING)], "loaded it, it called exit"),
     "crash in loading": ([after("KB_PLUGIN(variants)", "__attribute__((constructor)) void f() {abort();}")],
                          "while loading, it .*SIGABRT"),
 }
@@ -76,7 +87,8 @@ MALFORMED = {
 @pytest.mark.parametrize("name", MALFORMED)
 def test_a_malformed_family_is_named(kbench, tmp_path, name):
     changes, cause = MALFORMED[name]
-    error = kbench("check", CASE, "--lib", build(tmp_path, *changes), code=2).stderr
+    spec = "rmsnorm" if "draw_cases" in name else CASE
+    error = kbench("check", spec, "--lib", build(tmp_path, *changes, flags=("-O0",)), code=2).stderr
     assert re.search(cause, error) and "mine.so" in error, error
 
 
@@ -98,6 +110,8 @@ def test_an_empty_sweep_is_an_error(kbench, tmp_path):
     assert "no valid case" in kbench("check", "rmsnorm", "--lib", library, code=2).stderr
 
 
+TWO_CASES = ("check", "rmsnorm:rows=1,cols=1", CASE)
+THREAD = "pthread_t thread; pthread_create(&thread, NULL, (void *)getpid, NULL);"
 DISASTERS = {
     "overrun": ("job->expected[Y].value[33] = 0;", "crashed with SIGSEGV .*guard page"),
     "abort": ("abort();", "crashed with SIGABRT"),
@@ -108,36 +122,32 @@ DISASTERS = {
     "recursion": ("reference(job); usleep(1);", "crashed with SIGSEGV"),
     "thread": ('void omp_set_max_active_levels(int); omp_set_max_active_levels(1);'
                '_Pragma("omp parallel num_threads(2)") if (gettid() != getpid()) abort();', "SIGABRT"),
-    "hang": ("for (;;) pause();", "hangs: it didn't return in 10 s"),
+    # malloc takes locks only once there are threads.
+    "locked heap": (THREAD + "char *volatile a = malloc(50000), *volatile b = malloc(50000);"
+                    "free(a); free(a);", "SIGABRT"),
+    "damaged heap": (THREAD + "volatile char *a = malloc(50000); for (int i = 0; i < 50100; i++) a[i] = -1;"
+                     "abort();", "crashed with"),
 }
 
 
 def on_second_case(folder, code):
     return build(folder, after(REFERENCE, f"if (job->values[ROWS].whole == 3) {{ {code} }}"),
-                 flags=("-D_GNU_SOURCE", "-fopenmp"))
+                 flags=("-D_GNU_SOURCE", "-fopenmp", "-includepthread.h"))
+
+
+def assert_stopped_at_second_case(folder, error, cause):
+    assert re.search(f"the reference of family rmsnorm, .*{cause}.*The case was {CASE}.* random", error)
+    report = json.loads((folder / "report.json").read_text())
+    assert not report["complete"] and statuses(report) == [("simd", "pass")]
 
 
 @pytest.mark.parametrize("name", DISASTERS)
 def test_a_broken_reference_is_named_and_loses_no_result(kbench, tmp_path, name):
+    if "heap" in name and BUILD.name == "sanitize":
+        pytest.skip("the sanitizer's allocator reports these itself")
     code, cause = DISASTERS[name]
-    error = kbench("check", "rmsnorm:rows=1,cols=1", CASE, "--lib", on_second_case(tmp_path, code),
-                   "-o", "report.json", code=2).stderr
-    assert re.search(f"the reference of family rmsnorm, .*{cause}.*The case was {CASE}.* random", error)
-    report = json.loads((tmp_path / "report.json").read_text())
-    assert not report["complete"] and statuses(report) == [("simd", "pass")]
-
-
-@pytest.mark.skipif(BUILD.name == "sanitize", reason="the sanitizer's allocator reports these itself")
-@pytest.mark.parametrize("code", [
-    "char *a = malloc(50000), *b = malloc(50000); free(a); free(a);",
-    "char *a = malloc(50000); for (int i = 0; i < 50100; i++) a[i] = -1; abort();",
-], ids=["locked", "damaged"])
-def test_a_reference_that_breaks_the_heap_is_named(kbench, tmp_path, code):
-    """malloc takes locks only once there are threads."""
-    threads = '#include <pthread.h>\nstatic void *idle(void *nothing) { return nothing; }\n'
-    start = "pthread_t thread; pthread_create(&thread, NULL, idle, NULL);"
-    library = build(tmp_path, (REFERENCE, threads + REFERENCE + start + code), flags=("-O0", "-pthread"))
-    assert "the reference of family rmsnorm" in kbench("check", CASE, "--lib", library, code=2).stderr
+    error = kbench(*TWO_CASES, "--lib", on_second_case(tmp_path, code), "-o", "report.json", code=2).stderr
+    assert_stopped_at_second_case(tmp_path, error, cause)
 
 
 @pytest.mark.parametrize("end", ["_exit(0)", "quick_exit(0)", "abort()"])
@@ -155,9 +165,39 @@ def test_a_destructor_cannot_hide_a_failure(kbench, tmp_path):
 
 def test_ctrl_c_ends_a_reference_that_ignores_it(kbench, tmp_path):
     library = on_second_case(tmp_path, 'fclose(fopen("began", "w")); for (;;) pause();')
-    command = [kbench.path, "check", "rmsnorm:rows=1,cols=1", CASE, "--lib", library, "--format", "json"]
+    command = [kbench.path, *TWO_CASES, "--lib", library, "--format", "json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         wait_until((tmp_path / "began").exists)
         process.send_signal(signal.SIGINT)
         assert statuses(json.load(process.stdout)) == [("simd", "pass")]
     assert process.returncode == 128 + signal.SIGINT
+
+
+def test_a_hung_reference_does_not_outlive_a_killed_kbench(kbench, tmp_path):
+    library = on_second_case(tmp_path, 'fprintf(stderr, "%d\\n", getpid()); for (;;) pause();')
+    with subprocess.Popen([kbench.path, *TWO_CASES, "--lib", library], cwd=tmp_path,
+                          stderr=subprocess.PIPE) as process:
+        pid = next(int(line) for line in process.stderr if line.strip().isdigit())
+        process.kill()
+        assert pid != process.pid
+        # The pipe ends only when the reference's process has too.
+        process.communicate(timeout=300)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def hung(tmp_path_factory):
+    """Its ten seconds pass while the other tests run."""
+    folder = tmp_path_factory.mktemp("hung")
+    library = on_second_case(folder, "for (;;) pause();")
+    command = [Kbench.path, *TWO_CASES, "--lib", library, "-o", "report.json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
+                          text=True) as process:
+        yield folder, process
+        process.kill()
+
+
+def test_a_hung_reference_is_named_and_loses_no_result(hung):
+    folder, process = hung
+    error = process.communicate()[1]
+    assert process.returncode == 2 and "Sanitizer" not in error, error
+    assert_stopped_at_second_case(folder, error, "hangs: it didn't return in 10 s")

@@ -18,7 +18,8 @@ DOUBT = "check the reference and its bound"
 def test_each_setting_meets_each_remainder(kbench, tmp_path):
     library = compile_source(tmp_path, (ROOT / "tests/plugins/families.c").read_text(), "others.so")
     widths, heights = defaultdict(set), defaultdict(set)
-    for result in kbench.json("check", "grey", "--lib", library, "--variant", "right")["results"]:
+    skips = [f"--skip-check={check}" for check in ("exact", "special", "bounds", "state", "repeat")]
+    for result in kbench.json("check", "grey", "--lib", library, "--variant", "right", *skips)["results"]:
         image = result["params"]
         rows = "padded" if image["stride"] > 3 * image["width"] else "tight"
         for pick in (image["order"], image["threads"], rows):
