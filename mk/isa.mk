@@ -6,7 +6,7 @@ gcc_only = $(if $(findstring clang,$(COMPILER_VERSION)),,$(1))
 
 # A row. Within an architecture they run from the lowest ISA to the highest, which is the order of variants too.
 #
-#   base        the ISA whose needs and flags it adds to. One without f32 takes all else from its nearest base with
+#   base        the ISA whose needs and flags it adds to. If it lacks f32, it takes all other kernels from its base
 #   header      its vectors, in kernels/simd. An ISA without one is only detected
 #   arithmetic  what it has instructions of its own for, and so is compiled for:
 #                 f32, compare      vectors of floats; comparisons, minima and maxima

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "builtins.h"
 #include "isas.h"
+#include "limits/peaks.h"
+#include "machine/host.h"
 
 static const kb_isa isas[] = {KB_ISA_ROWS};
 
@@ -130,6 +132,16 @@ void kb_isa_list_usable(kb_strings *names) {
             kb_strings_add(names, isa->name);
         }
     }
+}
+
+bool kb_isa_lacks_peak(const char *name, kb_arithmetic kind) {
+    for (const kb_isa *isa = find(name); isa; isa = find(isa->base)) {
+        if (kb_build_has_isa(isa->name) &&
+            kb_peak_is_missing(kb_peak_loops, isa->name, isa->arithmetic, kind)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void kb_isa_add_unused(cJSON *object) {

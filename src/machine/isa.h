@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/text.h"
+#include "kbench/roofs.h"
 
 typedef enum kb_isa_state {
     KB_ISA_USABLE,
@@ -58,6 +59,9 @@ kb_isa_state kb_isa_state_of(const char *name);
 const char *kb_isa_state_text(kb_isa_state state);
 /* Adds the usable ISAs that kernels can name, from "scalar" upwards. */
 void kb_isa_list_usable(kb_strings *names);
+/* Whether this build has kernels for the ISA, or for one that it builds on, which may be faster at that
+ * arithmetic than any of its peak loops. NULL is baseline code. */
+bool kb_isa_lacks_peak(const char *name, kb_arithmetic kind);
 /* Adds "unused_isas": those that could run here, but that no built-in variant requires. */
 void kb_isa_add_unused(cJSON *object);
 

@@ -145,6 +145,16 @@ static void names_are_exact(void **unused) {
     assert_int_equal(kb_features_decode(&qemu_max, "avx2"), KB_ISA_CPU_LACKS);
 }
 
+/* Or their variants would get no share of a limit. Those of another architecture are its build's concern. */
+static void no_isa_with_kernels_lacks_a_peak(void **unused) {
+    (void)unused;
+    for (size_t i = 0; i < kb_isa_count(); i++) {
+        for (kb_arithmetic kind = KB_ARITHMETIC_F32; kind <= KB_ARITHMETIC_COMPARE64; kind++) {
+            assert_false(kb_isa_lacks_peak(kb_isa_at(i)->name, kind));
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(real_cpus_get_exactly_their_isas),
@@ -152,6 +162,7 @@ int main(void) {
         cmocka_unit_test(one_hidden_bit_takes_every_isa_above_it),
         cmocka_unit_test(unused_isas_are_those_that_could_run),
         cmocka_unit_test(names_are_exact),
+        cmocka_unit_test(no_isa_with_kernels_lacks_a_peak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
