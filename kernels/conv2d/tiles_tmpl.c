@@ -165,7 +165,9 @@ static void KB_WITH_DOT(kb_conv2d_strip)(kb_conv_strip *s) {
     assert(s->rows >= 1 && s->rows <= KB_TILE_ROWS);
     assert(s->vectors > 0 && s->repeats > 0);
     assert(s->segment_count == 0 || s->depth % KB_DOT_GROUP == 0);
-    assert(STORES_F16 || !s->stores_f16);
+#if !STORES_F16
+    assert(!s->stores_f16);
+#endif
     by_height[s->rows - 1](s);
 }
 
