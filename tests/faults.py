@@ -62,9 +62,9 @@ class Suite:
         self._plugin, self._variants, self._options = plugin, variants, options
         self._sweeps = {}
 
-    def arguments(self, variants=None):
+    def arguments(self, *variants):
         return ("check", self.family, "--lib", library(self._plugin), "--variant",
-                "f." + (variants or self._variants), *self._options)
+                ",".join("f." + name for name in variants or [self._variants]), *self._options)
 
     def results(self, name, seed=SEEDS[0]):
         """A variant's results, less the cases that it doesn't support."""

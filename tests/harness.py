@@ -9,10 +9,13 @@ import sys
 import tempfile
 import time
 
-from conftest import ROOT
+from conftest import ROOT, SANITIZED
 
 TINY = "gemm:m=4,n=5,k=6"
 BRIEF = ("--time", "0.002", "--slice", "0.0002")
+# For tests of the built-in kernels. Hundreds of equal calls take long under the sanitizers, and show them no
+# more than the first.
+SANITIZED_ONCE = ("--skip-check", "repeat") if SANITIZED else ()
 _scratch = tempfile.TemporaryDirectory(prefix="kbench-tests-")
 
 

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from harness import SANITIZED_ONCE
+
 COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
                "ge": np.greater_equal}
 OPS = {**COMPARISONS, "max": np.maximum, "min": np.minimum}
@@ -27,7 +29,7 @@ def numbers(array):
 
 def check_against_numpy(kbench, problems):
     """kbench holds each variant to the reference, and this holds each to NumPy. Returns the inputs."""
-    report = kbench.json("check", "-", "--dump", "d", stdin=json.dumps(problems))
+    report = kbench.json("check", "-", "--dump", "d", *SANITIZED_ONCE, stdin=json.dumps(problems))
     inputs = {}
     for result in report["results"]:
         if result["status"] != "skip":

@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from harness import SANITIZED_ONCE
+
 FLOATS = {"dir": ["fwd", "bwd_data"], "dtype": ["f32", "f16"]}
 FUSED = [{"post_ops": "bias+clip"}, {"dtype": "f16", "post_ops": "scale+relu"}, {"dtype": "s8"},
          {"dtype": "s8", "out": "s8", "post_ops": "bias+scale", "zero_point": 5}]
@@ -24,7 +26,7 @@ def assert_all_pass(kbench, problems, **options):
     spec = {"defaults": {"family": "conv2d", "k": "=c", "groups": "=c", "layout": ["nhwc", "nchw"]},
             "problems": problems}
     results = kbench.json("check", "-", "--variant", "scalar,best", "--skip-check", "exact,special",
-                          stdin=json.dumps(spec), **options)["results"]
+                          *SANITIZED_ONCE, stdin=json.dumps(spec), **options)["results"]
     assert results and [each for each in results if each["status"] != "pass" or each["warnings"]] == []
 
 

@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from harness import SANITIZED_ONCE
+
 FLOATS = {"dtype": ["f32", "f16"], "layout": ["nhwc", "nchw"], "dir": ["fwd", "bwd_data"]}
 BYTES = {"dtype": "s8", "layout": ["nhwc", "nchw", "nchw4"]}
 FUSED = {"post_ops": "scale+bias+relu"}
@@ -26,7 +28,7 @@ SHAPES = {
 def check(kbench, *specs, **options):
     for spec in specs:
         text = json.dumps({"family": "conv2d", **spec})
-        results = kbench.json("check", "-", stdin=text, **options)["results"]
+        results = kbench.json("check", "-", *SANITIZED_ONCE, stdin=text, **options)["results"]
         assert {result["status"] for result in results if result["variant"] == "scalar"} == {"pass"}
         # Some variants take only one type.
         assert [each for each in results if each["status"] not in ("pass", "skip") or each["warnings"]] == []

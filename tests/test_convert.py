@@ -5,6 +5,7 @@ import pytest
 
 from conftest import BUILD
 
+
 @pytest.mark.parametrize("isa", ["scalar", "sse42", "avx2", "avx512", "neon", "sve"])
 def test_conversions(kbench, isa):
     if isa not in kbench.json("check", "gemm:m=1,n=1,k=1")["machine"]["isas"]:

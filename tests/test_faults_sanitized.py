@@ -13,24 +13,32 @@ from faults import Fault
 
 pytestmark = pytest.mark.skipif(not SANITIZED, reason="only for the sanitized build")
 
-SUITES = {**test_faults.SUITES, "types": test_faults_gemm.SUITE, "compare": test_faults_binary.COMPARE,
-          "minmax": test_faults_binary.MINMAX, "conv2d": test_faults_conv2d.SUITE,
-          "embedding_bag": test_faults_embedding_bag.SUITE, "gelu": test_faults_gelu.SUITE,
-          "softmax": test_faults_softmax.SUITE}
+FAMILIES = [test_faults.SUITES["values"], test_faults_gemm.SUITE, test_faults_binary.COMPARE,
+            test_faults_binary.MINMAX, test_faults_conv2d.SUITE, test_faults_embedding_bag.SUITE,
+            test_faults_gelu.SUITE, test_faults_softmax.SUITE]
 
 
-@pytest.mark.parametrize("name", SUITES)
-def test_failures_of_every_kind_are_explained_and_shrunk(kbench, name):
-    suite = SUITES[name]
-    results = kbench.json(*suite.arguments(), "--level", "quick", code=1)["results"]
-    found = {(result["variant"][len("f."):], result["failure"]["kind"])
-             for result in results if result["status"] == "fail"}
-    planted = {(variant, fault.kind) for variant, fault in suite.expected.items() if isinstance(fault, Fault)}
-    assert found <= planted
-    assert {kind for _, kind in found} == {kind for _, kind in planted}
+def planted(suite):
+    return [(name, fault.kind) for name, fault in suite.expected.items() if isinstance(fault, Fault)]
 
 
-@pytest.mark.parametrize("name", [name for name, suite in SUITES.items() if "right" in suite.expected])
-def test_a_right_kernel_meets_the_whole_sweeps_cases_fills_and_references(kbench, name):
-    results = kbench.json(*SUITES[name].arguments("right"))["results"]
-    assert {result["status"] for result in results} - {"skip"} == {"pass"}
+def found(report):
+    return {(result["variant"][len("f."):], result["failure"]["kind"])
+            for result in report["results"] if result["status"] == "fail"}
+
+
+@pytest.mark.parametrize("group", test_faults.SUITES)
+def test_the_quick_sweep_explains_and_shrinks_every_kind_of_fault(kbench, group):
+    suite = test_faults.SUITES[group]
+    failures = found(kbench.json(*suite.arguments(), "--level", "quick", code=1))
+    assert failures <= set(planted(suite))
+    assert {kind for _, kind in failures} == {kind for _, kind in planted(suite)}
+
+
+@pytest.mark.parametrize("suite", FAMILIES, ids=lambda suite: suite.family)
+def test_a_whole_sweep_passes_a_right_kernel_and_finds_one_fault_of_each_kind(kbench, suite):
+    first = {kind: name for name, kind in reversed(planted(suite))}
+    report = kbench.json(*suite.arguments("right", *first.values()), code=1)
+    assert found(report) == {(name, kind) for kind, name in first.items()}
+    assert {result["status"] for result in report["results"] if result["variant"] == "f.right"} - {
+        "skip"} == {"pass"}

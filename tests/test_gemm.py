@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from harness import SANITIZED_ONCE
+
 BOTH = [False, True]
 SCALED = {"alpha": -2, "beta": 0.5}
 
@@ -52,7 +54,7 @@ def assert_all_pass(report):
 @pytest.mark.parametrize("name", SHAPES)
 def test_shape(kbench, name):
     spec = {"family": "gemm", "transa": BOTH, "transb": BOTH, "packed": BOTH, **SHAPES[name]}
-    assert_all_pass(kbench.json("check", "-", stdin=json.dumps(spec)))
+    assert_all_pass(kbench.json("check", "-", *SANITIZED_ONCE, stdin=json.dumps(spec)))
 
 
 @pytest.mark.parametrize("name", TYPES)

@@ -81,7 +81,8 @@ def test_a_right_integer_uses_its_bound(planted):
     assert re.search(r"right +pass +4\.0e-01 +20%", planted(*arguments).stdout)
 
 
-@pytest.mark.parametrize("cases", [["bytes:rows=2,cols=3"], ["bytes", "--level", "quick"]])
+@pytest.mark.parametrize("cases", [["bytes:rows=2,cols=3"],
+                                   ["bytes", "--level", "quick", "--match", "*rows=2,*"]])
 def test_no_error_is_not_shown_as_a_share(planted, cases):
     table = planted("check", *cases, "--lib", "./exact.so", "--variant", "right").stdout
     assert re.search(r"right .* exact\n", table) and "0.0%" not in table

@@ -1,5 +1,6 @@
 """scripts/peers.sh, on tiny cases. Its arithmetic is tested, never its speeds."""
 import os
+import pathlib
 import re
 import shutil
 import subprocess
@@ -7,9 +8,12 @@ import sys
 
 import pytest
 
-from conftest import ROOT, Kbench
+from conftest import BUILD, ROOT, Kbench
 
 pytestmark = pytest.mark.unsanitized("it tests a script")
+needs_onednn = pytest.mark.skipif(
+    not (BUILD / "plugins/onednn.so").exists() or " avx2" not in pathlib.Path("/proc/cpuinfo").read_text(),
+    reason="needs the oneDNN plugin, and its AVX2 kernels")
 
 QUICK = {"TIME": "0.002", "ROUNDS": "1", "THREADS_CASE": "gemm:m=32,n=32,k=32", "PYTHON": sys.executable,
          "PEERS_SPEC": "gemm:m=48,n=48,k=48", "JOBS": "compare with a row", "CASES": "minmax:op=max,shape=99"}
@@ -70,15 +74,14 @@ def test_a_figure_is_bold_if_it_misses_its_target():
         assert ratio == float(target) or shown.startswith("**") == (ratio < float(target))
 
 
+@needs_onednn
 @pytest.mark.parametrize("job, against", [("gelu erf, 128 × 3072", r"oneDNN [\d.]+"),
                                           ("gemm u8s8s16, 1024³", r"oneDNN [\d.]+'s u8s8s32")])
 def test_onednn_is_named_with_its_version(job, against):
-    done = script("targets", job)
-    if done.stdout.startswith("oneDNN is not raced"):
-        pytest.skip("the oneDNN plugin is not built")
-    assert re.fullmatch(against, row(done, job)[0])
+    assert re.fullmatch(against, row(script("targets", job), job)[0])
 
 
+@needs_onednn
 def test_a_config_takes_another_default_and_has_a_worst_layer(tmp_path):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     (tmp_path / "configs").mkdir()
@@ -86,8 +89,6 @@ def test_a_config_takes_another_default_and_has_a_worst_layer(tmp_path):
         '{"defaults": {"family": "gemm", "m": 9, "n": 9}, "problems": [{"beta": 0}, {"beta": 1}]}')
     (tmp_path / "scripts/peers.txt").write_text("onednn | 0.001 1e9 | two+k=7 | mine\n")
     done = script("targets", "mine", name=tmp_path / "scripts/peers.sh")
-    if done.stdout.startswith("oneDNN is not raced"):
-        pytest.skip("the oneDNN plugin is not built")
     whole, worst = row(done, "mine")[-1], row(done, "mine, its worst layer")[-1]
     assert worst.startswith("**") and float(worst.strip("*")) <= float(whole.strip("*")) + 0.01
 
