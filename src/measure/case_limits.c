@@ -10,6 +10,7 @@
 #include "family/calls.h"
 #include "family/registry.h"
 #include "limits/peaks.h"
+#include "machine/isa.h"
 #include "measure/limit_probe.h"
 
 static const double SHARE_OF_TIME = 0.25;
@@ -95,9 +96,9 @@ static kb_limit limit_under(const kb_case_limits *self, const kb_result *result,
                : kb_result_empty().limit;
 }
 
-/* Only a library can use an ISA that kbench has no probe of. */
+/* A library may use any ISA that kbench has no probe of; a built-in variant only its own. */
 static bool has_known_peak(kb_limit_probe *limit_probe, const kb_variant_run *run, kb_arithmetic kind) {
-    return !run->variant->device &&
+    return !run->variant->device && !kb_isa_lacks_peak(run->variant->isa, kind) &&
            !(run->variant->provider->library && kb_limit_probe_misses_isa(limit_probe, kind));
 }
 
