@@ -59,4 +59,4 @@ dist:
 	@scripts/dist.sh $(BUILD) kbench-$(VERSION) $(COMMIT)
 
 distcheck:
-	$(PYTEST) -n 2 tests/distcheck.py $(PYTEST_FLAGS)
+	$(PYTEST) tests/distcheck.py $(PYTEST_FLAGS)
