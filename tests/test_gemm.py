@@ -70,7 +70,7 @@ def test_type(kbench, name):
     ("s8s8s32", {"sse42", "avx", "avx512_bf16", "neon_bf16"}),
 ])
 def test_a_variant_takes_only_the_types_that_it_has_code_for(kbench, dtype, left_out):
-    usable = set(kbench.json("info")["machine"]["isas"])
+    usable = set(kbench.json("info", "--no-limits")["machine"]["isas"])
     results = kbench.json("check", f"gemm:dtype={dtype},m=2,n=3,k=4")["results"]
     passed = {result["variant"] for result in results if result["status"] == "pass"}
     assert passed == usable - left_out

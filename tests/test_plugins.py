@@ -268,6 +268,7 @@ def test_make_says_when_it_finds_no_onednn(tmp_path):
     assert {"example.so", "rmsnorm.so"} <= built and "onednn.so" not in built
 
 
+@pytest.mark.unsanitized("its sweeps repeat those of test_faults_sanitized.py")
 def test_walk_through(tmp_path):
     """Saves each C block under the name before it, and runs each line of each shell block."""
     (tmp_path / "build").symlink_to(BUILD)

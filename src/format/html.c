@@ -296,7 +296,7 @@ static void write_json(FILE *out, const kb_documents *documents) {
     kb_put_close(&json, '}');
 }
 
-/* The template, and then the styles and scripts in order: see mk/html.mk. */
+/* The template, and then the styles and scripts in order: see mk/embedded.mk. */
 extern const kb_embedded_file kb_html_files[];
 
 enum {
