@@ -152,7 +152,7 @@ def source(tarball, tmp_path):
         "$(BUILD)/plugins/toy.so: $(TOOLCHAIN)\n\t$(call show,CC)touch $@\n")
     (source / "src/machine").mkdir(parents=True)
     (source / "src/machine/build.c").write_text(
-        '#include <stdio.h>\nint main(void) { puts(KB_VERSION " " KB_COMMIT); }\n')
+        '#include <stdio.h>\n#include "isa_table.h"\nint main(void) { puts(KB_VERSION " " KB_COMMIT); }\n')
     return source
 
 
