@@ -296,6 +296,29 @@ def test_a_device_plugin_with_newer_roofs(kbench, tmp_path):
     assert result["limit"]["gflops"] == 4
 
 
+FIRST_MEMBERS = {
+    "shape": "rank lengths",
+    "field": "name type fallback derive min max words help role edge_values infer",
+    "tensor": "name type access rank shape strides constant timing_sets exact result_name inner_block_axis "
+              "least most",
+    "fill_job": "values dense random kind round standard harness",
+    "expected": "value bound exact",
+    "reference_job": "values dense expected stop kind",
+    "work": "operations bytes gathered_from arithmetic",
+    "arguments": "values data strides threads",
+    "family": "name summary fields field_count describe reference work validate accepts fill draw_cases "
+              "problem_size bind features",
+    "family_list": "abi_version list_size family_size field_size tensor_size expected_size work_size "
+                   "fill_job_size reference_job_size family_count families",
+}
+FIRST_ENUMS = [
+    (0, "FIELD_INT FIELD_REAL FIELD_BOOL FIELD_WORD FIELD_CHAIN FIELD_SHAPE"),
+    (0, "SETTING AXIS STRIDE FIXED"), (1, "READ WRITE READ_WRITE"),
+    (0, "FILL_RANDOM FILL_EXACT FILL_SPECIAL FILL_GIVEN FILL_INVALID"),
+    (0, "LEVEL_QUICK LEVEL_NORMAL LEVEL_LONG"),
+    (32, "MAX_FIELDS"), (8, "MAX_TENSORS"), (8, "MAX_CHAIN")]
+
+
 @pytest.mark.parametrize("rebuilt", [True, False], ids=["source", "binary"])
 def test_family_of_the_first_release(kbench, tmp_path, rebuilt):
     source, headers = (ROOT / "tests/fixtures/family-v1.c").read_text(), ROOT / "kernels"
@@ -304,6 +327,12 @@ def test_family_of_the_first_release(kbench, tmp_path, rebuilt):
         headers = changed_headers(tmp_path, r"(?s)(\(\*features\)[^;]*;).*?(\} kb_family;)", r"\1\2")
         for struct, size in FIRST_SIZES.items():
             source += f'_Static_assert(sizeof(kb_{struct}) == {size}, "{struct}");\n'
+        for struct, members in FIRST_MEMBERS.items():
+            offsets = [f"offsetof(kb_{struct}, {member})" for member in members.split()]
+            source += "".join(f'_Static_assert({a} < {b}, "{b}");\n' for a, b in zip(offsets, offsets[1:]))
+        for first, names in FIRST_ENUMS:
+            source += "".join(f'_Static_assert(KB_{name} == {value}, "{name}");\n'
+                              for value, name in enumerate(names.split(), first))
     library = compile_source(tmp_path, source, "v1.so", include=headers)
     report = kbench.json("check", "scale", *QUICK, "--lib", library)
     assert set(statuses(report)) == {("v1", "pass"), ("v1", "skip")}

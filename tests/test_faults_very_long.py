@@ -90,9 +90,11 @@ def test_the_name_spares_a_users_case_no_check(kbench):
 WRONG_END = ("mismatch", "with values only from ")
 OVERFLOWS = {
     "conv2d": {"input_in_int": ("out_of_bounds", "before the start of x"), "input_in_unsigned": WRONG_END,
+               "pixel_in_int": ("out_of_bounds", "before the start of x"),
                "output_in_int": ("out_of_bounds", "before the start of y")},
     "embedding_bag": {"input_in_int": WRONG_END, "input_in_unsigned": WRONG_END},
-    "compare": {"count_in_int": ("mismatch", "only from shape=2147483648 on")},
+    "compare": {"count_in_int": ("mismatch", "only from shape=2147483648 on"),
+                "row_in_int": ("out_of_bounds", "before the start of out")},
     "minmax": {"count_in_int": ("mismatch", "only from shape=2147483648 on")},
 }
 

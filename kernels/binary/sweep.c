@@ -242,11 +242,16 @@ static void sweep_very_long(const sweeper *self) {
     if (self->level == KB_LEVEL_LONG) {
         self->sink->add(self->sink, KB_VERY_LONG "op=%s,shape=%dx1,b_shape=2", op, KB_PAST_2_24);
     }
-    /* A variant gets the first of these that it supports. */
+}
+
+/* A variant gets the first that it supports of those with a broadcast row, and then of the flat ones, where b
+ * is huge too. */
+static void sweep_huge(const sweeper *self, long long length, const char *row) {
     for (int type = 0; type < self->type_count; type++) {
         for (int i = 0; i < ops_for(self, self->types[type]); i++) {
-            self->sink->add(self->sink, KB_HUGE "op=%s,dtype=%s,shape=%lld", self->fields[BINARY_OP].words[i],
-                            self->fields[BINARY_DTYPE].words[type], KB_PAST(31, 1) + 64);
+            self->sink->add(self->sink, KB_HUGE "op=%s,dtype=%s,shape=%lld%s",
+                            self->fields[BINARY_OP].words[i], self->fields[BINARY_DTYPE].words[type], length,
+                            row);
         }
     }
 }
@@ -288,5 +293,7 @@ void kb_binary_draw_cases(const kb_field *fields, kb_level level, kb_random *ran
     sweep_large(&self);
     if (level != KB_LEVEL_QUICK) {
         sweep_very_long(&self);
+        sweep_huge(&self, KB_PAST(31, 32768), "x32768,b_shape=32768");
+        sweep_huge(&self, KB_PAST(31, 1) + 64, "");
     }
 }

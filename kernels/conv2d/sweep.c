@@ -134,6 +134,10 @@ static void add_very_long(kb_level level, kb_case_sink *sink) {
 /* With a stride as long as the image, next to none of x is read. The others are for y, and for kernels that
  * take no such stride: a variant gets the first that it supports. */
 static void add_huge(const mode *of, kb_case_sink *sink) {
+    /* Within one image, whose rows are outermost only in NHWC. */
+    if (!strstr(of->fields, "bwd_data") && !strstr(of->fields, "nchw")) {
+        sink->add(sink, KB_HUGE "%s,c=4,k=4,h=%lld,w=16384,r=1,stride=256", of->fields, KB_PAST(32, 1 << 16));
+    }
     for (int r = 1; r <= 3; r += 2) {
         if (!strstr(of->fields, "bwd_data")) {
             sink->add(sink, KB_HUGE "%s,n=%lld,c=4,k=4,h=128,r=%d,stride=128", of->fields,

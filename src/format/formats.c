@@ -53,7 +53,7 @@ static const kb_output_format *if_it_holds(const kb_output_format *format, kb_co
     } else {
         kb_error_set(error, KB_EXIT_USAGE, "the %s format %s", format->name,
                      format->only_reports
-                         ? "holds times, so it can't hold a comparison"
+                         ? "is for reports, so it can't hold a comparison"
                          : "has other columns for comparisons than for reports, so one file can't hold both");
     }
     return NULL;

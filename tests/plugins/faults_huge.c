@@ -23,6 +23,7 @@ static int64_t in_unsigned(int64_t value) {
 typedef struct fault {
     narrowing *input, *output;
     bool copies;
+    bool within_image; /* only that part of an input's offset is narrowed */
 } fault;
 
 static bool conv2d_supports(const void *problem) {
@@ -44,8 +45,10 @@ static int conv2d(const void *problem, void *state) {
     float *copy = self->copies ? malloc(bytes) : NULL;
     x = self->copies ? memcpy(copy, x, bytes) : x; // NOLINT(clang-analyzer-core.NonNullParamChecker)
     for (int64_t at = p->n * p->ho * p->wo; at-- > 0;) {
-        const int64_t row = at / p->wo / p->ho * p->h + at / p->wo % p->ho * p->stride_h;
-        const float *pixel = x + self->input((row * p->w + at % p->wo * p->stride_w) * p->c);
+        const int64_t image = at / p->wo / p->ho * p->h * p->w * p->c;
+        const int64_t inside = (at / p->wo % p->ho * p->stride_h * p->w + at % p->wo * p->stride_w) * p->c;
+        const float *pixel =
+            x + (self->within_image ? image + self->input(inside) : self->input(image + inside));
         for (int64_t k = 0; k < p->k; k++) {
             float sum = 0;
             for (int64_t c = 0; c < p->c; c++) {
@@ -79,7 +82,7 @@ static int embedding_bag(const void *problem, void *state) {
 
 static bool binary_supports(const void *problem) {
     const kb_binary *p = problem;
-    return p->dtype == KB_U8 && (p->op == KB_OP_LT || p->op == KB_OP_MIN);
+    return p->dtype == KB_U8 && p->rank == 1 && (p->op == KB_OP_LT || p->op == KB_OP_MIN);
 }
 
 static int binary(const void *problem, void *state) {
@@ -95,6 +98,24 @@ static int binary(const void *problem, void *state) {
     return KB_OK;
 }
 
+static bool rows_supports(const void *problem) {
+    const kb_binary *p = problem;
+    return p->dtype == KB_U8 && p->rank == 2 && p->op == KB_OP_LT;
+}
+
+static int rows(const void *problem, void *state) {
+    const kb_binary *p = problem;
+    const fault *self = state;
+    const uint8_t *a = p->a, *b = p->b;
+    for (int64_t row = p->shape[0]; row-- > 0;) {
+        uint8_t *out = (uint8_t *)p->out + self->output(row * p->shape[1]);
+        for (int64_t i = 0; i < p->shape[1]; i++) {
+            out[i] = a[row * p->shape[1] + i] < b[i];
+        }
+    }
+    return KB_OK;
+}
+
 #define VARIANT(of, text, kernel, takes, ...)                                                           \
     {                                                                                                   \
         .family = #of, .name = text, .problem_size = sizeof(kb_##of), .run = kernel, .supports = takes, \
@@ -104,16 +125,19 @@ static int binary(const void *problem, void *state) {
     }
 
 static const kb_variant variants[] = {
-    VARIANT(conv2d, "right", conv2d, conv2d_supports, whole, whole, false),
-    VARIANT(conv2d, "copies_its_input", conv2d, conv2d_supports, whole, whole, true),
-    VARIANT(conv2d, "input_in_int", conv2d, conv2d_supports, in_int, whole, false),
-    VARIANT(conv2d, "input_in_unsigned", conv2d, conv2d_supports, in_unsigned, whole, false),
-    VARIANT(conv2d, "output_in_int", conv2d, conv2d_supports_long_output, whole, in_int, false),
-    VARIANT(embedding_bag, "right", embedding_bag, embedding_bag_supports, whole, whole, false),
-    VARIANT(embedding_bag, "input_in_int", embedding_bag, embedding_bag_supports, in_int, whole, false),
-    VARIANT(embedding_bag, "input_in_unsigned", embedding_bag, embedding_bag_supports, in_unsigned, whole,
+    VARIANT(conv2d, "right", conv2d, conv2d_supports, whole, whole, false, false),
+    VARIANT(conv2d, "copies_its_input", conv2d, conv2d_supports, whole, whole, true, false),
+    VARIANT(conv2d, "input_in_int", conv2d, conv2d_supports, in_int, whole, false, false),
+    VARIANT(conv2d, "input_in_unsigned", conv2d, conv2d_supports, in_unsigned, whole, false, false),
+    VARIANT(conv2d, "pixel_in_int", conv2d, conv2d_supports, in_int, whole, false, true),
+    VARIANT(conv2d, "output_in_int", conv2d, conv2d_supports_long_output, whole, in_int, false, false),
+    VARIANT(embedding_bag, "right", embedding_bag, embedding_bag_supports, whole, whole, false, false),
+    VARIANT(embedding_bag, "input_in_int", embedding_bag, embedding_bag_supports, in_int, whole, false,
             false),
-    VARIANT(compare, "count_in_int", binary, binary_supports, whole, in_int, false),
-    VARIANT(minmax, "count_in_int", binary, binary_supports, whole, in_int, false),
+    VARIANT(embedding_bag, "input_in_unsigned", embedding_bag, embedding_bag_supports, in_unsigned, whole,
+            false, false),
+    VARIANT(compare, "count_in_int", binary, binary_supports, whole, in_int, false, false),
+    VARIANT(compare, "row_in_int", rows, rows_supports, whole, in_int, false, false),
+    VARIANT(minmax, "count_in_int", binary, binary_supports, whole, in_int, false, false),
 };
 KB_PLUGIN(variants)
