@@ -112,13 +112,13 @@ def huge(kbench, family, *options, code):
 @pytest.mark.parametrize("family", OVERFLOWS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_sweep_takes_dense_tensors_past_32_bits_in_little_memory(kbench, family, seed):
-    results = huge(kbench, family, "--lib", library("faults_huge"), "--variant", "f.*", "--seed", seed,
-                   "--max-memory", "32M", "--timeout", 600, code=1)
+    results = huge(kbench, family, "--lib", library("faults_huge"), "--seed", seed,
+                   "--variant", "f.[!mn]*", "--max-memory", "32M", "--timeout", 600, code=1)
     for name, (kind, text) in OVERFLOWS[family].items():
         failure = results["f." + name][0]["failure"]
         assert failure["kind"] == kind and text in failure["message"], name
         assert "overflowed 32 bits" in failure["message"]
-    assert_reproduces(failure)
+    assert_reproduces(failure, kbench.directory)
     if family in ("conv2d", "embedding_bag"):
         assert {result["status"] for result in results["f.right"]} - {"skip"} == {"pass"}
     if family == "conv2d":
@@ -133,4 +133,23 @@ def test_a_variant_gets_one_costly_huge_case_and_a_built_in_one_only_when_asked(
     results = kbench.json("check", "compare", "--match", "*dtype=u8,shape=2147483715", "--level", "long",
                           *options)["results"]
     assert [result["status"] for result in results] == ["pass"] + 5 * ["skip"]
-    assert "has had it" in results[1]["reason"]
+    assert "only one such case" in results[1]["reason"]
+
+
+@pytest.mark.parametrize("variant, reason", [("refuse_workspace", "ran out of memory"),
+                                             ("map_workspace", "would allocate gigabytes")])
+def test_a_right_kernel_that_needs_a_copy_of_a_huge_tensor_is_skipped(kbench, variant, reason):
+    result, = huge(kbench, "embedding_bag", "--lib", library("faults_huge"), "--variant", "f." + variant,
+                   code=2)["f." + variant]
+    assert result["status"] == "skip" and reason in result["reason"]
+
+
+@pytest.mark.unsanitized("the shorter call has to be quick")
+def test_a_hang_on_a_huge_case_fails(kbench):
+    # If the machine stalls in the shorter call, the time allowed isn't known to be ample, and that is a skip.
+    for _ in range(10):
+        result, = huge(kbench, "embedding_bag", "--lib", library("faults_huge"), "--variant", "f.never_end",
+                       "--timeout", 8, code=None)["f.never_end"]
+        if result["status"] != "skip":
+            break
+    assert result["failure"]["kind"] == "timeout"

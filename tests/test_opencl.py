@@ -26,7 +26,7 @@ def test_the_edge_sweep_passes_and_skips_only_gemms_other_types(kbench):
     assert [result["case"] for result in report["results"] if result["status"] != "pass"] == [
         result["case"] for result in report["results"]
         if result["family"] == "gemm" and result["params"]["dtype"] != "f32"
-        or result.get("name") == "very-long"]
+        or result.get("name") in ("very-long", "past-32-bits")]
 
 
 def test_a_launch_that_falls_short_fails_the_real_kernels(kbench):

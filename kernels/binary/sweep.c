@@ -247,7 +247,13 @@ static void sweep_very_long(const sweeper *self) {
 /* A variant gets the first that it supports of those with a broadcast row, and then of the flat ones, where b
  * is huge too. */
 static void sweep_huge(const sweeper *self, long long length, const char *row) {
-    for (int type = 0; type < self->type_count; type++) {
+    /* From f32, in which an unsigned offset in bytes wraps too. */
+    int first = 0;
+    while (self->types[first] != KB_F32) {
+        first++;
+    }
+    for (int step = 0; step < self->type_count; step++) {
+        const int type = (first + step) % self->type_count;
         for (int i = 0; i < ops_for(self, self->types[type]); i++) {
             self->sink->add(self->sink, KB_HUGE "op=%s,dtype=%s,shape=%lld%s",
                             self->fields[BINARY_OP].words[i], self->fields[BINARY_DTYPE].words[type], length,

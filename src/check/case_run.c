@@ -116,7 +116,7 @@ void kb_case_run_retire(kb_case_run *case_run, kb_provider *provider) {
 void kb_case_run_fail(kb_case_run *case_run, kb_variant_run *run, kb_finding finding) {
     kb_case_run_retire(case_run, run->variant->provider);
     /* A right kernel with large tiles may do a thousand times the work of so thin a case. */
-    if (case_run->problem->once && finding.kind == KB_FAILURE_TIMEOUT && !case_run->retrying) {
+    if (case_run->problem->once && finding.kind == KB_FAILURE_TIMEOUT && !case_run->ample_time) {
         run->overdue = kb_run_passes(run);
         kb_run_skip(run, "it is too slow on this thin case for the time allowed; see --timeout");
     }

@@ -57,7 +57,7 @@ typedef struct kb_case_run {
      * case gets all of that, and a second for `repeat`. */
     bool sampled, thorough;
     bool exhaustive;    /* --level long */
-    bool retrying;      /* a very long case has timed out before, so this time that is a failure */
+    bool ample_time;    /* a very long case is known to have ample time, so a timeout is a failure */
     bool second_caller; /* `prepare` is for the second thread */
     bool zeroes_heap;   /* a variant's fresh memory holds zeros, in place of poison */
     bool names_inputs;  /* a mismatch's message says which inputs feed the element, which takes time */

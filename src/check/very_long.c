@@ -19,7 +19,7 @@ enum {
     SPARE_SECONDS = 10,
     /* Longer than a stall of the machine, however small the timeout. */
     LEAST_SECONDS = 2,
-    /* A costly huge case is first tried with this much less filler, to see if its call fits in these seconds.
+    /* A huge case is first tried with this much less filler, to see if its call fits in these seconds.
      */
     TRIED_SHORTER_BY = 128,
     HUGE_SECONDS = 5,
@@ -63,7 +63,7 @@ static kb_variant_run *try_case(kb_case_run *again, const kb_case_run *first, co
     kb_error unused;
     kb_case_run_open(again, first->pool, first->settings, problem, first->index);
     again->timeout = timeout;
-    again->retrying = true;
+    again->ample_time = true;
     kb_variant_run *run = kb_case_run_add(again, variant);
     kb_check_case(again, &unused);
     return run;
@@ -111,7 +111,7 @@ uint32_t kb_huge_tensors(const kb_case_run *case_run) {
 typedef struct huge_case {
     long_axis axis;
     int64_t filler_steps;
-    double seconds; /* that a costly call may be expected to take; or 0, for a cheap one */
+    double seconds; /* that its call may be expected to take */
     kb_placement whole;
 } huge_case;
 
@@ -151,18 +151,21 @@ static bool prepare_with_filler(kb_case_run *case_run, kb_variant_run *run, huge
 static void call_huge(kb_checker *self, kb_variant_run *run) {
     kb_case_run *case_run = self->case_run;
     huge_case *huge = self->pass->context;
-    if (huge->seconds > 0 &&
-        prepare_with_filler(case_run, run, huge, huge->filler_steps / TRIED_SHORTER_BY)) {
+    if (prepare_with_filler(case_run, run, huge, huge->filler_steps / TRIED_SHORTER_BY)) {
         kb_call_unjudged(self, run, kb_call_request(self, run));
         kb_case_run_release(case_run, run);
         kb_case_run_place(case_run, case_run->placement.options);
         if (TRIED_SHORTER_BY * run->call_seconds > huge->seconds) {
             kb_run_skip(run, "it is too slow for so huge a case; --level long or --timeout gives it longer");
         }
+        /* The shorter call has shown that the time allowed is ample, so running out of it is a hang. */
+        const double ample = MARGIN * TRIED_SHORTER_BY * (run->prepare_seconds + run->call_seconds);
+        case_run->ample_time = fmax(ample, LEAST_SECONDS) <= case_run->timeout;
     }
     if (kb_run_passes(run) && prepare_with_filler(case_run, run, huge, huge->filler_steps)) {
         kb_call_and_judge(self, run, kb_call_request(self, run));
     }
+    case_run->ample_time = false;
     /* It may have stopped at an allocation. */
     if (run->result.status == KB_STATUS_SKIP) {
         kb_case_run_retire(case_run, run->variant->provider);
@@ -180,13 +183,15 @@ bool kb_check_huge(kb_case_run *case_run, kb_error *error) {
     const kb_placement planned = case_run->placement;
     const double given = case_run->settings->timeout;
     const double seconds = given > 0 ? given : case_run->exhaustive ? EXHAUSTIVE_SECONDS : HUGE_SECONDS;
-    huge_case huge = {.axis = longest_axis(listed), .seconds = kb_huge_is_costly(listed) ? seconds : 0};
+    huge_case huge = {.axis = longest_axis(listed),
+                      .seconds = kb_huge_is_costly(listed) ? seconds : INFINITY};
     huge.filler_steps = (int64_t)exp2(floor(log2((double)huge.axis.length)));
     kb_checker checker = {.case_run = case_run, .dumper = {.case_run = case_run, .error = error}};
     kb_case end;
     if (with_length(&huge.axis, huge.axis.length - huge.filler_steps, &end)) {
         case_run->problem = &end;
         case_run->whole = &huge.whole;
+        case_run->pool->most_worker_bytes = KB_MOST_HUGE_BYTES;
         case_run->timeout = (given > 0 ? 1 : MARGIN) * seconds;
         kb_plan_placement(&case_run->placement, case_run->pool, &end);
         case_run->checking = kb_case_run_allocate(case_run);
@@ -203,6 +208,7 @@ bool kb_check_huge(kb_case_run *case_run, kb_error *error) {
     case_run->checking = false;
     case_run->problem = listed;
     case_run->whole = NULL;
+    case_run->pool->most_worker_bytes = 0;
     case_run->placement = planned;
     return !checker.dumper.failed;
 }

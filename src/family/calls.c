@@ -2,6 +2,7 @@
 #include "family/calls.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -356,6 +357,21 @@ void kb_family_solve(const kb_site *site, const kb_reference_job *job) {
         arrays[EXACT + i] = array_of(expected->exact, kb_tensor_bytes(&site->tensors[i]), true);
     }
     kb_call_family(&(kb_family_call){*site, run_reference, &copy, sizeof copy, arrays, KB_MAX_CALL_ARRAYS});
+}
+
+static void run_rest(const kb_family_call *call) {
+    (void)call;
+    omp_pause_resource_all(omp_pause_soft);
+}
+
+void kb_families_rest(void) {
+    run_rest(NULL);
+    if (kb_family_count() > kb_builtin_count()) {
+        /* All plugins' families share one process. A call with an array is never answered from memory. */
+        kb_array none = {0};
+        const kb_site site = site_of(kb_family_at(kb_builtin_count()), "OpenMP runtime", NULL);
+        kb_call_family(&(kb_family_call){site, run_rest, &none, 0, &none, 1});
+    }
 }
 
 size_t kb_family_problem_size(const kb_family *family) {

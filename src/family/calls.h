@@ -37,6 +37,9 @@ void kb_family_solve(const kb_site *site, const kb_reference_job *job);
  * of the job's arrays that aren't NULL. False if there is no such round. */
 bool kb_fill_standard(const kb_tensor *tensors, int count, const kb_fill_job *job);
 
+/* Ends the OpenMP threads that families have started, here and in the family process. */
+void kb_families_rest(void);
+
 size_t kb_family_problem_size(const kb_family *family);
 /* For a worker. `tensors` and `data` have KB_MAX_TENSORS items. */
 void kb_family_bind(const kb_family *family, const kb_value *values, const kb_tensor *tensors,

@@ -171,6 +171,8 @@ static void answer(message *request, kb_array *rooms) {
     }
     transfer_arrays(false, NULL, &call, INFINITY);
     call.run(&call);
+    /* This process is killed in the end, with whatever a family has left in a buffer. */
+    fflush(NULL);
     /* Merely loading a library may change the floating-point modes, or install its own handlers. */
     fesetenv(FE_DFL_ENV);
     if (!call.site.family) {

@@ -1,6 +1,5 @@
 #include "measure/fixture.h"
 
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -29,7 +28,7 @@ static void spread_out(const kb_fixture *self) {
 
 /* Those threads must not go on spinning beside a kernel. */
 static void join_workers(const kb_fixture *self) {
-    omp_pause_resource_all(omp_pause_soft);
+    kb_families_rest();
     kb_cpus_confine(0, kb_pool_cpus(self->case_run->pool, self->case_run->threads));
 }
 

@@ -25,6 +25,10 @@ typedef enum kb_answer {
     KB_ANSWER_COUNT,
 } kb_answer;
 
+/* On a huge case, a variant that takes this much memory of its own is skipped, for this reason. */
+#define KB_MOST_HUGE_BYTES (1 << 30)
+#define KB_HUGE_REFUSAL "it would allocate gigabytes for this case"
+
 extern const char *const kb_answer_names[KB_ANSWER_COUNT];
 
 /* JSON messages over a socket, one a line. */

@@ -273,14 +273,12 @@ static bool is_best_for(const kb_selection *selection, size_t index, kb_case_run
     return supports(case_run, member);
 }
 
-/* Why a variant is spared a case of a sweep, or NULL. */
+static size_t size_class(const kb_case_run *case_run) {
+    return case_run->exhaustive ? kb_dtype_size(case_run->placement.tensors[0].type) : 0;
+}
+
+/* Why a variant is spared a huge case that it supports, or NULL. */
 static const char *excuse(const kb_selected *member, const kb_case_run *case_run) {
-    if (member->strikes >= MOST_STRIKES) {
-        return "given up, as it hangs or crashes again and again";
-    }
-    if (!kb_case_is_huge(case_run->problem)) {
-        return NULL;
-    }
     if (member->variant->device) {
         return "a device would need real memory for so huge a case";
     }
@@ -290,8 +288,8 @@ static const char *excuse(const kb_selected *member, const kb_case_run *case_run
     if (!kb_huge_is_costly(case_run->problem)) {
         return NULL;
     }
-    if (!(kb_huge_tensors(case_run) & ~member->huge_tensors)) {
-        return "a variant gets one such case for each tensor, and has had it";
+    if (!(kb_huge_tensors(case_run) & ~member->huge_tensors[size_class(case_run)])) {
+        return "a variant is tried on only one such case for each tensor";
     }
     return is_builtin(member->variant) && !case_run->exhaustive ? "a built-in variant gets it at --level long"
                                                                 : NULL;
@@ -303,11 +301,14 @@ void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run) {
         if (!is_of_family(member, case_run) || !(member->always || is_best_for(selection, i, case_run))) {
             continue;
         }
-        const char *reason = selection->gives_up ? excuse(member, case_run) : NULL;
+        if (selection->gives_up && member->strikes >= MOST_STRIKES) {
+            kb_case_run_excuse(case_run, member->variant, "given up, as it hangs or crashes again and again");
+            continue;
+        }
+        kb_variant_run *run = kb_case_run_add(case_run, member->variant);
+        const char *reason = kb_case_is_huge(case_run->problem) ? excuse(member, case_run) : NULL;
         if (reason) {
-            kb_case_run_excuse(case_run, member->variant, reason);
-        } else {
-            kb_case_run_add(case_run, member->variant);
+            kb_run_skip(run, reason);
         }
     }
 }
@@ -335,7 +336,8 @@ static bool is_first_failure(kb_selection *selection, const kb_case_run *case_ru
                              const kb_variant_run *run) {
     for (size_t i = 0; i < selection->count; i++) {
         if (selection->members[i].variant == run->variant) {
-            selection->members[i].huge_tensors |= run->called ? kb_huge_tensors(case_run) : 0;
+            selection->members[i].huge_tensors[size_class(case_run)] |=
+                run->called ? kb_huge_tensors(case_run) : 0;
             return record(&selection->members[i], &run->result) && !kb_case_is_huge(case_run->problem) &&
                    run->variant->provider != selection->unshrunk;
         }

@@ -11,8 +11,9 @@ typedef struct kb_selected {
     bool ran;
     char *skip_reason; /* its latest */
     int strikes;
-    bool wrong;            /* on ordinary values */
-    uint32_t huge_tensors; /* that it has been called on, as kb_huge_tensors gives them */
+    bool wrong; /* on ordinary values */
+    /* Those that it has been called on, as kb_huge_tensors gives them; at the long level, by element size. */
+    uint32_t huge_tensors[1 + 2 * sizeof(double)];
     kb_strings signatures; /* of its failures */
 } kb_selected;
 

@@ -183,6 +183,7 @@ kb_reply kb_pool_ask(kb_pool *pool, kb_provider *provider, int threads, cJSON *r
     kb_process *process = wake(pool, provider, threads, &error);
     if (process) {
         follow_supervisor(pool, process);
+        process->most_bytes = pool->most_worker_bytes;
         return kb_process_ask(process, request, timeout_seconds);
     }
     cJSON_Delete(request);

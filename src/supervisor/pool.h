@@ -62,6 +62,7 @@ typedef struct kb_pool {
     kb_provider **providers;
     size_t provider_count;
     kb_process *running;
+    int64_t most_worker_bytes; /* during a huge case; otherwise 0 */
     bool sharing_cpu;
     int shared_cpu;
 } kb_pool;

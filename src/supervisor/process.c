@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
@@ -275,6 +276,13 @@ static void resume(kb_process *process) {
     }
 }
 
+static bool has_outgrown(const kb_process *process) {
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%d", (int)process->pid);
+    return process->most_bytes &&
+           1024 * kb_sysfile_number(folder, "status", "RssAnon", 0) > process->most_bytes;
+}
+
 kb_reply kb_process_ask(kb_process *process, cJSON *request, double timeout_seconds) {
     kb_reply reply = {0};
     /* A failure to send shows as the end of the stream below. */
@@ -295,6 +303,12 @@ kb_reply kb_process_ask(kb_process *process, cJSON *request, double timeout_seco
             reply.outcome = kb_interrupted() ? KB_REPLY_INTERRUPTED : KB_REPLY_TIMED_OUT;
             snprintf(reply.reason, sizeof reply.reason,
                      kb_interrupted() ? "was interrupted" : "did not return within %.3g s", timeout_seconds);
+            return reply;
+        }
+        if (!ready[0].revents && has_outgrown(process)) {
+            reap(process);
+            reply.outcome = KB_REPLY_SKIP;
+            snprintf(reply.reason, sizeof reply.reason, KB_HUGE_REFUSAL);
             return reply;
         }
         if (ready[0].revents && !kb_channel_read(&process->channel)) {

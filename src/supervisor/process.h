@@ -39,6 +39,7 @@ typedef struct kb_process {
     int output_fd;
     int lifeline_fd; /* when this closes, the system kills the group */
     size_t *echo_budget;
+    int64_t most_bytes; /* of its own memory, past which it is killed and the reply is `skip`; or 0 */
     bool paused;
     bool confined; /* to `cpu` alone, since it started */
     int cpu;

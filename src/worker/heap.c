@@ -91,8 +91,7 @@ void kb_heap_decline_gigabytes(bool on) {
 
 /* NULL would crash the many right kernels that trust malloc. */
 static void decline(void) {
-    static const char answer[] =
-        "{\"status\":\"skip\",\"reason\":\"it would allocate gigabytes for this case\"}\n";
+    static const char answer[] = "{\"status\":\"skip\",\"reason\":\"" KB_HUGE_REFUSAL "\"}\n";
     (void)!write(KB_PROTOCOL_FD, answer, sizeof answer - 1);
     for (;;) {
         pause();
@@ -167,7 +166,7 @@ static void *allocate(size_t alignment, size_t size, bool zeroed, const void *ca
         return NULL;
     }
     /* A size beyond any memory is more likely a count that overflowed. */
-    if (declining && size >= 1U << 30 && size < (size_t)1 << 40) {
+    if (declining && size >= KB_MOST_HUGE_BYTES && size < (size_t)1 << 40) {
         decline();
     }
     block *added = plain_malloc(sizeof *added);

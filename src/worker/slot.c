@@ -107,6 +107,14 @@ static bool is_supported(kb_slot *slot, const kb_catalog *catalog, const char *n
     return true;
 }
 
+static bool is_huge(const kb_slot *slot) {
+    bool huge = false;
+    for (int i = 0; i < slot->tensor_count; i++) {
+        huge = huge || slot->mappings[i].window.filler;
+    }
+    return huge;
+}
+
 kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb_error *error) {
     if (code == KB_OK) {
         return KB_ANSWER_OK;
@@ -116,7 +124,7 @@ kb_answer kb_slot_answer(const kb_slot *slot, const char *function, int code, kb
     }
     if (code == KB_NO_MEMORY) {
         kb_error_set(error, KB_EXIT_MACHINE, "the variant's %s ran out of memory", function);
-        return KB_ANSWER_ERROR;
+        return is_huge(slot) ? KB_ANSWER_SKIP : KB_ANSWER_ERROR;
     }
     kb_error_set(error, KB_EXIT_FAILED, "%s returned status %d, expected KB_OK", function, code);
     return KB_ANSWER_FAILED;
@@ -145,16 +153,14 @@ static void on_own_thread(kb_slot *slot, void (*task)(void *)) {
 }
 
 static kb_answer prepare_variant(kb_slot *slot, const job *work, kb_error *error) {
-    bool huge = false;
     for (int i = 0; i < work->tensor_count; i++) {
-        huge = huge || work->windows[i].filler;
         if (!kb_mapping_open(&slot->mappings[i], &slot->spares[i], &work->windows[i],
                              work->tensors[i].access & KB_WRITE, error)) {
             return KB_ANSWER_ERROR;
         }
         slot->tensor_names[slot->tensor_count++] = work->tensors[i].name;
     }
-    kb_heap_decline_gigabytes(huge);
+    kb_heap_decline_gigabytes(is_huge(slot));
     bind_problem(slot, work);
     if (slot->devices && !kb_devices_open(slot->devices, error)) {
         return KB_ANSWER_ERROR;

@@ -2,6 +2,8 @@
  * the forms that the sweep's huge cases have. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "kbench.h"
 
@@ -80,6 +82,37 @@ static int embedding_bag(const void *problem, void *state) {
     return KB_OK;
 }
 
+static int refuse_workspace(const void *problem, void **state) {
+    const kb_embedding_bag *p = problem;
+    (void)state;
+    return p->rows * p->dim > 1 << 30 ? KB_NO_MEMORY : KB_OK;
+}
+
+/* Not from the heap, and it stops a little past the limit, to spare the machine. */
+static int map_workspace(const void *problem, void **state) {
+    const kb_embedding_bag *p = problem;
+    const size_t part = 64 << 20, bytes = (size_t)(p->rows * p->dim) * sizeof(float);
+    (void)state;
+    for (size_t done = 0; done < bytes && bytes > 16 * part; done += part) {
+        if (done == 20 * part) {
+            pause();
+        }
+        void *copy = mmap(NULL, part, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(copy, part, MADV_HUGEPAGE);
+        memset(copy, 1, part);
+    }
+    return KB_OK;
+}
+
+/* Like a loop whose 32-bit counter never reaches the end. */
+static int never_end(const void *problem, void *state) {
+    const kb_embedding_bag *p = problem;
+    if (in_int(p->rows * p->dim) != p->rows * p->dim) {
+        pause();
+    }
+    return embedding_bag(problem, state);
+}
+
 static bool binary_supports(const void *problem) {
     const kb_binary *p = problem;
     return p->dtype == KB_U8 && p->rank == 1 && (p->op == KB_OP_LT || p->op == KB_OP_MIN);
@@ -124,7 +157,18 @@ static int rows(const void *problem, void *state) {
         }                                                                                               \
     }
 
+#define PREPARING(function)                                                                                  \
+    {                                                                                                        \
+        .family = "embedding_bag", .name = #function, .problem_size = sizeof(kb_embedding_bag),              \
+        .run = embedding_bag, .supports = embedding_bag_supports, .prepare = function, .context = &(fault) { \
+            whole, whole, false, false                                                                       \
+        }                                                                                                    \
+    }
+
 static const kb_variant variants[] = {
+    PREPARING(refuse_workspace),
+    PREPARING(map_workspace),
+    VARIANT(embedding_bag, "never_end", never_end, embedding_bag_supports, whole, whole, false, false),
     VARIANT(conv2d, "right", conv2d, conv2d_supports, whole, whole, false, false),
     VARIANT(conv2d, "copies_its_input", conv2d, conv2d_supports, whole, whole, true, false),
     VARIANT(conv2d, "input_in_int", conv2d, conv2d_supports, in_int, whole, false, false),
