@@ -32,14 +32,14 @@ typedef struct sweeper {
     kb_case_sink *sink;
 } sweeper;
 
-typedef struct sketch {
+typedef struct bag_case {
     int64_t settings, rows, dim, bags, bag_size;
     int64_t padding; /* after each row, in elements */
     int64_t stride;  /* in place of that */
     int threads;
-} sketch;
+} bag_case;
 
-static void emit(const sweeper *self, sketch s) {
+static void emit(const sweeper *self, bag_case s) {
     const kb_field *fields = kb_embedding_bag_family.fields;
     const int64_t type = s.settings % BAG_TYPE_COUNT, rest = s.settings / BAG_TYPE_COUNT;
     const int64_t tight = s.dim + (type == BAG_U8_FUSED ? BAG_PAIR_BYTES : 0) + s.padding;
@@ -57,8 +57,8 @@ static void emit(const sweeper *self, sketch s) {
                     s.threads);
 }
 
-static sketch small(const sweeper *self, int64_t settings) {
-    sketch s = {.settings = settings, .threads = 1};
+static bag_case small(const sweeper *self, int64_t settings) {
+    bag_case s = {.settings = settings, .threads = 1};
     s.rows = kb_random_between(self->random, 5, 40);
     s.dim = kb_random_between(self->random, 17, 39);
     s.bags = kb_random_between(self->random, 3, 7);
@@ -67,14 +67,14 @@ static sketch small(const sweeper *self, int64_t settings) {
 }
 
 /* The type stays; the other settings are drawn. */
-static sketch shuffled(const sweeper *self, int64_t type) {
+static bag_case shuffled(const sweeper *self, int64_t type) {
     const int64_t others = kb_random_between(self->random, 0, ALL_SETTINGS / BAG_TYPE_COUNT - 1);
-    sketch s = small(self, type % BAG_TYPE_COUNT + BAG_TYPE_COUNT * others);
+    bag_case s = small(self, type % BAG_TYPE_COUNT + BAG_TYPE_COUNT * others);
     s.padding = kb_random_between(self->random, 0, 3) ? 0 : 3;
     return s;
 }
 
-static void emit_dim(const sweeper *self, sketch s, int64_t dim) {
+static void emit_dim(const sweeper *self, bag_case s, int64_t dim) {
     s.dim = dim;
     emit(self, s);
 }
@@ -82,7 +82,7 @@ static void emit_dim(const sweeper *self, sketch s, int64_t dim) {
 /* Every combination that a kernel can tell apart, on bags that may be empty. */
 static void sweep_settings(const sweeper *self) {
     for (int64_t settings = 0; settings < KERNEL_SETTINGS * self->effort->draws; settings++) {
-        sketch s = small(self, settings % KERNEL_SETTINGS + RANDOM_LENGTHS * (settings % 7 ? 1 : 3));
+        bag_case s = small(self, settings % KERNEL_SETTINGS + RANDOM_LENGTHS * (settings % 7 ? 1 : 3));
         s.threads = settings % 11 == 10 ? 2 + (int)(settings % 2) : 1;
         emit(self, s);
     }
@@ -100,7 +100,7 @@ static void sweep_dims(const sweeper *self) {
         }
     }
     for (int64_t i = 0; i < BAG_TYPE_COUNT * 6; i++) {
-        sketch s = i < BAG_TYPE_COUNT * 2 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i);
+        bag_case s = i < BAG_TYPE_COUNT * 2 ? small(self, i % BAG_TYPE_COUNT) : shuffled(self, i);
         s.bag_size += 10;
         emit_dim(self, s, common[i / BAG_TYPE_COUNT]);
     }
@@ -112,15 +112,15 @@ static void sweep_aligned(const sweeper *self) {
     static const int64_t dims[] = {448, 480, 496};
     for (int i = 0; i < BAG_TYPE_COUNT * 3 * (self->effort->thorough ? 2 : 1); i++) {
         const int64_t settings = i % BAG_TYPE_COUNT + BAG_TYPE_COUNT * 3 * ((i + i / 15 * 2) % 4);
-        emit(self, (sketch){settings + RANDOM_LENGTHS * (i % 3 == 0), .rows = 4,
-                            .dim = dims[i / BAG_TYPE_COUNT % 3], .bags = 5, .bag_size = 7, .stride = 512,
-                            .threads = 1});
+        emit(self, (bag_case){settings + RANDOM_LENGTHS * (i % 3 == 0), .rows = 4,
+                              .dim = dims[i / BAG_TYPE_COUNT % 3], .bags = 5, .bag_size = 7, .stride = 512,
+                              .threads = 1});
     }
 }
 
 static void sweep_bag_sizes(const sweeper *self) {
     for (int64_t size = 1; size <= self->effort->every_bag_size; size++) {
-        sketch s = small(self, BAG_F32);
+        bag_case s = small(self, BAG_F32);
         s.bag_size = size;
         emit(self, s);
     }
@@ -129,7 +129,7 @@ static void sweep_bag_sizes(const sweeper *self) {
 /* Each axis at 0 and at 1. */
 static void sweep_degenerate(const sweeper *self) {
     for (int i = 0; i < (self->effort->thorough ? 24 * self->effort->draws : 8); i++) {
-        sketch s = i < 8 && self->effort->thorough ? small(self, BAG_F32) : shuffled(self, i);
+        bag_case s = i < 8 && self->effort->thorough ? small(self, BAG_F32) : shuffled(self, i);
         int64_t *const axes[] = {&s.rows, &s.dim, &s.bags, &s.bag_size};
         *axes[i / 2 % 4] = i % 2;
         s.bag_size = s.rows ? s.bag_size : 0;
@@ -142,7 +142,7 @@ static void sweep_degenerate(const sweeper *self) {
 static void sweep_long(const sweeper *self) {
     for (int64_t edge = 256, i = 0; edge <= self->effort->longest; edge *= 4) {
         for (int axis = 0; axis < 8; axis++, i++) {
-            sketch s = axis < 4 ? small(self, BAG_F32) : shuffled(self, i);
+            bag_case s = axis < 4 ? small(self, BAG_F32) : shuffled(self, i);
             int64_t *const axes[] = {&s.rows, &s.dim, &s.bags, &s.bag_size};
             s.dim = kb_random_between(self->random, 3, 9);
             s.rows = axis % 4 == 3 ? 4 * edge : s.rows;
@@ -157,7 +157,7 @@ static void sweep_long(const sweeper *self) {
 static void sweep_gaps(const sweeper *self) {
     const int guarded = BAG_TYPE_COUNT * self->effort->draws;
     for (int i = 0; i < guarded + KERNEL_SETTINGS; i++) {
-        sketch s = i < guarded ? shuffled(self, i) : small(self, i - guarded);
+        bag_case s = i < guarded ? shuffled(self, i) : small(self, i - guarded);
         s.rows = kb_random_between(self->random, 5, 6);
         s.stride = i < guarded ? 1 << 14 : 1 << 30;
         emit(self, s);
@@ -167,7 +167,7 @@ static void sweep_gaps(const sweeper *self) {
 /* Enough work for threads, and a table that outgrows a small L2. */
 static void sweep_large(const sweeper *self) {
     for (int i = 0; i < (BAG_TYPE_COUNT + 3) * self->effort->draws; i++) {
-        sketch s = i < 3 ? small(self, BAG_F32 + RANDOM_LENGTHS * (i % 2)) : shuffled(self, i);
+        bag_case s = i < 3 ? small(self, BAG_F32 + RANDOM_LENGTHS * (i % 2)) : shuffled(self, i);
         s.dim = i % 2 ? kb_random_between(self->random, 65, 150) : 64;
         s.rows = kb_random_between(self->random, 2000, 2500) * (s.settings % BAG_TYPE_COUNT ? 2 : 1);
         s.bags = kb_random_between(self->random, 61, 131);
@@ -196,12 +196,12 @@ static void sweep_quickly(const sweeper *self) {
     static const int64_t dims[] = {3, 13, 29, 41, 64, 77, 93, 111, 128, 275};
     for (int64_t i = 0; i < BAG_TYPE_COUNT * 10; i++) {
         const int64_t type = i % BAG_TYPE_COUNT, width = i / BAG_TYPE_COUNT;
-        sketch s = small(self, type + BAG_TYPE_COUNT * ((width * 5 + type * 7) % 48));
+        bag_case s = small(self, type + BAG_TYPE_COUNT * ((width * 5 + type * 7) % 48));
         s.rows = kb_random_between(self->random, 3, 6);
         s.bags = kb_random_between(self->random, 2, 4);
         emit_dim(self, s, dims[width]);
     }
-    emit(self, (sketch){RANDOM_LENGTHS, .rows = 9, .dim = 130, .bags = 21, .bag_size = 25, .threads = 2});
+    emit(self, (bag_case){RANDOM_LENGTHS, .rows = 9, .dim = 130, .bags = 21, .bag_size = 25, .threads = 2});
 }
 
 void kb_bag_draw_cases(kb_level level, kb_random *random, kb_case_sink *sink) {
