@@ -13,7 +13,7 @@ endif
 
 # Without the test for its header, a mistyped DNNL_PREFIX would quietly give the system's oneDNN.
 FINDS_ONEDNN = $(if $(DNNL_PREFIX),test -e $(DNNL_PREFIX)/include/dnnl.h &&) \
-	$(SHARED) $(DNNL_FLAGS) -o /dev/null -x c plugins/onednn/compat.h -ldnnl 2>/dev/null
+	$(SHARED) $(DNNL_FLAGS) -w -o /dev/null -x c plugins/onednn/compat.h -ldnnl 2>/dev/null
 
 plugins: $(BUILD)/plugins/example.so $(BUILD)/plugins/rmsnorm.so $(BUILD)/plugins/onednn.so
 

@@ -15,6 +15,7 @@
 #include "base/memory.h"
 #include "protocol/protocol.h"
 
+#ifdef __x86_64__
 /* Just enough of x86's encoding to tell the causes of a general protection fault apart: it has no address. */
 
 #define IS_ONE_OF(byte, bytes) (memchr(bytes, byte, sizeof(bytes) - 1) != NULL)
@@ -28,7 +29,7 @@ static const unsigned char *skip_prefixes(const unsigned char *code, bool *scala
     return code;
 }
 
-static bool kb_x86_returns(const unsigned char *code) {
+static bool is_return(const unsigned char *code) {
     bool ignored = false;
     return IS_ONE_OF(*skip_prefixes(code, &ignored), "\xc2\xc3");
 }
@@ -43,7 +44,7 @@ static bool avx_needs_alignment(int map, int prefix, unsigned char opcode) {
 }
 
 /* False only for an instruction that is known to take any address. */
-static bool kb_x86_may_need_alignment(const unsigned char *code) {
+static bool opcode_may_need_alignment(const unsigned char *code) {
     bool scalar = false;
     code = skip_prefixes(code, &scalar);
     switch (code[0]) {
@@ -62,6 +63,7 @@ static bool kb_x86_may_need_alignment(const unsigned char *code) {
         return false;
     }
 }
+#endif
 
 enum {
     MOST_FRAMES = 64,
@@ -130,11 +132,11 @@ static place place_of(const ucontext_t *context) {
 /* A `ret` to a non-canonical address faults. Otherwise its target does, which is still on the stack. */
 __attribute__((no_sanitize_address)) static bool was_returning(const place *at, uintptr_t address) {
     return address == at->instruction ? ((const uintptr_t *)at->stack)[-1] == address
-                                      : kb_x86_returns((const unsigned char *)at->instruction);
+                                      : is_return((const unsigned char *)at->instruction);
 }
 
 static bool may_need_alignment(const place *at) {
-    return kb_x86_may_need_alignment((const unsigned char *)at->instruction);
+    return opcode_may_need_alignment((const unsigned char *)at->instruction);
 }
 #else
 #define HANDLER
