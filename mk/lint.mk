@@ -32,7 +32,7 @@ lint-html:
 	@cat $(HTML_SCRIPTS) | $(ESLINT) --stdin --stdin-filename joined.js
 
 # One target a file, and for a template one an ISA: tidy/FILE and tidy-ISA/FILE. Neither exists, so they always run.
-# With SINCE=COMMIT, the static analyser reads only what has changed.
+# With SINCE=COMMIT, clang-tidy reads only what has changed.
 TIDY = @SINCE='$(SINCE)' scripts/tidy.sh $< $(KB_CFLAGS) -Isrc $(BUILD_DEFINES) $(TIDY_TARGET) \
 	-fno-caret-diagnostics -Wno-ignored-optimization-argument
 TIDY_FILES ?= $(filter-out %_tmpl.c,$(filter %.c,$(C_FILES)))

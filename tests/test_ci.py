@@ -109,9 +109,9 @@ def test_a_failed_step_is_named_and_the_others_still_run(repository, step):
     assert repository.output.endswith("\n14 passed, 1 failed\n")
 
 
-def test_the_analyser_is_left_out_only_where_a_file_its_headers_and_the_checks_are_unchanged(repository):
+def test_clang_tidy_is_left_out_only_where_a_file_its_headers_and_the_checks_are_unchanged(repository):
     def analysed(since=repository.base):
-        return {name for name in ("a", "b", "new") if "-clang-analyzer-*" not in repository.run(
+        return {name for name in ("a", "b", "new") if f"{name}.c" in repository.run(
             "scripts/tidy.sh", f"src/base/{name}.c", "-std=c11", SINCE=since)}
 
     repository.commit("src/base/a.h")
