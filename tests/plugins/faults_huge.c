@@ -157,12 +157,13 @@ static int rows(const void *problem, void *state) {
         }                                                                                               \
     }
 
-#define PREPARING(function)                                                                                  \
-    {                                                                                                        \
-        .family = "embedding_bag", .name = #function, .problem_size = sizeof(kb_embedding_bag),              \
-        .run = embedding_bag, .supports = embedding_bag_supports, .prepare = function, .context = &(fault) { \
-            whole, whole, false, false                                                                       \
-        }                                                                                                    \
+#define PREPARING(function)                                                                     \
+    {                                                                                           \
+        .family = "embedding_bag", .name = #function, .problem_size = sizeof(kb_embedding_bag), \
+        .run = embedding_bag, .supports = embedding_bag_supports, .prepare = (function),        \
+        .context = &(fault) {                                                                   \
+            whole, whole, false, false                                                          \
+        }                                                                                       \
     }
 
 static const kb_variant variants[] = {
