@@ -1,5 +1,5 @@
 # Measurements for a quiet machine. They are no tests, though `make test` builds their programs.
-.PHONY: peers-install peers targets python-peers over-limit gate-quality tune-quality gelu-accuracy gpu-check
+.PHONY: peers-install peers targets python-peers over-limit gate-quality bisect-quality tune-quality gelu-accuracy gpu-check
 
 PEERS_PREFIX ?= $(BUILD)/peers
 peers-install:
@@ -46,6 +46,10 @@ $(BUILD)/bench/kbench-slowed: $(BUILD)/obj/tests/bench/extra_work.o $(BUILD)/kbe
 
 $(BUILD)/bench/bursts: $(BUILD)/obj/tests/bench/bursts.o
 	$(call show,LINK)$(LINK) -o $@ $<
+
+# How often `kbench bisect` and the drift check are right.
+bisect-quality: $(BUILD)/kbench $(BUILD)/bench/bursts
+	@scripts/bisect-quality.sh $(BUILD)
 
 # How often `kbench tune` is right.
 tune-quality: $(BUILD)/kbench

@@ -33,9 +33,13 @@ HTML_FILES := web/page.html $(addprefix web/,colours.css layout.css tables.css c
 	$(HTML_SCRIPTS)
 $(eval $(call EMBED,kb_html_files,$(HTML_FILES)))
 
+# What `kbench gate --init` writes.
+$(eval $(call EMBED,kb_workflows,$(sort $(wildcard src/ci/*.yml)),.yml))
+
 # What a source file after --lib may include.
 $(eval $(call EMBED,kb_public_headers,kernels/kbench.h $(sort $(wildcard kernels/kbench/*.h))))
 
-GENERATED_SOURCES += $(addprefix $(BUILD)/gen/,kb_public_headers.c kb_shipped_configs.c kb_schema_files.c kb_html_files.c)
+GENERATED_SOURCES += $(addprefix $(BUILD)/gen/,kb_public_headers.c kb_shipped_configs.c kb_schema_files.c kb_html_files.c \
+	kb_workflows.c)
 
 include mk/target.mk

@@ -4,12 +4,12 @@
 
 # The commands in `kbench --help`, and the names in `kbench schema --help`: indented words with a description.
 _kbench_topics() {
-    "$program" "$@" --help 2>/dev/null | awk -F '  +' '/^  [a-z]+ / && !/^  kbench / { sub(/ .*/, "", $2); print $2 }'
+    COLUMNS=1000 "$program" "$@" --help 2>/dev/null | awk -F '  +' '/^  [a-z]+ / && !/^  kbench / { sub(/ .*/, "", $2); print $2 }'
 }
 
 # Prints "OPTION PLACEHOLDER HELP" for each option of the command, by its long name.
 _kbench_options() {
-    "$program" "$command" --help 2>/dev/null | sed -nE 's/^  (-[a-zA-Z], )?(--[a-z])/\2/p'
+    COLUMNS=1000 "$program" "$command" --help 2>/dev/null | sed -nE 's/^  (-[a-zA-Z], )?(--[a-z])/\2/p'
 }
 
 # The same for one option, if that takes a value.
@@ -19,7 +19,7 @@ _kbench_option_with_value() {
 
 # `kbench list`, with the libraries that the command line names.
 _kbench_list() {
-    "$program" list "${libraries[@]}" "$@" 2>/dev/null </dev/null
+    COLUMNS=1000 "$program" list "${libraries[@]}" "$@" 2>/dev/null </dev/null
 }
 
 _kbench_families() {
@@ -103,6 +103,10 @@ _kbench_spec() {
     fi
 }
 
+_kbench_revision() {
+    _kbench_offer "HEAD $(git for-each-ref --format='%(refname:short)' 2>/dev/null)" "$([[ $cur != *..* ]] || echo .)"
+}
+
 # Takes a line of _kbench_options.
 _kbench_value() {
     local option placeholder help
@@ -119,6 +123,8 @@ _kbench_value() {
     --allow:*) _kbench_offer "alignment= overread= winograd= not_reentrant" , ;;
     *:FILE | *:PATH) _filedir ;;
     *:DIR) _filedir -d ;;
+    *:SPEC) _kbench_spec ;;
+    *:REV) _kbench_revision ;;
     *:COMMAND) _kbench_offer "$(compgen -c -- "$cur")" ;;
     *:F | *:KIND | *:LEVEL | *:NAME | *:ARCH*)
         # Such an option's help ends in its choices: "a, b or c".
@@ -159,6 +165,8 @@ _kbench() {
         help) _kbench_offer "$(_kbench_topics)" ;;
         schema) _kbench_offer "$(_kbench_topics schema)" ;;
         run | check | ab | tune | explain | list) _kbench_spec ;;
+        gate | bisect) _kbench_revision ;;
+        history) _filedir -d ;;
         compare | report) _filedir json ;;
         esac
     fi

@@ -93,10 +93,12 @@ print_man_page() {
 }
 
 install_program() {
-    local plugins=("$1"/plugins/*.so)
+    local name plugins=("$1"/plugins/*.so)
     put 755 "$LIBDIR/kbench/kbench" <"$1/kbench"
-    claim "$DESTDIR$BINDIR/kbench"
-    ln --symbolic --relative -- "$home/kbench" "$DESTDIR$BINDIR/kbench"
+    for name in kbench kbench-ci-gate; do
+        claim "$DESTDIR$BINDIR/$name"
+        ln --symbolic --relative -- "$home/kbench" "$DESTDIR$BINDIR/$name"
+    done
     make_folder "$home/plugins"
     put_files "$LIBDIR/kbench/plugins" "${plugins[@]}"
     plugins=("${plugins[@]##*/}")
@@ -109,7 +111,6 @@ install_all() {
     make_folder "$home"
     [ -w "$home" ] || fail "can't install in $home; use sudo, or a PREFIX of your own such as ~/.local"
     install_program "$1"
-    put 755 "$BINDIR/kbench-ci-gate" <scripts/ci-gate.sh
     put 755 "$BINDIR/kbench-slurm" <scripts/slurm.sh
     put_files "$INCLUDEDIR" kernels/kbench.h
     put_files "$INCLUDEDIR/kbench" kernels/kbench/*.h

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-LAYERS="base compile machine tensor family spec model protocol worker target supervisor check measure analysis format run cli"
+LAYERS="base compile machine tensor family spec model protocol worker target supervisor check measure analysis format run ci cli"
 FAMILIES=$(for file in kernels/*/family.c; do basename "$(dirname "$file")"; done | xargs)
 
 # shellcheck disable=SC2016

@@ -25,6 +25,12 @@ def own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def wide_screen():
+    """So that a sentence is on one line. test_width.py has the usual width."""
+    os.environ["COLUMNS"] = "1000"
+
+
 class Kbench:
     path = BUILD / "kbench"
 

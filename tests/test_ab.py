@@ -6,7 +6,6 @@ threshold is so wide that identical code lies within it on any machine.
 import json
 import os
 import pathlib
-import shlex
 import shutil
 import signal
 import subprocess
@@ -198,50 +197,6 @@ def test_an_interrupt_leaves_a_partial_comparison(kbench, side, tmp_path):
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 128 + signal.SIGTERM
     assert json.loads((tmp_path / "gate.json").read_text())["complete"] is False
-
-
-class Project:
-    """A user's repository with a plugin."""
-
-    def __init__(self, folder, kbench):
-        self.folder, self.kbench = folder, kbench
-        self.git("init", "-q")
-
-    def git(self, *arguments):
-        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.check_output(["git", *author, *arguments], cwd=self.folder, text=True)
-
-    def commit(self, repeats, cases, accept):
-        command = [*COMPILE, f"-DREPEATS={repeats}", str(SOURCE), "-o", "mine.so"]
-        (self.folder / "build.sh").write_text(shlex.join(command))
-        (self.folder / "cases.json").write_text(
-            json.dumps([{"family": "gemm", "m": 6, "n": 7, "k": k} for k in cases]))
-        (self.folder / "perf-accept.json").write_text(json.dumps(accept))
-        self.git("add", "build.sh", "cases.json", "perf-accept.json")
-        self.git("commit", "-qm", "change")
-
-    def gate(self, base, *options, code):
-        done = subprocess.run(
-            [ROOT / "scripts/ci-gate.sh", base, "--build", "sh build.sh", "--target", "mine.so", "--spec",
-             "cases.json", "--kbench", self.kbench.path, *options, "--", *WIDE],
-            cwd=self.folder, capture_output=True, text=True)
-        assert done.returncode == code, done.stdout + done.stderr
-        assert len(self.git("worktree", "list").splitlines()) == 1
-        return done.stdout + done.stderr
-
-
-def test_ci_gate_honours_only_new_entries_and_lists_removed_cases(kbench, tmp_path):
-    entry = {"case": "*", "variant": "mine", "max_ratio": 1000, "reason": "an earlier change"}
-    project = Project(tmp_path, kbench)
-    project.commit(1, [8, 9], [entry])
-    project.commit(30, [8], [{**entry, "reason": "the same, reworded"}])
-    output = project.gate("HEAD~1", code=1)
-    assert "slower" in output and "add its entry to perf-accept.json; those already in HEAD~1" in output
-    assert "cases removed from cases.json since HEAD~1:\n  gemm:m=6,n=7,k=9\n" in output
-    project.commit(30, [8], [entry, {**entry, "reason": "this change"}])
-    assert "this change" in project.gate("HEAD~2", code=0)
-    assert "there is no typo.json" in project.gate("HEAD~2", "--accept", "typo.json", code=1)
-    assert "no revision" in project.gate("v9", code=2)
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")

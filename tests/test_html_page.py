@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+import records
 from browser import Page, part, start_chromium
 from conftest import ROOT
 from pytest import approx
@@ -398,3 +399,14 @@ def test_the_picture_script(chromium, kbench, tmp_path):
                    check=True)
     picture = (tmp_path / "a b.png").read_bytes()
     assert picture[1:4] == b"PNG" and int.from_bytes(picture[16:20], "big") == 800 and len(picture) > 10000
+
+
+def test_a_history_has_a_line_with_its_band_and_steps(page, kbench):
+    races = records.chain([1, 1.2, 1, 1, 1])
+    races[2]["old"]["subject"] = "<img src=x> slower"
+    del races[3]
+    kbench("history", records.save(kbench, races), "--threshold", "5", "-o", "trend.html", code=1)
+    page.open("trend.html")
+    assert page.texts(".outcome strong") == ["Failed", "Note"] and page.texts(".card .badge") == ["+20.0%"]
+    assert len(page.boxes("path.band")) == 2 and len(page.boxes(".marker.step")) == 1
+    assert "<img src=x> slower" in page.rows(part("steps"))[0][0]

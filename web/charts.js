@@ -29,20 +29,19 @@ function logAxis(low, high, label, title, base = 10) {
 const clamped = share => Math.min(Math.max(share, 0), 1) || 0;
 
 // `lines` are {look, corners: [[x, y]]}, where `look` is classes for `h`. `points` are
-// {x, y, result}, and get markers unless `bare`. `labels` are {x, y, text, side}.
-function plot({ x, y, lines, points, labels = [], bare = false }) {
+// {x, y, look, failed, describe()}, and get markers unless they are `bare`. `labels` are {x, y, text, side}.
+function plot({ x, y, lines, points, labels = [] }) {
   const at = item => ({ left: clamped(x.at(item.x)), bottom: clamped(y.at(item.y)) });
   const corner = ([a, b]) => `${(100 * clamped(x.at(a))).toFixed(2)} ${(100 * (1 - clamped(y.at(b)))).toFixed(2)}`;
   const paths = lines.map(line => set(h(`path.${line.look}`), { d: `M${line.corners.map(corner).join("L")}` }));
-  const marker = point =>
-    place(h(`span.marker.${lookOf(point.result.variant)}.${hasPassed(point.result) ? "" : "failed"}`), at(point));
+  const marker = point => place(h(`span.marker.${point.look}.${point.failed ? "failed" : ""}`), at(point));
   const cursor = h("span.cursor");
   const area = h("div.area",
     y.ticks.map(([value, label]) => place(h("div.rule.across", h("span", label)), { bottom: y.at(value) })),
     x.ticks.map(([value, label]) => place(h("div.rule.up", h("span", label)), { left: x.at(value) })),
     set(h("svg", paths), { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }),
     labels.map(label => place(h(`span.note.${label.side}`, label.text), at(label))),
-    points.filter(point => !bare || !hasPassed(point.result)).map(marker), cursor);
+    points.filter(point => !point.bare || point.failed).map(marker), cursor);
 
   const spots = points.map(at);
   const nearest = event => {
@@ -53,10 +52,16 @@ function plot({ x, y, lines, points, labels = [], bare = false }) {
     const least = smallest(distances);
     return least < reach ? distances.indexOf(least) : -1;
   };
-  const visit = index => showTip(place(cursor, spots[index]), describeResult(points[index].result));
+  const visit = index => showTip(place(cursor, spots[index]), points[index].describe());
   explorable(area, `${y.title} over ${x.title}`, points.length, visit, nearest);
   return h("div.plot", h("div.y-title", y.title), area, h("div.x-title", x.title));
 }
+
+// Of a point that has a `result`.
+const resultPoint = point => ({
+  ...point, look: lookOf(point.result.variant), failed: !hasPassed(point.result),
+  describe: () => describeResult(point.result),
+});
 
 // A bar from 0 to `value`, with a whisker from `low` to `high`, where `top` is the whole width.
 function bar(look, { value, low, high }, top) {
@@ -134,7 +139,7 @@ function rooflinePlot({ points, ...drawing }) {
   const every = Math.ceil(points.length / mostRooflinePoints);
   const cases = new Set(distinct(points.map(point => point.result.of)).filter((_, i) => i % every === 0));
   const shown = points.filter(point => cases.has(point.result.of)).sort(byPosition);
-  return [plot({ ...drawing, points: shown }), legend(points.map(point => point.result)),
+  return [plot({ ...drawing, points: shown.map(resultPoint) }), legend(points.map(point => point.result)),
     every > 1 && h("p.caption", `One case in ${every} is drawn.`)];
 }
 

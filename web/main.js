@@ -18,6 +18,7 @@ function pagesOf({ documents, gates, reports, machines }) {
   const reportPages = stored.filter(item => item.results).map((report, i) => reportPage(report, reports[i]));
   const pages = [
     ...stored.filter(item => item.comparisons).map((comparison, i) => comparisonPage(comparison, gates[i])),
+    ...stored.filter(item => item.series).map(historyPage),
     ...(machines ? [machinesPage(machines, reportPages)] : []), ...reportPages,
   ];
   for (const namesakes of groupBy(pages, page => page.name).filter(group => group.length > 1)) {

@@ -134,7 +134,7 @@ const variantLooks = new Map();
 // An ISA's place in the machine's list gives it the same colour in all of that machine's reports. Other variants
 // take what is left, the charted ones first. The plain C one is grey.
 function assignLooks(documents) {
-  const entries = documents.flatMap(stored => stored.results ?? stored.comparisons);
+  const entries = documents.flatMap(stored => stored.results ?? stored.comparisons ?? stored.series);
   const names = new Set([...entries.filter(isTimed), ...entries].map(entry => entry.variant));
   names.delete("scalar");
   const isas = asList((documents[0]?.machine ?? documents[0]?.new?.machine)?.isas).slice(1);

@@ -83,21 +83,29 @@ function brokenCard({ variant, failure, name, case: id }) {
   return h("article.card.failure", failureHeader(variant, failure), failureBody(failure, caseTitle(name, id)));
 }
 
+// As kb_commit_name gives it.
+const commitName = side => asText(side?.commit).slice(0, 7) + (side?.dirty ? "+changes" : "");
+
+function commitFacts(side) {
+  return [["Commit", sentence([commitName(side), side?.revision, showList(side?.tags)])], ["Subject", side?.subject],
+    ["Date", side?.date]];
+}
+
 function sideCard(title, side) {
-  return factCard(title, [["Path", side?.path], ["Build", showBuild(side?.build)], ...libraryFacts(side?.libraries),
-    ...machineFacts(side?.machine), ...optionFacts(side?.options)]);
+  return factCard(title, [...commitFacts(side), ["Path", side?.path], ["Build", showBuild(side?.build)],
+    ...libraryFacts(side?.libraries), ...machineFacts(side?.machine), ...optionFacts(side?.options)]);
 }
 
 // By the shortest names that tell the sides apart.
 function comparisonTitle(comparison) {
-  const namings = [side => asText(side?.path).split("/").pop(), side => asText(side?.build?.commit),
+  const namings = [commitName, side => asText(side?.path).split("/").pop(), side => asText(side?.build?.commit),
     side => asText(side?.path)];
   const names = namings.map(nameOf => [nameOf(comparison.new), nameOf(comparison.old)])
     .find(([after, before]) => after && before && after !== before);
   return (names ?? ["New", "old"]).join(" against ");
 }
 
-// `gate` is what src/format/html_data.c makes of the verdicts.
+// `gate` is what src/format/html.c makes of the verdicts.
 function comparisonPage(comparison, gate) {
   const changes = comparison.comparisons.map((change, i) => ({ ...change, ...gate.changes[i] }));
   const machine = comparison.machine ?? comparison.new?.machine;

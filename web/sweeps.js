@@ -124,8 +124,8 @@ function sweepPlot(sweep, results, metric) {
   const { tick, title } = metric;
   const y = metric.logarithmic ? logAxis(low / 2, high * 2, tick, title) : linearAxis(0, high, tick, title);
   const series = groupBy(points, point => point.result.variant);
-  return [plot({ x: sweepAxis(sweep), y, lines: series.flatMap(variantLines), points: series.flat(),
-                 bare: sweep.steps.length > mostMarkedSteps }), legend(results)];
+  const marked = series.flat().map(point => resultPoint({ ...point, bare: sweep.steps.length > mostMarkedSteps }));
+  return [plot({ x: sweepAxis(sweep), y, lines: series.flatMap(variantLines), points: marked }), legend(results)];
 }
 
 function sweepCard(sweep, chosen) {

@@ -315,13 +315,9 @@ void kb_accept_apply(const kb_accept_list *list, kb_comparison *comparison) {
 }
 
 static void put_glob(kb_json_writer *json, const char *key, const char *literal) {
-    kb_text glob;
-    FILE *out = kb_text_open(&glob);
-    for (; *literal; literal++) {
-        fprintf(out, "%s%c", strchr("*?[\\", *literal) ? "\\" : "", *literal);
-    }
-    kb_put_text(json, key, kb_text_close(&glob));
-    free(glob.data);
+    char *glob = kb_glob_escaped(literal);
+    kb_put_text(json, key, glob);
+    free(glob);
 }
 
 char *kb_accept_suggestion(const kb_change *change, const kb_comparison *comparison) {

@@ -7,6 +7,7 @@
 #include "base/groups.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/words.h"
 
 /* What the copy owns. It borrows the rest from the documents. */
 typedef struct redaction {
@@ -47,10 +48,10 @@ static void replace(char **text, char *(*rewrite)(const char *)) {
     free(written);
 }
 
-/* A label and --accept entries are the user's own words. */
 static void rewrite_tree(cJSON *tree, char *(*rewrite)(const char *)) {
+    static const char *const users_words[] = {"label", "accept", "subject", NULL};
     for (cJSON *item = tree ? tree->child : NULL; item; item = item->next) {
-        if (!item->string || (strcmp(item->string, "label") != 0 && strcmp(item->string, "accept") != 0)) {
+        if (!item->string || kb_word_index(item->string, users_words) < 0) {
             replace(&item->string, rewrite);
             replace(&item->valuestring, rewrite);
             rewrite_tree(item, rewrite);

@@ -1,7 +1,9 @@
 #include "base/files.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +66,31 @@ char *kb_file_read(const char *path, size_t *size) {
         fclose(file);
     }
     return bytes;
+}
+
+bool kb_folder_make(const char *path, mode_t mode) {
+    char *folder = kb_format("%s/", path);
+    int cause = 0;
+    for (char *slash = folder; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        cause = mkdir(folder, mode) == 0 || errno == EEXIST || cause ? cause : errno;
+        *slash = '/';
+    }
+    const bool made = access(folder, W_OK) == 0;
+    cause = cause ? cause : errno;
+    free(folder);
+    errno = cause;
+    return made;
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place) {
+    (void)status, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void kb_folder_remove(const char *path) {
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static struct identity {
@@ -159,6 +186,12 @@ static bool is_system_folder(const char *folder) {
     return found;
 }
 
+static const char *copies;
+
+void kb_paths_set_copies(const char *folder) {
+    copies = folder;
+}
+
 /* From the working folder or from home, whichever shares more with it. If both share only the root, `hide`
  * leaves it out. */
 static void print_folder(FILE *out, const char *written, bool hide) {
@@ -168,7 +201,10 @@ static void print_folder(FILE *out, const char *written, bool hide) {
     const bool linked_from_home = typed_home && strlen(typed_home) > 1 && starts_with(written, typed_home) &&
                                   written[strlen(typed_home)] == '/';
     const bool below = here[shared] == '\0';
-    if (in_home > 1 && in_home >= shared + below) {
+    const char *in_copy = copies && starts_with(folder, copies) ? strchr(folder + strlen(copies), '/') : NULL;
+    if (in_copy) {
+        fprintf(out, ".%s", in_copy);
+    } else if (in_home > 1 && in_home >= shared + below) {
         fprintf(out, "~/%s", folder + in_home);
     } else if (shared > 1) {
         print_relative(out, here, shared, folder);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 /* For the text files of /sys and /proc, any of which may be missing. The rest of the first line of
  * FOLDER/NAME that starts with `key`, without the blanks and colon that follow the key. An empty key gives
@@ -15,6 +16,11 @@ int64_t kb_sysfile_number(const char *folder, const char *name, const char *key,
 
 /* All of a file, followed by a zero, allocated; or NULL. */
 char *kb_file_read(const char *path, size_t *size);
+
+/* Makes a folder, and those above it. False, with errno, unless it can then be written to. */
+bool kb_folder_make(const char *path, mode_t mode);
+/* With all that is in it. */
+void kb_folder_remove(const char *path);
 
 /* The files that this command reads are known by their inodes, so that no output replaces one by any name.
  * These ignore what isn't a regular file. "-" is standard input. Only the first thread may call them. */
@@ -30,6 +36,9 @@ char *kb_paths_shortened(const char *text);
 /* The same for text that is only read: system libraries, and files that share only the root with both the
  * working folder and home, go by their name. */
 char *kb_paths_hidden(const char *text);
+/* Each folder in this one is a copy of the working folder, so both of those write a path in it as "./x". The
+ * name has no links in it, ends in a slash, and is borrowed. */
+void kb_paths_set_copies(const char *folder);
 /* With the home folder for a leading "~/". Allocated. */
 char *kb_path_expanded(const char *path);
 

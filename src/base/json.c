@@ -37,6 +37,11 @@ bool kb_json_flag(const cJSON *object, const char *key) {
     return cJSON_IsTrue(kb_json_get(object, key));
 }
 
+kb_interval kb_json_ratio(const cJSON *object) {
+    return (kb_interval){kb_json_number(object, "ratio", NAN), kb_json_number(object, "low", NAN),
+                         kb_json_number(object, "high", NAN)};
+}
+
 cJSON *kb_json_from_whole(int64_t value) {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, value);
@@ -64,6 +69,20 @@ void kb_json_add_strings(cJSON *object, const char *key, const kb_strings *list)
     cJSON *array = cJSON_AddArrayToObject(object, key);
     for (size_t i = 0; i < list->count; i++) {
         cJSON_AddItemToArray(array, from_text(list->items[i]));
+    }
+}
+
+cJSON *kb_json_append_object(cJSON *array) {
+    cJSON *object = kb_must(cJSON_CreateObject());
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+void kb_json_add_ratio(cJSON *object, kb_interval ratio) {
+    if (!isnan(ratio.middle)) {
+        cJSON_AddNumberToObject(object, "ratio", ratio.middle);
+        cJSON_AddNumberToObject(object, "low", ratio.low);
+        cJSON_AddNumberToObject(object, "high", ratio.high);
     }
 }
 

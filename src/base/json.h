@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/stats.h"
 #include "base/text.h"
 
 /* For JSON that kbench itself wrote. Each takes a NULL object, matches the key's case, and gives the fallback
@@ -17,6 +18,8 @@ int64_t kb_json_whole(const cJSON *object, const char *key, int64_t fallback);
 bool kb_json_flag(const cJSON *object, const char *key);
 /* The same for an item that is at hand. */
 int64_t kb_json_item_whole(const cJSON *item, int64_t fallback);
+/* What kb_json_add_ratio added, or NANs. */
+kb_interval kb_json_ratio(const cJSON *object);
 
 /* Every digit is printed; cJSON's own numbers keep only 15. The item is raw text until parsed again. */
 cJSON *kb_json_from_whole(int64_t value);
@@ -24,6 +27,10 @@ void kb_json_add_whole(cJSON *object, const char *key, int64_t value);
 /* Adds valid UTF-8 whatever `text` holds, and nothing for NULL. */
 void kb_json_add_text(cJSON *object, const char *key, const char *text);
 void kb_json_add_strings(cJSON *object, const char *key, const kb_strings *list);
+/* Appends an empty object to an array, and returns it. */
+cJSON *kb_json_append_object(cJSON *array);
+/* Adds "ratio", "low" and "high", unless it is NAN. */
+void kb_json_add_ratio(cJSON *object, kb_interval ratio);
 /* Adds nothing for NULL. */
 void kb_json_add_copy(cJSON *object, const char *key, const cJSON *item);
 /* Appends the strings in an array to `list`. */

@@ -153,6 +153,15 @@ char *kb_shell_word(const char *text) {
     return kb_text_close(&word);
 }
 
+char *kb_glob_escaped(const char *text) {
+    kb_text glob;
+    FILE *out = kb_text_open(&glob);
+    for (; *text; text++) {
+        fprintf(out, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
+    }
+    return kb_text_close(&glob);
+}
+
 char *kb_format_bytes(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
@@ -161,6 +170,14 @@ char *kb_format_bytes(double bytes) {
         unit++;
     }
     return kb_format("%.*g %s", bytes >= 999.5 ? 4 : 3, bytes, units[unit]);
+}
+
+const char *kb_last_lines(const char *text, size_t count) {
+    const char *at = text + strlen(text);
+    while (at > text && (at[-1] != '\n' || count-- > 0)) {
+        at--;
+    }
+    return at;
 }
 
 const char *kb_plural(double count) {

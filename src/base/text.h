@@ -34,11 +34,16 @@ char *kb_printable_lines(const char *text);
 char *kb_json_escaped(const char *text);
 /* One word for a POSIX shell, quoted only where it has to be. */
 char *kb_shell_word(const char *text);
+/* A glob that matches just this text. */
+char *kb_glob_escaped(const char *text);
 /* "512 B", "1.5 GiB" */
 char *kb_format_bytes(double bytes);
 
 /* How many characters UTF-8 text has; 0 for NULL. */
 int kb_text_width(const char *text);
+
+/* Where the last `count` lines start. */
+const char *kb_last_lines(const char *text, size_t count);
 
 /* "" for 1, else "s". */
 const char *kb_plural(double count);

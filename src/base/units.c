@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -66,4 +67,21 @@ kb_shown kb_show_share(double share) {
 
 kb_shown kb_show_change(double ratio) {
     return ratio < 10 ? show(ratio, "%+.1f%%", 100 * (ratio - 1)) : kb_show_number(ratio, "x");
+}
+
+kb_shown kb_show_ratio(kb_interval ratio) {
+    if (!(ratio.high < DBL_MAX)) {
+        return kb_show_change(ratio.middle);
+    }
+    return show(ratio.middle, "%.12s (%.12s to %.12s)", kb_show_change(ratio.middle).text,
+                kb_show_change(ratio.low).text, kb_show_change(ratio.high).text);
+}
+
+kb_shown kb_show_date(time_t when) {
+    kb_shown shown = {""};
+    struct tm parts;
+    if (gmtime_r(&when, &parts)) {
+        strftime(shown.text, sizeof shown.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    }
+    return shown;
 }

@@ -2,6 +2,10 @@
 #ifndef KB_BASE_UNITS_H
 #define KB_BASE_UNITS_H
 
+#include <time.h>
+
+#include "base/stats.h"
+
 typedef struct kb_shown {
     char text[48];
 } kb_shown;
@@ -18,5 +22,9 @@ kb_shown kb_show_wait(double seconds);
 kb_shown kb_show_share(double share);
 /* 1.052 is "+5.2%", and 12 is "12.0x". */
 kb_shown kb_show_change(double ratio);
+/* "+5.2% (+4.1% to +6.3%)" */
+kb_shown kb_show_ratio(kb_interval ratio);
+/* In UTC: "2026-01-31T09:30:00Z". */
+kb_shown kb_show_date(time_t when);
 
 #endif

@@ -8,8 +8,8 @@ const kb_command kb_command_check = {
     .summary = "check without timing; a family's name is its edge sweep",
     .usage = "Usage: kbench check [SPEC or FAMILY...] [OPTION...]\n"
              "\n"
-             "Checks every case on every variant, without timing, and shrinks each failure to a small case.\n"
-             "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case.\n"
+             "Checks every case on every variant, without timing, and shrinks each failure to a small case. "
+             "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case. "
              "A family's name stands for its edge sweep. With neither, every family is swept.\n"
              "\n"
              "  kbench check gelu --lib my.c --call 'my_gelu(x, y, n)' --where form=tanh\n"

@@ -71,10 +71,10 @@ const kb_command kb_command_compare = {
     .usage =
         "Usage: kbench compare OLD.json NEW.json [OPTION...]\n"
         "\n"
-        "Compares two reports of `kbench run`, case by case and variant by variant. Separate runs drift\n"
+        "Compares two reports of `kbench run`, case by case and variant by variant. Separate runs drift "
         "apart, so this sees only large changes; `kbench ab` races both sides live and sees small ones.\n",
     .epilogue =
-        "Exit: 0 passed; 1 something is slower, broken or missing; 2 bad usage or input, or nothing to\n"
+        "Exit: 0 passed; 1 something is slower, broken or missing; 2 bad usage or input, or nothing to "
         "compare; 3 an unsure verdict looks slower, over half are unsure, or a file can't be written.\n",
     .defaults = {.plan.threshold_percent = 10, .drift_percent = 5},
     .writes = KB_COMPARISONS,

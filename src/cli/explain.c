@@ -14,7 +14,7 @@ const kb_command kb_command_explain = {
     .summary = "say where a variant's time goes, and what holds it back",
     .usage = "Usage: kbench explain SPEC... [OPTION...]\n"
              "\n"
-             "Checks, times and profiles a variant, and shows its hottest loop and what holds it back.\n"
+             "Checks, times and profiles a variant, and shows its hottest loop and what holds it back. "
              "It takes the variants of --lib, or without that, the best built-in one.\n"
              "\n"
              "  kbench explain gemm:m=256,n=256,k=256 --lib mm.c --call 'matmul(m, n, k, a, b, c)'\n"

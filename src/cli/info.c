@@ -269,10 +269,10 @@ const kb_command kb_command_info = {
     .summary = "this machine's CPU, usable ISAs and measured limits",
     .usage = "Usage: kbench info [OPTION...]\n"
              "\n"
-             "Shows the CPU, its caches, the threads and memory that kbench may use, this\n"
-             "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason\n"
-             "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\".\n"
-             "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and\n"
+             "Shows the CPU, its caches, the threads and memory that kbench may use, this "
+             "build, and what would spoil timing now. Each ISA is \"usable\", or has the reason "
+             "why not: \"the CPU lacks it\", \"the OS disabled it\" or \"this build lacks it\". "
+             "It then measures each ISA's peak arithmetic, and the bandwidth of each cache and "
              "of main memory, on one thread and on all.\n",
     .run = info,
 };

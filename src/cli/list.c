@@ -217,8 +217,7 @@ static bool names_only_families(const kb_plan *plan) {
 
 static kb_exit list(kb_options *options, kb_error *error) {
     kb_plan *plan = &options->plan;
-    plan->sweeps =
-        kb_strings_contain(&options->given, "level") || kb_strings_contain(&options->given, "seed");
+    plan->sweeps = kb_json_get(options->given, "level") || kb_json_get(options->given, "seed");
     const bool ok =
         kb_plan_load(plan, error) && (!plan->sweeps && !options->spec_path && names_only_families(plan)
                                           ? list_families(plan, options->json, error)
@@ -236,7 +235,7 @@ const kb_command kb_command_list = {
         "  kbench list gemm       a family's fields, with defaults and ranges; its tensors and variants\n"
         "  kbench list SPEC...    the cases that the specs expand to, one id a line; nothing is run\n"
         "\n"
-        "SPEC is a JSON file, - for standard input, the name of a shipped config, or one inline case\n"
+        "SPEC is a JSON file, - for standard input, the name of a shipped config, or one inline case "
         "such as gemm:m=128,n=768,k=768. Each id that is printed is such an inline case.\n",
     .run = list,
 };

@@ -15,9 +15,9 @@
 #include "run/output.h"
 
 static const kb_command *const commands[] = {
-    &kb_command_run,     &kb_command_check,   &kb_command_ab,     &kb_command_tune,
-    &kb_command_explain, &kb_command_compare, &kb_command_report, &kb_command_list,
-    &kb_command_info,    &kb_command_schema,  &kb_command_worker,
+    &kb_command_run,     &kb_command_check, &kb_command_ab,      &kb_command_gate,    &kb_command_bisect,
+    &kb_command_history, &kb_command_tune,  &kb_command_explain, &kb_command_compare, &kb_command_report,
+    &kb_command_list,    &kb_command_info,  &kb_command_schema,  &kb_command_worker,
 };
 
 static void print_help(FILE *out) {
@@ -101,13 +101,19 @@ static void write_error(int argc, char **argv, const kb_error *error) {
 
 int main(int argc, char **argv) {
     occupy_closed_streams();
-    if (argc < 2) {
+    /* `make install` links this name to kbench. */
+    if (argc > 0 && strcmp(basename(argv[0]), "kbench-ci-gate") == 0) {
+        argv[0] = "gate";
+        program_invocation_name = "kbench";
+    } else if (argc < 2) {
         print_help(stderr);
         return KB_EXIT_USAGE;
+    } else {
+        argc--, argv++;
     }
     kb_error error = {0};
     bool wrote = false;
-    kb_exit exit = dispatch(argc - 1, argv + 1, &wrote, &error);
+    kb_exit exit = dispatch(argc, argv, &wrote, &error);
     if (exit == KB_EXIT_OK && fflush(stdout) != 0) {
         kb_error_set(&error, KB_EXIT_MACHINE, "can't write to standard output: %s", strerror(errno));
         exit = error.exit;
@@ -122,7 +128,7 @@ int main(int argc, char **argv) {
     }
     if (exit != KB_EXIT_OK && !wrote) {
         error.exit = exit;
-        write_error(argc - 1, argv + 1, &error);
+        write_error(argc, argv, &error);
     }
     return (int)exit;
 }

@@ -71,8 +71,8 @@ const kb_command kb_command_report = {
     .usage =
         "Usage: kbench report REPORT.json... [OPTION...]\n"
         "\n"
-        "Renders stored reports and comparisons, joins the shards of a run, and sets reports of several\n"
-        "machines side by side. \"-\" is standard input. Without --exit-code, the exit code says whether\n"
+        "Renders stored reports and comparisons, joins the shards of a run, and sets reports of several "
+        "machines side by side. \"-\" is standard input. Without --exit-code, the exit code says whether "
         "that worked, not whether the kernels in them passed.\n",
     .epilogue = "Examples:\n"
                 "  kbench report gate.json --format md >> \"$GITHUB_STEP_SUMMARY\"\n"

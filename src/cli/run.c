@@ -8,8 +8,8 @@ const kb_command kb_command_run = {
     .summary = "check and time cases on every variant; alone, survey this machine",
     .usage = "Usage: kbench run [SPEC...] [OPTION...]\n"
              "\n"
-             "Checks and times every case on every variant. Without -o, JSON and HTML go under results/.\n"
-             "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case.\n"
+             "Checks and times every case on every variant. Without -o, JSON and HTML go under results/. "
+             "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case. "
              "With no SPEC, it surveys this machine.\n"
              "\n"
              "  kbench run smoke\n"

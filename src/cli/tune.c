@@ -15,7 +15,7 @@ const kb_command kb_command_tune = {
     .usage =
         "Usage: kbench tune SPEC... --lib SOURCE -D NAME=A,B... [OPTION...]\n"
         "\n"
-        "Builds every combination of the -D lists, checks each on the cases, and races those that pass.\n"
+        "Builds every combination of the -D lists, checks each on the cases, and races those that pass. "
         "It names the winner or a tie, for each case and overall, after a fresh race to confirm it.\n"
         "\n"
         "  kbench tune cases.json --lib mm.c --call 'matmul(m, n, k, a, b, c)' -D MR=4,6,8 -D NR=16,32\n",

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -22,15 +22,6 @@ enum {
     LONGEST_RUN_DAYS = 7,
     KEY_DIGITS = 16,
 };
-
-/* Makes the folders that lead to `path`. */
-static void make_parents(const char *path) {
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        char *folder = kb_format("%.*s", (int)(slash - path), path);
-        mkdir(folder, S_IRWXU);
-        free(folder);
-    }
-}
 
 /* What lies there gets run, so no other user may be able to change it, or to swap a folder above it. */
 static bool is_private(const char *real) {
@@ -49,7 +40,7 @@ static bool is_private(const char *real) {
 
 /* Frees `path`. */
 static char *private_folder(char *path) {
-    make_parents(path);
+    kb_folder_make(path, S_IRWXU);
     char *real = realpath(path, NULL);
     free(path);
     if (real && !is_private(real)) {
@@ -57,16 +48,6 @@ static char *private_folder(char *path) {
         return NULL;
     }
     return real;
-}
-
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
-    remove(path);
-    return 0;
-}
-
-void kb_cache_discard(const char *draft) {
-    nftw(draft, remove_one, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static int64_t bytes_below(int parent, const char *name) {
@@ -122,7 +103,7 @@ static void prune(const char *root, bool alone) {
             /* Renamed first, so that an interruption leaves no half of an entry. */
             char *draft = kb_format("%s/draft.%ld", root, (long)getpid());
             rename(entries[i].path, draft);
-            kb_cache_discard(draft);
+            kb_folder_remove(draft);
             free(draft);
         }
         free(entries[i].path);
@@ -193,14 +174,16 @@ char *kb_cache_commit(const kb_cache *cache, const char *draft, uint64_t key, co
     char *folder = entry_path(cache, key);
     const int cause = rename(draft, folder) == 0 ? ENOENT : errno;
     free(folder);
-    kb_cache_discard(draft);
+    kb_folder_remove(draft);
     char *path = kb_cache_find(cache, key, name);
     return path ? path : refuse(cache, cause, error);
 }
 
 static bool write_file(const char *draft, const kb_embedded_file *file) {
     char *path = kb_format("%s/%s", draft, file->name);
-    make_parents(path);
+    char *folder = kb_format("%.*s", (int)(strrchr(path, '/') - path), path);
+    kb_folder_make(folder, S_IRWXU);
+    free(folder);
     FILE *out = fopen(path, "wbe");
     free(path);
     const bool written = out && fwrite(file->bytes, 1, file->size, out) == file->size;
@@ -224,7 +207,7 @@ char *kb_cache_store(const kb_cache *cache, const kb_embedded_file *files, kb_er
     /* A cleaner of old files may have taken some. */
     for (const kb_embedded_file *file = files; found && file->name; file++) {
         if (!is_intact(cache, key, file)) {
-            kb_cache_discard(found);
+            kb_folder_remove(found);
             free(found);
             found = NULL;
         }
@@ -238,7 +221,7 @@ char *kb_cache_store(const kb_cache *cache, const kb_embedded_file *files, kb_er
         file++;
     }
     found = file->name ? refuse(cache, errno, error) : kb_cache_commit(cache, draft, key, "", error);
-    kb_cache_discard(draft);
+    kb_folder_remove(draft);
     free(draft);
     return found;
 }

@@ -25,7 +25,6 @@ char *kb_cache_draft(const kb_cache *cache, kb_error *error);
 /* Makes the draft an entry, or deletes it if another run came first. Then as kb_cache_find. */
 char *kb_cache_commit(const kb_cache *cache, const char *draft, uint64_t key, const char *name,
                       kb_error *error);
-void kb_cache_discard(const char *draft);
 
 /* The folder of an entry that holds these files, or NULL. Their names may have folders. */
 char *kb_cache_store(const kb_cache *cache, const kb_embedded_file *files, kb_error *error);

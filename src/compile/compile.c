@@ -313,7 +313,7 @@ static bool link_all(const kb_cache *cache, kb_build *builds, size_t count, cons
         if (sound && programs[i].succeeded) {
             sound = (builds[i].file = commit_by_contents(cache, drafts.items[i], builds[i].name, error));
         }
-        kb_cache_discard(drafts.items[i]);
+        kb_folder_remove(drafts.items[i]);
     }
     kb_strings_free(&drafts);
     free_programs(programs, count);
@@ -342,7 +342,7 @@ bool kb_build_all(kb_cache *cache, kb_build *builds, size_t count, kb_error *err
     }
     for (size_t i = 0; i < unit_count; i++) {
         if (units[i].draft) {
-            kb_cache_discard(units[i].draft);
+            kb_folder_remove(units[i].draft);
         }
         kb_strings_free(&units[i].command);
         free(units[i].draft);

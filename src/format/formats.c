@@ -11,7 +11,7 @@ const kb_output_format kb_formats[] = {KB_FORMATS(ROW){0}};
 static bool holds(const kb_output_format *format, kb_content content) {
     return !(format->only_reports && (content & KB_COMPARISONS)) &&
            !(format->one_kind && (content & KB_REPORTS) && (content & KB_COMPARISONS)) &&
-           (format->repetitions || !(content & KB_REPETITIONS)) && (format->advice || !(content & KB_ADVICE));
+           !(content & KB_EXTRAS & ~format->extras);
 }
 
 static char *list_choices(kb_content content, bool extensions, const char *last_separator) {
@@ -46,10 +46,10 @@ static const kb_output_format *if_it_holds(const kb_output_format *format, kb_co
     if (holds(format, content)) {
         return format;
     }
-    if (content & (KB_REPETITIONS | KB_ADVICE)) {
+    if (content & KB_EXTRAS) {
         char *choices = kb_format_names(content);
         kb_error_set(error, KB_EXIT_USAGE, "%s %s",
-                     content & KB_ADVICE ? "this command writes only" : "--repetitions needs --format",
+                     content & KB_TREES ? "this command writes only" : "--repetitions needs --format",
                      choices);
         free(choices);
     } else {

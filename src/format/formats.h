@@ -10,6 +10,10 @@ typedef enum kb_content {
     KB_COMPARISONS = 2,
     KB_REPETITIONS = 4, /* a row per timing sample */
     KB_ADVICE = 8,      /* what `tune` or `explain` found */
+    KB_BISECTION = 16,
+    KB_HISTORY = 32,
+    KB_EXTRAS = KB_REPETITIONS | KB_ADVICE | KB_BISECTION | KB_HISTORY,
+    KB_TREES = KB_EXTRAS - KB_REPETITIONS,
 } kb_content;
 
 /* The caller checks the stream for errors. */
@@ -22,8 +26,7 @@ typedef struct kb_output_format {
     const char *title;     /* for help, where the extension doesn't tell */
     bool only_reports;     /* it can't hold a comparison */
     bool one_kind;         /* it holds reports or comparisons, not both */
-    bool repetitions;      /* it can hold KB_REPETITIONS */
-    bool advice;           /* it can hold KB_ADVICE */
+    kb_content extras;     /* those of KB_EXTRAS that it can hold */
     bool by_default;       /* `run` writes it when no -o is given */
     /* Set for a format that CI reads as pass or fail, to the text that each of its files starts with. Such a
      * file is never a baseline, and an old one would show a run that went wrong as green, so it is always
@@ -34,15 +37,15 @@ typedef struct kb_output_format {
 #define KB_JUNIT_START "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
 
 /* The first is the default for standard output. */
-#define KB_FORMATS(ROW)                                                                          \
-    ROW(kb_write_table, .name = "table", .advice = true)                                         \
-    ROW(kb_write_json, .name = "json", .extension = ".json", .advice = true, .by_default = true) \
-    ROW(kb_write_csv, .name = "csv", .extension = ".csv", .one_kind = true)                      \
-    ROW(kb_write_markdown, .name = "md", .extension = ".md")                                     \
-    ROW(kb_write_html, .name = "html", .extension = ".html", .by_default = true)                 \
-    ROW(kb_write_junit, .name = "junit", .extension = ".xml", .title = "JUnit",                  \
-        .status_start = KB_JUNIT_START)                                                          \
-    ROW(kb_write_gbench, .name = "gbench", .only_reports = true, .repetitions = true)
+#define KB_FORMATS(ROW)                                                                                \
+    ROW(kb_write_table, .name = "table", .extras = KB_TREES)                                           \
+    ROW(kb_write_json, .name = "json", .extension = ".json", .extras = KB_TREES, .by_default = true)   \
+    ROW(kb_write_csv, .name = "csv", .extension = ".csv", .one_kind = true)                            \
+    ROW(kb_write_markdown, .name = "md", .extension = ".md", .extras = KB_BISECTION | KB_HISTORY)      \
+    ROW(kb_write_html, .name = "html", .extension = ".html", .extras = KB_HISTORY, .by_default = true) \
+    ROW(kb_write_junit, .name = "junit", .extension = ".xml", .title = "JUnit",                        \
+        .status_start = KB_JUNIT_START)                                                                \
+    ROW(kb_write_gbench, .name = "gbench", .only_reports = true, .extras = KB_REPETITIONS)
 
 #define KB_DECLARE_WRITER(writer, ...) kb_writer writer;
 KB_FORMATS(KB_DECLARE_WRITER)

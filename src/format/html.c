@@ -1,7 +1,7 @@
 /* Fills in web/page.html, and keeps users' text inert. The page's script draws everything, from this data:
  *
  *   "documents": as they are stored, but slimmer. Only a case's first result names the case, and a time keeps
- *                its samples only if they are too few for a 95% interval.
+ *                its samples only if they are too few for a 95% interval. Or the one of `history`.
  *   "reports":   for each report, its "summary" (analysis/summary.h), "totals" (analysis/tally.h), "bugs"
  *                (analysis/failures.h, with results by their index), "coverage" (model/coverage.h) and
  *                "throughput" (model/throughput.h)
@@ -24,12 +24,6 @@
 #include "embedded.h"
 #include "model/coverage.h"
 #include "model/throughput.h"
-
-static cJSON *add_object(cJSON *array) {
-    cJSON *object = kb_must(cJSON_CreateObject());
-    cJSON_AddItemToArray(array, object);
-    return object;
-}
 
 static void add_figure(cJSON *object, const char *key, double value) {
     if (isfinite(value)) {
@@ -77,7 +71,7 @@ static void add_row(cJSON *json, const kb_summary_row *row, size_t column_count)
     kb_strings_free(&ids);
     cJSON *cells = cJSON_AddArrayToObject(json, "cells");
     for (size_t i = 0; i < column_count; i++) {
-        add_cell(add_object(cells), &row->cells[i]);
+        add_cell(kb_json_append_object(cells), &row->cells[i]);
     }
 }
 
@@ -107,15 +101,15 @@ static cJSON *summary_json(const kb_report *report) {
         kb_json_get(report->options, "baselines") ? NULL : kb_json_string(report->options, "baseline", NULL));
     cJSON *columns = cJSON_AddArrayToObject(json, "columns");
     for (size_t i = 0; i < summary.column_count; i++) {
-        add_column(add_object(columns), &summary.columns[i]);
+        add_column(kb_json_append_object(columns), &summary.columns[i]);
     }
     cJSON *rows = cJSON_AddArrayToObject(json, "rows");
     for (size_t i = 0; i < summary.row_count; i++) {
-        add_row(add_object(rows), &summary.rows[i], summary.column_count);
+        add_row(kb_json_append_object(rows), &summary.rows[i], summary.column_count);
     }
     cJSON *losses = cJSON_AddArrayToObject(json, "losses");
     for (size_t i = 0; i < summary.loss_count; i++) {
-        add_loss(add_object(losses), &summary.losses[i]);
+        add_loss(kb_json_append_object(losses), &summary.losses[i]);
     }
     add_advice(json, report);
     kb_summary_free(&summary);
@@ -329,18 +323,10 @@ static void write_data(FILE *out, const kb_documents *documents) {
     free(json);
 }
 
-static const char *last_lines(const char *text, size_t count) {
-    const char *at = text + strlen(text);
-    while (at > text && (at[-1] != '\n' || count-- > 0)) {
-        at--;
-    }
-    return at;
-}
-
 /* The terminal's page, for a reader without scripts. A long one keeps its end, with failures and outcome. */
 static void write_text(FILE *out, const kb_documents *documents) {
     char *text = capture(kb_write_table, documents);
-    const char *at = last_lines(text, MAX_TEXT_LINES);
+    const char *at = kb_last_lines(text, MAX_TEXT_LINES);
     if (at > text) {
         fprintf(out, "(These are the last %d lines.)\n", MAX_TEXT_LINES);
     }

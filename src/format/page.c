@@ -1,12 +1,17 @@
 #include "format/page.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+
+enum {
+    FEWEST_COLUMNS = 40
+};
 
 bool kb_is_terminal(FILE *stream) {
     const char *term = getenv("TERM");
@@ -20,10 +25,15 @@ kb_page kb_page_start(FILE *out, bool markdown) {
 }
 
 int kb_page_width(const kb_page *page) {
+    const char *asked = getenv("COLUMNS");
     struct winsize size = {0};
-    const int columns =
-        ioctl(fileno(page->out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
-    return page->most_columns && page->most_columns < columns ? page->most_columns : columns;
+    long columns = asked ? strtol(asked, NULL, 10) : 0;
+    if (columns <= 0) {
+        columns = ioctl(fileno(page->out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col
+                                                                                      : KB_USUAL_COLUMNS;
+    }
+    const long most = page->most_columns ? page->most_columns : SHRT_MAX;
+    return (int)(columns < FEWEST_COLUMNS ? FEWEST_COLUMNS : columns < most ? columns : most);
 }
 
 /* Whether the character at `at` could start markup. The rest stay bare, so that the source reads well. */
@@ -65,13 +75,12 @@ static void write_markdown(FILE *out, const char *text) {
     }
 }
 
-void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
+static void write_text(kb_page *page, kb_tone tone, const char *safe) {
     static const char *const colours[] = {[KB_TONE_STRONG] = "1",
                                           [KB_TONE_FAINT] = "2",
                                           [KB_TONE_GOOD] = "32",
                                           [KB_TONE_WARN] = "33",
                                           [KB_TONE_BAD] = "1;31"};
-    char *safe = kb_printable(text);
     if (page->markdown) {
         size_t length = strlen(safe);
         bool bold = (tone == KB_TONE_STRONG || tone == KB_TONE_BAD) && length && safe[length - 1] != ' ';
@@ -84,6 +93,11 @@ void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
         fputs(safe, page->out);
     }
     page->started = true;
+}
+
+void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
+    char *safe = kb_printable(text);
+    write_text(page, tone, safe);
     free(safe);
 }
 
@@ -94,12 +108,48 @@ void kb_page_gap(kb_page *page) {
     page->started = false;
 }
 
-__attribute__((format(printf, 4, 0))) static void write_line(kb_page *page, const char *prefix, kb_tone tone,
+/* How many bytes of `text` go on a line: up to a space, preferably outside quotes, which may hold a command
+ * to paste. A word that is too long for any line, such as an id, breaks after a comma. */
+static size_t line_length(const char *text, int room) {
+    size_t at = strspn(text, " "), space = 0, bare_space = 0, comma = 0;
+    room -= (int)at;
+    for (bool quoted = false; text[at]; at++) {
+        quoted ^= text[at] == '"';
+        space = text[at] == ' ' ? at : space;
+        bare_space = text[at] == ' ' && !quoted ? at : bare_space;
+        comma = at > 0 && (text[at - 1] == ',' || text[at - 1] == '/') && room >= 0 ? at : comma;
+        if ((text[at] & 0xc0) != 0x80 && room-- <= 0) {
+            return bare_space ? bare_space : space ? space : comma ? comma : at + !at;
+        }
+    }
+    return at;
+}
+
+void kb_page_wrap(kb_page *page, const char *lead, int indent, kb_tone tone, const char *text) {
+    const int width = page->markdown ? INT_MAX : kb_page_width(page);
+    char *safe = kb_printable(text), *rest = safe;
+    int used = kb_text_width(lead);
+    fputs(lead, page->out);
+    do {
+        size_t length = line_length(rest, width - used);
+        char *next = rest + length + strspn(rest + length, " ");
+        while (*next && length > 1 && rest[length - 1] == ' ') {
+            length--;
+        }
+        char *line = kb_format("%.*s", (int)length, rest);
+        write_text(page, tone, line);
+        free(line);
+        fprintf(page->out, "\n%*s", *next ? indent : 0, "");
+        rest = next;
+        used = indent;
+    } while (*rest);
+    free(safe);
+}
+
+__attribute__((format(printf, 4, 0))) static void write_line(kb_page *page, const char *lead, kb_tone tone,
                                                              const char *format, va_list arguments) {
     char *text = kb_vformat(format, arguments);
-    fputs(prefix, page->out);
-    kb_page_text(page, tone, text);
-    fputc('\n', page->out);
+    kb_page_wrap(page, lead, (int)(strlen(lead) + strspn(text, " ")) + 2, tone, text);
     free(text);
 }
 
@@ -123,34 +173,6 @@ void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) {
     va_start(arguments, format);
     write_line(page, "", tone, format, arguments);
     va_end(arguments);
-}
-
-/* The last space that leaves a line of at most `width` bytes, or else the first; NULL if all of it fits. What
- * is in quotes may be a command to paste, and stays whole. */
-static char *find_break(char *text, size_t width) {
-    char *space = NULL, *at = text;
-    for (bool quoted = false; *at && (!space || (size_t)(at - text) <= width); at++) {
-        quoted ^= *at == '"';
-        space = *at == ' ' && !quoted ? at : space;
-    }
-    return (size_t)(at - text) > width ? space : NULL;
-}
-
-void kb_page_paragraph(kb_page *page, kb_tone tone, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = kb_vformat(format, arguments);
-    va_end(arguments);
-    const size_t width = (size_t)kb_page_width(page);
-    for (char *line = text, *end = NULL; line; line = end) {
-        const char *indent = line == text || width < 2 ? "" : "  ";
-        end = page->markdown ? NULL : find_break(line, width - strlen(indent));
-        if (end) {
-            *end++ = '\0';
-        }
-        kb_page_line(page, tone, "%s%s", indent, line);
-    }
-    free(text);
 }
 
 void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) {

@@ -24,14 +24,14 @@ typedef struct kb_page {
 bool kb_is_terminal(FILE *stream);
 
 kb_page kb_page_start(FILE *out, bool markdown);
-/* The terminal's columns, or 100 for any other stream, within `most_columns`. */
+/* $COLUMNS, or the terminal's, or KB_USUAL_COLUMNS; within `most_columns`. */
 int kb_page_width(const kb_page *page);
+/* A line, whose `lead` is trusted. Unless it is Markdown it is wrapped, as are all those below. */
+void kb_page_wrap(kb_page *page, const char *lead, int indent, kb_tone tone, const char *text);
 /* Sets what follows apart from what came before. */
 void kb_page_gap(kb_page *page);
 void kb_page_heading(kb_page *page, const char *format, ...) KB_PRINTF(2);
 void kb_page_line(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
-/* The same, wrapped to the page unless it is Markdown. */
-void kb_page_paragraph(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
 /* An entry of a list, and the lines that belong to it. Code is to be pasted, so it is never wrapped. */
 void kb_page_item(kb_page *page, kb_tone tone, const char *format, ...) KB_PRINTF(3);
 void kb_page_detail(kb_page *page, const char *format, ...) KB_PRINTF(2);
@@ -41,7 +41,8 @@ void kb_page_code(kb_page *page, const kb_strings *lines);
 void kb_page_text(kb_page *page, kb_tone tone, const char *text);
 
 enum {
-    KB_MAX_COLUMNS = 13
+    KB_USUAL_COLUMNS = 80, /* of a screen */
+    KB_MAX_COLUMNS = 13    /* of a table */
 };
 
 typedef struct kb_column {

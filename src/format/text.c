@@ -8,6 +8,7 @@
 #include "analysis/machines.h"
 #include "analysis/summary.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/units.h"
 #include "format/formats.h"
 #include "limits/peaks.h"
@@ -34,7 +35,7 @@ void kb_page_noise(kb_page *page, const char *lead, const cJSON *machine) {
     kb_strings sentences = {0};
     kb_noise_sentences(machine, &sentences);
     for (size_t i = 0; i < sentences.count; i++) {
-        kb_page_paragraph(page, KB_TONE_WARN, "%s: %s", lead, sentences.items[i]);
+        kb_page_line(page, KB_TONE_WARN, "%s: %s", lead, sentences.items[i]);
     }
     kb_strings_free(&sentences);
 }
@@ -250,17 +251,27 @@ static void write_pages(kb_page page, const kb_documents *documents) {
     }
 }
 
-void kb_write_table(FILE *out, const kb_documents *documents) {
-    kb_page page = kb_page_start(out, false);
-    if (documents->advice) {
-        page.most_columns = 80;
-        (kb_json_get(documents->advice, "combinations") ? kb_page_tuning
-                                                        : kb_page_explanation)(&page, documents->advice);
-    } else {
-        write_pages(page, documents);
+static void write_documents(kb_page page, const kb_documents *documents) {
+    static const struct {
+        const char *format;
+        void (*write)(kb_page *, const cJSON *);
+    } trees[] = {{"kbench-tuning", kb_page_tuning},
+                 {"kbench-explanation", kb_page_explanation},
+                 {"kbench-bisection", kb_page_bisection},
+                 {"kbench-history", kb_page_history}};
+    for (size_t i = 0; i < KB_COUNT(trees); i++) {
+        if (strcmp(kb_json_string(documents->tree, "format", ""), trees[i].format) == 0) {
+            page.most_columns = KB_USUAL_COLUMNS;
+            trees[i].write(&page, documents->tree);
+        }
     }
+    write_pages(page, documents);
+}
+
+void kb_write_table(FILE *out, const kb_documents *documents) {
+    write_documents(kb_page_start(out, false), documents);
 }
 
 void kb_write_markdown(FILE *out, const kb_documents *documents) {
-    write_pages(kb_page_start(out, true), documents);
+    write_documents(kb_page_start(out, true), documents);
 }

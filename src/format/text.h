@@ -12,7 +12,9 @@ void kb_page_comparison(kb_page *page, const kb_comparison *comparison);
 
 void kb_page_tuning(kb_page *page, const cJSON *tuning);
 void kb_page_explanation(kb_page *page, const cJSON *explanation);
-/* Why a result in one of those failed or didn't run, and its warnings. */
+void kb_page_bisection(kb_page *page, const cJSON *bisection);
+void kb_page_history(kb_page *page, const cJSON *history);
+/* Why a result of `tune` or `explain` failed or didn't run, and its warnings. */
 void kb_page_outcome(kb_page *page, const char *name, const cJSON *result);
 
 void kb_page_results(kb_page *page, const kb_report *report);
@@ -26,6 +28,9 @@ bool kb_bug_recurs(const kb_bugs *bugs, size_t index);
 void kb_page_recurrences(kb_page *page, const kb_bugs *bugs, size_t index);
 /* The CPUs on which each variant fails and passes. */
 void kb_page_target(kb_page *page, const kb_report *report);
+
+/* A line that names a commit, as in model/comparison.h. */
+void kb_page_commit(kb_page *page, const char *lead, const cJSON *commit);
 
 /* "GPU", "CPU" or "accelerator". */
 const char *kb_device_type_title(const cJSON *device);

@@ -9,11 +9,19 @@
 #include "base/units.h"
 #include "format/page.h"
 
+void kb_page_commit(kb_page *page, const char *lead, const cJSON *commit) {
+    char *title = kb_commit_title(commit);
+    kb_page_line(page, KB_TONE_FAINT, "%s %s", lead, title);
+    free(title);
+}
+
 static void write_side(kb_page *page, const char *title, const cJSON *side) {
     const char *path = kb_json_string(side, "path", NULL);
     const char *commit = kb_json_string(kb_json_get(side, "build"), "commit", "");
-    if (path) {
-        kb_page_line(page, KB_TONE_FAINT, *commit ? "%s: %s (kbench commit %s)" : "%s: %s%s", title, path,
+    if (kb_json_get(side, "commit")) {
+        kb_page_commit(page, title, side);
+    } else if (path) {
+        kb_page_line(page, KB_TONE_FAINT, *commit ? "%s %s (kbench commit %s)" : "%s %s%s", title, path,
                      commit);
     }
 }
@@ -121,8 +129,8 @@ static void write_outcome(kb_page *page, const kb_comparison *comparison) {
 
 static void write_method(kb_page *page, const kb_comparison *comparison) {
     kb_page_gap(page);
-    write_side(page, "old", comparison->old_side);
-    write_side(page, "new", comparison->new_side);
+    write_side(page, "old:", comparison->old_side);
+    write_side(page, "new:", comparison->new_side);
     kb_page_devices(page, comparison->machine);
     if (!isnan(comparison->drift_percent)) {
         kb_page_line(page, KB_TONE_FAINT,

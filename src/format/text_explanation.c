@@ -75,8 +75,8 @@ static void write_figures(kb_page *page, const cJSON *result) {
     }
     const cJSON *values = kb_json_get(result, "values"), *remark = NULL;
     cJSON_ArrayForEach (remark, values) {
-        kb_page_paragraph(page, KB_TONE_PLAIN, "  %-9s %s", remark == values->child ? "Values" : "",
-                          remark->valuestring);
+        kb_page_line(page, KB_TONE_PLAIN, "  %-9s %s", remark == values->child ? "Values" : "",
+                     remark->valuestring);
     }
 }
 
@@ -200,10 +200,9 @@ static void write_loop(kb_page *page, const cJSON *loop) {
 
 static void write_causes(kb_page *page, const cJSON *causes) {
     kb_page_gap(page);
-    kb_page_paragraph(page, KB_TONE_STRONG, "Held back by %s", text(causes->child, "text"));
+    kb_page_line(page, KB_TONE_STRONG, "Held back by %s", text(causes->child, "text"));
     for (int i = 1; i < MOST_CAUSES && i < cJSON_GetArraySize(causes); i++) {
-        kb_page_paragraph(page, KB_TONE_PLAIN, "Next in line: %s",
-                          text(cJSON_GetArrayItem(causes, i), "text"));
+        kb_page_line(page, KB_TONE_PLAIN, "Next in line: %s", text(cJSON_GetArrayItem(causes, i), "text"));
     }
 }
 
@@ -227,17 +226,17 @@ void kb_page_outcome(kb_page *page, const char *name, const cJSON *result) {
     const cJSON *failure = kb_json_get(result, "failure"), *warnings = kb_json_get(result, "warnings");
     if (failure) {
         const char *message = text(failure, "message");
-        kb_page_paragraph(page, KB_TONE_BAD, "%s fails the %s check on %s: %.*s", name,
-                          text(failure, "check"), kb_json_string(failure, "shrunk", text(result, "case")),
-                          (int)strcspn(message, ";\n"), message);
+        kb_page_line(page, KB_TONE_BAD, "%s fails the %s check on %s: %.*s", name, text(failure, "check"),
+                     kb_json_string(failure, "shrunk", text(result, "case")), (int)strcspn(message, ";\n"),
+                     message);
         write_command(page, text(failure, "repro"));
     } else if (kb_json_get(result, "reason")) {
-        kb_page_paragraph(page, KB_TONE_WARN, "%s didn't run on %s: %s", name, text(result, "case"),
-                          text(result, "reason"));
+        kb_page_line(page, KB_TONE_WARN, "%s didn't run on %s: %s", name, text(result, "case"),
+                     text(result, "reason"));
     }
     const cJSON *warning = NULL;
     cJSON_ArrayForEach (warning, warnings) {
-        kb_page_paragraph(page, KB_TONE_WARN, "Warning for %s: %s", name, warning->valuestring);
+        kb_page_line(page, KB_TONE_WARN, "Warning for %s: %s", name, warning->valuestring);
     }
 }
 
@@ -248,8 +247,7 @@ void kb_page_explanation(kb_page *page, const cJSON *explanation) {
         const cJSON *causes = kb_json_get(result, "causes");
         kb_page_gap(page);
         if (causes) {
-            kb_page_paragraph(page, KB_TONE_STRONG, "%s on %s", text(result, "variant"),
-                              text(result, "case"));
+            kb_page_line(page, KB_TONE_STRONG, "%s on %s", text(result, "variant"), text(result, "case"));
             write_figures(page, result);
         }
         if (kb_json_get(result, "samples")) {

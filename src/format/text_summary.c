@@ -217,12 +217,12 @@ static void write_legend(grid *self, kb_page *page) {
     if (self->legend.count) {
         qsort(self->legend.items, self->legend.count, sizeof(char *), compare_texts);
         char *text = kb_strings_join(&self->legend, "; ");
-        kb_page_paragraph(page, KB_TONE_FAINT, "%s", text);
+        kb_page_line(page, KB_TONE_FAINT, "%s", text);
         free(text);
     }
     if (self->left_out.count) {
         char *names = kb_strings_join(&self->left_out, ", ");
-        kb_page_paragraph(page, KB_TONE_FAINT, "No room for %s; the full results have them.", names);
+        kb_page_line(page, KB_TONE_FAINT, "No room for %s; the full results have them.", names);
         free(names);
     }
 }
@@ -265,8 +265,8 @@ static void write_heading(kb_page *page, const kb_summary *summary) {
 static void write_devices(kb_page *page, const kb_summary *summary) {
     for (size_t c = 0; c < summary->column_count; c++) {
         if (summary->columns[c].device) {
-            kb_page_paragraph(page, KB_TONE_FAINT, "%s runs on %s.", summary->columns[c].variant,
-                              summary->columns[c].device);
+            kb_page_line(page, KB_TONE_FAINT, "%s runs on %s.", summary->columns[c].variant,
+                         summary->columns[c].device);
         }
     }
 }
@@ -311,7 +311,7 @@ void kb_page_summary(kb_page *page, const kb_report *report) {
         write_devices(page, &summary);
         char *unused = kb_unused_isas_sentence(report);
         if (unused) {
-            kb_page_paragraph(page, KB_TONE_PLAIN, "%s", unused);
+            kb_page_line(page, KB_TONE_PLAIN, "%s", unused);
         }
         free(unused);
         write_losses(page, &summary);

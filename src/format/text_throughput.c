@@ -84,9 +84,9 @@ static void write_operations(kb_page *page, const cJSON *rate) {
     char *threads = threads_of(rate);
     kb_page_gap(page);
     if (*resource_of(rate)) {
-        kb_page_paragraph(page, KB_TONE_PLAIN, "%s on %s is limited by %s, and reaches %s of the limit:",
-                          kb_json_string(rate, "variant", ""), threads, resource_of(rate),
-                          kb_show_share(kb_json_number(rate, "of_limit", NAN)).text);
+        kb_page_line(page, KB_TONE_PLAIN, "%s on %s is limited by %s, and reaches %s of the limit:",
+                     kb_json_string(rate, "variant", ""), threads, resource_of(rate),
+                     kb_show_share(kb_json_number(rate, "of_limit", NAN)).text);
     }
     kb_table_finish(&table, page);
     free(threads);
@@ -145,22 +145,22 @@ static void write_model(kb_page *page, const cJSON *model) {
     kb_strings remarks = {0};
     kb_json_read_strings(model, "notes", &remarks);
     kb_page_gap(page);
-    kb_page_paragraph(page, KB_TONE_STRONG, "%s: %s, %s parameters, weights in %s",
-                      kb_json_string(model, "spec", ""), kb_json_string(model, "architecture", "a model"),
-                      parameters, weights);
+    kb_page_line(page, KB_TONE_STRONG, "%s: %s, %s parameters, weights in %s",
+                 kb_json_string(model, "spec", ""), kb_json_string(model, "architecture", "a model"),
+                 parameters, weights);
     const cJSON *phase = NULL;
     cJSON_ArrayForEach (phase, kb_json_get(model, "phases")) {
         write_phase(page, model, phase, &remarks);
     }
     kb_page_gap(page);
     if (missing > 0) {
-        kb_page_paragraph(page, KB_TONE_WARN,
-                          "kbench lacks the type of %s of the weights, so the model is slower than this.",
-                          kb_show_share(missing).text);
+        kb_page_line(page, KB_TONE_WARN,
+                     "kbench lacks the type of %s of the weights, so the model is slower than this.",
+                     kb_show_share(missing).text);
     }
     char *rest = kb_strings_join(&remarks, " ");
-    kb_page_paragraph(page, KB_TONE_PLAIN, "This is kernel time, without a runtime's overhead.%s%s%s %s",
-                      *left_out ? " Left out: " : "", left_out, *left_out ? "." : "", rest);
+    kb_page_line(page, KB_TONE_PLAIN, "This is kernel time, without a runtime's overhead.%s%s%s %s",
+                 *left_out ? " Left out: " : "", left_out, *left_out ? "." : "", rest);
     kb_strings_free(&remarks);
     free(rest);
     free(parameters);

@@ -51,8 +51,8 @@ static void write_unfit(kb_page *page, const cJSON *combinations, const char *st
         if (kb_json_get(one, "result")) {
             kb_page_outcome(page, text(one, "combination"), kb_json_get(one, "result"));
         } else {
-            kb_page_paragraph(page, KB_TONE_WARN, "%s doesn't build: %.*s", text(one, "combination"),
-                              (int)strcspn(error, "\n"), error);
+            kb_page_line(page, KB_TONE_WARN, "%s doesn't build: %.*s", text(one, "combination"),
+                         (int)strcspn(error, "\n"), error);
         }
     }
     if (count > MOST_COMPLAINTS) {
@@ -68,7 +68,7 @@ static void write_field(kb_page *page, const cJSON *tuning) {
     write_unfit(page, combinations, "unbuilt");
     write_unfit(page, combinations, "fail");
     if (kb_json_flag(tuning, "same_code")) {
-        kb_page_paragraph(
+        kb_page_line(
             page, KB_TONE_WARN,
             "They all compile to the same code. Does the source use the macros, and define them only "
             "under #ifndef?");
@@ -98,14 +98,14 @@ static void write_case(kb_page *page, const cJSON *one, bool with_best) {
     const cJSON *ranking = kb_json_get(one, "ranking"), *remarks = kb_json_get(one, "remarks");
     kb_page_line(page, KB_TONE_STRONG, "%s", kb_json_string(one, "name", text(one, "case")));
     if (!ranking->child) {
-        kb_page_paragraph(page, KB_TONE_WARN, "  none runs it: %s",
-                          kb_json_string(remarks->child, "reason", "none has a variant of its family"));
+        kb_page_line(page, KB_TONE_WARN, "  none runs it: %s",
+                     kb_json_string(remarks->child, "reason", "none has a variant of its family"));
         return;
     }
     if (with_best) {
         char *names = best_names(ranking);
-        kb_page_paragraph(page, KB_TONE_PLAIN, "  %s, %s: %s",
-                          kb_show_time(number(ranking->child, "ns")).text, text(one, "verdict"), names);
+        kb_page_line(page, KB_TONE_PLAIN, "  %s, %s: %s", kb_show_time(number(ranking->child, "ns")).text,
+                     text(one, "verdict"), names);
         free(names);
     }
     /* The others' are mostly the same. */
@@ -168,22 +168,20 @@ static void write_answer(kb_page *page, const cJSON *tuning, const cJSON *overal
         return;
     }
     if (tied && kb_json_flag(overall, "settled")) {
-        kb_page_paragraph(page, KB_TONE_PLAIN,
-                          "A fresh race put %d within %g%% of the leader, itself included.", tied,
-                          100 * number(tuning, "threshold"));
+        kb_page_line(page, KB_TONE_PLAIN, "A fresh race put %d within %g%% of the leader, itself included.",
+                     tied, 100 * number(tuning, "threshold"));
     } else if (tied) {
-        kb_page_paragraph(page, KB_TONE_PLAIN, "A fresh race could not tell %d apart. More --time may.",
-                          tied);
+        kb_page_line(page, KB_TONE_PLAIN, "A fresh race could not tell %d apart. More --time may.", tied);
     } else if (first->next) {
-        kb_page_paragraph(
-            page, KB_TONE_PLAIN, "Confirmed in a fresh race of %.0f rounds; the next takes %s longer.",
-            number(overall, "final_rounds"), kb_show_share(number(first->next, "ratio") - 1).text);
+        kb_page_line(page, KB_TONE_PLAIN,
+                     "Confirmed in a fresh race of %.0f rounds; the next takes %s longer.",
+                     number(overall, "final_rounds"), kb_show_share(number(first->next, "ratio") - 1).text);
     } else {
         kb_page_line(page, KB_TONE_PLAIN, "No other passes every case.");
     }
     char *names = best_names(ranking);
-    kb_page_paragraph(page, KB_TONE_STRONG, "%s: %s", tied ? "Tie" : "Winner",
-                      tied ? names : flags_of(tuning, first));
+    kb_page_line(page, KB_TONE_STRONG, "%s: %s", tied ? "Tie" : "Winner",
+                 tied ? names : flags_of(tuning, first));
     free(names);
 }
 

@@ -2,7 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "model/coverage.h"
@@ -75,12 +77,35 @@ void kb_comparison_free(kb_comparison *comparison) {
     cJSON_Delete(comparison->old_side);
     cJSON_Delete(comparison->new_side);
     cJSON_Delete(comparison->shard);
+    free(comparison->date);
     free(comparison->stop_reason);
     free(comparison->usage_error);
     kb_strings_free(&comparison->errors);
     kb_strings_free(&comparison->warnings);
     kb_strings_free(&comparison->notes);
     *comparison = (kb_comparison){0};
+}
+
+kb_shown kb_commit_name(const cJSON *commit) {
+    kb_shown name;
+    snprintf(name.text, sizeof name.text, "%.7s%s", kb_json_string(commit, "commit", ""),
+             kb_json_flag(commit, "dirty") ? "+changes" : "");
+    return name;
+}
+
+char *kb_commit_title(const cJSON *commit) {
+    const char *revision = kb_json_string(commit, "revision", "");
+    kb_strings names = {0};
+    kb_json_read_strings(commit, "tags", &names);
+    if (strncmp(revision, kb_json_string(commit, "commit", ""), strlen(revision)) != 0) {
+        kb_strings_add_once(&names, revision);
+    }
+    char *list = kb_strings_join(&names, ", ");
+    char *title = kb_format("%s%s%s%s %s", kb_commit_name(commit).text, *list ? " (" : "", list,
+                            *list ? ")" : "", kb_json_string(commit, "subject", ""));
+    free(list);
+    kb_strings_free(&names);
+    return title;
 }
 
 const char *kb_change_phase(const kb_change *change) {
@@ -213,6 +238,9 @@ char *kb_change_remark(const kb_change *change) {
     if (!change->accepted && !isnan(change->max_ratio)) {
         KB_APPEND(parts.items, parts.count,
                   kb_format("--accept allows up to %s", kb_show_change(change->max_ratio).text));
+    }
+    if (change->old_fails) {
+        kb_strings_add(&parts, "the old side fails too");
     }
     if (change->note) {
         kb_strings_add(&parts, change->note);

@@ -3,6 +3,7 @@
 #ifndef KB_MODEL_COMPARISON_H
 #define KB_MODEL_COMPARISON_H
 
+#include "base/units.h"
 #include "model/result.h"
 
 /* In the order that reports list them. */
@@ -45,6 +46,7 @@ typedef struct kb_change {
     double detectable_ratio, settle_seconds; /* for unsure */
     char *note;                              /* or NULL; such as why a variant is missing */
     kb_failure failure;                      /* for broken; absent while its message is NULL */
+    bool old_fails;                          /* for broken: so does the old side */
     char *accepted;                          /* the reason of the --accept entry that allows it, or NULL */
     double max_ratio; /* for an unsure that is not accepted, the most that an entry allows it */
 } kb_change;
@@ -52,10 +54,11 @@ typedef struct kb_change {
 typedef struct kb_comparison {
     bool complete, strict;
     char *stop_reason, *usage_error; /* as in a report */
+    char *date;                      /* on which `ab` began, or NULL */
     double threshold_percent;
     double drift_percent; /* the allowance between stored runs; NAN for `ab` */
     cJSON *machine, *build, *options;
-    cJSON *old_side, *new_side; /* {"path", "build", "libraries"}, and a stored report's "machine" */
+    cJSON *old_side, *new_side; /* "path", "build", "libraries"; a stored report's "machine"; a commit */
     cJSON *shard;               /* as in a report */
     kb_strings errors;          /* results that the machine prevented; with any, a gate can't pass */
     kb_strings warnings;        /* these fail a strict gate */
@@ -75,6 +78,12 @@ void kb_change_decide(kb_change *change, const kb_decision *decision);
 void kb_change_break(kb_change *change, const kb_failure *failure);
 void kb_change_free(kb_change *change);
 void kb_comparison_free(kb_comparison *comparison);
+
+/* A commit is the members "commit", "date", "subject" and "tags" of an object, with "revision" for what the
+ * user called it and "dirty" if the checkout had changes. Its name is "1a2b3c4" or "1a2b3c4+changes", and its
+ * title is `1a2b3c4 (origin/main) Unroll the tail`, allocated. */
+kb_shown kb_commit_name(const cJSON *commit);
+char *kb_commit_title(const cJSON *commit);
 
 /* "prepare", or NULL for a change of the call. */
 const char *kb_change_phase(const kb_change *change);

@@ -15,10 +15,10 @@ typedef struct kb_documents {
     size_t report_count;
     const kb_comparison *comparisons;
     size_t comparison_count;
-    const cJSON *advice; /* in place of those: a whole document of `tune` or `explain` */
-    bool stored;         /* they were read from files, and not made just now */
-    bool only_machines;  /* a format that can shows just the machines side by side */
-    bool repetitions;    /* a format that can gives a row per sample */
+    const cJSON *tree;  /* in place of those: a whole document of `tune`, `explain`, `bisect` or `history` */
+    bool stored;        /* they were read from files, and not made just now */
+    bool only_machines; /* a format that can shows just the machines side by side */
+    bool repetitions;   /* a format that can gives a row per sample */
 } kb_documents;
 
 /* One document, or else a list of them. */

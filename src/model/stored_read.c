@@ -190,6 +190,7 @@ static void add_change(kb_json_reader *reader, const cJSON *object, kb_compariso
     change.settle_seconds = kb_take_number(reader, object, "settle_seconds", NAN);
     change.note = kb_take_text(reader, object, "note");
     read_failure(reader, object, &change.failure);
+    change.old_fails = kb_take_flag(reader, object, "old_fails");
     change.accepted =
         kb_take_flag(reader, object, "accepted") ? required_text(reader, object, "reason") : NULL;
     KB_APPEND(comparison->changes, comparison->change_count, change);
@@ -223,6 +224,7 @@ static void add_report(kb_json_reader *reader, cJSON *object, kb_stored *stored)
 
 static void add_comparison(kb_json_reader *reader, cJSON *object, kb_stored *stored) {
     kb_comparison comparison = {.complete = kb_take_flag(reader, object, "complete")};
+    comparison.date = kb_take_text(reader, object, "date");
     comparison.stop_reason = kb_take_text(reader, object, "stop_reason");
     comparison.usage_error = kb_take_text(reader, object, "usage_error");
     comparison.strict = kb_take_flag(reader, object, "strict");
@@ -266,7 +268,8 @@ static bool add_document(cJSON *object, kb_stored *stored, kb_error *error) {
     }
     kb_take_require(&reader, object, "complete");
     (is_report ? add_report : add_comparison)(&reader, object, stored);
-    return !reader.failed;
+    cJSON *anchor = is_report ? NULL : kb_take_view(&reader, object, "anchor", cJSON_Object);
+    return !reader.failed && (!anchor || add_document(anchor, stored, error));
 }
 
 bool kb_stored_parse(const char *text, size_t size, kb_stored *stored, kb_error *error) {

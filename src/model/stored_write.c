@@ -172,6 +172,9 @@ static void put_change(kb_json_writer *json, const kb_change *change, bool shard
     if (change->failure.message) {
         put_failure(json, &change->failure);
     }
+    if (change->old_fails) {
+        kb_put_flag(json, "old_fails", true);
+    }
     kb_put_flag(json, "accepted", change->accepted != NULL);
     kb_put_text(json, "reason", change->accepted);
     kb_put_number(json, "max_ratio", change->max_ratio);
@@ -180,6 +183,7 @@ static void put_change(kb_json_writer *json, const kb_change *change, bool shard
 
 static void put_comparison(kb_json_writer *json, const kb_comparison *comparison) {
     open_document(json, "kbench-comparison", comparison->complete);
+    kb_put_text(json, "date", comparison->date);
     kb_put_text(json, "stop_reason", comparison->stop_reason);
     kb_put_text(json, "usage_error", comparison->usage_error);
     kb_put_number(json, "threshold_percent", comparison->threshold_percent);
@@ -207,13 +211,13 @@ static void put_comparison(kb_json_writer *json, const kb_comparison *comparison
 }
 
 void kb_write_json(FILE *out, const kb_documents *documents) {
-    bool list = !documents->advice && documents->report_count + documents->comparison_count != 1;
+    bool list = !documents->tree && documents->report_count + documents->comparison_count != 1;
     /* One line a result, which suits grep and diff. */
     kb_json_writer json = {.out = out, .line_depth = list ? 3 : 2};
     if (list) {
         kb_put_open(&json, NULL, '[');
     }
-    kb_put_tree(&json, NULL, documents->advice);
+    kb_put_tree(&json, NULL, documents->tree);
     for (size_t i = 0; i < documents->comparison_count; i++) {
         put_comparison(&json, &documents->comparisons[i]);
     }

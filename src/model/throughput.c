@@ -52,12 +52,6 @@ static double cost_of(const kb_result *result) {
                : NAN;
 }
 
-static cJSON *add_object(cJSON *array) {
-    cJSON *object = kb_must(cJSON_CreateObject());
-    cJSON_AddItemToArray(array, object);
-    return object;
-}
-
 static void add_limit(cJSON *to, double share, kb_resource bound_by) {
     if (isfinite(share)) {
         cJSON_AddNumberToObject(to, "of_limit", share);
@@ -106,7 +100,7 @@ static void add_operations(const workload *self, const kb_result **chosen, doubl
     cJSON *operations = cJSON_AddArrayToObject(rate, "operations");
     for (size_t i = 0; i < count; i++) {
         const kb_limit *limit = &all[i].result->limit;
-        cJSON *item = add_object(operations);
+        cJSON *item = kb_json_append_object(operations);
         kb_json_add_text(item, "name", all[i].name);
         cJSON_AddNumberToObject(item, "share", all[i].ns / total_ns);
         add_limit(item, limit->share, limit->bound_by);
@@ -177,7 +171,7 @@ static void add_rates(const kb_report *report, const cJSON *phase, const kb_grou
         }
     }
     for (size_t i = 0; i < columns.count; i++) {
-        add_rate(&self, columns.items[i]->members[0], add_object(rates));
+        add_rate(&self, columns.items[i]->members[0], kb_json_append_object(rates));
     }
     kb_groups_free(&columns);
     kb_groups_free(&self.cases);

@@ -15,20 +15,19 @@ static kb_variant_run *run_of(const kb_case_run *case_run, const kb_variant_info
     return NULL;
 }
 
-void kb_ab_case_enter(kb_ab_case *self, const kb_selection *selection, const kb_sides *sides) {
+void kb_ab_case_enter(kb_ab_case *self, const kb_selection *selection) {
     kb_case_run *case_run = &self->case_run;
     kb_selection_enter(selection, case_run);
     /* The two sides' best may differ, and each is then timed if the other side has it. */
     for (size_t i = 0; i < case_run->run_count; i++) {
-        const kb_variant_info *other = kb_counterpart(sides, case_run->runs[i].variant);
+        const kb_variant_info *other = kb_counterpart(case_run->runs[i].variant);
         if (other && !other->unusable && !run_of(case_run, other)) {
             kb_case_run_add(case_run, other);
         }
     }
     for (size_t i = 0; i < case_run->run_count; i++) {
-        kb_variant_run *run = &case_run->runs[i],
-                       *other = run_of(case_run, kb_counterpart(sides, run->variant));
-        if (run->variant->provider == sides->before) {
+        kb_variant_run *run = &case_run->runs[i], *other = run_of(case_run, kb_counterpart(run->variant));
+        if (run->variant->provider->is_old) {
             KB_APPEND(self->ab_tests, self->count, (kb_ab_test){.sides = {{.run = run}, {.run = other}}});
         } else if (!other) {
             KB_APPEND(self->ab_tests, self->count, (kb_ab_test){.sides = {{.run = NULL}, {.run = run}}});
@@ -138,6 +137,7 @@ static void record_ab_test(const kb_ab_test *ab_test, kb_comparison *comparison)
     } else if (after && about->status == KB_STATUS_FAIL) {
         kb_change change = change_of(about);
         kb_change_break(&change, &about->failure);
+        change.old_fails = before && before->result.status == KB_STATUS_FAIL;
         KB_APPEND(comparison->changes, comparison->change_count, change);
     } else if (passes(before) || passes(after)) {
         kb_change change = change_of(about);

@@ -15,7 +15,7 @@ typedef struct kb_ab_case {
 } kb_ab_case;
 
 /* Enters both sides in the open case run, with an A/B test for each name. */
-void kb_ab_case_enter(kb_ab_case *self, const kb_selection *selection, const kb_sides *sides);
+void kb_ab_case_enter(kb_ab_case *self, const kb_selection *selection);
 void kb_ab_case_close(kb_ab_case *self);
 
 /* Adds its changes, errors, warnings and notes, as they stand. */

@@ -54,7 +54,7 @@ kb_exit kb_advice_finish(cJSON *document, kb_plan *plan, kb_exit exit, kb_error 
         kb_error_set(error, KB_EXIT_SIGNAL + kb_interrupted(), "interrupted, so nothing is written");
         exit = error->exit;
     } else if (exit != KB_EXIT_USAGE &&
-               !kb_outputs_write_documents(&plan->outputs, &(kb_documents){.advice = document}, error)) {
+               !kb_outputs_write_documents(&plan->outputs, &(kb_documents){.tree = document}, error)) {
         exit = kb_exit_worst(exit, error->exit);
     }
     cJSON_Delete(document);

@@ -148,13 +148,8 @@ bool kb_outputs_try_dump(const char *folder, kb_error *error) {
     static const char *const files[] = {"[1-9]*-*/*.npy", "[1-9]*-*/failed-*/*.npy"};
     bool spared = true;
     for (size_t i = 0; folder && i < KB_COUNT(files); i++) {
-        kb_text text;
-        FILE *out = kb_text_open(&text);
-        for (const char *at = folder; *at; at++) {
-            fprintf(out, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-        }
-        fprintf(out, "/%s", files[i]);
-        char *pattern = kb_text_close(&text);
+        char *escaped = kb_glob_escaped(folder), *pattern = kb_format("%s/%s", escaped, files[i]);
+        free(escaped);
         glob_t found = {0};
         glob(pattern, 0, NULL, &found);
         for (size_t file = 0; spared && file < found.gl_pathc; file++) {
@@ -190,12 +185,7 @@ static char *results_folder(kb_error *error) {
     const char *state = getenv("XDG_STATE_HOME");
     char *folder = state && *state == '/' ? kb_format("%s/kbench/results/", state)
                                           : kb_path_expanded("~/.local/state/kbench/results/");
-    for (char *slash = folder; *folder == '/' && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(folder, 0700);
-        *slash = '/';
-    }
-    if (access(folder, W_OK) == 0) {
+    if (*folder == '/' && kb_folder_make(folder, 0700)) {
         kb_note("can't write to results/ here (%s), so the report goes to %s", strerror(cause), folder);
         return folder;
     }

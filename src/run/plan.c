@@ -1,9 +1,10 @@
 #include "run/plan.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/json.h"
@@ -33,6 +34,9 @@ void kb_plan_free(kb_plan *plan) {
     kb_outputs_free(&plan->outputs);
     kb_strings_free(&plan->accepts);
     kb_strings_free(&plan->spent);
+    kb_strings_free(&plan->sides[KB_OLD].paths);
+    kb_strings_free(&plan->sides[KB_NEW].paths);
+    kb_strings_free(&plan->notes);
     kb_shard_free(&plan->shard);
     cJSON_Delete(plan->models);
     kb_strings_free(&plan->left_out);
@@ -87,23 +91,32 @@ static bool import_families(kb_plan *plan, const kb_strings *arguments, kb_error
     return imported;
 }
 
-static bool import_new_side(kb_plan *plan, kb_error *error) {
-    if (!plan->new_side || kb_side_is_program(plan->new_side)) {
-        return true;
+/* Runs a step on a side's libraries, in the side's folder: --cflags may name headers and sources there. */
+static bool for_side(kb_plan *plan, int index, bool (*step)(kb_plan *, const kb_strings *, kb_error *),
+                     kb_error *error) {
+    const kb_side *side = &plan->sides[index];
+    kb_strings libraries = {0};
+    for (size_t i = 0; i < side->paths.count; i++) {
+        if (!kb_side_is_program(side->paths.items[i])) {
+            kb_strings_add(&libraries, side->paths.items[i]);
+        }
     }
-    kb_strings side = {0};
-    kb_strings_add(&side, plan->new_side);
-    const bool imported = import_families(plan, &side, error);
-    kb_strings_free(&side);
-    if (!imported) {
-        kb_error_prefix(error, "--new");
+    const int here = open(".", O_PATH | O_CLOEXEC);
+    const bool done = libraries.count == 0 || ((!side->folder || chdir(side->folder) == 0 ||
+                                                KB_FAIL(error, KB_EXIT_MACHINE, "%s", strerror(errno))) &&
+                                               step(plan, &libraries, error));
+    const bool back = !side->folder || fchdir(here) == 0;
+    close(here);
+    kb_strings_free(&libraries);
+    if (!done) {
+        kb_side_blame(plan, index, error);
     }
-    return imported;
+    return done && (back || KB_FAIL(error, KB_EXIT_MACHINE, "the working folder is gone"));
 }
 
 bool kb_plan_import_families(kb_plan *plan, kb_error *error) {
     plan->settings.domains = &plan->sources.bindings.domains;
-    if (!import_families(plan, &plan->libraries, error) || !import_new_side(plan, error)) {
+    if (!import_families(plan, &plan->libraries, error) || !for_side(plan, KB_NEW, import_families, error)) {
         kb_cross_explain_family(plan, error);
         return false;
     }
@@ -114,40 +127,41 @@ bool kb_plan_import_families(kb_plan *plan, kb_error *error) {
     return true;
 }
 
-/* In `ab`, a --lib only lends its families. */
-static kb_strings kernel_arguments(const kb_plan *plan) {
-    kb_strings arguments = {0};
-    const char *const sides[] = {plan->old_side, plan->new_side};
-    for (size_t i = 0; i < KB_COUNT(sides); i++) {
-        if (sides[i] && !kb_side_is_program(sides[i])) {
-            kb_strings_add_once(&arguments, sides[i]);
-        }
+static bool build_kernels(kb_plan *plan, const kb_strings *arguments, kb_error *error) {
+    kb_flavour flavour = {.built = plan->built};
+    kb_strings distinct = {0};
+    for (size_t i = 0; i < arguments->count; i++) {
+        kb_strings_add_once(&distinct, arguments->items[i]);
     }
-    for (size_t i = 0; i < plan->libraries.count && plan->mode != KB_MODE_AB; i++) {
-        kb_strings_add_once(&arguments, plan->libraries.items[i]);
-    }
-    return arguments;
+    const bool built =
+        kb_sources_build(&plan->sources, &distinct, &flavour, 1, error) && kb_flavour_report(&flavour, error);
+    kb_strings_free(&distinct);
+    plan->built = flavour.built;
+    flavour.built = (kb_built_list){0};
+    kb_flavour_free(&flavour);
+    return built;
 }
 
-static bool check_flags_are_used(const kb_plan *plan, const kb_flavour *flavour, kb_error *error) {
+static bool check_flags_are_used(const kb_plan *plan, kb_error *error) {
     const kb_sources *sources = &plan->sources;
-    return flavour->built.count || sources->cache.folder ||
-           !(sources->cflags.count + sources->defines.count) ||
+    return plan->built.count || sources->cache.folder || !(sources->cflags.count + sources->defines.count) ||
            KB_FAIL(error, KB_EXIT_USAGE, "%s is for compiling, but no library is a source file",
                    sources->cflags.count ? "--cflags" : "-D");
 }
 
+/* In `ab`, a --lib only lends its families. Building nothing refuses a --call that has no library. */
+static bool build_all_kernels(kb_plan *plan, kb_error *error) {
+    if (plan->mode != KB_MODE_AB) {
+        return build_kernels(plan, &plan->libraries, error);
+    }
+    return for_side(plan, KB_OLD, build_kernels, error) && for_side(plan, KB_NEW, build_kernels, error) &&
+           (plan->built.count || build_kernels(plan, &(kb_strings){0}, error));
+}
+
 bool kb_plan_load(kb_plan *plan, kb_error *error) {
-    kb_flavour flavour = {0};
-    kb_strings arguments = kernel_arguments(plan);
-    const bool loaded = kb_cross_choose_compiler(plan, error) && kb_plan_import_families(plan, error) &&
-                        kb_sources_build(&plan->sources, &arguments, &flavour, 1, error) &&
-                        kb_flavour_report(&flavour, error) && check_flags_are_used(plan, &flavour, error);
-    kb_strings_free(&arguments);
-    plan->built = flavour.built;
-    flavour.built = (kb_built_list){0};
-    kb_flavour_free(&flavour);
-    return loaded && kb_cross_build_worker(plan, error);
+    return kb_cross_choose_compiler(plan, error) && kb_plan_import_families(plan, error) &&
+           build_all_kernels(plan, error) && check_flags_are_used(plan, error) &&
+           kb_cross_build_worker(plan, error);
 }
 
 bool kb_plan_open_pool(const kb_plan *plan, kb_pool *pool, kb_error *error) {
@@ -276,9 +290,7 @@ cJSON *kb_plan_options(const kb_plan *plan) {
     kb_json_add_strings(options, "variants", &plan->variants);
     kb_json_add_strings(options, "match", &plan->matches);
     kb_json_add_strings(options, "libs", &plan->libraries);
-    if (plan->isas.count) {
-        kb_json_add_strings(options, "isas", &plan->isas);
-    }
+    add_if_any(options, "isas", &plan->isas);
     add_if_any(options, "cflags", &plan->sources.cflags);
     add_if_any(options, "defines", &plan->sources.defines);
     add_if_any(options, "calls", &plan->sources.bindings.calls);
@@ -312,117 +324,4 @@ cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provid
     kb_add_machine_devices(pool, machine);
     kb_cross_describe_machine(plan, machine);
     return machine;
-}
-
-/* A library loads only beside the families of all its variants, and so on. In `ab`, a variant of theirs may
- * have the name of one of the side's, so they get a label. */
-static void print_family_libraries(FILE *out, const kb_plan *plan, const kb_provider *provider) {
-    kb_strings printed = {0};
-    kb_strings_add(&printed, provider->library ? provider->library : "");
-    kb_strings_add(&printed, provider->argument ? provider->argument : "");
-    size_t count = 0;
-    for (int i = kb_builtin_count(); i < kb_family_count() && provider->library; i++) {
-        const kb_plugin_family *plugin_family = kb_plugin_family_of(kb_family_at(i));
-        if (kb_strings_contain(&plan->libraries, plugin_family->argument) &&
-            !kb_strings_contain(&printed, plugin_family->library) &&
-            !kb_strings_contain(&printed, plugin_family->argument)) {
-            char *source = kb_source_path(plugin_family->argument);
-            char *labelled = kb_format("family%zu=%s", ++count, source ? source : plugin_family->library);
-            free(source);
-            kb_write_shell_paths(out, " --lib ",
-                                 plan->mode == KB_MODE_AB ? labelled : plugin_family->argument);
-            kb_strings_add(&printed, plugin_family->library);
-            free(labelled);
-        }
-    }
-    kb_strings_free(&printed);
-}
-
-static void write_variable(FILE *out, const char *name) {
-    const char *value = getenv(name);
-    if (value && *value) {
-        fputs(name, out);
-        kb_write_shell_paths(out, "=", value);
-        fputc(' ', out);
-    }
-}
-
-/* Those that came from the user's environment: without them, the library would run other code. */
-static void write_inherited_caps(FILE *out, const kb_variant_info *variant) {
-    kb_strings caps = {0};
-    kb_json_read_strings(variant->listed, "caps", &caps);
-    const char *lead = "env ";
-    for (size_t i = 0; i < caps.count; i++) {
-        if (!kb_strings_contain(&variant->provider->settings, caps.items[i])) {
-            kb_write_shell_word(out, lead, caps.items[i]);
-            fputc(' ', out);
-            lead = "";
-        }
-    }
-    kb_strings_free(&caps);
-}
-
-static void write_cross_variable(FILE *out, const char *stem, const kb_target *target) {
-    char *name = kb_format("%s_%s", stem, target->arch);
-    write_variable(out, name);
-    free(name);
-}
-
-char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const kb_case *problem,
-                         const char *case_id, bool timed) {
-    const kb_provider *provider = variant->provider;
-    const kb_settings *settings = &plan->settings;
-    kb_text text;
-    FILE *out = kb_text_open(&text);
-    write_inherited_caps(out, variant);
-    const bool compiled = provider->library && plan->sources.cache.folder;
-    if (provider->cpu) {
-        write_cross_variable(out, "CC", &plan->target);
-        write_cross_variable(out, "CXX", &plan->target);
-    } else if (compiled) {
-        write_variable(out, "CC");
-        write_variable(out, "CXX");
-    }
-    kb_write_shell_paths(out, "", program_invocation_name);
-    char *shown = kb_id_shortened(case_id);
-    /* Only the sweep spares such a case its memory. */
-    if (kb_case_is_huge(problem)) {
-        fprintf(out, " check %s --level %s", problem->family->name, kb_level_names[plan->level]);
-    }
-    kb_write_shell_word(out, kb_case_is_huge(problem) ? " --match " : timed ? " run " : " check ", shown);
-    free(shown);
-    print_family_libraries(out, plan, provider);
-    kb_write_shell_paths(out, " --lib ", provider->library ? provider->argument : NULL);
-    const kb_domain *domain = kb_domain_of_variant(settings, problem->family, variant);
-    if (domain) {
-        kb_bindings_write_options(out, &plan->sources.bindings, domain);
-    }
-    if (compiled) {
-        kb_sources_write_flags(out, &plan->sources);
-    }
-    kb_write_shell_word(out, " --values ", settings->finite ? "finite" : NULL);
-    kb_write_shell_word(out, " --isa ", provider->isa);
-    char *name = kb_name_without_cpu(variant->name);
-    kb_write_shell_word(out, " --variant ", name);
-    free(name);
-    if (provider->cpu) {
-        fprintf(out, " --target %s:%s", plan->target.arch, provider->cpu);
-    }
-    kb_write_shell_word(out, " --device ", variant->device ? plan->device : NULL);
-    /* Another build's kernels are reached through its worker, so that this build is still the judge. */
-    if (plan->worker || (provider->argument && !provider->library)) {
-        char *command = kb_strings_join(&provider->command, " ");
-        kb_write_shell_paths(out, " --worker ", command);
-        free(command);
-    }
-    if (settings->seed != KB_DEFAULT_SEED) {
-        fprintf(out, " --seed %" PRIu64, settings->seed);
-    }
-    if (settings->timeout > 0) {
-        fprintf(out, " --timeout %g", settings->timeout);
-    }
-    for (int i = 0; i < KB_CHECK_COUNT; i++) {
-        kb_write_shell_word(out, " --skip-check ", settings->skipped[i] ? kb_check_names[i] : NULL);
-    }
-    return kb_text_close(&text);
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "check/edge_cases.h"
 #include "check/settings.h"
+#include "measure/ab_test.h"
 #include "run/destination.h"
 #include "run/shard.h"
 #include "run/sources.h"
@@ -20,6 +21,14 @@ typedef enum kb_mode {
     KB_MODE_AB = 4,
 } kb_mode;
 
+/* One side of `ab`. */
+typedef struct kb_side {
+    kb_strings paths; /* each is raced against the other side's in the same place */
+    const char
+        *folder; /* that its sources are compiled in, if not the working one; the paths are then absolute */
+    const cJSON *commit; /* the members that a comparison's side gets for it, or NULL */
+} kb_side;
+
 /* Single strings point into argv, and are NULL when not given. */
 typedef struct kb_plan {
     kb_mode mode;
@@ -29,7 +38,9 @@ typedef struct kb_plan {
     kb_built_list built;
     kb_target target;
     kb_outputs outputs;
-    const char *baseline, *worker, *device, *label, *old_side, *new_side;
+    const char *baseline, *worker, *device, *label;
+    kb_side sides[KB_SIDES];
+    kb_strings notes; /* for the comparison */
     kb_settings settings;
     kb_level level;
     kb_scenario scenario;
@@ -67,8 +78,8 @@ cJSON *kb_plan_machine(const kb_plan *plan, const kb_pool *pool, const kb_provid
 char *kb_plan_reproducer(const kb_plan *plan, const kb_variant_info *variant, const kb_case *problem,
                          const char *case_id, bool timed);
 
-/* These carry a plan out: all of `run` and `check` (runner.c), and of `ab` (gate.c), after their options. */
+/* These carry a plan out: all of `run` and `check` (runner.c), and of `ab` (ab.c), after their options. */
 kb_exit kb_run_cases(kb_plan *plan, kb_error *error);
-kb_exit kb_gate(kb_plan *plan, kb_error *error);
+kb_exit kb_run_ab(kb_plan *plan, kb_error *error);
 
 #endif

@@ -356,7 +356,7 @@ static bool is_first_failure(kb_selection *selection, const kb_case_run *case_ru
             selection->members[i].huge_tensors[size_class(case_run)] |=
                 run->called ? kb_huge_tensors(case_run) : 0;
             return record(&selection->members[i], &run->result) && !kb_case_is_huge(case_run->problem) &&
-                   run->variant->provider != selection->unshrunk;
+                   !run->variant->provider->is_old;
         }
     }
     return false;

@@ -18,10 +18,9 @@ typedef struct kb_selected {
 } kb_selected;
 
 typedef struct kb_selection {
-    const kb_strings *patterns;  /* --variant; none means all */
-    bool only_recent;            /* without patterns, the ISAs before AVX2 run only where they are the best */
-    bool gives_up;               /* on a variant that keeps hanging or crashing */
-    const kb_provider *unshrunk; /* whose failures nobody will look into, or NULL */
+    const kb_strings *patterns; /* --variant; none means all */
+    bool only_recent;           /* without patterns, the ISAs before AVX2 run only where they are the best */
+    bool gives_up;              /* on a variant that keeps hanging or crashing */
     kb_selected *members;
     size_t count;
 } kb_selection;

@@ -84,32 +84,68 @@ static const char *kind_of(const kb_provider *provider) {
     return kb_provider_is(provider, "cblas") ? "CBLAS library" : "plugin";
 }
 
-bool kb_sides_load(kb_sides *sides, const kb_plan *plan, kb_pool *pool, kb_error *error) {
+void kb_side_blame(const kb_plan *plan, int side, kb_error *error) {
+    const cJSON *commit = plan->sides[side].commit;
+    if (commit) {
+        kb_error_prefix(error, "%s", kb_commit_name(commit).text);
+    } else {
+        kb_error_prefix(error, side == KB_OLD ? "--old" : "--new");
+    }
+}
+
+/* A comparison knows a variant only by its name. */
+static bool has_own_names(const kb_pool *pool, const kb_provider *provider, kb_error *error) {
+    for (size_t p = !provider->is_old; pool->providers[p] != provider; p += KB_SIDES) {
+        for (size_t i = 0; i < provider->variant_count; i++) {
+            const kb_variant_info *variant = &provider->variants[i];
+            if (kb_provider_find(pool->providers[p], variant->family, variant->name)) {
+                return KB_FAIL(
+                    error, KB_EXIT_USAGE, "%s and %s both have a variant %s of %s; race one at a time",
+                    pool->providers[p]->argument, provider->argument, variant->name, variant->family);
+            }
+        }
+    }
+    return true;
+}
+
+static bool load_pair(const kb_plan *plan, size_t index, kb_pool *pool, kb_error *error) {
+    kb_provider *pair[KB_SIDES] = {NULL};
+    for (int side = 0; side < KB_SIDES; side++) {
+        const kb_strings *paths = &plan->sides[side].paths;
+        if (side == KB_NEW && pair[KB_OLD]->library && paths->count == 0) {
+            return KB_FAIL(error, KB_EXIT_USAGE, "--old is a %s, so --new must name another",
+                           kind_of(pair[KB_OLD]));
+        }
+        pair[side] = load_side(pool, paths->count ? paths->items[index] : NULL, error);
+        if (pair[side]) {
+            pair[side]->is_old = side == KB_OLD;
+        }
+        if (!pair[side] || !has_own_names(pool, pair[side], error)) {
+            kb_side_blame(plan, side, error);
+            return false;
+        }
+    }
+    pair[KB_OLD]->counterpart = pair[KB_NEW];
+    pair[KB_NEW]->counterpart = pair[KB_OLD];
+    return strcmp(kind_of(pair[KB_OLD]), kind_of(pair[KB_NEW])) == 0 ||
+           KB_FAIL(error, KB_EXIT_USAGE,
+                   "--old is a %s and --new is a %s, but both sides must be of one kind",
+                   kind_of(pair[KB_OLD]), kind_of(pair[KB_NEW]));
+}
+
+bool kb_sides_load(const kb_plan *plan, kb_pool *pool, kb_error *error) {
     pool->device = plan->device;
     pool->built = &plan->built;
-    if (!(sides->before = load_side(pool, plan->old_side, error))) {
-        kb_error_prefix(error, "--old");
-        return false;
-    }
-    if (sides->before->library && !plan->new_side) {
-        return KB_FAIL(error, KB_EXIT_USAGE, "--old is a %s, so --new must name another",
-                       kind_of(sides->before));
-    }
-    if (!(sides->after = load_side(pool, plan->new_side, error))) {
-        kb_error_prefix(error, "--new");
-        return false;
-    }
-    if (strcmp(kind_of(sides->before), kind_of(sides->after)) != 0) {
-        return KB_FAIL(error, KB_EXIT_USAGE,
-                       "--old is a %s and --new is a %s, but both sides must be of one kind",
-                       kind_of(sides->before), kind_of(sides->after));
+    for (size_t i = 0; i < plan->sides[KB_OLD].paths.count; i++) {
+        if (!load_pair(plan, i, pool, error)) {
+            return false;
+        }
     }
     return kb_validate_device_choice(pool, error);
 }
 
-const kb_variant_info *kb_counterpart(const kb_sides *sides, const kb_variant_info *variant) {
-    return kb_provider_find(variant->provider == sides->before ? sides->after : sides->before,
-                            variant->family, variant->name);
+const kb_variant_info *kb_counterpart(const kb_variant_info *variant) {
+    return kb_provider_find(variant->provider->counterpart, variant->family, variant->name);
 }
 
 /* As the user knows it, and not as it was compiled into the cache. */
@@ -118,14 +154,24 @@ static const char *shown_file(const kb_provider *provider) {
                                                                                : kb_provider_file(provider);
 }
 
-static cJSON *describe(kb_pool *pool, kb_provider *provider) {
-    cJSON *side = cJSON_CreateObject();
-    kb_json_add_text(side, "path", shown_file(provider));
-    /* For a library, the worker's build is only its host's. */
-    if (!provider->library) {
-        cJSON_AddItemToObject(side, "build", cJSON_Duplicate(kb_json_get(provider->listing, "build"), true));
+static cJSON *describe(const kb_plan *plan, int index, kb_pool *pool) {
+    const cJSON *commit = plan->sides[index].commit;
+    cJSON *side = commit ? cJSON_Duplicate(commit, true) : cJSON_CreateObject();
+    cJSON *libraries = cJSON_CreateArray();
+    kb_strings files = {0};
+    for (size_t i = (size_t)index; i < pool->provider_count; i += KB_SIDES) {
+        kb_strings_add(&files, shown_file(pool->providers[i]));
+        kb_pool_add_libraries(pool, pool->providers[i], libraries);
     }
-    kb_pool_add_libraries(pool, provider, cJSON_AddArrayToObject(side, "libraries"));
+    char *path = kb_strings_join(&files, ", ");
+    kb_json_add_text(side, "path", path);
+    free(path);
+    kb_strings_free(&files);
+    /* For a library, the worker's build is only its host's. */
+    if (!pool->providers[index]->library) {
+        kb_json_add_copy(side, "build", kb_json_get(pool->providers[index]->listing, "build"));
+    }
+    cJSON_AddItemToObject(side, "libraries", libraries);
     return side;
 }
 
@@ -149,26 +195,25 @@ static bool has_loaded(const cJSON *side, const char *path) {
 }
 
 /* A build that finds the other's library, through an rpath or LD_LIBRARY_PATH, hides every change in it. */
-static void warn_of_shared_code(const kb_sides *sides, kb_comparison *comparison) {
-    char *old_file = realpath(kb_provider_file(sides->before), NULL),
-         *new_file = realpath(kb_provider_file(sides->after), NULL);
+static void warn_of_shared_code(const kb_provider *before, kb_comparison *comparison) {
+    char *old_file = realpath(kb_provider_file(before), NULL),
+         *new_file = realpath(kb_provider_file(before->counterpart), NULL);
     const bool same = old_file && new_file
                           ? strcmp(old_file, new_file) == 0
-                          : strcmp(kb_provider_file(sides->before), kb_provider_file(sides->after)) == 0;
-    kb_strings *list = sides->before->library ? &comparison->warnings : &comparison->notes;
+                          : strcmp(kb_provider_file(before), kb_provider_file(before->counterpart)) == 0;
+    kb_strings *list = before->library ? &comparison->warnings : &comparison->notes;
     if (same) {
         KB_APPEND(list->items, list->count,
-                  kb_format("both sides are the very same %s, %s", kind_of(sides->before),
-                            shown_file(sides->before)));
+                  kb_format("both sides are the very same %s, %s", kind_of(before), shown_file(before)));
     }
     /* Device variants rightly share a driver, and the kernels that it has cached. */
-    list = kb_json_get(sides->before->listing, "devices") ? &comparison->notes : &comparison->warnings;
+    list = kb_json_get(before->listing, "devices") ? &comparison->notes : &comparison->warnings;
     /* The first in the list is the worker's own program. */
     const cJSON *libraries = kb_json_get(comparison->old_side, "libraries");
-    for (const cJSON *item = libraries->child ? libraries->child->next : NULL; item && !same;
-         item = item->next) {
+    for (const cJSON *item = libraries->child; item && !same; item = item->next) {
         const char *path = kb_json_string(item, "path", "");
-        if (!is_system_file(path) && has_loaded(comparison->new_side, path)) {
+        if (strcmp(path, kb_json_string(libraries->child, "path", "")) != 0 && !is_system_file(path) &&
+            has_loaded(comparison->new_side, path)) {
             KB_APPEND(
                 list->items, list->count,
                 kb_format("both sides load the very same library, %s, so no change in it can show", path));
@@ -179,7 +224,7 @@ static void warn_of_shared_code(const kb_sides *sides, kb_comparison *comparison
 }
 
 /* A binary's families live in its supervisor, which is out of reach when it serves as a worker. */
-static void note_other_judge(const kb_sides *sides, kb_comparison *comparison) {
+static void note_other_judge(const kb_provider *after, kb_comparison *comparison) {
     const char *theirs = kb_json_string(kb_json_get(comparison->new_side, "build"), "commit", NULL);
     const char *ours = kb_json_string(comparison->build, "commit", "");
     if (theirs && strcmp(theirs, ours) != 0) {
@@ -187,13 +232,13 @@ static void note_other_judge(const kb_sides *sides, kb_comparison *comparison) {
             comparison->notes.items, comparison->notes.count,
             kb_format(
                 "this kbench (%s) judged both sides; for the new side's families to do so, run %s itself",
-                ours, kb_provider_file(sides->after)));
+                ours, kb_provider_file(after)));
     }
 }
 
-void kb_sides_describe(const kb_sides *sides, kb_pool *pool, kb_comparison *comparison) {
-    comparison->old_side = describe(pool, sides->before);
-    comparison->new_side = describe(pool, sides->after);
-    warn_of_shared_code(sides, comparison);
-    note_other_judge(sides, comparison);
+void kb_sides_describe(const kb_plan *plan, kb_pool *pool, kb_comparison *comparison) {
+    comparison->old_side = describe(plan, KB_OLD, pool);
+    comparison->new_side = describe(plan, KB_NEW, pool);
+    warn_of_shared_code(pool->providers[KB_OLD], comparison);
+    note_other_judge(pool->providers[KB_NEW], comparison);
 }

@@ -53,8 +53,9 @@ static bool load_file(const char *path, const struct stat *status, const kb_scen
         return KB_FAIL(error, KB_EXIT_USAGE, "%s: can't be read: %s", path, strerror(errno));
     }
     const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
-    /* The folder of a pipe or of /dev/stdin holds no data. */
-    bool has_folder = S_ISREG(status->st_mode) && strcmp(path, "/dev/stdin") != 0;
+    /* The folder of a pipe or of a descriptor holds no data. */
+    bool has_folder = S_ISREG(status->st_mode) && strcmp(path, "/dev/stdin") != 0 &&
+                      strncmp(path, "/dev/fd/", strlen("/dev/fd/")) != 0;
     char *folder = kb_format("%.*s", has_folder ? (int)(base - path) : 0, path), *stem = stem_of(base);
     const kb_document document = {.origin = path, .name = stem, .folder = folder, .scenario = scenario};
     kb_inputs_add_stream(file);
@@ -119,7 +120,7 @@ kb_document kb_shipped_document(const kb_embedded_file *config) {
     return (kb_document){(const char *)config->bytes, config->size, config->name, config->name, "", NULL};
 }
 
-static const kb_embedded_file *shipped_named(const char *name) {
+const kb_embedded_file *kb_shipped_config(const char *name) {
     for (const kb_embedded_file *config = kb_shipped_configs; config->name; config++) {
         if (kb_word_is(name, config->name)) {
             return config;
@@ -129,7 +130,7 @@ static const kb_embedded_file *shipped_named(const char *name) {
 }
 
 bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error) {
-    const kb_embedded_file *config = shipped_named(name);
+    const kb_embedded_file *config = kb_shipped_config(name);
     if (!config) {
         return fail_not_found(name, ENOENT, error);
     }
@@ -150,7 +151,7 @@ static bool load(const char *argument, const kb_scenario *scenario, kb_cases *ca
     if (exists && !S_ISDIR(status.st_mode)) {
         return load_file(argument, &status, scenario, cases, notes, error);
     }
-    if (shipped_named(argument)) {
+    if (kb_shipped_config(argument)) {
         return kb_spec_load_shipped(argument, cases, notes, error);
     }
     char *config = kb_format("%s/config.json", argument);

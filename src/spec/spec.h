@@ -45,6 +45,8 @@ typedef struct kb_document {
     const kb_scenario *scenario; /* or NULL */
 } kb_document;
 
+/* NULL if none has that name. */
+const kb_embedded_file *kb_shipped_config(const char *name);
 kb_document kb_shipped_document(const kb_embedded_file *config);
 
 /* Appends to `cases`, even if it then fails. Files are not opened. */

@@ -40,12 +40,14 @@ typedef struct kb_variant_info {
 /* One source of variants: a kbench binary's own, a plugin, or a CBLAS library. */
 struct kb_provider {
     kb_strings command;
-    char *library;       /* what the worker opens, or NULL for its own kernels */
-    char *argument;      /* how the user named it, or NULL */
-    bool only_families;  /* its worker leaves the variants alone */
-    char *isa;           /* that --isa caps it to, or NULL */
-    kb_strings settings; /* NAME=VALUE, for that cap */
-    const char *cpu;     /* the one of --target that it runs on, or NULL */
+    char *library;            /* what the worker opens, or NULL for its own kernels */
+    char *argument;           /* how the user named it, or NULL */
+    bool only_families;       /* its worker leaves the variants alone */
+    char *isa;                /* that --isa caps it to, or NULL */
+    kb_strings settings;      /* NAME=VALUE, for that cap */
+    const char *cpu;          /* the one of --target that it runs on, or NULL */
+    kb_provider *counterpart; /* on the other side of `ab`, or NULL */
+    bool is_old;              /* side of `ab` */
     /* The worker's "kind" (builtin, plugin or cblas), "isas", "build", "variants" and "libraries". */
     cJSON *listing;
     kb_variant_info *variants;

@@ -224,7 +224,7 @@ static bool make_worker(const kb_target *target, const char *sources, const char
     }
     kb_program_free(&make);
     char *objects = kb_format("%s/obj", draft);
-    kb_cache_discard(objects);
+    kb_folder_remove(objects);
     free(objects);
     return made || KB_FAIL(error, KB_EXIT_MACHINE, "the %s worker doesn't build", target->arch);
 }
@@ -246,7 +246,7 @@ bool kb_target_build_worker(kb_target *target, kb_cache *cache, bool kernels, kb
     if (draft && make_worker(target, sources, draft, kernels, error)) {
         target->worker = kb_cache_commit(cache, draft, key, WORKER, error);
     } else if (draft) {
-        kb_cache_discard(draft);
+        kb_folder_remove(draft);
     }
     free(draft);
     free(sources);

@@ -36,7 +36,7 @@ void matmul(size_t m, size_t n, size_t k, const float *a, const float *b, float 
 
 void matmul(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
     const size_t across = n / (NV * LANES), tiles = m / MR * across;
-    for (size_t t = 0; t < tiles + tiles * EXTRA / 100; t++) {
+    for (size_t t = 0; t < tiles + (size_t)((double)tiles * EXTRA / 100); t++) {
         const size_t i = t % tiles / across * MR, j = t % across * NV * LANES;
         tile(n, k, a + i * k, b + j, c + i * n + j);
     }

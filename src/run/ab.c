@@ -1,15 +1,18 @@
+/* A whole run of `ab`. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "analysis/accept.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "base/units.h"
 #include "check/checks.h"
 #include "family/process.h"
 #include "model/coverage.h"
 #include "run/ab_case.h"
 #include "run/output.h"
 #include "run/progress.h"
+
 /* Without --time, in seconds: a comparison's first round, and the most that it gets in all. */
 static const double FIRST_SECONDS = 0.75, MOST_SECONDS = 45;
 /* When the gate stops giving time to those that don't seem slower: this, or a second for each comparison. */
@@ -21,19 +24,19 @@ typedef struct gate {
     kb_accept_list accepted;
     kb_pool pool;
     kb_limit_probe limit_probe;
-    kb_sides sides;
     kb_selection selection;
     kb_rule rule;
     kb_ab_case *ab_cases; /* of the cases that have been checked and timed once */
     size_t ab_case_count;
     double deadline;
+    time_t date;
 } gate;
 
 static void open_ab_case(gate *self, size_t index, kb_ab_case *ab_case) {
     *ab_case = (kb_ab_case){0};
     kb_case_run_open(&ab_case->case_run, &self->pool, &self->plan->settings, &self->cases.items[index],
                      kb_shard_place(&self->plan->shard, index));
-    kb_ab_case_enter(ab_case, &self->selection, &self->sides);
+    kb_ab_case_enter(ab_case, &self->selection);
 }
 
 /* The error rate is shared out before any timing. Some of these may yet fail their checks. Each shard
@@ -81,12 +84,14 @@ static void time_ab_case(gate *self, kb_ab_case *ab_case, double seconds) {
 
 /* A variant that is gone gets a `missing` verdict where it used to run. This covers all other ones. */
 static void note_vanished(const gate *self, kb_strings *notes) {
-    for (size_t i = 0; i < self->sides.before->variant_count; i++) {
-        const kb_variant_info *variant = &self->sides.before->variants[i];
-        if (!kb_counterpart(&self->sides, variant)) {
-            KB_APPEND(
-                notes->items, notes->count,
-                kb_format("variant %s of %s is gone from the new side", variant->name, variant->family));
+    for (size_t p = KB_OLD; p < self->pool.provider_count; p += KB_SIDES) {
+        for (size_t i = 0; i < self->pool.providers[p]->variant_count; i++) {
+            const kb_variant_info *variant = &self->pool.providers[p]->variants[i];
+            if (!kb_counterpart(variant)) {
+                KB_APPEND(
+                    notes->items, notes->count,
+                    kb_format("variant %s of %s is gone from the new side", variant->name, variant->family));
+            }
         }
     }
 }
@@ -103,13 +108,15 @@ static void note_skipped_checks(const gate *self, kb_strings *notes) {
 static kb_comparison make_comparison(gate *self) {
     kb_comparison comparison = kb_comparison_empty(self->plan->threshold_percent, self->plan->strict);
     comparison.stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
-    comparison.machine = kb_plan_machine(self->plan, &self->pool, self->sides.after);
+    comparison.machine = kb_plan_machine(self->plan, &self->pool, self->pool.providers[KB_NEW]);
+    comparison.date = kb_copy(kb_show_date(self->date).text);
     comparison.build = kb_build_json();
     comparison.options = kb_plan_options(self->plan);
     for (size_t i = 0; i < self->ab_case_count; i++) {
         kb_ab_case_record(&self->ab_cases[i], &comparison);
     }
-    kb_sides_describe(&self->sides, &self->pool, &comparison);
+    kb_sides_describe(self->plan, &self->pool, &comparison);
+    kb_strings_add_all(&comparison.notes, &self->plan->notes);
     note_vanished(self, &comparison.notes);
     note_skipped_checks(self, &comparison.notes);
     kb_narrowing_sentences(comparison.options, &comparison.notes);
@@ -208,9 +215,13 @@ static kb_exit finish(gate *self, kb_error *error) {
 
 static bool read_inputs(gate *self, kb_error *error) {
     kb_plan *plan = self->plan;
-    if (!plan->old_side) {
+    const size_t old_count = plan->sides[KB_OLD].paths.count, new_count = plan->sides[KB_NEW].paths.count;
+    if (old_count == 0) {
         return KB_FAIL(error, KB_EXIT_USAGE,
                        "ab needs --old PATH: a kbench binary, a plugin or a CBLAS library");
+    }
+    if (old_count != (new_count ? new_count : 1)) {
+        return KB_FAIL(error, KB_EXIT_USAGE, "each --old needs a --new of its own");
     }
     kb_accept_list spent = {0};
     const bool loaded = kb_accept_load_all("--accept", &plan->accepts, &self->accepted, error) &&
@@ -224,19 +235,19 @@ static bool read_inputs(gate *self, kb_error *error) {
 static bool load_sides(gate *self, kb_error *error) {
     kb_signals_catch();
     if (!kb_pool_open(&self->pool, self->plan->worker, true, error) ||
-        !kb_sides_load(&self->sides, self->plan, &self->pool, error)) {
+        !kb_sides_load(self->plan, &self->pool, error)) {
         return false;
     }
-    self->selection.unshrunk = self->sides.before;
-    kb_selection_add(&self->selection, self->sides.before);
-    kb_selection_add(&self->selection, self->sides.after);
-    kb_selection_note_left_out(&self->selection, self->sides.before);
-    kb_selection_note_left_out(&self->selection, self->sides.after);
+    for (size_t i = 0; i < self->pool.provider_count; i++) {
+        kb_selection_add(&self->selection, self->pool.providers[i]);
+        kb_selection_note_left_out(&self->selection, self->pool.providers[i]);
+    }
     return kb_selection_validate_patterns(&self->selection, &self->pool, error);
 }
 
-kb_exit kb_gate(kb_plan *plan, kb_error *error) {
-    gate self = {.plan = plan, .pool.arena.fd = -1, .selection.patterns = &plan->variants};
+kb_exit kb_run_ab(kb_plan *plan, kb_error *error) {
+    gate self = {
+        .plan = plan, .date = time(NULL), .pool.arena.fd = -1, .selection.patterns = &plan->variants};
     const double started = kb_now_seconds();
     const bool ready = read_inputs(&self, error) && load_sides(&self, error);
     if (ready) {
