@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures how often `bisect` and `history` are right, and prints the table in docs/history.md. Run it as
-# `make bisect-quality`. RUNS (10) is the number of runs of each row, all under bursty load. PARTS chooses among
-# "step none slope creep".
+# `make bisect-quality`. RUNS (10) is the number of runs of each row, under LOAD (bursty, or quiet).
+# PARTS chooses among "step none slope creep".
 set -euo pipefail
 
 build=$(realpath "${1:?usage: bisect-quality.sh BUILD_FOLDER}")
@@ -29,8 +29,9 @@ repository() {
 }
 
 neighbours=()
-trap 'kill "${neighbours[@]}"' EXIT
+trap '((${#neighbours[@]} == 0)) || kill "${neighbours[@]}"' EXIT
 for cpu in $("$kbench" info --no-limits --format json | jq '.machine.allowed_cpus[]'); do
+    [ "${LOAD:-bursty}" = bursty ] || break
     taskset -c "$cpu" "$build/bench/bursts" "$cpu" &
     neighbours+=($!)
 done

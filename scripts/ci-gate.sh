@@ -11,7 +11,7 @@ for word in "$@"; do
     previous=$word
 done
 # An installed kbench may be older than a tree that gates itself.
-if [ "$tree" = "$top" ] || ! command -v "$kbench" >/dev/null; then
+if [ "$tree" = "$top" ] || ! "$kbench" gate --help >/dev/null 2>&1; then
     make -C "$tree" BUILD=build >&2 || exit 2
     kbench=$tree/build/kbench
 fi

@@ -101,3 +101,14 @@ def test_it_cleans_up_when_stopped(repo, number, during):
     assert process.returncode == 128 + number
     repo.assert_clean()
     wait_until(lambda: not session_states(process.pid))
+
+
+def test_it_goes_on_after_a_revert(repo):
+    first = repo.commit()
+    slow = repo.commit(REPEATS=30)
+    for _ in range(3):
+        repo.commit(REPEATS=30)
+    repo.git("revert", "--no-edit", slow)
+    revert, again = repo.git("rev-parse", "HEAD"), repo.commit(REPEATS=30)
+    found = repo.json("bisect", f"{first}..", *SOURCE)["culprits"]
+    assert commits(found) == [slow, again] and found[0]["reverted_by"]["commit"] == revert

@@ -151,7 +151,7 @@ def test_saved_options_may_be_edited_and_slips_are_named(repo):
     repo.commit()
     saved = '\ufeff{\r\n// mine\r\n"spec": "%s", "lib": ["mine.c"], "threshold": 200, "strict": false,\r\n}' % CASE
     repo.write({"kbench-gate.json": saved})
-    assert repo.json("gate", "--time", "60")["threshold_percent"] == 200
+    assert repo.json("gate", "HEAD", "--time", "60")["threshold_percent"] == 200
     for text, cause in [('{"treshold": 2}', 'did you mean "threshold"'), ('{"time": "soon"}', "not a time"),
                         ("[]", "an object")]:
         repo.write({"kbench-gate.json": text})
@@ -207,3 +207,30 @@ def test_init_replaces_no_workflow(repo):
     repo.write({".gitlab/kbench.yml": "edited"})
     assert "Kept" in repo("gate", "--init").stdout
     assert repo.git("diff") == "" and (repo.folder / ".gitlab/kbench.yml").read_text() == "edited"
+
+
+def test_no_base_is_guessed_that_would_hide_the_change(repo):
+    first = repo.commit()
+    repo("gate", "--init", *SOURCE)
+    repo.git("branch", "-m", "develop")
+    repo.commit(REPEATS=30)
+    clone = repo.kbench.directory / "clone"
+    repo.git("clone", "-q", "--depth", "1", repo.folder.as_uri(), clone)
+    assert "shallow clone" in repo("gate", cwd=clone, code=2).stderr
+    repo.git("checkout", "-qb", "topic")
+    assert "which branch" in repo("gate", code=2).stderr
+    repo("gate", "--init", "develop")
+    repo.git("update-ref", "refs/remotes/origin/develop", first)
+    repo.git("branch", "-qD", "develop")
+    assert repo.json("gate", code=1)["old"]["commit"] == first
+    assert "both sides are the same commit" in repo.json("gate", "HEAD")["notes"]
+
+
+def test_absolute_paths_into_the_checkout_mean_each_commits_own(repo):
+    source = (repo.folder / "mine.c").read_text().replace('"knobs.h"', "<knobs.h>")
+    repo.commit(files={"mine.c": source})
+    options = [CASE, "--lib", repo.folder / "mine.c", "--cflags", f"'-I{repo.folder}'", *WIDE]
+    repo.commit(REPEATS=30)
+    repo("gate", "HEAD~1", *options, code=1)
+    repo("gate", "--init", *options)
+    assert "a repo" not in (repo.folder / "kbench-gate.json").read_text()

@@ -115,6 +115,24 @@ def test_recorded_runs_make_a_trend_of_this_branch(kbench):
     assert len(repo.json("history", "runs", "--until", "topic")["commits"]) == 5
 
 
+def test_the_drift_check_needs_both_of_its_ends(kbench):
+    repo = Repository(kbench)
+    ids = [repo.commit() for _ in range(4)]
+    run = race(0, 2, change(1))
+    run["old"]["commit"], run["new"]["commit"] = ids[0], ids[2]
+    check = ["history", "../" + save(kbench, [run]), "--threshold", "5"]
+    assert "have no run yet" in repo(*check, code=3).stdout
+    assert "commit of --since" in repo(*check, "--since", ids[1], "--until", ids[2], code=3).stdout
+    repo(*check, "--since", ids[0], "--until", ids[2])
+
+
+def test_nightly_runs_against_a_release_make_a_trend(kbench):
+    accepted = {"accepted": True, "reason": "safer"}
+    races = [race(0, 1, change(1)), race(0, 2, change(1.2, **accepted)), race(0, 3, change(1.2, **accepted))]
+    series = only_series(kbench, races, "--threshold", "5")
+    assert [(step["at"], step["accepted"]) for step in series["steps"]] == [(2, True)]
+
+
 def test_the_anchor_is_raced_after_ten_links_or_a_missed_run(kbench):
     repo = Repository(kbench)
     ids = [repo.commit() for _ in range(10)]

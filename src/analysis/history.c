@@ -85,7 +85,7 @@ static series series_of(const kb_timeline *timeline, const kb_group *measurement
         const measurement *one = measurements->members[i];
         const kb_link link = link_of(&self, one);
         KB_APPEND(self.links, self.link_count, link);
-        self.accepted[link.to] |= one->change && one->change->accepted && link.to == link.from + 1;
+        self.accepted[link.to] |= one->change && one->change->accepted;
     }
     bridge_gaps(&self);
     self.levels = kb_levels_fit(self.links, self.link_count, self.count, self.first);
@@ -146,7 +146,7 @@ static kb_interval add_changes(cJSON *json, const series *self, size_t start, do
     for (size_t i = self->first + 1; i < self->count; i++) {
         const double rise = self->levels[i].level - self->levels[i - 1].level,
                      variance = self->levels[i].step_variance;
-        if (self->accepted[i] || has_moved(interval_of(rise, variance), step_percent)) {
+        if (has_moved(interval_of(rise, variance), self->accepted[i] ? 0 : step_percent)) {
             cJSON *step = kb_json_append_object(steps);
             cJSON_AddNumberToObject(step, "at", (double)(self->commits[i] - start));
             cJSON_AddNumberToObject(step, "after", (double)(self->commits[i - 1] - start));
@@ -186,7 +186,8 @@ static void add_series(cJSON *history, const kb_timeline *timeline, const kb_gro
         counts->series++;
         counts->slower += verdict == KB_VERDICT_SLOWER;
         counts->suspects += verdict == KB_VERDICT_UNSURE && drift.middle > 1 + threshold / 100;
-        counts->gapped += kb_json_get(json, "gaps")->child != NULL;
+        counts->gapped +=
+            kb_json_get(json, "gaps")->child || self.commits[self.count - 1] + 1 < timeline->count;
     }
     free_series(&self);
 }
@@ -268,8 +269,11 @@ static void note_left_out(kb_strings *notes, size_t count, const char *what) {
 /* Why a drift may be unseen, allocated; or NULL. */
 static char *blind_spot(const kb_timeline *timeline) {
     const size_t gap = find_gap(timeline);
-    if (timeline->starts_late) {
-        return kb_copy("the records start after --since; to join them, gate that revision with --record");
+    if (timeline->misses_start) {
+        return kb_copy("no run has the commit of --since; gate against it with --record");
+    }
+    if (timeline->misses_end) {
+        return kb_format("the commits after %.7s have no run yet", timeline->commits[timeline->count - 1].id);
     }
     return gap ? kb_format("no race joins %.7s to the commits before it; to do so, gate %.7s with --record",
                            timeline->commits[gap].id, timeline->commits[timeline->start].id)
@@ -306,6 +310,9 @@ cJSON *kb_history_json(const kb_timeline *timeline, double threshold_percent, kb
     add_commits(history, timeline);
     const tally counts = add_all_series(history, timeline);
     char *blind = blind_spot(timeline);
+    if (!blind && counts.series == 0 && timeline->start + 1 < timeline->count) {
+        blind = kb_copy("no variant was timed at two of these commits");
+    }
     *exit = threshold_percent > 0 ? add_outcome(history, counts, blind) : KB_EXIT_OK;
     note_left_out(notes, timeline->dirty, "of uncommitted changes");
     note_left_out(notes, timeline->foreign, "of commits that aren't on this branch");
@@ -313,7 +320,7 @@ cJSON *kb_history_json(const kb_timeline *timeline, double threshold_percent, kb
         KB_APPEND(notes->items, notes->count, blind);
     } else if (counts.gapped) {
         KB_APPEND(notes->items, notes->count,
-                  kb_format("%zu of the lines have gaps, where no run timed them; a change there is unseen",
+                  kb_format("%zu of the lines have gaps or end early, and a change there is unseen",
                             counts.gapped));
     }
     kb_json_add_strings(history, "notes", notes);

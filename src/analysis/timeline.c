@@ -77,6 +77,7 @@ kb_timeline kb_timeline_of(const kb_stored *stored, const kb_strings *branch) {
         self.races[i].from = place_of(&self, &places, self.races[i].comparison->old_side);
         self.races[i].to = place_of(&self, &places, self.races[i].comparison->new_side);
     }
+    self.misses_end = branch->count && self.count && self.commits[self.count - 1].rank + 1 < branch->count;
     kb_groups_free(&places);
     kb_groups_free(&sides);
     return self;
@@ -110,7 +111,7 @@ bool kb_timeline_start_at(kb_timeline *timeline, const char *name, const char *i
             found = true;
         }
     }
-    timeline->starts_late = !found;
+    timeline->misses_start = in_branch && timeline->commits[timeline->start].rank != rank;
     return found || in_branch ||
            KB_FAIL(error, KB_EXIT_USAGE, "--since: \"%s\" is no commit of this branch, nor a recorded tag",
                    name);

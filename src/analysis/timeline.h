@@ -21,8 +21,9 @@ typedef struct kb_timeline {
     size_t count;
     kb_recorded_race *races;
     size_t race_count;
-    size_t start;          /* the commit that drift is measured from */
-    bool starts_late;      /* after the one that was asked for */
+    size_t start; /* the commit that drift is measured from */
+    bool misses_start,
+        misses_end;        /* the very commit that was asked for, and the branch's last, have no race */
     size_t dirty, foreign; /* races that are left out: of uncommitted changes, and off the branch */
 } kb_timeline;
 
@@ -30,7 +31,8 @@ typedef struct kb_timeline {
 kb_timeline kb_timeline_of(const kb_stored *stored, const kb_strings *branch);
 void kb_timeline_free(kb_timeline *timeline);
 
-/* At the last commit up to `id` in the branch. Without those, `name` is a recorded tag, or starts an id. */
+/* At `id`, or the last commit before it in the branch. Without those, `name` is a recorded tag, or starts an
+ * id. */
 bool kb_timeline_start_at(kb_timeline *timeline, const char *name, const char *id, const kb_strings *branch,
                           kb_error *error);
 /* Whether a chain of at most that many races joins two commits. */

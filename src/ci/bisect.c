@@ -67,6 +67,7 @@ static kb_exit search_between(kb_search *search, const kb_race *ends, const kb_e
     search->suspects = cJSON_AddArrayToObject(document, "suspects");
     search->skipped = cJSON_AddArrayToObject(document, "skipped");
     const bool searched = kb_search_range(search, ends->sides[KB_OLD], ends->sides[KB_NEW], changes);
+    kb_search_after_reverts(search, ends->sides[KB_NEW]);
     cJSON_AddNumberToObject(document, "races", (double)search->races + 1);
     if (kb_still_wanted(error) && !search->failed) {
         const char *doubt = doubt_of(search, searched, changes, of_ends);

@@ -11,36 +11,48 @@
 #include "ci/git.h"
 #include "ci/record.h"
 
-/* The branch that this change is for. Allocated. */
+/* The branch that this change is for, allocated; or NULL. A job's clone may have it only as the remote's. */
 static char *trunk_name(const kb_ci_options *options) {
-    static const char *const usual[] = {"origin/HEAD", "origin/main", "origin/master", "main", "master"};
     const char *github = getenv("GITHUB_BASE_REF"), *gitlab = getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA");
-    if (options->trunk || (gitlab && *gitlab)) {
-        return kb_copy(options->trunk ? options->trunk : gitlab);
+    const char *given = options->trunk ? options->trunk : gitlab && *gitlab ? gitlab : NULL;
+    kb_strings names = {0}, branches = {0};
+    if (given || (github && *github)) {
+        KB_APPEND(names.items, names.count,
+                  kb_format("%s%s", given ? "" : "origin/", given ? given : github));
+        KB_APPEND(names.items, names.count,
+                  kb_format("%s%s", given ? "origin/" : "", given ? given : github));
+    } else {
+        kb_strings_split(&names, "origin/HEAD origin/main origin/master main master", " ");
+        kb_git_lines(KB_GIT(NULL, "for-each-ref", "--format=%(refname)", "refs/heads"), &branches);
     }
-    if (github && *github) {
-        return kb_format("origin/%s", github);
+    size_t found = 0;
+    while (found < names.count && !kb_git_did(kb_git_commit(names.items[found], NULL))) {
+        found++;
     }
-    for (size_t i = 0; i < KB_COUNT(usual); i++) {
-        if (kb_git_did(kb_git_commit(usual[i], NULL))) {
-            return kb_copy(usual[i]);
-        }
-    }
-    return kb_copy("HEAD");
+    char *name = kb_copy(found < names.count   ? names.items[found]
+                         : branches.count == 1 ? *branches.items
+                                               : given);
+    kb_strings_free(&branches);
+    kb_strings_free(&names);
+    return name;
 }
 
 /* Where the checkout left the trunk. If it is the trunk, the change is its last commit. */
 static kb_revision *usual_base(kb_project *project, const kb_revision *checkout, kb_error *error) {
     char *name = trunk_name(project->options);
-    kb_revision *trunk = kb_project_find(project, name, error), *base = NULL;
+    kb_revision *trunk = name ? kb_project_find(project, name, error) : NULL, *base = NULL;
     char *fork = trunk ? KB_GIT(NULL, "merge-base", trunk->id, checkout->id) : NULL;
     if (fork) {
-        const bool is_trunk = strcmp(fork, checkout->id) == 0 && !kb_json_flag(checkout->about, "dirty");
-        base = is_trunk ? kb_project_find(project, "HEAD~1", NULL) : NULL;
-        base = base ? base : kb_project_commit(project, fork);
+        kb_strings line = kb_git_line_to(checkout->id);
+        const bool is_trunk =
+            line.count != 1 && strcmp(fork, checkout->id) == 0 && !kb_json_flag(checkout->about, "dirty");
+        kb_strings_free(&line);
+        base = is_trunk ? kb_project_find(project, "HEAD~1", error) : kb_project_commit(project, fork);
     } else if (trunk) {
         kb_error_set(error, KB_EXIT_USAGE, "HEAD shares no commit with %s here; name a REV, or fetch more",
                      name);
+    } else if (!name) {
+        kb_error_set(error, KB_EXIT_USAGE, "can't tell which branch is the main one; name it as REV");
     }
     free(fork);
     free(name);

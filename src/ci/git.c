@@ -1,5 +1,6 @@
 #include "ci/git.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,6 +57,35 @@ bool kb_git_enter(kb_error *error) {
     return entered;
 }
 
+static bool is_whole(void) {
+    char *shallow = KB_GIT(NULL, "rev-parse", "--is-shallow-repository");
+    const bool whole = shallow && strcmp(shallow, "false") == 0;
+    free(shallow);
+    return whole;
+}
+
+char *kb_git_from_top(const char *text) {
+    char *top = realpath(".", NULL);
+    const size_t length = top ? strlen(top) : 0;
+    kb_text rewritten;
+    FILE *out = kb_text_open(&rewritten);
+    for (const char *at = text; *at;) {
+        /* After a space, a quote, or an option such as -I or -isystem. */
+        const char *word = at;
+        while (word > text && isalpha((unsigned char)word[-1])) {
+            word--;
+        }
+        const bool starts =
+            word == at ? at == text || strchr(" \"'=,:", at[-1]) : word > text && word[-1] == '-';
+        const bool is_top =
+            length > 1 && starts && strncmp(at, top, length) == 0 && strchr("/ \"'", at[length]);
+        fputc(is_top ? '.' : *at, out);
+        at += is_top ? length : 1;
+    }
+    free(top);
+    return kb_text_close(&rewritten);
+}
+
 char *kb_git_commit(const char *revision, kb_error *error) {
     /* In two steps, since ":/text" would take a suffix as more of its text. */
     char *object = KB_GIT(NULL, "rev-parse", "--verify", "--quiet", "--end-of-options", revision);
@@ -64,8 +94,8 @@ char *kb_git_commit(const char *revision, kb_error *error) {
     free(peeled);
     free(object);
     if (!commit && error && kb_still_wanted(error)) {
-        kb_error_set(error, KB_EXIT_USAGE,
-                     "there is no revision \"%s\" here; a shallow clone must fetch it first", revision);
+        kb_error_set(error, KB_EXIT_USAGE, "there is no revision \"%s\" here%s", revision,
+                     is_whole() ? "" : "; a shallow clone must fetch it first");
     }
     return commit;
 }
@@ -88,11 +118,9 @@ cJSON *kb_git_describe(const char *commit) {
 
 kb_strings kb_git_line_to(const char *commit) {
     kb_strings line = {0};
-    char *shallow = KB_GIT(NULL, "rev-parse", "--is-shallow-repository");
-    if (shallow && strcmp(shallow, "false") == 0) {
+    if (is_whole()) {
         kb_git_lines(KB_GIT(NULL, "rev-list", "--first-parent", "--reverse", commit, "--"), &line);
     }
-    free(shallow);
     return line;
 }
 

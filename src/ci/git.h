@@ -16,6 +16,8 @@ bool kb_git_did(char *output);
 
 /* Makes the top of the checkout the working folder. */
 bool kb_git_enter(kb_error *error);
+/* With each absolute path into the checkout as "./x", which means the same in every worktree. Allocated. */
+char *kb_git_from_top(const char *text);
 /* The commit's id, allocated; or NULL. */
 char *kb_git_commit(const char *revision, kb_error *error);
 /* As in model/comparison.h. */

@@ -62,8 +62,22 @@ static bool can_be_saved(const kb_plan *plan, const cJSON *given, kb_error *erro
     return true;
 }
 
-static void put_values(kb_json_writer *json, const char *name, const cJSON *values) {
-    kb_put_tree(json, name, values->child && !values->child->next ? values->child : values);
+static void put_value(kb_json_writer *json, const char *name, const char *text) {
+    char *relative = kb_git_from_top(text);
+    kb_put_text(json, name, relative);
+    free(relative);
+}
+
+static void put_values(kb_json_writer *json, const char *name, const kb_strings *values) {
+    if (values->count > 1) {
+        kb_put_open(json, name, '[');
+    }
+    for (size_t i = 0; i < values->count; i++) {
+        put_value(json, values->count > 1 ? NULL : name, values->items[i]);
+    }
+    if (values->count > 1) {
+        kb_put_close(json, ']');
+    }
 }
 
 /* `given` has what was saved before too. */
@@ -72,12 +86,14 @@ static char *options_text(const kb_plan *plan, const kb_ci_options *options, con
     kb_json_writer json = {.out = kb_text_open(&text), .line_depth = 1};
     kb_put_open(&json, NULL, '{');
     kb_put_text(&json, "base", options->revision ? options->revision : options->trunk);
-    if (plan->specs.count) {
-        kb_put_strings(&json, "spec", &plan->specs);
-    }
+    put_values(&json, "spec", &plan->specs);
     for (const cJSON *option = given->child; option; option = option->next) {
         if (kb_is_saved_option(option->string) && strcmp(option->string, "spec") != 0) {
-            put_values(&json, option->string, option);
+            kb_strings values = {0};
+            kb_json_read_strings(given, option->string, &values);
+            values.count ? put_values(&json, option->string, &values)
+                         : kb_put_flag(&json, option->string, true);
+            kb_strings_free(&values);
         }
     }
     kb_put_close(&json, '}');

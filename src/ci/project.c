@@ -25,15 +25,12 @@ enum {
 /* From the top, without "./"; or NULL if it leads outside. Links are not followed: each commit has its own.
  */
 static char *inside_path(const char *path) {
-    char *top = realpath(".", NULL);
-    const size_t length = top ? strlen(top) : 0;
-    const bool absolute = *path == '/', below = top && strncmp(path, top, length) == 0 && path[length] == '/';
-    free(top);
+    char *relative = kb_git_from_top(path);
     kb_strings parts = {0};
-    kb_strings_split(&parts, path + (below ? length : 0), "/");
-    char *inside =
-        (absolute && !below) || kb_strings_contain(&parts, "..") ? NULL : kb_strings_join(&parts, "/");
+    kb_strings_split(&parts, relative, "/");
+    char *inside = *relative == '/' || kb_strings_contain(&parts, "..") ? NULL : kb_strings_join(&parts, "/");
     kb_strings_free(&parts);
+    free(relative);
     while (inside && strncmp(inside, "./", 2) == 0) {
         memmove(inside, inside + 2, strlen(inside + 1));
     }
@@ -116,6 +113,12 @@ bool kb_project_open(kb_project *project, kb_plan *plan, const kb_ci_options *op
     unsetenv(HANDED_OVER);
     if (plan->specs.count == 0 && access("configs/ci.json", F_OK) == 0) {
         kb_strings_add(&plan->specs, "configs/ci.json");
+    }
+    kb_strings *cflags = &plan->sources.cflags;
+    for (size_t i = 0; i < cflags->count; i++) {
+        char *relative = kb_git_from_top(cflags->items[i]);
+        free(cflags->items[i]);
+        cflags->items[i] = relative;
     }
     bool open = choose_targets(project, error);
     for (size_t i = 0; i < plan->specs.count && open; i++) {
@@ -270,8 +273,9 @@ static bool has_targets(const kb_project *self, const kb_revision *revision, kb_
             access(path, F_OK) == 0 ||
             (self->build ? KB_FAIL(error, KB_EXIT_USAGE, "\"%s\" made no %s; --target names what it builds",
                                    self->build, target)
-                         : KB_FAIL(error, KB_EXIT_USAGE,
-                                   "there is no %s; paths start from the top of the repository", target));
+                         : KB_FAIL(error, KB_EXIT_USAGE, "there is no %s%s", target,
+                                   revision->is_checkout ? "; paths start from the top of the repository"
+                                                         : " in that commit"));
         free(path);
     }
     return found;

@@ -115,7 +115,8 @@ static bool has_changed(const kb_revision *base, const char *path) {
 }
 
 /* Deleting a case or loosening an option would get a slowdown past the gate, so reviewers should see it. */
-static bool note_loopholes(kb_plan *plan, const kb_revision *base, kb_error *error) {
+static bool note_loopholes(kb_plan *plan, const kb_revision *base, const kb_revision *checkout,
+                           kb_error *error) {
     const kb_shown name = kb_commit_name(base->about);
     const char *since = kb_json_string(base->about, "revision", name.text);
     char *top = realpath(".", NULL);
@@ -127,6 +128,9 @@ static bool note_loopholes(kb_plan *plan, const kb_revision *base, kb_error *err
         }
     }
     free(top);
+    if (strcmp(base->id, checkout->id) == 0 && !kb_json_flag(checkout->about, "dirty")) {
+        kb_strings_add(&plan->notes, "both sides are the same commit");
+    }
     if (has_changed(base, KB_SAVED_OPTIONS)) {
         KB_APPEND(plan->notes.items, plan->notes.count,
                   kb_format("the options in " KB_SAVED_OPTIONS " have changed since %s", since));
@@ -152,7 +156,8 @@ static kb_exit run(void *context, kb_error *error) {
     plan->settings.time = race->seconds > 0 ? race->seconds : plan->settings.time;
     plan->outputs = race->shown ? plan->outputs : (kb_outputs){0};
     KB_APPEND(plan->outputs.paths.items, plan->outputs.paths.count, kb_descriptor_path(self->result));
-    return kb_plan_load(plan, error) && (!race->shown || note_loopholes(plan, race->sides[KB_OLD], error))
+    return kb_plan_load(plan, error) &&
+                   (!race->shown || note_loopholes(plan, race->sides[KB_OLD], race->sides[KB_NEW], error))
                ? kb_run_ab(plan, error)
                : error->exit;
 }

@@ -219,6 +219,17 @@ static cJSON *add_finding(cJSON *list, const path *line, size_t low, size_t high
     return finding;
 }
 
+/* Races two commits off the path, and searches between them. */
+static void search_aside(kb_search *self, kb_revision *start, kb_revision *end, const cJSON *wanted) {
+    kb_error ignored;
+    if (start != end && kb_revision_build(&self->project, start, &ignored) &&
+        kb_revision_build(&self->project, end, &ignored)) {
+        cJSON *changes = glance(self, start, end, wanted, &ignored);
+        kb_search_range(self, start, end, has_times(self, wanted, changes, &ignored) ? changes : NULL);
+        cJSON_Delete(changes);
+    }
+}
+
 /* Whether the change was made on a branch that the commit merged, and not by merging it. */
 static bool search_branches(kb_search *self, const kb_revision *parent, const kb_revision *merge,
                             const cJSON *wanted) {
@@ -229,14 +240,7 @@ static bool search_branches(kb_search *self, const kb_revision *parent, const kb
     for (size_t i = 0; i < parents.count && !self->failed; i++) {
         char *fork = KB_GIT(NULL, "merge-base", parent->id, parents.items[i]);
         kb_revision *tip = kb_project_commit(&self->project, parents.items[i]);
-        kb_revision *start = fork ? kb_project_commit(&self->project, fork) : tip;
-        kb_error ignored;
-        if (start != tip && kb_revision_build(&self->project, start, &ignored) &&
-            kb_revision_build(&self->project, tip, &ignored)) {
-            cJSON *changes = glance(self, start, tip, wanted, &ignored);
-            kb_search_range(self, start, tip, has_times(self, wanted, changes, &ignored) ? changes : NULL);
-            cJSON_Delete(changes);
-        }
+        search_aside(self, fork ? kb_project_commit(&self->project, fork) : tip, tip, wanted);
         free(fork);
     }
     kb_strings_free(&parents);
@@ -252,6 +256,12 @@ static bool search_branches(kb_search *self, const kb_revision *parent, const kb
 static void confirm(const path *line, size_t low, size_t high, const cJSON *wanted) {
     kb_search *self = line->search;
     const kb_revision *parent = commit_at(line, low), *commit = commit_at(line, high);
+    for (const cJSON *known = self->culprits->child; known; known = known->next) {
+        if (strcmp(text(known, "commit"), commit->id) == 0) {
+            line->stops[high].explained = high - low;
+            return;
+        }
+    }
     kb_note("confirming %s against %s", kb_commit_name(commit->about).text,
             kb_commit_name(parent->about).text);
     cJSON *all = race_again(line, low, high, wanted);
@@ -336,4 +346,20 @@ bool kb_search_range(kb_search *search, kb_revision *good, kb_revision *bad, con
     free(line.stops);
     kb_strings_free(&line.ids);
     return true;
+}
+
+void kb_search_after_reverts(kb_search *search, kb_revision *bad) {
+    for (cJSON *culprit = search->culprits->child; culprit && !search->failed; culprit = culprit->next) {
+        char *words = kb_format("--grep=This reverts commit %s", text(culprit, "commit"));
+        char *range = kb_format("%s..%s", text(culprit, "commit"), bad->id);
+        char *id = KB_GIT(NULL, "rev-list", "-1", "--ancestry-path", "--fixed-strings", words, range, "--");
+        if (id && *id) {
+            kb_revision *revert = kb_project_commit(&search->project, id);
+            kb_json_add_copy(culprit, "reverted_by", revert->about);
+            search_aside(search, revert, bad, kb_json_get(culprit, "changes"));
+        }
+        free(id);
+        free(range);
+        free(words);
+    }
 }

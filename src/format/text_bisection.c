@@ -50,6 +50,10 @@ static void write_steps(kb_page *page, const char *lead, const cJSON *steps) {
             kb_page_item(page, KB_TONE_PLAIN, "merged by %s",
                          kb_commit_name(kb_json_get(step, "merged_by")).text);
         }
+        if (kb_json_get(step, "reverted_by")) {
+            kb_page_item(page, KB_TONE_WARN, "reverted by %s",
+                         kb_commit_name(kb_json_get(step, "reverted_by")).text);
+        }
         kb_page_item(page, KB_TONE_PLAIN,
                      "against %s%s, in a fresh race:", others->child ? "" : "its parent ",
                      kb_commit_name(kb_json_get(step, "against")).text);
