@@ -150,6 +150,20 @@ function machineTotals({ machines, cases, common, notes }) {
     sentenceList(notes));
 }
 
+function machineWins({ workloads }) {
+  const hasWinner = row => row.standing === "gain";
+  const top = largest(workloads.map(row => row.ratio));
+  return section("Winners", "The fastest machine on each workload, and how many times as fast it is as the next.",
+    table([
+      textColumn("Workload", row => row.name, name => h("span.name", name)),
+      textColumn("Fastest", row => row.winner, (name, row) => (hasWinner(row) ? name : `${name} and ${row.over} tie`)),
+      numberColumn("By", row => hasWinner(row) && row.ratio, showGain),
+      textColumn("Over", row => hasWinner(row) && row.over),
+      { title: "", value: row => hasWinner(row) && row.ratio, kind: "chart.optional",
+        cell: (value, row) => bar("hue-grey", { ...row, value }, top) },
+    ], workloads));
+}
+
 function machineCell(cell, row) {
   if (cell.absent) {
     return ["failed", "error"].includes(cell.absent) ? badge("bad", cell.absent) : h("span.faint", cell.absent);
@@ -186,7 +200,7 @@ function machinesPage(sides, pages) {
     pageHeader(title, sentence(sides.machines.map(machine => machine.name)),
       troubled.map(({ name, outcome: { tone, headline, detail }, coverage }) =>
         ({ tone, headline: `${name}: ${headline}`, detail: sentence([detail, coverage.incomplete]) }))),
-    machineTotals(sides), machineCases(sides),
+    machineWins(sides), machineTotals(sides), machineCases(sides),
   ];
   return { name: "Side by side", title, draw };
 }

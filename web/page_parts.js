@@ -105,7 +105,7 @@ const showBuild = build =>
 // It leaves out the name that `heading` ends with.
 function machineLine(machine, heading = "") {
   const names = distinct([machine?.label, machine?.cpu].map(asText)).filter(name => !heading.endsWith(name));
-  return sentence([...names, machine?.arch, isNumber(machine?.cores) && counted(machine.cores, "core")]);
+  return sentence([...names, machine?.generation, machine?.arch, isNumber(machine?.cores) && counted(machine.cores, "core")]);
 }
 
 function machineFacts(machine) {
@@ -114,7 +114,7 @@ function machineFacts(machine) {
   const devices = groupBy(asList(machine?.devices), device => [device.name, device.driver]);
   return [
     ["Label", machine?.label],
-    ["CPU", sentence([machine?.cpu, machine?.arch])],
+    ["CPU", sentence([machine?.cpu, machine?.generation, machine?.arch])],
     ["Cores", sentence([machine?.cores, machine?.all_threads && `"all" is ${asText(machine.all_threads)} threads`])],
     ["Caches", sentence(caches.map(([name, bytes]) => `${name} ${showBytes(bytes)}`))],
     ["Free memory", showBytes(machine?.available_bytes)],

@@ -28,6 +28,7 @@ function scaled(value, step, units) {
 const timeUnits = [" ns", " µs", " ms", " s"];
 const showTime = nanoseconds => showNumber(...scaled(nanoseconds, 1000, timeUnits));
 const showTimes = ratio => showNumber(ratio, "×");
+const showGain = ratio => (isBounded(ratio) ? `${ratio.toFixed(ratio < 1.095 ? 2 : Number(ratio < 9.95))}×` : "");
 // For an axis, where 2.00 would be clutter.
 const showRound = (value, unit = "") => Number(value.toPrecision(12)) + unit;
 const showPercent = share => showRound(100 * share, "%");

@@ -42,10 +42,12 @@ static int output_index(const kb_value *values) {
     return values[GELU_IN_PLACE].whole ? 0 : 1;
 }
 
-/* The operations are those of the formula as written, where erf or tanh is one. */
+/* The operations are those of the formula as written, where erf or tanh is one. To f32's accuracy, either
+ * form takes some 16 instructions, each in the place of a multiply-add. */
 static void count_work(const kb_value *values, kb_work *work) {
     const double n = (double)values[GELU_N].whole;
     work->operations = n * (values[GELU_FORM].whole == GELU_TANH ? 9 : 5);
+    work->weight = (float)(2 * 16 * n / work->operations);
 }
 
 static void reference(const kb_reference_job *job) {

@@ -30,10 +30,12 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     return 3;
 }
 
-/* The formula as written, where exp, erf or tanh is one operation. */
+/* The formula as written, where exp, erf or tanh is one operation; and the fewest instructions, as in gelu
+ * and softmax. */
 static void count_work(const kb_value *values, kb_work *work) {
     static const double each[] = {[KB_GLU_SILU] = 4, [KB_GLU_GELU_ERF] = 6, [KB_GLU_GELU_TANH] = 10};
     work->operations = (double)values[N].whole * each[values[FORM].whole];
+    work->weight = (float)(2 * (values[FORM].whole == KB_GLU_SILU ? 12 : 17) / each[values[FORM].whole]);
 }
 
 /* SiLU is x / 2 * (1 + tanh(x / 2)), so it has GELU's bound. */

@@ -161,7 +161,7 @@ typedef struct kb_work {
     /* The rest chooses the limit that a result is held to, and may stay 0. */
     double gathered_from; /* where the reads are drawn at random: the bytes that most of them fall among */
     kb_arithmetic arithmetic;
-    uint32_t reserved;
+    float weight; /* above 1, an operation such as exp takes at least so many of the peak's, on average */
 } kb_work;
 
 /* No level is ever added, so a table may be indexed by them. */

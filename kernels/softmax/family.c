@@ -33,10 +33,12 @@ static int describe(const kb_value *values, kb_tensor *tensors) {
     return kb_unary_describe(x, values[SOFTMAX_IN_PLACE].whole, tensors);
 }
 
-/* Each element takes a maximum, a difference, exp, a sum and a quotient. */
+/* Each element takes a maximum, a difference, exp, a sum and a quotient. With 8 for exp, that is 12
+ * instructions, each in the place of a multiply-add. */
 static void count_work(const kb_value *values, kb_work *work) {
     (void)values;
     work->operations *= 5;
+    work->weight = 2 * 12 / 5.0F;
 }
 
 /* The index of the tensor that is written. `x` is always 0. */

@@ -6,6 +6,7 @@
 
 #include "analysis/summary.h"
 #include "analysis/tally.h"
+#include "analysis/workloads.h"
 #include "base/json.h"
 #include "base/memory.h"
 
@@ -204,6 +205,9 @@ static void free_columns(machine_columns *columns) {
     *columns = (machine_columns){0};
 }
 
+/* Separate runs drift by about this much. */
+static const double LEAST_WIN = 1.05;
+
 typedef struct score {
     size_t timed, wins;
     double total_ns;
@@ -214,6 +218,8 @@ typedef struct board {
     machine_columns columns;
     score *scores;
     size_t common;
+    const kb_result **fastest; /* of each common case, on each machine */
+    size_t fastest_count;
     bool counts_differ, means;
 } board;
 
@@ -313,6 +319,8 @@ static size_t add_case(board *self, const kb_group *first, cJSON *cases) {
         if (common) {
             const kb_result *fastest = fastest_of(results);
             const double time_ns = kb_time_of(fastest).middle;
+            // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
+            KB_APPEND(self->fastest, self->fastest_count, fastest);
             self->scores[i].medians |= isnan(fastest->time.mean_ns.middle);
             self->means |= !isnan(fastest->time.mean_ns.middle);
             self->scores[i].total_ns += weight * time_ns;
@@ -353,6 +361,7 @@ static void add_machines(const board *self, cJSON *machines) {
         cJSON_AddItemToArray(machines, machine);
         kb_json_add_text(machine, "name", column->name);
         kb_json_add_text(machine, "cpu", kb_json_string(about, "cpu", NULL));
+        kb_json_add_text(machine, "generation", kb_json_string(about, "generation", NULL));
         kb_json_add_text(machine, "arch", kb_json_string(about, "arch", NULL));
         add_finite(machine, "cores", kb_json_number(about, "all_threads", NAN));
         cJSON_AddBoolToObject(machine, "complete", column->complete);
@@ -363,6 +372,47 @@ static void add_machines(const board *self, cJSON *machines) {
             add_finite(machine, "relative", self->scores[i].total_ns / least_ns);
         }
     }
+}
+
+/* A member is a case's place in `fastest`. */
+static kb_interval gain_between(const kb_group *cases, size_t machine, size_t other) {
+    kb_gain gain = {0};
+    for (size_t i = 0; i < cases->count; i++) {
+        const kb_result *const *results = cases->members[i];
+        kb_gain_add(&gain, results[machine], results[other]);
+    }
+    return kb_gain_interval(gain);
+}
+
+static size_t leader_but(const board *self, const kb_group *cases, size_t left_out) {
+    size_t leader = left_out == 0;
+    for (size_t i = 0; i < self->columns.count; i++) {
+        leader = i != left_out && gain_between(cases, i, leader).middle > 1 ? i : leader;
+    }
+    return leader;
+}
+
+static void add_workloads(const board *self, cJSON *workloads) {
+    kb_groups groups = {0};
+    kb_strings names = {0};
+    for (size_t i = 0; i < self->fastest_count; i += self->columns.count) {
+        KB_APPEND(names.items, names.count, kb_workload_name(self->fastest[i]));
+        kb_groups_add(&groups, KB_KEY(names.items[names.count - 1]), &self->fastest[i]);
+    }
+    for (size_t i = 0; i < groups.count; i++) {
+        const size_t first = leader_but(self, groups.items[i], SIZE_MAX),
+                     second = leader_but(self, groups.items[i], first);
+        const kb_interval gain = gain_between(groups.items[i], first, second);
+        cJSON *json = kb_json_append_object(workloads);
+        kb_json_add_text(json, "name", groups.items[i]->key.parts[0]);
+        kb_json_add_text(json, "winner", self->columns.items[first].name);
+        kb_json_add_text(json, "over", self->columns.items[second].name);
+        kb_json_add_ratio(json, gain);
+        kb_json_add_text(json, "standing",
+                         kb_standing_name(gain.middle < LEAST_WIN ? KB_STANDING_TIE : kb_standing_of(gain)));
+    }
+    kb_groups_free(&groups);
+    kb_strings_free(&names);
 }
 
 static void note_left_out(const board *self, size_t case_count, kb_strings *notes) {
@@ -417,12 +467,14 @@ cJSON *kb_machines_json(const kb_report *reports, size_t report_count) {
           *cases = cJSON_AddArrayToObject(json, "cases");
     if (add_cases(&self, cases)) {
         add_machines(&self, machines);
+        add_workloads(&self, cJSON_AddArrayToObject(json, "workloads"));
         add_finite(json, "common", (double)self.common);
         add_notes(&self, (size_t)cJSON_GetArraySize(cases), json);
     } else {
         cJSON_Delete(json);
         json = NULL;
     }
+    free(self.fastest);
     free(self.scores);
     free_columns(&self.columns);
     return json;

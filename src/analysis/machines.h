@@ -9,7 +9,7 @@
  *
  *   "machines": [{
  *       "name",               unique, even where labels are equal
- *       "cpu", "arch", "cores", "complete",
+ *       "cpu", "generation", "arch", "cores", "complete",
  *       "timed",              how many cases it has a time for
  *       "wins",               on how many of the common cases it is the fastest
  *       "total_ns",           the sum of count x time over the common cases
@@ -21,6 +21,8 @@
  *           {"variant", "time_ns", "time_low_ns", "time_high_ns",        as kb_time_of gives it
  *            "median_ns", "low_ns", "high_ns", "relative"}               1 for the fastest machine, or
  *           {"absent"}]}],    "not run", "failed", "error", "skipped" or "not timed"
+ *   "workloads": [{"name", "winner", "over", "ratio", "low", "high", "standing"}]   of the common cases, the
+ *                             fastest machine and its gain over the next, as in workloads.h
  *   "common": how many cases are
  *   "notes": sentences on what the totals leave out, and on what makes them less than fair
  *

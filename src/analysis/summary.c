@@ -5,319 +5,319 @@
 #include <string.h>
 
 #include "analysis/tally.h"
+#include "analysis/workloads.h"
 #include "base/groups.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/stats.h"
+#include "machine/isa.h"
 #include "model/throughput.h"
 
-/* More would summarise nothing, and there is a cell for each column of each row. */
+/* More would summarise nothing. */
 enum {
-    MOST_COLUMNS = 64
+    MOST_VARIANTS = 64
 };
 
-static kb_summary_column column_of(const kb_report *report, const kb_result *result) {
-    const bool built_in = kb_builtin_rank(report, result) >= 0;
-    return (kb_summary_column){result->variant, result->device,
-                               result->device ? KB_COLUMN_DEVICE
-                               : built_in     ? KB_COLUMN_ISA
-                                              : KB_COLUMN_LIBRARY};
+/* An ISA is accused of no less. */
+static const double LEAST_LOSS = 1.05;
+
+/* How one variant did on a workload. */
+typedef struct entrant {
+    const char *name, *trouble;
+    int rank; /* of its ISA, or -1 for a peer */
+    size_t timed;
+    double log_time, log_gflops, log_gbps, log_share; /* sums */
+    bool marked, on_ladder;
+} entrant;
+
+typedef struct field {
+    const kb_workload *workload;
+    entrant items[MOST_VARIANTS]; /* the ISAs from the lowest, and then the peers */
+    size_t count, isa_count;
+} field;
+
+static entrant *entrant_named(field *self, const char *name, int rank) {
+    size_t place = 0;
+    while (place < self->count && strcmp(self->items[place].name, name) != 0) {
+        place++;
+    }
+    if (place < self->count || self->count == MOST_VARIANTS) {
+        return place < self->count ? &self->items[place] : NULL;
+    }
+    for (; rank >= 0 && place > 0 && (self->items[place - 1].rank < 0 || self->items[place - 1].rank > rank);
+         place--) {
+        self->items[place] = self->items[place - 1];
+    }
+    self->count++;
+    self->isa_count += rank >= 0;
+    self->items[place] = (entrant){.name = name, .rank = rank};
+    return &self->items[place];
 }
 
-/* The result that says the most about a variant: a skipped one may not name its device. */
-static const kb_result *spokesman(const kb_group *results) {
-    for (size_t i = 0; i < results->count; i++) {
-        if (((const kb_result *)results->members[i])->device) {
-            return results->members[i];
+/* A built-in variant that isn't named for its ISA is another algorithm, and says nothing of the ISA. */
+static void enter(field *self, const kb_report *report, const kb_result *result) {
+    const int rank = kb_builtin_rank(report, result);
+    const bool other_algorithm = rank >= 0 && result->isa && strcmp(result->isa, result->variant) != 0;
+    entrant *one = result->status == KB_STATUS_SKIP || other_algorithm
+                       ? NULL
+                       : entrant_named(self, result->variant, rank);
+    if (one && kb_result_counts(result)) {
+        one->timed++;
+        one->log_time += log(kb_time_of(result).middle);
+        one->log_gflops += log(result->gflops);
+        one->log_gbps += log(result->gbps);
+        one->log_share += log(result->limit.share);
+        one->marked = one->marked || kb_strings_contain(&result->allowances, KB_PEER_NAN);
+    } else if (one && result->status != KB_STATUS_PASS) {
+        one->trouble = result->status == KB_STATUS_FAIL ? "FAIL" : one->trouble ? one->trouble : "error";
+    }
+}
+
+static bool is_sound(const entrant *one) {
+    return one->timed && !one->trouble;
+}
+
+static kb_interval gain_of(const field *self, const entrant *one, const entrant *other) {
+    return kb_gain_on(self->workload, one->name, other->name);
+}
+
+static bool is_whole(const field *self, const entrant *one) {
+    return is_sound(one) && one->timed == self->workload->case_count;
+}
+
+/* Of the first `count`. What only ties is not needed. */
+static entrant *best_of(field *self, size_t count) {
+    entrant *fastest = NULL;
+    for (entrant *one = self->items; one < self->items + count; one++) {
+        fastest = is_whole(self, one) && (!fastest || one->log_time < fastest->log_time) ? one : fastest;
+    }
+    for (entrant *one = self->items; fastest && one < fastest; one++) {
+        if (is_whole(self, one) && kb_standing_of(gain_of(self, fastest, one)) == KB_STANDING_TIE) {
+            return one;
         }
     }
-    return results->members[0];
+    return fastest;
 }
 
-static void find_columns(kb_summary *summary) {
-    const kb_report *report = summary->report;
-    kb_groups variants = {0};
-    for (size_t i = 0; i < report->result_count; i++) {
-        kb_groups_add(&variants, KB_KEY(report->results[i].variant), &report->results[i]);
-    }
-    double places[MOST_COLUMNS];
-    for (size_t i = 0; i < variants.count && variants.count <= MOST_COLUMNS; i++) {
-        const kb_result *result = spokesman(variants.items[i]);
-        const kb_summary_column column = column_of(report, result);
-        const double place =
-            column.kind == KB_COLUMN_ISA ? kb_builtin_rank(report, result) : 1e9 * column.kind;
-        KB_APPEND(summary->columns, summary->column_count, column);
-        size_t at = i;
-        for (; at > 0 && places[at - 1] > place; at--) {
-            places[at] = places[at - 1];
-            summary->columns[at] = summary->columns[at - 1];
-        }
-        places[at] = place;
-        summary->columns[at] = column;
-    }
-    kb_groups_free(&variants);
+static bool builds_on(const field *self, const entrant *one, const entrant *lower) {
+    return is_sound(lower) && kb_isa_covers(one->name, lower->name) && gain_of(self, one, lower).middle > 0;
 }
 
-/* A report without measured limits is judged by the size of the last cache. */
-static bool comes_from_memory(const kb_report *report, kb_summary_case one) {
-    if (strcmp(kb_json_string(one.results->params, "cache", ""), "cold") == 0) {
-        return true;
-    }
-    double bytes = 0;
-    for (const kb_result *result = one.results; result < one.results + one.count; result++) {
-        if (result->limit.level && !result->device) {
-            return strcmp(result->limit.level, "memory") == 0;
-        }
-        bytes = fmax(bytes, result->gbps * kb_time_of(result).middle);
-    }
-    const double cache =
-        fmax(kb_json_number(report->machine, "l2_bytes", 0), kb_json_number(report->machine, "l3_bytes", 0));
-    return cache > 0 && bytes > cache;
-}
-
-static char *section_title(const kb_report *report, double threads, bool from_memory) {
-    const char *data = from_memory ? "data from main memory" : "data in cache";
-    if (isinf(threads)) {
-        const double all = kb_json_number(report->machine, "all_threads", 0);
-        return all > 0 ? kb_format("All threads (%g), %s", all, data) : kb_format("All threads, %s", data);
-    }
-    return threads == 1 ? kb_format("One thread, %s", data) : kb_format("%g threads, %s", threads, data);
-}
-
-/* A row of one case. */
-static kb_summary_row row_of(const kb_report *report, kb_summary_case one) {
-    const cJSON *params = one.results->params;
-    const bool all = cJSON_IsString(kb_json_get(params, "threads"));
-    kb_summary_row row = {.family = one.results->family,
-                          .type = kb_json_string(params, "dtype", NULL),
-                          .threads = all ? INFINITY : kb_json_number(params, "threads", 1),
-                          .from_memory = comes_from_memory(report, one)};
-    row.section = section_title(report, row.threads, row.from_memory);
-    KB_APPEND(row.cases, row.case_count, one);
-    return row;
-}
-
-static int compare_rows(const void *left, const void *right) {
-    const kb_summary_row *a = left, *b = right;
-    if (a->threads != b->threads) {
-        return a->threads < b->threads ? -1 : 1;
-    }
-    if (a->from_memory != b->from_memory) {
-        return a->from_memory - b->from_memory;
-    }
-    return (a->cases->results > b->cases->results) - (a->cases->results < b->cases->results);
-}
-
-static void free_rows(kb_summary_row *rows, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        free(rows[i].section);
-        free(rows[i].cases);
-        free(rows[i].cells);
-    }
-    free(rows);
-}
-
-/* A row for each case that some variant took on, in the summary's order. */
-static kb_summary_row *rows_by_case(const kb_report *report, size_t *count) {
-    kb_summary_row *rows = NULL;
-    const kb_result *end = report->results + report->result_count;
-    for (const kb_result *first = report->results, *next = first; first < end; first = next) {
-        bool tried = false;
-        for (; next < end && kb_results_share_case(first, next); next++) {
-            tried |= next->status != KB_STATUS_SKIP;
-        }
-        if (tried) {
-            KB_APPEND(rows, *count, row_of(report, (kb_summary_case){first, (size_t)(next - first)}));
+/* The highest that it builds on, or the `fastest`; or NULL. */
+static entrant *one_below(field *self, const entrant *one, bool fastest) {
+    entrant *found = NULL;
+    for (entrant *lower = self->items; lower < one; lower++) {
+        if (builds_on(self, one, lower) &&
+            (!found || !fastest ||
+             gain_of(self, one, lower).middle < gain_of(self, one, found).middle * LEAST_LOSS)) {
+            found = lower;
         }
     }
-    if (rows) {
-        qsort(rows, *count, sizeof *rows, compare_rows);
-    }
-    return rows;
+    return found;
 }
 
-static void find_rows(kb_summary *summary) {
-    size_t count = 0;
-    kb_summary_row *singles = rows_by_case(summary->report, &count);
-    kb_groups alike = {0};
-    for (size_t i = 0; i < count; i++) {
-        kb_groups_add(&alike, KB_KEY(singles[i].section, singles[i].family, singles[i].type), &singles[i]);
+/* ISAs branch, as AVX-VNNI does from AVX2. The ladder is the one way down from the highest above the best. */
+static void mark_ladder(field *self, entrant *best) {
+    entrant *top = best && best->rank >= 0 ? best : NULL;
+    for (entrant *one = self->items; best && top && one < self->items + self->isa_count; one++) {
+        top = one > best && is_sound(one) && builds_on(self, one, best) ? one : top;
     }
-    for (size_t i = 0; i < alike.count; i++) {
-        kb_summary_row row = *(const kb_summary_row *)alike.items[i]->members[0];
-        row.section = kb_copy(row.section);
-        row.cases = NULL;
-        row.case_count = 0;
-        for (size_t m = 0; m < alike.items[i]->count; m++) {
-            const kb_summary_row *single = alike.items[i]->members[m];
-            KB_APPEND(row.cases, row.case_count, single->cases[0]);
+    for (; top; top = one_below(self, top, false)) {
+        top->on_ladder = true;
+    }
+}
+
+static void add_gain(cJSON *json, const field *self, const entrant *one, const entrant *other) {
+    const kb_interval gain = gain_of(self, one, other);
+    kb_json_add_text(json, "over", other->name);
+    kb_json_add_ratio(json, gain);
+    kb_json_add_text(json, "standing", kb_standing_name(kb_standing_of(gain)));
+}
+
+static void add_figure(cJSON *json, const char *key, const entrant *one, double logarithms) {
+    if (isfinite(logarithms)) {
+        cJSON_AddNumberToObject(json, key, exp(logarithms / (double)one->timed));
+    }
+}
+
+/* What streams is measured in bytes. */
+static bool streams(const field *self, const entrant *one) {
+    return self->workload->from_memory || !(one->log_gflops > one->log_gbps + log(2) * (double)one->timed);
+}
+
+static void add_speed(cJSON *json, const field *self, const entrant *one) {
+    const bool whole_numbers = strstr(self->workload->title, " int8") || strstr(self->workload->title, " q");
+    add_figure(json, "speed", one, streams(self, one) ? one->log_gbps : one->log_gflops);
+    kb_json_add_text(json, "unit", streams(self, one) ? "GB/s" : whole_numbers ? "GOP/s" : "GFLOP/s");
+}
+
+static void add_steps(cJSON *row, field *self) {
+    cJSON *steps = cJSON_AddArrayToObject(row, "steps");
+    for (const entrant *one = self->items; one < self->items + self->isa_count; one++) {
+        const entrant *before = is_sound(one) ? one_below(self, one, false) : NULL;
+        cJSON *step = before || one->trouble ? kb_json_append_object(steps) : NULL;
+        if (step) {
+            kb_json_add_text(step, "isa", one->name);
+            kb_json_add_text(step, "trouble", one->trouble);
+            cJSON_AddBoolToObject(step, "on_ladder", one->on_ladder || one->trouble);
         }
-        KB_APPEND(summary->rows, summary->row_count, row);
-    }
-    kb_groups_free(&alike);
-    free_rows(singles, count);
-}
-
-/* Intervals leave out what lasts for a whole process, such as where its code and buffers lie. So they have to
- * be this far apart to make a winner, and further to accuse an ISA. */
-static const double winning_margin = 1.02, losing_margin = 1.05;
-
-static bool counts(const kb_result *result) {
-    return result->status == KB_STATUS_PASS && kb_time_of(result).middle > 0;
-}
-
-/* NAN, which is beyond no other bound, where there are too few samples for an interval. */
-static double bound(const kb_result *result, double nanoseconds) {
-    return result->time.sample_count >= KB_MIN_SAMPLES ? nanoseconds : NAN;
-}
-
-static const kb_result *find_variant(kb_summary_case one, const char *variant) {
-    for (size_t i = 0; i < one.count; i++) {
-        if (strcmp(one.results[i].variant, variant) == 0) {
-            return &one.results[i];
-        }
-    }
-    return NULL;
-}
-
-static void add_logarithms(kb_summary_cell *sums, const kb_result *result) {
-    sums->cases++;
-    sums->time_ns += log(kb_time_of(result).middle);
-    sums->low_ns += log(bound(result, kb_time_of(result).low));
-    sums->high_ns += log(bound(result, kb_time_of(result).high));
-    sums->speedup += log(result->speedup);
-    sums->of_limit += log(result->limit.share);
-    sums->bound_by[result->limit.bound_by] |= !isnan(result->limit.share);
-}
-
-static kb_summary_cell cell_of(const kb_summary_row *row, const char *variant) {
-    kb_summary_cell cell = {0};
-    for (size_t i = 0; i < row->case_count; i++) {
-        const kb_result *result = find_variant(row->cases[i], variant);
-        if (result && kb_time_of(result).middle > 0) {
-            add_logarithms(&cell, result);
-        }
-        if (result && result->status == KB_STATUS_FAIL) {
-            cell.state = KB_CELL_FAILED;
-        } else if (result && result->status == KB_STATUS_ERROR && cell.state != KB_CELL_FAILED) {
-            cell.state = KB_CELL_ERROR;
+        if (before) {
+            add_gain(step, self, one, before);
+            add_gain(cJSON_AddObjectToObject(step, "net"), self, one, one_below(self, one, true));
         }
     }
-    if (cell.state == KB_CELL_ABSENT && cell.cases) {
-        cell.state = cell.cases == row->case_count ? KB_CELL_TIMED : KB_CELL_PARTIAL;
-    } else {
-        cell.cases = 0;
-    }
-    double *figures[] = {&cell.time_ns, &cell.low_ns, &cell.high_ns, &cell.speedup, &cell.of_limit};
-    for (size_t i = 0; i < KB_COUNT(figures); i++) {
-        *figures[i] = cell.cases ? exp(*figures[i] / (double)cell.cases) : NAN;
-    }
-    return cell;
 }
 
-/* By the figure that is shown, so that the mark never contradicts it. */
-static bool leads(const kb_summary_cell *cell, const kb_summary_cell *other) {
-    return isnan(cell->speedup) || isnan(other->speedup) ? cell->time_ns < other->time_ns
-                                                         : cell->speedup > other->speedup;
+static void add_peers(cJSON *row, const field *self, const entrant *best) {
+    cJSON *peers = cJSON_AddArrayToObject(row, "peers");
+    for (const entrant *one = self->items + self->isa_count; one < self->items + self->count; one++) {
+        cJSON *peer = one->trouble || one->timed ? kb_json_append_object(peers) : NULL;
+        if (peer) {
+            kb_json_add_text(peer, "variant", one->name);
+            kb_json_add_text(peer, "trouble", one->trouble);
+            kb_json_add_text(peer, "remark", one->marked ? "NaN differs" : NULL);
+        }
+        if (is_sound(one)) {
+            add_speed(peer, self, one);
+        }
+        if (is_sound(one) && best && best != one) {
+            add_gain(peer, self, one, best);
+        }
+    }
 }
 
-/* Times decide a tie: a speed-up's interval is mostly the noise of a slow baseline's few samples. */
-static void rank_cells(kb_summary_cell *cells, size_t count) {
-    kb_summary_cell *leader = NULL;
-    size_t entrants = 0;
-    for (kb_summary_cell *cell = cells; cell < cells + count; cell++) {
-        entrants += cell->state != KB_CELL_ABSENT;
-        leader = cell->state == KB_CELL_TIMED && (!leader || leads(cell, leader)) ? cell : leader;
+typedef struct loss {
+    const kb_result *wider, *narrower;
+    const char *workload;
+    double ratio;
+    size_t place; /* among its ISA's, from the worst */
+} loss;
+
+typedef struct losses {
+    loss *items;
+    size_t count;
+} losses;
+
+/* Against the fastest of the ISAs that it builds on. */
+static loss loss_on(const field *self, kb_one_case one, const entrant *wider) {
+    loss worst = {kb_case_result(one, wider->name), NULL, self->workload->name, LEAST_LOSS, 0};
+    for (const entrant *lower = self->items; lower < wider; lower++) {
+        kb_gain gain = {0};
+        kb_gain_add(&gain, kb_case_result(one, lower->name), worst.wider);
+        const kb_interval ratio = kb_gain_interval(gain);
+        if (kb_standing_of(ratio) == KB_STANDING_GAIN && ratio.middle > worst.ratio &&
+            kb_isa_covers(wider->name, lower->name)) {
+            worst.narrower = kb_case_result(one, lower->name);
+            worst.ratio = ratio.middle;
+        }
     }
-    if (!leader || entrants < 2) {
+    return worst;
+}
+
+static void find_losses(const field *self, losses *found) {
+    for (size_t i = 0; i < self->workload->case_count * self->isa_count; i++) {
+        const loss one =
+            loss_on(self, self->workload->cases[i / self->isa_count], &self->items[i % self->isa_count]);
+        if (one.narrower) {
+            KB_APPEND(found->items, found->count, one);
+        }
+    }
+}
+
+static int by_importance(const void *left, const void *right) {
+    const loss *a = left, *b = right;
+    const int by_place = (a->place > b->place) - (a->place < b->place),
+              by_ratio = (a->ratio < b->ratio) - (a->ratio > b->ratio);
+    return by_place ? by_place : by_ratio ? by_ratio : (a->wider > b->wider) - (a->wider < b->wider);
+}
+
+/* In an order in which no ISA can crowd out another. */
+static void add_losses(cJSON *summary, losses found) {
+    cJSON *list = cJSON_AddArrayToObject(summary, "losses");
+    if (found.count == 0) {
         return;
     }
-    leader->rank = KB_RANK_WINNER;
-    for (kb_summary_cell *cell = cells; cell < cells + count; cell++) {
-        const bool beaten = cell->low_ns > leader->high_ns * winning_margin;
-        if (cell != leader && cell->state == KB_CELL_TIMED && !beaten) {
-            cell->rank = leader->rank = KB_RANK_TIED;
+    kb_groups isas = {0};
+    qsort(found.items, found.count, sizeof *found.items, by_importance);
+    for (loss *one = found.items; one < found.items + found.count; one++) {
+        kb_groups_add(&isas, KB_KEY(one->wider->variant), one);
+        one->place = kb_groups_find(&isas, KB_KEY(one->wider->variant))->count;
+    }
+    kb_groups_free(&isas);
+    qsort(found.items, found.count, sizeof *found.items, by_importance);
+    for (const loss *one = found.items; one < found.items + found.count; one++) {
+        cJSON *json = kb_json_append_object(list);
+        kb_json_add_text(json, "variant", one->wider->variant);
+        kb_json_add_text(json, "beaten_by", one->narrower->variant);
+        cJSON_AddNumberToObject(json, "ratio", one->ratio);
+        kb_json_add_text(json, "workload", kb_spec_is_survey(one->wider->spec) ? one->workload : NULL);
+        kb_json_add_text(json, "case", one->wider->case_id);
+    }
+}
+
+static void add_row(cJSON *rows, const kb_report *report, const kb_workload *workload, losses *found) {
+    field self = {.workload = workload};
+    for (const kb_one_case *one = workload->cases; one < workload->cases + workload->case_count; one++) {
+        for (size_t i = 0; i < one->count; i++) {
+            enter(&self, report, &one->results[i]);
         }
     }
-}
-
-static void fill_cells(kb_summary *summary) {
-    for (size_t r = 0; r < summary->row_count; r++) {
-        kb_summary_row *row = &summary->rows[r];
-        row->cells = kb_alloc(summary->column_count, sizeof *row->cells);
-        for (size_t c = 0; c < summary->column_count; c++) {
-            row->cells[c] = cell_of(row, summary->columns[c].variant);
-        }
-        rank_cells(row->cells, summary->column_count);
+    entrant *best = best_of(&self, self.isa_count ? self.isa_count : self.count);
+    mark_ladder(&self, best);
+    cJSON *row = kb_json_append_object(rows);
+    kb_json_add_text(row, "section", workload->section);
+    kb_json_add_text(row, "title", workload->title);
+    kb_json_add_text(row, "name", workload->name);
+    cJSON_AddNumberToObject(row, "cases", (double)workload->case_count);
+    cJSON_AddBoolToObject(row, "from_memory", workload->from_memory);
+    if (best) {
+        kb_json_add_text(row, "best", best->name);
+        add_speed(row, &self, best);
+        add_figure(row, "of_limit", best, best->log_share);
     }
+    add_steps(row, &self);
+    add_peers(row, &self, best);
+    find_losses(&self, found);
 }
 
-/* The fastest of the narrower ISAs that clearly beat `wider`, or NULL. A library's variants are left out:
- * what one requires needn't be what it uses. So is another algorithm, which has other allowances. */
-static const kb_result *find_victor(const kb_summary *summary, kb_summary_case one, size_t wider_column,
-                                    const kb_result *wider) {
-    const kb_result *victor = NULL;
-    for (size_t c = 0; c < wider_column; c++) {
-        const kb_result *other = find_variant(one, summary->columns[c].variant);
-        if (other && counts(other) && !other->allowances.count == !wider->allowances.count &&
-            bound(wider, kb_time_of(wider).low) > bound(other, kb_time_of(other).high) * losing_margin &&
-            kb_builtin_rank(summary->report, other) < kb_builtin_rank(summary->report, wider) &&
-            (!victor || kb_time_of(other).middle < kb_time_of(victor).middle)) {
-            victor = other;
-        }
-    }
-    return victor;
-}
-
-static void add_losses(kb_summary *summary, kb_summary_case one) {
-    for (size_t c = 0; c < summary->column_count && summary->columns[c].kind == KB_COLUMN_ISA; c++) {
-        const kb_result *wider = find_variant(one, summary->columns[c].variant);
-        const kb_result *victor = wider && counts(wider) ? find_victor(summary, one, c, wider) : NULL;
-        if (victor) {
-            KB_APPEND(summary->losses, summary->loss_count,
-                      (kb_loss){wider, victor, kb_time_of(wider).middle / kb_time_of(victor).middle});
-        }
+static void add_machine(cJSON *summary, const kb_report *report) {
+    const double cores = kb_json_number(report->machine, "cores", 0);
+    char *title = kb_machine_title(report->machine);
+    char *whole = cores > 0 ? kb_format("%s, %.0f core%s", title, cores, kb_plural(cores)) : kb_copy(title);
+    kb_json_add_text(summary, "machine", whole);
+    free(whole);
+    free(title);
+    kb_strings isas = {0};
+    kb_json_read_strings(report->machine, "isas", &isas);
+    kb_json_add_strings(summary, "isas", &isas);
+    kb_strings_free(&isas);
+    cJSON *devices = cJSON_AddObjectToObject(summary, "devices");
+    for (const kb_result *result = report->results; result < report->results + report->result_count;
+         result++) {
+        kb_json_add_text(devices, result->variant,
+                         result->device && !kb_json_get(devices, result->variant) ? result->device : NULL);
     }
 }
 
-static int compare_losses(const void *left, const void *right) {
-    const kb_loss *a = left, *b = right;
-    const int by_ratio = (a->ratio < b->ratio) - (a->ratio > b->ratio);
-    return by_ratio ? by_ratio : (a->wider > b->wider) - (a->wider < b->wider);
-}
-
-static void find_losses(kb_summary *summary) {
-    for (size_t r = 0; r < summary->row_count; r++) {
-        for (size_t i = 0; i < summary->rows[r].case_count; i++) {
-            add_losses(summary, summary->rows[r].cases[i]);
-        }
+cJSON *kb_summary_json(const kb_report *report) {
+    if (!kb_tally_report(report).timed) {
+        return NULL;
     }
-    if (summary->losses) {
-        qsort(summary->losses, summary->loss_count, sizeof *summary->losses, compare_losses);
+    cJSON *summary = kb_must(cJSON_CreateObject());
+    add_machine(summary, report);
+    cJSON *rows = cJSON_AddArrayToObject(summary, "rows");
+    kb_workloads workloads = kb_workloads_of(report);
+    losses found = {0};
+    for (size_t i = 0; i < workloads.count; i++) {
+        add_row(rows, report, &workloads.items[i], &found);
     }
-}
-
-kb_summary kb_summarise(const kb_report *report) {
-    kb_summary summary = {.report = report};
-    if (kb_tally_report(report).timed) {
-        find_columns(&summary);
-    }
-    if (summary.column_count) {
-        find_rows(&summary);
-        fill_cells(&summary);
-        find_losses(&summary);
-    }
+    add_losses(summary, found);
+    kb_summary_add_sentences(summary, report);
+    free(found.items);
+    kb_workloads_free(&workloads);
     return summary;
 }
 
-void kb_summary_free(kb_summary *summary) {
-    free_rows(summary->rows, summary->row_count);
-    free(summary->columns);
-    free(summary->losses);
-    *summary = (kb_summary){0};
-}
-
-bool kb_report_is_survey(const kb_report *report) {
+bool kb_report_has_summary(const kb_report *report) {
     kb_groups families = {0};
     bool named = false;
     for (size_t i = 0; i < report->result_count; i++) {
@@ -334,37 +334,4 @@ bool kb_report_is_survey(const kb_report *report) {
 
 bool kb_spec_is_survey(const char *name) {
     return name && strcmp(name, "survey") == 0;
-}
-
-static bool has_onednn(const kb_report *report) {
-    for (size_t i = 0; i < report->result_count; i++) {
-        if (report->results[i].library && strstr(report->results[i].library, "onednn")) {
-            return true;
-        }
-    }
-    return false;
-}
-
-char *kb_unused_isas_sentence(const kb_report *report) {
-    kb_strings isas = {0};
-    kb_json_read_strings(report->machine, "unused_isas", &isas);
-    if (isas.count == 0) {
-        return NULL;
-    }
-    char *names = kb_strings_join(&isas, ", ");
-    char *sentence = kb_format("No built-in variant uses this CPU's %s; oneDNN may%s.", names,
-                               has_onednn(report) ? "" : ": try --lib onednn");
-    free(names);
-    kb_strings_free(&isas);
-    return sentence;
-}
-
-void kb_noise_sentences(const cJSON *machine, kb_strings *sentences) {
-    const cJSON *noise = kb_json_get(machine, "noise"), *item = NULL;
-    cJSON_ArrayForEach (item, noise) {
-        const char *message = kb_json_string(item, "message", NULL);
-        if (message) {
-            kb_strings_add(sentences, message);
-        }
-    }
 }

@@ -1,91 +1,37 @@
-/* What each variant buys on one machine, worked out from a report alone. A report without times has no rows.
- */
+/* What each ISA buys on one machine, worked out from a report alone. */
 #ifndef KB_ANALYSIS_SUMMARY_H
 #define KB_ANALYSIS_SUMMARY_H
 
 #include "model/result.h"
 
-typedef enum kb_column_kind {
-    KB_COLUMN_ISA,
-    KB_COLUMN_LIBRARY,
-    KB_COLUMN_DEVICE,
-    KB_COLUMN_KIND_COUNT,
-} kb_column_kind;
+/* NULL for a report without times. A gain is "over", "ratio", "low", "high" and "standing" (workloads.h).
+ *
+ *   "machine"              with its generation and cores
+ *   "isas"                 that have a step, from the lowest
+ *   "rows": [{             one for each workload
+ *       "section", "title", "name", "cases", "from_memory",
+ *       "best", "speed", "unit", "of_limit",   of the lowest ISA that ties with the fastest
+ *       "steps": [{"isa", "on_ladder", a gain over the ISA before it, and as "net" one over the fastest of
+ *                  those below it; or "trouble"}],
+ *       "peers": [{"variant", "speed", a gain over the best, "remark"; or "trouble"}]}]
+ *   "devices"              the name of each peer's that has one
+ *   "losses": [{"variant", "beaten_by", "ratio", "workload", "case"}], each ISA's worst first
+ *   "sentences": [{"isa", "text"}] */
+cJSON *kb_summary_json(const kb_report *report);
 
-typedef struct kb_summary_column {
-    const char *variant, *device;
-    kb_column_kind kind;
-} kb_summary_column;
-
-/* A later state outweighs an earlier one. Only a partial or timed cell has figures. */
-typedef enum kb_cell_state {
-    KB_CELL_ABSENT,
-    KB_CELL_PARTIAL,
-    KB_CELL_TIMED,
-    KB_CELL_ERROR,
-    KB_CELL_FAILED,
-    KB_CELL_STATE_COUNT,
-} kb_cell_state;
-
-typedef enum kb_rank {
-    KB_RANK_NONE,
-    KB_RANK_TIED,
-    KB_RANK_WINNER,
-} kb_rank;
-
-/* Figures are geometric means, and NAN unless each of the cell's cases has one. */
-typedef struct kb_summary_cell {
-    kb_cell_state state;
-    kb_rank rank; /* only a timed cell has one */
-    size_t cases; /* how many of the row's it was timed on */
-    double time_ns, low_ns, high_ns;
-    double speedup, of_limit;
-    bool bound_by[KB_RESOURCE_COUNT]; /* in any of its cases */
-} kb_summary_cell;
-
-/* The adjacent results of one case. */
-typedef struct kb_summary_case {
-    const kb_result *results;
-    size_t count;
-} kb_summary_case;
-
-typedef struct kb_summary_row {
-    char *section;             /* "One thread, data in cache"; the rows of a section are adjacent */
-    const char *family, *type; /* the type is NULL in a family without a dtype */
-    double threads;            /* INFINITY for "all" */
-    bool from_memory;
-    kb_summary_case *cases;
-    size_t case_count;
-    kb_summary_cell *cells; /* one per column */
-} kb_summary_row;
-
-/* A case on which a wider ISA takes `ratio` times as long as a narrower one. */
-typedef struct kb_loss {
-    const kb_result *wider, *narrower;
-    double ratio;
-} kb_loss;
-
-/* It borrows from the report. */
-typedef struct kb_summary {
-    const kb_report *report;
-    kb_summary_column *columns;
-    size_t column_count;
-    kb_summary_row *rows;
-    size_t row_count;
-    kb_loss *losses; /* the largest first */
-    size_t loss_count;
-} kb_summary;
-
-kb_summary kb_summarise(const kb_report *report);
-void kb_summary_free(kb_summary *summary);
+/* Adds "sentences" to the rest. */
+void kb_summary_add_sentences(cJSON *summary, const kb_report *report);
 
 /* Whether it times the survey, or more than one family, and so is shown with its summary. */
-bool kb_report_is_survey(const kb_report *report);
+bool kb_report_has_summary(const kb_report *report);
 /* The name may be NULL. */
 bool kb_spec_is_survey(const char *name);
 
-/* A sentence about a report's machine.unused_isas, or NULL. Allocated. */
-char *kb_unused_isas_sentence(const kb_report *report);
+/* The allowance that marks a peer's result in the survey. */
+#define KB_PEER_NAN "handles NaN or infinity differently from the reference"
+
+/* "Intel Xeon Processor @ 2.60GHz (Ice Lake)", allocated. */
+char *kb_machine_title(const cJSON *machine);
 /* Adds the messages of machine.noise. */
 void kb_noise_sentences(const cJSON *machine, kb_strings *sentences);
 

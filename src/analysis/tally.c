@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/summary.h"
+#include "analysis/workloads.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -41,20 +42,18 @@ kb_tally kb_tally_group(const kb_group *results) {
 static kb_total total_of(const char *variant, const kb_group *results, size_t cases) {
     kb_total total = {.variant = variant, .tally = kb_tally_group(results), .time_ns = NAN, .speedup = NAN};
     double sum = 0, baseline = 0;
+    size_t counted = 0;
     for (size_t i = 0; i < results->count; i++) {
         const kb_result *result = results->members[i];
-        if (kb_result_timed(result)) {
+        if (kb_result_counts(result)) {
+            counted++;
             sum += result->count * kb_time_of(result).middle;
             baseline += result->count * kb_time_of(result).middle * kb_speedup_of(result);
         }
     }
-    if (total.tally.timed == cases) {
+    if (counted == cases) {
         total.time_ns = sum;
         total.speedup = baseline / sum;
-    } else if (total.tally.timed > 0) {
-        /* Kept out of the column, where it would look like the best total. */
-        total.note = kb_format("not comparable: %s for only %zu of %zu cases", kb_show_time(sum).text,
-                               total.tally.timed, cases);
     }
     return total;
 }
@@ -94,11 +93,33 @@ static char *describe_mix(const kb_groups *mix) {
     return kb_text_close(&text);
 }
 
-/* Whether a variant has no total of its own, and nothing to show but its part in the mix. */
-static bool is_only_in(const kb_groups *mix, const kb_group *results, size_t cases) {
-    const kb_group *part = kb_groups_find(mix, results->key);
-    const size_t tried = results->count - kb_tally_group(results).statuses[KB_STATUS_SKIP];
-    return part && part->count == tried && tried < cases;
+/* A library that lacks some cases is set against the best ISAs on those that it has. Allocated, or NULL. */
+static char *describe_part(const kb_group *results, const kb_group *best, size_t cases) {
+    double own = 0, theirs = 0;
+    size_t shared = 0;
+    for (size_t i = 0, at = 0; i < results->count; i++) {
+        const kb_result *result = results->members[i];
+        while (at < best->count && ((const kb_result *)best->members[at])->case_index < result->case_index) {
+            at++;
+        }
+        const kb_result *other = at < best->count ? best->members[at] : NULL;
+        if (kb_result_counts(result) && kb_result_counts(other) && kb_results_share_case(result, other)) {
+            own += result->count * kb_time_of(result).middle;
+            theirs += result->count * kb_time_of(other).middle;
+            shared++;
+        }
+    }
+    return shared ? kb_format("on %zu of %zu cases, %s as long as the highest ISA", shared, cases,
+                              kb_show_number(own / theirs, "x").text)
+                  : NULL;
+}
+
+/* A built-in variant that skipped a case has no total, and its part is in the mix. */
+static bool has_row(const kb_total *total, const kb_group *results, size_t cases) {
+    const size_t *statuses = total->tally.statuses;
+    return statuses[KB_STATUS_FAIL] || statuses[KB_STATUS_ERROR] || statuses[KB_STATUS_PASS] == cases ||
+           (statuses[KB_STATUS_PASS] &&
+            (!total->tally.timed || ((const kb_result *)results->members[0])->library));
 }
 
 static void add_rows(kb_spec_totals *totals, const kb_report *report, const kb_group *spec, size_t cases) {
@@ -107,13 +128,16 @@ static void add_rows(kb_spec_totals *totals, const kb_report *report, const kb_g
     const bool mixed = mix.count > 1 && kb_tally_group(&best).timed == cases;
     for (size_t i = 0; i < variants.count; i++) {
         const kb_group *results = variants.items[i];
-        if (!mixed || !is_only_in(&mix, results, cases)) {
-            KB_APPEND(totals->rows, totals->row_count, total_of(results->key.parts[0], results, cases));
+        kb_total total = total_of(results->key.parts[0], results, cases);
+        if (has_row(&total, results, cases)) {
+            total.note = isnan(total.time_ns) && !total.tally.statuses[KB_STATUS_FAIL]
+                             ? describe_part(results, &best, cases)
+                             : NULL;
+            KB_APPEND(totals->rows, totals->row_count, total);
         }
     }
     if (mixed) {
         kb_total total = total_of("best", &best, cases);
-        free(total.note);
         total.note = describe_mix(&mix);
         KB_APPEND(totals->rows, totals->row_count, total);
     }

@@ -18,7 +18,7 @@ kb_tally kb_tally_group(const kb_group *results);
 typedef struct kb_total {
     const char *variant; /* borrowed; "best" for the mix of each case's highest ISA */
     kb_tally tally;
-    double time_ns, speedup; /* NAN unless it was timed on every case */
+    double time_ns, speedup; /* NAN unless it passed and was timed on every case */
     char *note;              /* or NULL */
 } kb_total;
 

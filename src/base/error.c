@@ -1,11 +1,13 @@
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/screen.h"
 
 void kb_error_set(kb_error *error, kb_exit exit, const char *format, ...) {
     va_list arguments;
@@ -41,8 +43,16 @@ void kb_note(const char *format, ...) {
     char *text = kb_vformat(format, arguments);
     va_end(arguments);
     char *safe = kb_printable_lines(text);
-    /* A progress line may be showing. */
-    fprintf(stderr, "%skbench: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", safe);
+    /* A progress line may be showing. In a log, a message stays on one line, where a search finds it. */
+    const bool watched = isatty(STDERR_FILENO);
+    const int columns = watched ? kb_screen_columns(stderr) - (int)strlen("kbench: ") : INT_MAX;
+    const char *rest = safe, *lead = watched ? "\r\033[Kkbench: " : "kbench: ";
+    do {
+        char *line = kb_take_line(&rest, columns);
+        fprintf(stderr, "%s%s\n", lead, line);
+        free(line);
+        lead = watched ? "        " : "";
+    } while (*rest);
     free(safe);
     free(text);
 }

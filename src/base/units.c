@@ -69,6 +69,11 @@ kb_shown kb_show_change(double ratio) {
     return ratio < 10 ? show(ratio, "%+.1f%%", 100 * (ratio - 1)) : kb_show_number(ratio, "x");
 }
 
+kb_shown kb_show_times(double ratio) {
+    return ratio < 0.1 || ratio >= 1e6 ? show(ratio, "%.2gx", ratio)
+                                       : show(ratio, "%.*fx", ratio < 1.095 ? 2 : ratio < 9.95, ratio);
+}
+
 kb_shown kb_show_ratio(kb_interval ratio) {
     if (!(ratio.high < DBL_MAX)) {
         return kb_show_change(ratio.middle);

@@ -22,6 +22,8 @@ kb_shown kb_show_wait(double seconds);
 kb_shown kb_show_share(double share);
 /* 1.052 is "+5.2%", and 12 is "12.0x". */
 kb_shown kb_show_change(double ratio);
+/* With the digits that a reader needs: "0.71x", "1.04x", "4.5x", "22x". */
+kb_shown kb_show_times(double ratio);
 /* "+5.2% (+4.1% to +6.3%)" */
 kb_shown kb_show_ratio(kb_interval ratio);
 /* In UTC: "2026-01-31T09:30:00Z". */

@@ -9,7 +9,8 @@
 #include "base/memory.h"
 
 enum {
-    LONGEST_COMPARED = 64
+    LONGEST_COMPARED = 64,
+    SHORT_WORD = 4,
 };
 
 static const char no_break_space[] = "\xc2\xa0";
@@ -80,6 +81,14 @@ static bool same_letter(char first, char second) {
     return tolower((unsigned char)first) == tolower((unsigned char)second);
 }
 
+/* A finger slips to the next key. Any other letter was meant, as in amx for avx, and costs more. */
+static int replacement_cost(char typed, char meant) {
+    const char pair[] = {(char)tolower((unsigned char)typed), (char)tolower((unsigned char)meant), '\0'},
+               reversed[] = {pair[1], pair[0], '\0'};
+    const char *const rows = "qwertyuiop\nasdfghjkl\nzxcvbnm\n-_ \n";
+    return pair[0] == pair[1] ? 0 : strstr(rows, pair) || strstr(rows, reversed) ? 1 : 2;
+}
+
 /* Insertions, deletions, replacements and swaps of neighbours that turn one into the other. */
 static int edit_distance(kb_span text, const char *word) {
     int rows = least(text.length, LONGEST_COMPARED), cols = (int)strnlen(word, LONGEST_COMPARED);
@@ -90,7 +99,7 @@ static int edit_distance(kb_span text, const char *word) {
                 cost[i][j] = i + j;
                 continue;
             }
-            int replaced = cost[i - 1][j - 1] + !same_letter(text.start[i - 1], word[j - 1]);
+            int replaced = cost[i - 1][j - 1] + replacement_cost(text.start[i - 1], word[j - 1]);
             cost[i][j] = least(replaced, least(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && same_letter(text.start[i - 1], word[j - 2]) &&
                 same_letter(text.start[i - 2], word[j - 1])) {
@@ -101,14 +110,37 @@ static int edit_distance(kb_span text, const char *word) {
     return cost[rows][cols];
 }
 
+static bool has_digit(kb_span text) {
+    return strcspn(text.start, "0123456789") < (size_t)text.length;
+}
+
+static bool same_digits(kb_span text, const char *word) {
+    for (const char *at = text.start;; at++, word++) {
+        at += strcspn(at, "0123456789");
+        word += strcspn(word, "0123456789");
+        if (*at != *word || !*word) {
+            return *at == *word;
+        }
+    }
+}
+
+/* Among types and ISAs, every digit and a leading letter make another thing: f16 is no slip for bf16. */
+static int most_edits(kb_span text, const char *word) {
+    const kb_span whole = {word, (int)strlen(word)};
+    const int longer = whole.length > text.length ? whole.length : text.length;
+    if (has_digit(text)) {
+        return same_digits(text, word) && same_letter(*text.start, *word);
+    }
+    return longer <= SHORT_WORD ? longer > 1 : has_digit(whole) ? 2 : longer / 2;
+}
+
 const char *kb_nearest_word(const char *text, const kb_strings *valid) {
     kb_span span = kb_trim(text);
     const char *nearest = NULL;
     int nearest_distance = INT_MAX;
     for (size_t i = 0; i < valid->count; i++) {
-        int distance = edit_distance(span, valid->items[i]), length = (int)strlen(valid->items[i]);
-        int longer = length > span.length ? length : span.length;
-        if (2 * distance <= longer && distance < nearest_distance) {
+        const int distance = edit_distance(span, valid->items[i]);
+        if (distance <= most_edits(span, valid->items[i]) && distance < nearest_distance) {
             nearest = valid->items[i];
             nearest_distance = distance;
         }

@@ -11,5 +11,7 @@ void kb_explain_declined(const kb_case_run *case_run, kb_variant_run *run);
 /* Where a function of --call may have failed for something that it is meant to assume, names the option for
  * that. */
 void kb_suggest_option(const kb_case_run *case_run, kb_variant_run *run);
+/* Whether it failed on special values, and passes every check with NaN and infinity left out. */
+bool kb_fails_only_on_nan(kb_case_run *case_run, const kb_variant_run *run);
 
 #endif

@@ -6,7 +6,7 @@
 #include "format/page.h"
 
 enum {
-    FORM_COLUMNS = 22
+    FORM_COLUMNS = 23
 };
 
 /* What an option's help goes on with, from the table of formats. Allocated. */

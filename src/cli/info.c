@@ -118,11 +118,16 @@ static cJSON *info_json(bool with_limits) {
 }
 
 /* Takes over `value`. */
-static void print_row(const char *label, char *value) {
-    char *safe = kb_printable(value);
-    printf("%-9s%s\n", label, safe);
-    free(safe);
+static void print_in_column(int width, const char *label, char *value) {
+    kb_page page = kb_page_start(stdout, false);
+    char *lead = kb_format("%-*s", width, label);
+    kb_page_wrap(&page, lead, width, KB_TONE_PLAIN, value);
+    free(lead);
     free(value);
+}
+
+static void print_row(const char *label, char *value) {
+    print_in_column(9, label, value);
 }
 
 static char *describe_threads(const cJSON *machine) {
@@ -160,27 +165,23 @@ static char *describe_memory(const cJSON *machine) {
     return text;
 }
 
-static void print_families(const char *isa, const cJSON *variants) {
+static void print_isa(const cJSON *isa, const cJSON *variants) {
+    const char *name = kb_json_string(isa, "name", ""), *state = kb_json_string(isa, "state", "");
     kb_strings families = {0};
     const cJSON *variant = NULL;
     cJSON_ArrayForEach (variant, variants) {
-        if (strcmp(kb_json_string(variant, "isa", ""), isa) == 0) {
+        if (strcmp(kb_json_string(variant, "isa", ""), name) == 0) {
             kb_strings_add_once(&families, kb_json_string(variant, "family", ""));
         }
     }
     char *names = kb_strings_join(&families, ", ");
-    printf("%s%s", families.count ? ": " : ", but no built-in variant uses it", names);
+    const bool usable = strcmp(state, kb_isa_state_text(KB_ISA_USABLE)) == 0;
+    print_in_column(16, name,
+                    !usable ? kb_copy(state)
+                            : kb_format("%s%s%s", state,
+                                        families.count ? ": " : ", but no built-in variant uses it", names));
     free(names);
     kb_strings_free(&families);
-}
-
-static void print_isa(const cJSON *isa, const cJSON *variants) {
-    const char *name = kb_json_string(isa, "name", ""), *state = kb_json_string(isa, "state", "");
-    printf("%-16s%s", name, state);
-    if (strcmp(state, kb_isa_state_text(KB_ISA_USABLE)) == 0) {
-        print_families(name, variants);
-    }
-    putchar('\n');
 }
 
 static void print_noise(const cJSON *machine) {
@@ -196,8 +197,9 @@ static void print_noise(const cJSON *machine) {
 }
 
 static void print_devices(kb_page *page, const cJSON *devices) {
-    static const kb_column columns[] = {{"Library", false}, {"Device", true}, {"Name", false},
-                                        {"Type", false},    {"Memory", true}, {"Driver", false}};
+    static const kb_column columns[] = {
+        {.title = "Library"}, {.title = "Device", .numeric = true}, {.title = "Name"},
+        {.title = "Type"},    {.title = "Memory", .numeric = true}, {.title = "Driver"}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *device = NULL;
     cJSON_ArrayForEach (device, devices) {
@@ -218,8 +220,10 @@ static void print_devices(kb_page *page, const cJSON *devices) {
 
 static void print_table(const cJSON *info) {
     const cJSON *machine = kb_json_get(info, "machine");
-    print_row("CPU", kb_format("%s (%s)", kb_json_string(machine, "cpu", ""),
-                               kb_json_string(machine, "vendor", "")));
+    print_row("CPU",
+              kb_format("%s (%s%s%s)", kb_json_string(machine, "cpu", ""),
+                        kb_json_string(machine, "vendor", ""), kb_json_get(machine, "generation") ? ", " : "",
+                        kb_json_string(machine, "generation", "")));
     print_row("Label", kb_copy(kb_json_string(machine, "label", "")));
     print_row("Threads", describe_threads(machine));
     print_row("Caches", describe_caches(machine));

@@ -228,14 +228,13 @@ static kb_exit list(kb_options *options, kb_error *error) {
 const kb_command kb_command_list = {
     .name = "list",
     .summary = "families and variants, a family's fields, or a spec's cases",
-    .usage =
-        "Usage: kbench list [OPTION...] [FAMILY... | SPEC...]\n"
-        "\n"
-        "  kbench list            families, their variants and whether each is usable here; shipped configs\n"
-        "  kbench list gemm       a family's fields, with defaults and ranges; its tensors and variants\n"
-        "  kbench list SPEC...    the cases that the specs expand to, one id a line; nothing is run\n"
-        "\n"
-        "SPEC is a JSON file, - for standard input, the name of a shipped config, or one inline case "
-        "such as gemm:m=128,n=768,k=768. Each id that is printed is such an inline case.\n",
+    .usage = "Usage: kbench list [OPTION...] [FAMILY... | SPEC...]\n"
+             "\n"
+             "  kbench list            families, which variants are usable here, and configs\n"
+             "  kbench list gemm       a family's fields, tensors and variants\n"
+             "  kbench list SPEC...    the cases of the specs, one id a line\n"
+             "\n"
+             "SPEC is a JSON file, - for standard input, the name of a shipped config, or one inline case "
+             "such as gemm:m=128,n=768,k=768. Each id that is printed is such an inline case.\n",
     .run = list,
 };

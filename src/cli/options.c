@@ -45,6 +45,8 @@ const kb_option kb_option_table[] = {
      AT(plan.outputs.paths), "also write a file, repeatable: "},
     {"run check ab gate bisect history compare report tune explain", "format", "F", kb_read_text,
      AT(plan.outputs.format), "standard output: "},
+    {"run check ab gate compare report", "verbose", NULL, kb_read_flag, AT(plan.outputs.verbose),
+     "every row and column of the table, however wide"},
     {"list", "output", "FILE", kb_read_text, AT(spec_path), "write the cases as a plain spec"},
     {"list info", "format", "F", kb_read_is_json, AT(json), "standard output: table or json"},
     {"run check ab gate bisect tune explain", "variant", "A,B*", kb_read_list, AT(plan.variants),

@@ -20,6 +20,7 @@ static kb_exit render(const kb_stored *stored, const kb_joining *joining, kb_opt
     kb_outputs *outputs = &options->plan.outputs;
     kb_documents documents = kb_stored_documents(stored);
     documents.repetitions = options->repetitions;
+    documents.verbose = outputs->verbose;
     documents.only_machines = options->only_machines;
     kb_content content =
         (stored->report_count ? KB_REPORTS : 0) | (stored->comparison_count ? KB_COMPARISONS : 0);

@@ -13,7 +13,7 @@ const kb_command kb_command_run = {
              "With no SPEC, it surveys this machine.\n"
              "\n"
              "  kbench run smoke\n"
-             "  kbench run gemm:m=128,n=768,k=768 --lib libopenblas.so.0 --baseline openblas\n",
+             "  kbench run 'gemm:m=[1,128],n=768,k=768' --lib libopenblas.so.0\n",
     .epilogue = KB_EXIT_CODES_HELP,
     .defaults = {.plan = {.mode = KB_MODE_RUN, .settings = {.time = 0.1, .slice = KB_DEFAULT_SLICE}}},
     .run = run,

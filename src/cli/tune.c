@@ -12,13 +12,12 @@ static kb_exit tune(kb_options *options, kb_error *error) {
 const kb_command kb_command_tune = {
     .name = "tune",
     .summary = "build a source with each choice of macros, and name the fastest",
-    .usage =
-        "Usage: kbench tune SPEC... --lib SOURCE -D NAME=A,B... [OPTION...]\n"
-        "\n"
-        "Builds every combination of the -D lists, checks each on the cases, and races those that pass. "
-        "It names the winner or a tie, for each case and overall, after a fresh race to confirm it.\n"
-        "\n"
-        "  kbench tune cases.json --lib mm.c --call 'matmul(m, n, k, a, b, c)' -D MR=4,6,8 -D NR=16,32\n",
+    .usage = "Usage: kbench tune SPEC... --lib SOURCE -D NAME=A,B... [OPTION...]\n"
+             "\n"
+             "Builds every combination of the -D lists, checks each on the cases, and races those that pass. "
+             "It names the winner or a tie, for each case and overall, after a fresh race to confirm it.\n"
+             "\n"
+             "  kbench tune cases.json --lib mm.c --call 'matmul(m, n, k, a, b, c)' -D MR=4,6,8\n",
     .epilogue = "Exit: 0 a winner or a tie; 1 all fail their checks; 2 bad usage or input; 3 the machine got "
                 "in the way.\n",
     .defaults = {.plan = {.mode = KB_MODE_RUN,

@@ -2,12 +2,11 @@
  *
  *   "documents": as they are stored, but slimmer. Only a case's first result names the case, and a time keeps
  *                its samples only if they are too few for a 95% interval. Or the one of `history`.
- *   "reports":   for each report, its "summary" (analysis/summary.h), "totals" (analysis/tally.h), "bugs"
- *                (analysis/failures.h, with results by their index), "coverage" (model/coverage.h) and
- *                "throughput" (model/throughput.h)
- *   "gates":     for each comparison, "passed", "outcome", "detail", "noise", "coverage", the text to
- *                "accept", and for each of its "changes", whether it "fails" and its "remark"
- *   "machines":  side by side (analysis/machines.h), if they can be */
+ *   "reports":   for each report, its "summary" (analysis/summary.h), "noise", "totals" (analysis/tally.h),
+ * "bugs" (analysis/failures.h, with results by their index), "coverage" (model/coverage.h) and "throughput"
+ * (model/throughput.h) "gates":     for each comparison, "passed", "outcome", "detail", "noise", "coverage",
+ * the text to "accept", and for each of its "changes", whether it "fails" and its "remark" "machines":  side
+ * by side (analysis/machines.h), if they can be */
 #include "format/formats.h"
 
 #include <math.h>
@@ -24,97 +23,6 @@
 #include "embedded.h"
 #include "model/coverage.h"
 #include "model/throughput.h"
-
-static void add_figure(cJSON *object, const char *key, double value) {
-    if (isfinite(value)) {
-        cJSON_AddNumberToObject(object, key, value);
-    }
-}
-
-static void add_column(cJSON *json, const kb_summary_column *column) {
-    static const char *const kinds[KB_COLUMN_KIND_COUNT] = {"isa", "library", "device"};
-    kb_json_add_text(json, "variant", column->variant);
-    kb_json_add_text(json, "kind", kinds[column->kind]);
-    kb_json_add_text(json, "device", column->device);
-}
-
-static void add_cell(cJSON *json, const kb_summary_cell *cell) {
-    static const char *const states[KB_CELL_STATE_COUNT] = {"absent", "partial", "timed", "error", "failed"};
-    static const char *const ranks[] = {[KB_RANK_TIED] = "tied", [KB_RANK_WINNER] = "winner"};
-    kb_json_add_text(json, "state", states[cell->state]);
-    kb_json_add_text(json, "rank", ranks[cell->rank]);
-    add_figure(json, "cases", cell->cases ? (double)cell->cases : NAN);
-    add_figure(json, "time_ns", cell->time_ns);
-    add_figure(json, "speedup", cell->speedup);
-    add_figure(json, "of_limit", cell->of_limit);
-    if (isfinite(cell->of_limit)) {
-        const bool memory = cell->bound_by[KB_RESOURCE_MEMORY];
-        kb_json_add_text(json, "bound_by",
-                         memory && cell->bound_by[KB_RESOURCE_ARITHMETIC]
-                             ? "both"
-                             : kb_resource_name(memory ? KB_RESOURCE_MEMORY : KB_RESOURCE_ARITHMETIC));
-    }
-}
-
-static void add_row(cJSON *json, const kb_summary_row *row, size_t column_count) {
-    kb_json_add_text(json, "section", row->section);
-    kb_json_add_text(json, "family", row->family);
-    kb_json_add_text(json, "type", row->type);
-    kb_json_add_text(json, "threads", isinf(row->threads) ? "all" : NULL);
-    add_figure(json, "threads", row->threads);
-    kb_json_add_text(json, "data", row->from_memory ? "memory" : "cache");
-    kb_strings ids = {0};
-    for (size_t i = 0; i < row->case_count; i++) {
-        kb_strings_add(&ids, row->cases[i].results->case_id);
-    }
-    kb_json_add_strings(json, "cases", &ids);
-    kb_strings_free(&ids);
-    cJSON *cells = cJSON_AddArrayToObject(json, "cells");
-    for (size_t i = 0; i < column_count; i++) {
-        add_cell(kb_json_append_object(cells), &row->cells[i]);
-    }
-}
-
-static void add_loss(cJSON *json, const kb_loss *loss) {
-    kb_json_add_text(json, "case", loss->wider->case_id);
-    kb_json_add_text(json, "name", loss->wider->name);
-    kb_json_add_text(json, "variant", loss->wider->variant);
-    kb_json_add_text(json, "beaten_by", loss->narrower->variant);
-    add_figure(json, "ratio", loss->ratio);
-}
-
-static void add_advice(cJSON *json, const kb_report *report) {
-    char *unused = kb_unused_isas_sentence(report);
-    kb_json_add_text(json, "unused", unused);
-    free(unused);
-    kb_strings noise = {0};
-    kb_noise_sentences(report->machine, &noise);
-    kb_json_add_strings(json, "noise", &noise);
-    kb_strings_free(&noise);
-}
-
-static cJSON *summary_json(const kb_report *report) {
-    kb_summary summary = kb_summarise(report);
-    cJSON *json = kb_must(cJSON_CreateObject());
-    kb_json_add_text(
-        json, "baseline",
-        kb_json_get(report->options, "baselines") ? NULL : kb_json_string(report->options, "baseline", NULL));
-    cJSON *columns = cJSON_AddArrayToObject(json, "columns");
-    for (size_t i = 0; i < summary.column_count; i++) {
-        add_column(kb_json_append_object(columns), &summary.columns[i]);
-    }
-    cJSON *rows = cJSON_AddArrayToObject(json, "rows");
-    for (size_t i = 0; i < summary.row_count; i++) {
-        add_row(kb_json_append_object(rows), &summary.rows[i], summary.column_count);
-    }
-    cJSON *losses = cJSON_AddArrayToObject(json, "losses");
-    for (size_t i = 0; i < summary.loss_count; i++) {
-        add_loss(kb_json_append_object(losses), &summary.losses[i]);
-    }
-    add_advice(json, report);
-    kb_summary_free(&summary);
-    return json;
-}
 
 /* The median lies outside the range of five samples more than one time in twenty. */
 enum {
@@ -224,7 +132,11 @@ static void put_bugs(kb_json_writer *json, const kb_report *report) {
 
 static void put_report(kb_json_writer *json, const kb_report *report) {
     kb_put_open(json, NULL, '{');
-    put_own_tree(json, "summary", summary_json(report));
+    put_own_tree(json, "summary", kb_summary_json(report));
+    kb_strings noise = {0};
+    kb_noise_sentences(report->machine, &noise);
+    kb_put_strings(json, "noise", &noise);
+    kb_strings_free(&noise);
     put_own_tree(json, "throughput", kb_throughput_of(report));
     put_totals(json, report);
     put_bugs(json, report);
@@ -325,7 +237,9 @@ static void write_data(FILE *out, const kb_documents *documents) {
 
 /* The terminal's page, for a reader without scripts. A long one keeps its end, with failures and outcome. */
 static void write_text(FILE *out, const kb_documents *documents) {
-    char *text = capture(kb_write_table, documents);
+    kb_documents whole = *documents;
+    whole.verbose = true;
+    char *text = capture(kb_write_table, &whole);
     const char *at = kb_last_lines(text, MAX_TEXT_LINES);
     if (at > text) {
         fprintf(out, "(These are the last %d lines.)\n", MAX_TEXT_LINES);

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "family/calls.h"
 #include "family/registry.h"
-#include "format/page.h"
+#include "format/table.h"
 #include "kbench/dtype.h"
 #include "machine/isa.h"
 #include "spec/keys.h"
@@ -158,7 +158,7 @@ static void set_and_free(kb_row *row, size_t column, char *text) {
 
 static void print_variants(kb_page *page, const cJSON *family) {
     static const kb_column columns[] = {
-        {"variant", false}, {"needs", false}, {"here", false}, {"from", false}};
+        {.title = "variant"}, {.title = "needs"}, {.title = "here"}, {.title = "from"}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *variants = kb_json_get(family, "variants"), *variant = NULL;
     cJSON_ArrayForEach (variant, variants) {
@@ -194,8 +194,11 @@ static char *values_text(const cJSON *field) {
 }
 
 static void print_fields(kb_page *page, const char *heading, const cJSON *fields) {
-    static const kb_column columns[] = {
-        {"field", false}, {"default", false}, {"values", false}, {"role", false}, {"meaning", false}};
+    static const kb_column columns[] = {{.title = "field"},
+                                        {.title = "default"},
+                                        {.title = "values"},
+                                        {.title = "role"},
+                                        {.title = "meaning"}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *field = NULL;
     kb_page_heading(page, "%s", heading);
@@ -225,7 +228,7 @@ static char *shape_text(const cJSON *shape) {
 
 static void print_tensors(kb_page *page, const cJSON *family) {
     static const kb_column columns[] = {
-        {"tensor", false}, {"type", false}, {"shape", false}, {"access", false}};
+        {.title = "tensor"}, {.title = "type"}, {.title = "shape"}, {.title = "access"}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *tensors = kb_json_get(family, "tensors"), *tensor = NULL;
     if (tensors) {
@@ -260,7 +263,8 @@ void kb_print_families(const cJSON *families) {
 }
 
 static void print_configs(kb_page *page, const cJSON *configs) {
-    static const kb_column columns[] = {{"config", false}, {"cases", true}, {"description", false}};
+    static const kb_column columns[] = {
+        {.title = "config"}, {.title = "cases", .numeric = true}, {.title = "description"}};
     kb_table table = {.columns = columns, .column_count = KB_COUNT(columns)};
     const cJSON *config = NULL;
     kb_page_heading(page, "Shipped configs");

@@ -4,7 +4,7 @@
 #define KB_FORMAT_TEXT_H
 
 #include "analysis/failures.h"
-#include "format/page.h"
+#include "format/table.h"
 #include "model/coverage.h"
 
 void kb_page_report(kb_page *page, const kb_report *report);
@@ -18,7 +18,11 @@ void kb_page_history(kb_page *page, const cJSON *history);
 void kb_page_outcome(kb_page *page, const char *name, const cJSON *result);
 
 void kb_page_results(kb_page *page, const kb_report *report);
+void kb_page_sweep(kb_page *page, const kb_report *report);
+void kb_page_totals(kb_page *page, const kb_report *report);
+void kb_row_set_bound_used(kb_row *row, size_t column, double share, double error, bool failed);
 void kb_page_summary(kb_page *page, const kb_report *report);
+void kb_page_machines(kb_page *page, const kb_report *reports, size_t report_count);
 void kb_page_throughput(kb_page *page, const kb_report *report);
 /* The lines under a list item that say what failed and how to see it again. */
 void kb_page_failure(kb_page *page, const kb_failure *failure);

@@ -7,7 +7,6 @@
 #include "analysis/accept.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "format/page.h"
 
 void kb_page_commit(kb_page *page, const char *lead, const cJSON *commit) {
     char *title = kb_commit_title(commit);
@@ -48,9 +47,14 @@ static void write_changes(kb_page *page, const kb_comparison *comparison, const 
         CASE,
         COLUMNS
     };
-    static const kb_column columns[COLUMNS] = {{"verdict", false}, {"time", true}, {"interval", true},
-                                               {"old", true},      {"new", true},  {"pairs", true},
-                                               {"variant", false}, {"case", false}};
+    static const kb_column columns[COLUMNS] = {{.title = "verdict"},
+                                               {.title = "time", .numeric = true},
+                                               {.title = "interval", .numeric = true},
+                                               {.title = "old", .numeric = true, .spare = 1},
+                                               {.title = "new", .numeric = true},
+                                               {.title = "pairs", .numeric = true, .spare = 2},
+                                               {.title = "variant"},
+                                               {.title = "case", .heads = true}};
     kb_table table = {.columns = columns, .column_count = COLUMNS};
     for (size_t i = 0; i < comparison->change_count; i++) {
         const kb_change *change = order[i];

@@ -8,6 +8,7 @@
 #include "analysis/summary.h"
 #include "analysis/tally.h"
 #include "base/json.h"
+#include "model/throughput.h"
 
 void kb_page_failure(kb_page *page, const kb_failure *failure) {
     kb_page_detail(page, "%s, in the %s check", kb_failure_kind_name(failure->kind),
@@ -60,6 +61,12 @@ static void list_remarks(kb_page *page, const char *title, kb_groups *remarks, b
     kb_groups_free(remarks);
 }
 
+static bool is_summarised(const kb_report *report, const kb_result *result) {
+    return kb_result_timed(result) &&
+           (kb_spec_is_survey(result->spec) || kb_spec_is_model(report, result->spec)) &&
+           (!result->library || kb_strings_contain(&result->allowances, KB_PEER_NAN));
+}
+
 /* Allowances, warnings, errors and variants that were given up, each once. */
 static void write_remarks(kb_page *page, const kb_report *report) {
     kb_groups allowances = {0}, warnings = {0}, errors = {0}, given_up = {0};
@@ -70,7 +77,8 @@ static void write_remarks(kb_page *page, const kb_report *report) {
             KB_KEY(result->family, result->variant, result->reason ? result->reason : "no reason given");
         add_remarks(&warnings, result, &result->warnings);
         /* A sweep's table holds the allowances, and any other table holds the reasons. */
-        if (!sweep && result->status != KB_STATUS_SKIP) {
+        if (!sweep && result->status != KB_STATUS_SKIP &&
+            (page->verbose || page->markdown || !is_summarised(report, result))) {
             add_remarks(&allowances, result, &result->allowances);
         } else if (sweep && result->status == KB_STATUS_ERROR) {
             kb_groups_add(&errors, reason, result);
@@ -135,6 +143,15 @@ static void write_failures(kb_page *page, const kb_report *report) {
     kb_bugs_free(&bugs);
 }
 
+static bool is_survey(const kb_report *report) {
+    for (size_t i = 0; i < report->result_count; i++) {
+        if (!kb_spec_is_survey(report->results[i].spec)) {
+            return false;
+        }
+    }
+    return kb_report_has_summary(report);
+}
+
 static void write_origin(kb_page *page, const kb_report *report) {
     const char *cpu = kb_json_string(report->machine, "cpu", "an unknown CPU");
     const char *label = kb_json_string(report->machine, "label", NULL);
@@ -186,8 +203,12 @@ static void write_caps(kb_page *page, const kb_report *report) {
 
 static void write_caveats(kb_page *page, const kb_report *report) {
     const char *baseline = kb_json_string(report->options, "baseline", NULL);
-    if (baseline && has_speedups(report) && !kb_report_is_survey(report)) {
+    if (baseline && has_speedups(report) && (page->verbose || page->markdown || !is_survey(report))) {
         write_baselines(page, report, baseline);
+    }
+    if (is_survey(report) && !page->verbose && !page->markdown) {
+        kb_page_line(page, KB_TONE_FAINT,
+                     "An ISA skips the types that it has nothing for. --verbose shows every result.");
     }
     write_caps(page, report);
     kb_page_noise(page, "Noise", report->machine);
@@ -242,7 +263,9 @@ static void write_outcome(kb_page *page, const kb_report *report) {
 
 void kb_page_report(kb_page *page, const kb_report *report) {
     kb_page_gap(page);
-    write_origin(page, report);
+    if (page->markdown || page->verbose || !is_survey(report)) {
+        write_origin(page, report);
+    }
     /* What matters most goes where the reader starts: the top of a document, the bottom of a terminal. */
     if (page->markdown) {
         write_outcome(page, report);

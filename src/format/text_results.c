@@ -1,14 +1,15 @@
-/* A report's tables: a row per result and each spec's totals, or for a sweep a row per variant. */
+/* A report's table: a row per result, with each case's winner. */
 #include "format/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tally.h"
+#include "analysis/summary.h"
+#include "analysis/workloads.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/units.h"
-#include "format/page.h"
 #include "model/throughput.h"
 
 enum {
@@ -28,8 +29,13 @@ enum {
     RESULT_COLUMNS,
 };
 
+enum {
+    MOST_CAUSES = 4,
+    MOST_NAMES = 2,
+};
+
 /* With no error, "0.0%" would suggest a loose bound, and "exact" would mislead beside a failure. */
-static void set_bound_used(kb_row *row, size_t column, double share, double error, bool failed) {
+void kb_row_set_bound_used(kb_row *row, size_t column, double share, double error, bool failed) {
     if (error != 0) {
         kb_row_set(row, column, share > 1 ? KB_TONE_BAD : KB_TONE_PLAIN, kb_show_share(share).text);
     } else if (!failed) {
@@ -41,8 +47,8 @@ static void set_accuracy(kb_row *row, const kb_result *result) {
     const kb_accuracy *accuracy = &result->accuracy;
     if (accuracy->measured && !isnan(accuracy->max_abs)) {
         row->cells[MAX_ERROR] = kb_format(accuracy->max_abs == 0 ? "%.0f" : "%.1e", accuracy->max_abs);
-        set_bound_used(row, OF_BOUND, accuracy->bound_used, accuracy->max_abs,
-                       result->status == KB_STATUS_FAIL);
+        kb_row_set_bound_used(row, OF_BOUND, accuracy->bound_used, accuracy->max_abs,
+                              result->status == KB_STATUS_FAIL);
     }
 }
 
@@ -73,7 +79,7 @@ static void set_limit(kb_row *row, const kb_limit *limit) {
     }
 }
 
-static void set_verdict(kb_row *row, const kb_result *result) {
+static void set_verdict(kb_row *row, const kb_result *result, bool whole) {
     static const kb_tone tones[KB_STATUS_COUNT] = {KB_TONE_GOOD, KB_TONE_BAD, KB_TONE_FAINT, KB_TONE_BAD};
     bool failed = result->status == KB_STATUS_FAIL, warned = result->warnings.count > 0;
     kb_row_set(row, VERDICT,
@@ -89,143 +95,170 @@ static void set_verdict(kb_row *row, const kb_result *result) {
         kb_strings_add(&notes, result->implementation);
     }
     const size_t brief = notes.count;
-    kb_describe_speed(result, &notes);
+    if (whole || result->library) {
+        kb_describe_speed(result, &notes);
+    }
     row->note = notes.count ? kb_strings_join(&notes, "; ") : NULL;
     row->note_below = notes.count > brief;
     kb_strings_free(&notes);
 }
 
-static void write_results(kb_page *page, const kb_report *report) {
-    static const kb_column columns[RESULT_COLUMNS] = {
-        {"variant", false}, {"verdict", false}, {"max error", true}, {"of bound", true}, {"time", true},
-        {"95% CI", true},   {"p99", true},      {"prepare", true},   {"GFLOP/s", true},  {"GB/s", true},
-        {"speed-up", true}, {"of limit", true}, {"set by", false}};
-    kb_table table = {.columns = columns, .column_count = RESULT_COLUMNS, .group_title = "case"};
-    const kb_result *last = NULL;
-    for (size_t i = 0; i < report->result_count; i++) {
-        const kb_result *result = &report->results[i];
-        /* A model has its answer instead. */
-        if (!page->markdown && kb_spec_is_model(report, result->spec) && result->status != KB_STATUS_ERROR &&
-            strcmp(kb_json_string(report->options, "command", ""), "run") == 0) {
+static const kb_result *fastest_but(kb_one_case one, const kb_result *left_out) {
+    const kb_result *fastest = NULL;
+    for (const kb_result *result = one.results; result < one.results + one.count; result++) {
+        if (result != left_out && kb_result_counts(result) &&
+            (!fastest || kb_time_of(result).middle < kb_time_of(fastest).middle)) {
+            fastest = result;
+        }
+    }
+    return fastest;
+}
+
+static kb_interval gain_over(const kb_result *one, const kb_result *other) {
+    kb_gain gain = {0};
+    kb_gain_add(&gain, one, other);
+    return kb_gain_interval(gain);
+}
+
+/* Allocated, or NULL without two that passed. */
+static char *winner_of(kb_one_case one) {
+    const kb_result *first = fastest_but(one, NULL), *second = fastest_but(one, first);
+    if (!second) {
+        return NULL;
+    }
+    const kb_interval gain = gain_over(first, second);
+    const kb_standing standing = kb_standing_of(gain);
+    kb_text line;
+    FILE *out = kb_text_open(&line);
+    fprintf(out, "%s: %s",
+            standing == KB_STANDING_GAIN  ? "Winner"
+            : standing == KB_STANDING_TIE ? "Tie"
+                                          : "Too noisy to call",
+            first->variant);
+    if (standing == KB_STANDING_TIE) {
+        fprintf(out, " and %s, at %s", second->variant, kb_show_number(gain.middle, "x").text);
+    } else {
+        fprintf(out, ", %s as fast as %s", kb_show_number(gain.middle, "x").text, second->variant);
+    }
+    if (isfinite(gain.high)) {
+        fprintf(out, " (%s to %s)", kb_show_number(gain.low, "x").text, kb_show_number(gain.high, "x").text);
+    }
+    const char *lead = "; also";
+    for (const kb_result *result = one.results; result < one.results + one.count; result++) {
+        if (result != first && result != second &&
+            kb_standing_of(gain_over(first, result)) == KB_STANDING_TIE) {
+            fprintf(out, "%s %s", lead, result->variant);
+            lead = ",";
+        }
+    }
+    return kb_text_close(&line);
+}
+
+/* The survey and a model have their answers instead. */
+static bool has_own_answer(const kb_page *page, const kb_report *report, const kb_result *result) {
+    return !page->markdown && !page->verbose && result->status != KB_STATUS_ERROR &&
+           strcmp(kb_json_string(report->options, "command", "run"), "run") == 0 &&
+           (kb_spec_is_model(report, result->spec) ||
+            (kb_spec_is_survey(result->spec) && kb_report_has_summary(report)));
+}
+
+/* Other fields follow from the type, so that is cause enough. */
+static const char *cause_of(const kb_result *skip) {
+    static const char of_type[] = KB_DECLINED_FOR "dtype";
+    return !skip->reason ? "no reason given" : strstr(skip->reason, of_type) ? of_type : skip->reason;
+}
+
+/* A skip gets a row only where there is no other. */
+static void add_case(kb_table *table, const kb_page *page, const kb_report *report, kb_one_case one,
+                     kb_groups *skips) {
+    const size_t first_row = table->row_count;
+    bool tried = false;
+    for (size_t i = 0; i < one.count; i++) {
+        tried = tried || one.results[i].status != KB_STATUS_SKIP;
+    }
+    for (const kb_result *result = one.results; result < one.results + one.count; result++) {
+        if (has_own_answer(page, report, result)) {
             continue;
         }
-        kb_row *row = kb_table_add_row(&table);
-        if (!last || !kb_results_share_case(last, result)) {
-            row->group = kb_case_title(result->name, result->case_id);
+        if (result->status == KB_STATUS_SKIP && tried && !page->verbose) {
+            kb_groups_add(skips, KB_KEY(cause_of(result)), result);
+            continue;
         }
-        last = result;
+        kb_row *row = kb_table_add_row(table);
+        row->group = table->row_count == first_row + 1 ? kb_case_title(result->name, result->case_id) : NULL;
         kb_row_set(row, VARIANT, KB_TONE_PLAIN, result->variant);
-        set_verdict(row, result);
+        set_verdict(row, result, page->verbose || page->markdown);
         set_accuracy(row, result);
         set_timing(row, result);
         set_limit(row, &result->limit);
     }
+    if (table->row_count > first_row + 1) {
+        table->rows[table->row_count - 1].footer = winner_of(one);
+    }
+}
+
+/* "2 by avx512_vnni (unsupported dtype)". Allocated. */
+static char *describe_skips(const kb_group *skips) {
+    const char *reason = skips->key.parts[0], *fields = strstr(reason, KB_DECLINED_FOR);
+    kb_strings variants = {0};
+    for (size_t i = 0; i < skips->count; i++) {
+        kb_strings_add_once(&variants, ((const kb_result *)skips->members[i])->variant);
+    }
+    char *names = variants.count <= MOST_NAMES ? kb_strings_join(&variants, ", ")
+                                               : kb_format("%zu variants", variants.count);
+    char *text = kb_format("%zu by %s (%s%s)", skips->count, names, fields ? "unsupported " : "",
+                           fields ? fields + strlen(KB_DECLINED_FOR) : reason);
+    free(names);
+    kb_strings_free(&variants);
+    return text;
+}
+
+static void write_skips(kb_page *page, const kb_groups *skips) {
+    kb_strings causes = {0};
+    size_t others = 0;
+    for (size_t i = 0; i < skips->count; i++) {
+        if (i < MOST_CAUSES) {
+            KB_APPEND(causes.items, causes.count, describe_skips(skips->items[i]));
+        } else {
+            others += skips->items[i]->count;
+        }
+    }
+    if (others) {
+        KB_APPEND(causes.items, causes.count, kb_format("%zu more, which --verbose lists", others));
+    }
+    char *list = kb_strings_join(&causes, "; ");
+    if (causes.count) {
+        kb_page_line(page, KB_TONE_FAINT, "Skipped: %s", list);
+    }
+    free(list);
+    kb_strings_free(&causes);
+}
+
+static void write_results(kb_page *page, const kb_report *report) {
+    static const kb_column columns[RESULT_COLUMNS] = {{.title = "variant"},
+                                                      {.title = "verdict"},
+                                                      {.title = "max error", .numeric = true, .spare = 5},
+                                                      {.title = "of bound", .numeric = true, .spare = 3},
+                                                      {.title = "time", .numeric = true},
+                                                      {.title = "95% CI", .numeric = true, .spare = 1},
+                                                      {.title = "p99", .numeric = true, .spare = 6},
+                                                      {.title = "prepare", .numeric = true, .spare = 7},
+                                                      {.title = "GFLOP/s", .numeric = true},
+                                                      {.title = "GB/s", .numeric = true, .spare = 2},
+                                                      {.title = "speed-up", .numeric = true},
+                                                      {.title = "of limit", .numeric = true},
+                                                      {.title = "set by", .spare = 4}};
+    kb_table table = {.columns = columns, .column_count = RESULT_COLUMNS, .group_title = "case"};
+    kb_groups skips = {0};
+    for (size_t first = 0; first < report->result_count;) {
+        const kb_one_case one = kb_case_from(report, first);
+        add_case(&table, page, report, one, &skips);
+        first += one.count;
+    }
     kb_page_gap(page);
     kb_table_finish(&table, page);
-}
-
-/* Fills four columns from `first` on. */
-static void set_counts(kb_row *row, size_t first, const kb_tally *tally) {
-    kb_row_set_count(row, first, KB_TONE_GOOD, tally->statuses[KB_STATUS_PASS], true);
-    kb_row_set_count(row, first + 1, KB_TONE_BAD, tally->statuses[KB_STATUS_FAIL], true);
-    kb_row_set_count(row, first + 2, KB_TONE_PLAIN, tally->statuses[KB_STATUS_SKIP], true);
-    kb_row_set_count(row, first + 3, KB_TONE_BAD, tally->statuses[KB_STATUS_ERROR], true);
-}
-
-/* What a variant's counts don't say: that it was given up, why it ran nothing, what it was allowed. */
-static char *sweep_note(const kb_group *results, const kb_tally *tally) {
-    kb_strings notes = {0};
-    const kb_result *first = results->members[0];
-    if (tally->statuses[KB_STATUS_SKIP] == results->count && first->reason) {
-        kb_strings_add(&notes, first->reason);
-    }
-    for (size_t i = 0; i < results->count; i++) {
-        const kb_result *result = results->members[i];
-        if (kb_result_given_up(result)) {
-            kb_strings_add_once(&notes, "given up");
-        }
-        for (size_t a = 0; a < result->allowances.count; a++) {
-            kb_strings_add_once(&notes, result->allowances.items[a]);
-        }
-    }
-    char *note = notes.count ? kb_strings_join(&notes, "; ") : NULL;
-    kb_strings_free(&notes);
-    return note;
-}
-
-/* A row per family and variant, in place of a sweep's results. */
-static void write_sweep(kb_page *page, const kb_report *report) {
-    enum {
-        FAMILY,
-        NAME,
-        COUNTS,
-        WARNED = COUNTS + 4,
-        WORST,
-        SWEEP_COLUMNS
-    };
-    static const kb_column columns[SWEEP_COLUMNS] = {
-        {"family", false}, {"variant", false}, {"passed", true}, {"failed", true},
-        {"skipped", true}, {"errors", true},   {"warned", true}, {"most of bound", true}};
-    kb_groups variants = {0};
-    for (size_t i = 0; i < report->result_count; i++) {
-        const kb_result *result = &report->results[i];
-        kb_groups_add(&variants, KB_KEY(result->family, result->variant), result);
-    }
-    kb_table table = {.columns = columns, .column_count = SWEEP_COLUMNS};
-    for (size_t i = 0; i < variants.count; i++) {
-        const kb_result *first = variants.items[i]->members[0];
-        kb_tally tally = kb_tally_group(variants.items[i]);
-        kb_row *row = kb_table_add_row(&table);
-        kb_row_set(row, FAMILY, KB_TONE_PLAIN, first->family);
-        kb_row_set(row, NAME, KB_TONE_PLAIN, first->variant);
-        set_counts(row, COUNTS, &tally);
-        kb_row_set_count(row, WARNED, KB_TONE_WARN, tally.warned, false);
-        set_bound_used(row, WORST, tally.worst_bound, tally.worst_error, tally.statuses[KB_STATUS_FAIL] > 0);
-        row->note = sweep_note(variants.items[i], &tally);
-    }
-    kb_page_gap(page);
-    kb_table_finish(&table, page);
-    kb_groups_free(&variants);
-}
-
-enum {
-    TOTAL_VARIANT,
-    TOTAL_RAN,
-    TOTAL_SKIPPED,
-    TOTAL_FAILED,
-    TOTAL_ERRORS,
-    TOTAL_TIME,
-    TOTAL_SPEEDUP,
-    TOTAL_COLUMNS,
-};
-
-static void add_total(kb_table *table, const kb_total *total) {
-    const size_t *statuses = total->tally.statuses, failed = statuses[KB_STATUS_FAIL];
-    kb_row *row = kb_table_add_row(table);
-    kb_row_set(row, TOTAL_VARIANT, KB_TONE_PLAIN, total->variant);
-    kb_row_set_count(row, TOTAL_RAN, KB_TONE_PLAIN, statuses[KB_STATUS_PASS] + failed, true);
-    kb_row_set_count(row, TOTAL_SKIPPED, KB_TONE_PLAIN, statuses[KB_STATUS_SKIP], true);
-    kb_row_set_count(row, TOTAL_FAILED, KB_TONE_BAD, failed, false);
-    kb_row_set_count(row, TOTAL_ERRORS, KB_TONE_BAD, statuses[KB_STATUS_ERROR], false);
-    kb_row_set(row, TOTAL_TIME, KB_TONE_PLAIN, kb_show_time(total->time_ns).text);
-    kb_row_set(row, TOTAL_SPEEDUP, KB_TONE_PLAIN, kb_show_number(total->speedup, "x").text);
-    row->note = kb_copy(total->note);
-}
-
-static void write_totals(kb_page *page, const kb_report *report) {
-    static const kb_column columns[TOTAL_COLUMNS] = {{"variant", false}, {"ran", true},    {"skipped", true},
-                                                     {"failed", true},   {"errors", true}, {"total", true},
-                                                     {"speed-up", true}};
-    kb_totals totals = kb_totals_of(report);
-    for (size_t i = 0; i < totals.count; i++) {
-        kb_table table = {.columns = columns, .column_count = TOTAL_COLUMNS};
-        for (size_t r = 0; r < totals.specs[i].row_count; r++) {
-            add_total(&table, &totals.specs[i].rows[r]);
-        }
-        kb_page_heading(page, "Totals for %s", totals.specs[i].title);
-        kb_table_finish(&table, page);
-    }
-    kb_totals_free(&totals);
+    write_skips(page, &skips);
+    kb_groups_free(&skips);
 }
 
 void kb_page_results(kb_page *page, const kb_report *report) {
@@ -233,9 +266,9 @@ void kb_page_results(kb_page *page, const kb_report *report) {
         kb_page_heading(page, "Results");
     }
     if (kb_report_is_sweep(report)) {
-        write_sweep(page, report);
+        kb_page_sweep(page, report);
     } else {
         write_results(page, report);
-        write_totals(page, report);
+        kb_page_totals(page, report);
     }
 }

@@ -1,4 +1,4 @@
-/* A survey's summary: a grid that is fitted to the page, and the cases where a wider ISA loses. */
+/* A survey's screen. Each line of ISAs heads the workloads that climb those, so any number of ISAs fits. */
 #include "format/text.h"
 
 #include <math.h>
@@ -10,311 +10,329 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "format/page.h"
+#include "machine/isa.h"
 
-typedef struct grid {
-    const kb_summary *summary;
-    bool compact;      /* two digits, and no units */
-    bool split_titles; /* over two lines */
-    size_t *shown, shown_count;
-    kb_strings legend, left_out;
-} grid;
+enum {
+    TITLE,
+    BEST,
+    SPEED,
+    SHARE,
+    LEFT_COLUMNS,
+};
 
-static char *figure_text(const grid *self, const kb_summary_cell *cell) {
-    if (isnan(cell->speedup)) {
-        return kb_copy(kb_show_time(cell->time_ns).text);
+enum {
+    LOSSES_ON_A_SCREEN = 3,
+    LOSSES_IN_A_DOCUMENT = 100,
+    MOST_ISAS = 64,
+};
+
+static const char *text(const cJSON *object, const char *key) {
+    return kb_json_string(object, key, "");
+}
+
+/* Allocated, as are the next two. */
+static char *gain_text(const cJSON *gain) {
+    const char *standing = text(gain, "standing");
+    if (!gain || *text(gain, "trouble") || strcmp(standing, "tie") == 0) {
+        return kb_copy(!gain ? "" : *standing ? "tie" : text(gain, "trouble"));
     }
-    return self->compact && cell->speedup >= 0.1 && cell->speedup < 1000
-               ? kb_format("%.*f", cell->speedup < 9.95, cell->speedup)
-               : kb_copy(kb_show_number(cell->speedup, self->compact ? "" : "x").text);
+    return kb_format("%s%s", kb_show_times(kb_json_ratio(gain).middle).text,
+                     strcmp(standing, "unsure") == 0 ? "?" : "");
 }
 
-/* A symbol and its entry in the legend. */
-typedef struct symbol {
-    const char *text, *meaning;
-} symbol;
-
-static symbol rank_symbol(const kb_summary_cell *cell) {
-    static const symbol ranks[] = {[KB_RANK_NONE] = {"", NULL},
-                                   [KB_RANK_TIED] = {"=", "= tied for fastest"},
-                                   [KB_RANK_WINNER] = {"*", "* fastest"}};
-    static const symbol states[KB_CELL_STATE_COUNT] = {[KB_CELL_ABSENT] = {"-", "- not run"},
-                                                       [KB_CELL_PARTIAL] = {"~", "~ ran only some cases"},
-                                                       [KB_CELL_ERROR] = {"error", NULL},
-                                                       [KB_CELL_FAILED] = {"FAIL", NULL}};
-    return cell->state == KB_CELL_TIMED ? ranks[cell->rank] : states[cell->state];
+static char *speed_text(const cJSON *about) {
+    const double speed = kb_json_number(about, "speed", NAN);
+    return isnan(speed) ? kb_copy("")
+                        : kb_format("%s %s", kb_show_number(speed, "").text, text(about, "unit"));
 }
 
-static symbol bound_symbol(const kb_summary_cell *cell) {
-    static const symbol bounds[2][2] = {{{"", NULL}, {"m", "m memory-bound"}},
-                                        {{"a", "a arithmetic-bound"}, {"b", "b some of both"}}};
-    return isnan(cell->of_limit)
-               ? bounds[0][0]
-               : bounds[cell->bound_by[KB_RESOURCE_ARITHMETIC]][cell->bound_by[KB_RESOURCE_MEMORY]];
+static char *left_cell(const cJSON *row, int column) {
+    return column == SPEED   ? speed_text(row)
+           : column == SHARE ? kb_copy(kb_show_share(kb_json_number(row, "of_limit", NAN)).text)
+                             : kb_printable(kb_json_string(row, column == TITLE ? "title" : "best", "-"));
 }
 
-static char *cell_text(const grid *self, const kb_summary_row *row, size_t column) {
-    const kb_summary_cell *cell = &row->cells[column];
-    const char *mark = rank_symbol(cell).text;
-    if (cell->cases == 0) {
-        return kb_copy(mark);
+static kb_tone tone_of(const cJSON *gain) {
+    const char *standing = text(gain, "standing");
+    return *text(gain, "trouble")          ? KB_TONE_BAD
+           : strcmp(standing, "loss") == 0 ? KB_TONE_WARN
+           : strcmp(standing, "gain") == 0 ? KB_TONE_PLAIN
+                                           : KB_TONE_FAINT;
+}
+
+/* NULL unless that ISA is on the row's ladder. */
+static const cJSON *step_of(const cJSON *row, const char *isa) {
+    const cJSON *step = NULL;
+    cJSON_ArrayForEach (step, kb_json_get(row, "steps")) {
+        if (kb_json_flag(step, "on_ladder") && strcmp(text(step, "isa"), isa) == 0) {
+            break;
+        }
     }
-    const bool unity = self->compact && cell->speedup == 1;
-    char *figure = unity ? kb_copy("1") : figure_text(self, cell);
-    char *text = !bound_symbol(cell).meaning
-                     ? kb_format("%s%s", mark, figure)
-                     : kb_format(self->compact ? "%s%s %2.0f%s" : "%s%s %3.0f%% %s", mark, figure,
-                                 100 * cell->of_limit, bound_symbol(cell).text);
-    free(figure);
-    return text;
+    return step;
 }
 
-static kb_tone cell_tone(const kb_page *page, const kb_summary_cell *cell) {
-    static const kb_tone tones[KB_CELL_STATE_COUNT] = {
-        [KB_CELL_ABSENT] = KB_TONE_FAINT, [KB_CELL_ERROR] = KB_TONE_BAD, [KB_CELL_FAILED] = KB_TONE_BAD};
-    return cell->rank == KB_RANK_NONE ? tones[cell->state] : page->markdown ? KB_TONE_STRONG : KB_TONE_GOOD;
+/* Rows under one line of ISAs, each of which has a column if its width is not 0. */
+typedef struct block {
+    const char *section;
+    const cJSON **rows;
+    size_t count;
+    int widths[MOST_ISAS];
+} block;
+
+typedef struct screen {
+    kb_page *page;
+    kb_strings isas;
+    int left[LEFT_COLUMNS], left_width;
+    block *blocks;
+    size_t block_count;
+} screen;
+
+/* "+vnni", after the ISA that it extends. Allocated. */
+static char *column_title(const char *isa) {
+    const char *joint = kb_isa_is_extension(isa) ? strchr(isa, '_') : NULL;
+    return joint ? kb_format("+%s", joint + 1) : kb_printable(isa);
 }
 
-static char *row_title(const kb_summary_row *row) {
-    return kb_format("%s%s%s", row->family ? row->family : "", row->type ? " " : "",
-                     row->type ? row->type : "");
-}
-
-/* Where a title's second line starts; at its end if it has none. */
-static const char *title_tail(const grid *self, const char *title) {
-    const char *joint = self->split_titles && *title ? strchr(title + 1, '_') : NULL;
-    return joint ? joint : title + strlen(title);
-}
-
-static size_t wider(size_t width, char *text) {
-    const size_t own = (size_t)kb_text_width(text);
-    free(text);
+/* Frees `cell`. */
+static int wider(int width, char *cell) {
+    const int own = kb_text_width(cell);
+    free(cell);
     return own > width ? own : width;
 }
 
-static bool fits(const grid *self, const kb_page *page) {
-    const kb_summary *summary = self->summary;
-    size_t total = 0;
-    for (size_t r = 0; r < summary->row_count; r++) {
-        total = wider(total, row_title(&summary->rows[r]));
-    }
-    for (size_t i = 0; i < self->shown_count; i++) {
-        const char *title = summary->columns[self->shown[i]].variant, *tail = title_tail(self, title);
-        size_t width = wider((size_t)(tail - title), kb_copy(tail));
-        for (size_t r = 0; r < summary->row_count; r++) {
-            width = wider(width, cell_text(self, &summary->rows[r], self->shown[i]));
+/* Widens the columns for a row, and returns the width of a whole line. */
+static int make_room(const screen *self, block *columns, const cJSON *row) {
+    int total = self->left_width;
+    for (size_t i = 0; i < self->isas.count && i < MOST_ISAS; i++) {
+        const cJSON *step = step_of(row, self->isas.items[i]);
+        if (step) {
+            columns->widths[i] =
+                wider(wider(columns->widths[i], gain_text(step)), column_title(self->isas.items[i]));
         }
-        total += 2 + width;
+        total += columns->widths[i] ? 1 + columns->widths[i] : 0;
     }
-    return self->shown_count < KB_MAX_COLUMNS && (page->markdown || 2 + total <= (size_t)kb_page_width(page));
+    return total;
 }
 
-static bool is_fastest_isa(const kb_summary *summary, const kb_summary_cell *cells, size_t column) {
-    for (size_t c = 0; c < summary->column_count && summary->columns[c].kind == KB_COLUMN_ISA; c++) {
-        if (cells[c].state == KB_CELL_TIMED && cells[c].time_ns < cells[column].time_ns) {
-            return false;
-        }
+/* A ladder that is too long for any line loses its oldest steps. */
+static void shorten_ladder(const screen *self, const cJSON *row) {
+    cJSON *step = kb_json_get(row, "steps")->child;
+    for (; step && make_room(self, &(block){0}, row) > kb_page_width(self->page); step = step->next) {
+        cJSON_ReplaceItemInObject(step, "on_ladder", cJSON_CreateBool(*text(step, "trouble") != '\0'));
     }
-    return cells[column].state == KB_CELL_TIMED;
 }
 
-/* How much a column has to say: being the fastest ISA of one row outweighs running them all. Only an ISA
- * above the lowest may give way, and not if it wins or fails somewhere. */
-static double worth(const kb_summary *summary, size_t column) {
-    double sum = column == 0 || summary->columns[column].kind != KB_COLUMN_ISA ? INFINITY : 0;
-    for (size_t r = 0; r < summary->row_count; r++) {
-        const kb_summary_cell *cells = summary->rows[r].cells;
-        if (cells[column].rank == KB_RANK_WINNER || cells[column].state > KB_CELL_TIMED) {
-            return INFINITY;
-        }
-        sum +=
-            (cells[column].cases > 0) + is_fastest_isa(summary, cells, column) * (double)summary->row_count;
-    }
-    return sum;
-}
-
-/* The place of the shown column of least worth; of the last one, if none may give way. */
-static size_t least_worth(const grid *self, double *least) {
-    size_t found = self->shown_count - 1;
-    *least = INFINITY;
-    for (size_t place = 0; place < self->shown_count; place++) {
-        const double own = worth(self->summary, self->shown[place]);
-        found = own < *least ? place : found;
-        *least = fmin(*least, own);
-    }
-    return found;
-}
-
-static void leave_out(grid *self, size_t place) {
-    kb_strings_add(&self->left_out, self->summary->columns[self->shown[place]].variant);
-    self->shown_count--;
-    memmove(self->shown + place, self->shown + place + 1, (self->shown_count - place) * sizeof *self->shown);
-}
-
-static void fit(grid *self, const kb_page *page) {
-    self->shown = kb_alloc(self->summary->column_count, sizeof *self->shown);
-    for (; self->shown_count < self->summary->column_count; self->shown_count++) {
-        self->shown[self->shown_count] = self->shown_count;
-    }
-    self->compact = !page->markdown && !fits(self, page);
-    self->split_titles = !page->markdown && !fits(self, page);
-    while (!fits(self, page)) {
-        double least = 0;
-        const size_t place = least_worth(self, &least);
-        if (isinf(least) && self->shown_count < KB_MAX_COLUMNS) {
+static void place_row(screen *self, const cJSON *row) {
+    shorten_ladder(self, row);
+    size_t place = 0;
+    for (; place < self->block_count; place++) {
+        block tried = self->blocks[place];
+        if (strcmp(tried.section, text(row, "section")) == 0 &&
+            make_room(self, &tried, row) <= kb_page_width(self->page)) {
             break;
         }
-        leave_out(self, place);
+    }
+    if (place == self->block_count) {
+        KB_APPEND(self->blocks, self->block_count, (block){.section = text(row, "section")});
+    }
+    block *chosen = &self->blocks[place];
+    make_room(self, chosen, row);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
+    KB_APPEND(chosen->rows, chosen->count, row);
+}
+
+/* Right-aligned so that it ends at column `end`, or with a negative one, starting there. Frees `cell`. */
+static void put_cell(kb_page *page, int *column, int end, kb_tone tone, char *cell) {
+    const int start = end < 0 ? -end : end - kb_text_width(cell),
+              gap = start > *column ? start - *column : *column > 0;
+    if (*cell) {
+        fprintf(page->out, "%*s", gap, "");
+        kb_page_text(page, tone, cell);
+        *column += gap + kb_text_width(cell);
+    }
+    free(cell);
+}
+
+/* The titles of the columns, for a NULL row. */
+static void put_steps(const screen *self, const block *columns, const cJSON *row, int column) {
+    int end = self->left_width;
+    for (size_t i = 0; i < self->isas.count && i < MOST_ISAS; i++) {
+        const cJSON *step = step_of(row, self->isas.items[i]);
+        end += columns->widths[i] ? 1 + columns->widths[i] : 0;
+        if (columns->widths[i]) {
+            put_cell(self->page, &column, end, row ? tone_of(step) : KB_TONE_STRONG,
+                     row ? gain_text(step) : column_title(self->isas.items[i]));
+        }
+    }
+    fputc('\n', self->page->out);
+}
+
+static void write_block(const screen *self, const block *rows) {
+    int column = 0;
+    const bool continues = rows > self->blocks && strcmp(rows[-1].section, rows->section) == 0;
+    put_cell(self->page, &column, 0, KB_TONE_STRONG, kb_copy(continues ? "" : rows->section));
+    put_steps(self, rows, NULL, column);
+    for (size_t r = 0; r < rows->count; r++) {
+        column = 0;
+        for (int i = 0, start = 2; i < LEFT_COLUMNS; start += self->left[i++] + 2) {
+            put_cell(self->page, &column, i < SPEED ? -start : start + self->left[i],
+                     i == BEST ? KB_TONE_GOOD : KB_TONE_PLAIN, left_cell(rows->rows[r], i));
+        }
+        put_steps(self, rows, rows->rows[r], column);
     }
 }
 
-static void add_row(grid *self, const kb_page *page, kb_table *table, const kb_summary_row *row) {
-    kb_row *line = kb_table_add_row(table);
-    if (row == self->summary->rows || strcmp(row->section, row[-1].section) != 0) {
-        line->group = kb_copy(row->section);
+static void write_screen(kb_page *page, const cJSON *summary) {
+    static const char *const steps = "gain of each step from scalar";
+    const cJSON *rows = kb_json_get(summary, "rows"), *row = NULL;
+    screen self = {
+        .page = page,
+        .left = {[BEST] = (int)strlen("best ISA"), [SPEED] = (int)strlen("speed, % of "), [SHARE] = 3}};
+    kb_json_read_strings(summary, "isas", &self.isas);
+    bool from_scalar = true;
+    cJSON_ArrayForEach (row, rows) {
+        for (int i = 0; i < LEFT_COLUMNS; i++) {
+            self.left[i] = wider(self.left[i], left_cell(row, i));
+        }
+        from_scalar = from_scalar && strcmp(text(kb_json_get(row, "steps")->child, "over"), "scalar") == 0;
     }
-    char *title = row_title(row);
-    kb_row_set(line, 0, KB_TONE_PLAIN, title);
-    free(title);
-    for (size_t i = 0; i < self->shown_count; i++) {
-        const kb_summary_cell *cell = &row->cells[self->shown[i]];
-        char *text = cell_text(self, row, self->shown[i]);
-        kb_row_set(line, i + 1, cell_tone(page, cell), text);
-        free(text);
-        const char *meanings[] = {rank_symbol(cell).meaning, bound_symbol(cell).meaning};
-        for (size_t m = 0; m < KB_COUNT(meanings); m++) {
-            if (meanings[m]) {
-                kb_strings_add_once(&self->legend, meanings[m]);
+    self.left_width =
+        self.left[TITLE] + self.left[BEST] + self.left[SPEED] + self.left[SHARE] + 2 * LEFT_COLUMNS + 1;
+    cJSON_ArrayForEach (row, rows) {
+        place_row(&self, row);
+    }
+    int column = 0;
+    put_cell(page, &column, -(self.left[TITLE] + 4), KB_TONE_FAINT, kb_copy("best ISA"));
+    put_cell(page, &column, self.left_width - 1, KB_TONE_FAINT, kb_copy("speed, % of limit"));
+    put_cell(page, &column, -(self.left_width + 1), KB_TONE_FAINT,
+             kb_copy(from_scalar && self.left_width + (int)strlen(steps) < kb_page_width(page)
+                         ? steps
+                         : "gain of each step"));
+    fputc('\n', page->out);
+    for (size_t i = 0; i < self.block_count; i++) {
+        write_block(&self, &self.blocks[i]);
+        free(self.blocks[i].rows);
+    }
+    free(self.blocks);
+    kb_strings_free(&self.isas);
+}
+
+/* Frees `value`. */
+static void add_phrase(kb_strings *phrases, const char *subject, char *value) {
+    KB_APPEND(phrases->items, phrases->count, kb_format("%s %s", subject, value));
+    free(value);
+}
+
+/* For Markdown, and a narrow screen. */
+static void write_table(kb_page *page, const cJSON *summary) {
+    static const kb_column columns[] = {{.title = "workload"},
+                                        {.title = "best ISA"},
+                                        {.title = "speed", .numeric = true},
+                                        {.title = "of limit", .numeric = true}};
+    kb_table table = {.columns = columns,
+                      .column_count = LEFT_COLUMNS,
+                      .group_title = "",
+                      .note_title = "gain of each step"};
+    const cJSON *rows = kb_json_get(summary, "rows"), *row = NULL, *step = NULL;
+    cJSON_ArrayForEach (row, rows) {
+        kb_row *line = kb_table_add_row(&table);
+        line->group = row == rows->child || strcmp(text(row, "section"), text(row->prev, "section")) != 0
+                          ? kb_copy(text(row, "section"))
+                          : NULL;
+        for (int i = 0; i < LEFT_COLUMNS; i++) {
+            line->cells[i] = left_cell(row, i);
+        }
+        kb_strings steps = {0};
+        cJSON_ArrayForEach (step, kb_json_get(row, "steps")) {
+            if (kb_json_flag(step, "on_ladder")) {
+                add_phrase(&steps, text(step, "isa"), gain_text(step));
             }
         }
-    }
-}
-
-static void write_table(grid *self, kb_page *page) {
-    kb_column columns[KB_MAX_COLUMNS] = {{"", false}};
-    kb_table table = {.columns = columns, .column_count = self->shown_count + 1, .group_title = ""};
-    kb_strings heads = {0};
-    for (size_t i = 0; i < self->shown_count; i++) {
-        const char *title = self->summary->columns[self->shown[i]].variant, *tail = title_tail(self, title);
-        KB_APPEND(heads.items, heads.count, kb_format("%.*s", (int)(tail - title), title));
-        columns[i + 1] = (kb_column){heads.items[i], true};
-        if (*tail) {
-            kb_row_set(table.row_count ? table.rows : kb_table_add_row(&table), i + 1, KB_TONE_FAINT, tail);
-        }
-    }
-    for (size_t r = 0; r < self->summary->row_count; r++) {
-        add_row(self, page, &table, &self->summary->rows[r]);
+        line->note = steps.count ? kb_strings_join(&steps, ", ") : NULL;
+        kb_strings_free(&steps);
     }
     kb_table_finish(&table, page);
-    kb_strings_free(&heads);
 }
 
-static int compare_texts(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
+static char *peer_text(const cJSON *peer) {
+    char *figure =
+        kb_json_get(peer, "standing") || kb_json_get(peer, "trouble") ? gain_text(peer) : speed_text(peer);
+    char *whole = kb_format(*text(peer, "remark") ? "%s (%s)" : "%s%s", figure, text(peer, "remark"));
+    free(figure);
+    return whole;
 }
 
-static void write_legend(grid *self, kb_page *page) {
-    if (self->legend.count) {
-        qsort(self->legend.items, self->legend.count, sizeof(char *), compare_texts);
-        char *text = kb_strings_join(&self->legend, "; ");
-        kb_page_line(page, KB_TONE_FAINT, "%s", text);
-        free(text);
-    }
-    if (self->left_out.count) {
-        char *names = kb_strings_join(&self->left_out, ", ");
-        kb_page_line(page, KB_TONE_FAINT, "No room for %s; the full results have them.", names);
-        free(names);
-    }
-}
-
-static void write_grid(kb_page *page, const kb_summary *summary) {
-    grid self = {.summary = summary};
-    fit(&self, page);
-    write_table(&self, page);
-    write_legend(&self, page);
-    kb_strings_free(&self.legend);
-    kb_strings_free(&self.left_out);
-    free(self.shown);
-}
-
-enum {
-    LOSSES_ON_A_SCREEN = 6,
-    LOSSES_IN_A_DOCUMENT = 100,
-};
-
-static void write_heading(kb_page *page, const kb_summary *summary) {
-    bool speedups = false, times = false, limits = false;
-    for (size_t r = 0; r < summary->row_count; r++) {
-        for (size_t c = 0; c < summary->column_count; c++) {
-            const kb_summary_cell *cell = &summary->rows[r].cells[c];
-            speedups |= !isnan(cell->speedup);
-            times |= cell->cases && isnan(cell->speedup);
-            limits |= !isnan(cell->of_limit);
+static void write_peers(kb_page *page, const cJSON *summary) {
+    kb_groups peers = {0};
+    const cJSON *row = NULL, *peer = NULL;
+    cJSON_ArrayForEach (row, kb_json_get(summary, "rows")) {
+        cJSON_ArrayForEach (peer, kb_json_get(row, "peers")) {
+            kb_groups_add(&peers, KB_KEY(text(peer, "variant")), row);
+            kb_groups_add(&peers, KB_KEY(text(peer, "variant")), peer);
         }
     }
-    const kb_report *report = summary->report;
-    const char *baseline = kb_json_get(report->options, "baselines")
-                               ? "each family's baseline"
-                               : kb_json_string(report->options, "baseline", "the baseline");
-    kb_page_heading(page, "%s: %s%s%s%s%s", kb_json_string(report->machine, "cpu", "Summary"),
-                    speedups ? "speed-up over " : "", speedups ? baseline : "",
-                    speedups && times ? " or " : "", times || !speedups ? "mean time" : "",
-                    limits ? ", and % of the limit" : "");
-}
-
-static void write_devices(kb_page *page, const kb_summary *summary) {
-    for (size_t c = 0; c < summary->column_count; c++) {
-        if (summary->columns[c].device) {
-            kb_page_line(page, KB_TONE_FAINT, "%s runs on %s.", summary->columns[c].variant,
-                         summary->columns[c].device);
+    for (size_t i = 0; i < peers.count; i++) {
+        const kb_group *own = peers.items[i];
+        const char *device = text(kb_json_get(summary, "devices"), own->key.parts[0]);
+        kb_strings phrases = {0};
+        bool compared = false;
+        for (size_t at = 0; at < own->count; at += 2) {
+            add_phrase(&phrases, text(own->members[at], "name"), peer_text(own->members[at + 1]));
+            compared = compared || kb_json_get(own->members[at + 1], "over");
         }
+        kb_page_heading(page, "Speed of %s%s%s%s", own->key.parts[0], *device ? " on " : "", device,
+                        compared ? ", over that of the best ISA" : "");
+        kb_page_phrases(page, &phrases);
+        kb_strings_free(&phrases);
     }
+    kb_groups_free(&peers);
 }
 
-/* The worst loss of each pair of ISAs comes first, so that one pair can't crowd out the others. */
-static void write_worst_losses(kb_page *page, const kb_summary *summary, size_t most) {
-    kb_groups pairs = {0};
-    for (const kb_loss *loss = summary->losses; loss < summary->losses + summary->loss_count; loss++) {
-        kb_groups_add(&pairs, KB_KEY(loss->wider->variant, loss->narrower->variant), loss);
-    }
-    for (size_t depth = 0, written = 0; written < most; depth++) {
-        for (size_t i = 0; i < pairs.count && written < most; i++) {
-            if (depth < pairs.items[i]->count) {
-                const kb_loss *loss = pairs.items[i]->members[depth];
-                kb_page_item(page, KB_TONE_PLAIN, "%s takes %s as long as %s: %s", loss->wider->variant,
-                             kb_show_number(loss->ratio, "x").text, loss->narrower->variant,
-                             loss->wider->case_id);
-                written++;
-            }
-        }
-    }
-    kb_groups_free(&pairs);
-}
-
-static void write_losses(kb_page *page, const kb_summary *summary) {
-    const size_t most = page->markdown ? LOSSES_IN_A_DOCUMENT : LOSSES_ON_A_SCREEN;
-    if (summary->loss_count > most) {
-        kb_page_heading(page, "Where a wider ISA loses: %zu of %zu%s", most, summary->loss_count,
-                        page->markdown ? "" : " (--format md lists more)");
-        write_worst_losses(page, summary, most);
-    } else if (summary->loss_count) {
+static void write_losses(kb_page *page, const cJSON *losses) {
+    const int count = cJSON_GetArraySize(losses),
+              most = page->markdown || page->verbose ? LOSSES_IN_A_DOCUMENT : LOSSES_ON_A_SCREEN;
+    if (count > most) {
+        kb_page_heading(page, "Where a wider ISA loses: %d of %d%s", most, count,
+                        most == LOSSES_ON_A_SCREEN ? " (--verbose lists more)" : "");
+    } else if (count) {
         kb_page_heading(page, "Where a wider ISA loses");
-        write_worst_losses(page, summary, summary->loss_count);
+    }
+    for (int i = 0; i < count && i < most; i++) {
+        const cJSON *loss = cJSON_GetArrayItem(losses, i);
+        kb_page_item(page, KB_TONE_PLAIN, "%s takes %s as long as %s on %s", text(loss, "variant"),
+                     kb_show_number(kb_json_number(loss, "ratio", NAN), "x").text, text(loss, "beaten_by"),
+                     kb_json_string(loss, "workload", text(loss, "case")));
+    }
+}
+
+static void write_sentences(kb_page *page, const cJSON *summary) {
+    const cJSON *item = NULL;
+    bool means = false;
+    cJSON_ArrayForEach (item, kb_json_get(summary, "rows")) {
+        means = means || kb_json_number(item, "cases", 1) > 1;
+    }
+    kb_page_gap(page);
+    if (means) {
+        kb_page_line(page, KB_TONE_FAINT,
+                     "Where a workload has several cases, figures are their geometric means.");
+    }
+    cJSON_ArrayForEach (item, kb_json_get(summary, "sentences")) {
+        kb_page_line(page, KB_TONE_PLAIN, "%s", text(item, "text"));
     }
 }
 
 void kb_page_summary(kb_page *page, const kb_report *report) {
-    kb_summary summary = kb_report_is_survey(report) ? kb_summarise(report) : (kb_summary){0};
-    if (summary.row_count) {
-        write_heading(page, &summary);
-        write_grid(page, &summary);
-        write_devices(page, &summary);
-        char *unused = kb_unused_isas_sentence(report);
-        if (unused) {
-            kb_page_line(page, KB_TONE_PLAIN, "%s", unused);
-        }
-        free(unused);
-        write_losses(page, &summary);
+    cJSON *summary = kb_report_has_summary(report) ? kb_summary_json(report) : NULL;
+    const int most_columns = page->most_columns;
+    page->most_columns = KB_USUAL_COLUMNS;
+    if (summary) {
+        kb_page_heading(page, "%s", text(summary, "machine"));
+        (page->markdown || kb_page_width(page) < KB_USUAL_COLUMNS ? write_table : write_screen)(page,
+                                                                                                summary);
+        write_peers(page, summary);
+        write_losses(page, kb_json_get(summary, "losses"));
+        write_sentences(page, summary);
     }
-    kb_summary_free(&summary);
+    page->most_columns = most_columns;
+    cJSON_Delete(summary);
 }

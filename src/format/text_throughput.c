@@ -40,7 +40,7 @@ static size_t place_in(kb_strings *list, const char *text) {
 
 static void write_rates(kb_page *page, const cJSON *rates, const cJSON *fastest, bool at_most) {
     kb_column columns[1 + MOST_THREAD_COUNTS] = {
-        {at_most ? "tokens a second, at most" : "tokens a second", false}};
+        {.title = at_most ? "tokens a second, at most" : "tokens a second"}};
     kb_table table = {.columns = columns};
     kb_strings variants = {0}, threads = {0};
     const cJSON *rate = NULL;
@@ -53,7 +53,7 @@ static void write_rates(kb_page *page, const cJSON *rates, const cJSON *fastest,
             kb_row_set(kb_table_add_row(&table), 0, KB_TONE_PLAIN, variants.items[row]);
         }
         if (column < MOST_THREAD_COUNTS && !table.rows[row].cells[1 + column]) {
-            columns[1 + column] = (kb_column){threads.items[column], true};
+            columns[1 + column] = (kb_column){.title = threads.items[column], .numeric = true};
             kb_row_set(&table.rows[row], 1 + column, rate == fastest ? KB_TONE_STRONG : KB_TONE_PLAIN,
                        isnan(speed_of(rate)) ? "unknown" : kb_show_number(speed_of(rate), "").text);
         }
@@ -70,8 +70,10 @@ static const char *resource_of(const cJSON *item) {
 }
 
 static void write_operations(kb_page *page, const cJSON *rate) {
-    static const kb_column columns[] = {
-        {"operation", false}, {"of the time", true}, {"limit", false}, {"reaches", true}};
+    static const kb_column columns[] = {{.title = "operation"},
+                                        {.title = "of the time", .numeric = true},
+                                        {.title = "limit"},
+                                        {.title = "reaches", .numeric = true}};
     kb_table table = {.columns = columns, .column_count = 4};
     const cJSON *operation = NULL;
     cJSON_ArrayForEach (operation, kb_json_get(rate, "operations")) {

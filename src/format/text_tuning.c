@@ -127,8 +127,11 @@ static void write_ranking(kb_page *page, const cJSON *ranking) {
         NAME,
         COLUMNS
     };
-    static const kb_column columns[COLUMNS] = {
-        {"time", true}, {"vs leader", true}, {"interval", true}, {"rounds", true}, {"combination", false}};
+    static const kb_column columns[COLUMNS] = {{.title = "time", .numeric = true},
+                                               {.title = "vs leader", .numeric = true},
+                                               {.title = "interval", .numeric = true},
+                                               {.title = "rounds", .numeric = true},
+                                               {.title = "combination"}};
     kb_table table = {.columns = columns, .column_count = COLUMNS};
     for (const cJSON *entry = ranking->child; entry && table.row_count < MOST_ROWS; entry = entry->next) {
         const bool best = strcmp(text(entry, "standing"), "slower") != 0;

@@ -51,6 +51,39 @@ void kb_identify_arm(kb_host *host, uint32_t midr) {
     }
 }
 
+/* A cloud's brand string may be no more than "Xeon Processor", and libcpuid guesses at CPUs newer than
+ * itself. The numbers are those of Linux's arch/x86/include/asm/intel-family.h and arch/x86/kernel/cpu/amd.c.
+ * The first row that fits counts. */
+static const struct {
+    int family, first_model, last_model, least_stepping;
+    const char *name;
+} x86_cores[] = {
+    {6, 0x3c, 0x3c, 0, "Haswell"},       {6, 0x3f, 0x3f, 0, "Haswell"},
+    {6, 0x4f, 0x4f, 0, "Broadwell"},     {6, 0x55, 0x55, 10, "Cooper Lake"},
+    {6, 0x55, 0x55, 5, "Cascade Lake"},  {6, 0x55, 0x55, 0, "Skylake"},
+    {6, 0x6a, 0x6c, 0, "Ice Lake"},      {6, 0x7d, 0x7e, 0, "Ice Lake"},
+    {6, 0x8c, 0x8d, 0, "Tiger Lake"},    {6, 0x8f, 0x8f, 0, "Sapphire Rapids"},
+    {6, 0x97, 0x97, 0, "Alder Lake"},    {6, 0x9a, 0x9a, 0, "Alder Lake"},
+    {6, 0xaa, 0xac, 0, "Meteor Lake"},   {6, 0xad, 0xae, 0, "Granite Rapids"},
+    {6, 0xaf, 0xaf, 0, "Sierra Forest"}, {6, 0xb7, 0xba, 0, "Raptor Lake"},
+    {6, 0xbd, 0xbd, 0, "Lunar Lake"},    {6, 0xbf, 0xbf, 0, "Raptor Lake"},
+    {6, 0xc5, 0xc6, 0, "Arrow Lake"},    {6, 0xcf, 0xcf, 0, "Emerald Rapids"},
+    {0x17, 0x00, 0x2f, 0, "Zen"},        {0x17, 0x50, 0x5f, 0, "Zen"},
+    {0x17, 0x30, 0xaf, 0, "Zen 2"},      {0x19, 0x00, 0x0f, 0, "Zen 3"},
+    {0x19, 0x20, 0x5f, 0, "Zen 3"},      {0x19, 0x10, 0xaf, 0, "Zen 4"},
+    {0x1a, 0x00, 0x4f, 0, "Zen 5"},      {0x1a, 0x60, 0x7f, 0, "Zen 5"},
+};
+
+void kb_identify_x86(kb_host *host, int family, int model, int stepping) {
+    snprintf(host->generation, sizeof host->generation, "family %d, model %d", family, model);
+    for (size_t i = KB_COUNT(x86_cores); i-- > 0;) {
+        if (x86_cores[i].family == family && x86_cores[i].first_model <= model &&
+            model <= x86_cores[i].last_model && x86_cores[i].least_stepping <= stepping) {
+            snprintf(host->generation, sizeof host->generation, "%s", x86_cores[i].name);
+        }
+    }
+}
+
 #if defined(__x86_64__)
 #include <libcpuid/libcpuid.h>
 
@@ -75,6 +108,7 @@ static void identify_cpu(kb_host *host) {
     }
     copy_trimmed(host->vendor, sizeof host->vendor, id.vendor_str);
     copy_trimmed(host->cpu, sizeof host->cpu, id.brand_str[0] ? id.brand_str : id.vendor_str);
+    kb_identify_x86(host, id.ext_family, id.ext_model, id.stepping);
     set_if_unknown(&host->l1d_bytes, id.l1_data_cache);
     set_if_unknown(&host->l2_bytes, id.l2_cache);
     set_if_unknown(&host->l3_bytes, id.l3_cache);
@@ -147,6 +181,7 @@ cJSON *kb_host_json(const kb_host *host) {
     kb_json_add_text(json, "label", label);
     free(label);
     kb_json_add_text(json, "cpu", host->cpu);
+    kb_json_add_text(json, "generation", *host->generation ? host->generation : NULL);
     kb_json_add_text(json, "vendor", host->vendor);
     add_system(json);
     cJSON_AddNumberToObject(json, "cores", host->core_count);

@@ -22,6 +22,7 @@ typedef struct kb_host {
     const char *root; /* where /sys and /proc are: "" except in tests */
     char cpu[128];    /* the brand string */
     char vendor[32];
+    char generation[32]; /* such as "Zen 3"; empty where the brand string says it */
     /* The allowed CPUs in the order to hand them out: one per physical core first, fastest kind of core
      * first, neighbours (cache, NUMA node) together; SMT siblings last. */
     int *cpus;
@@ -47,6 +48,8 @@ struct hwloc_topology;
 void kb_host_apply_topology(kb_host *host, struct hwloc_topology *topology);
 /* Sets `cpu` and `vendor` from an Arm CPU's main ID register, which is all the name that it has. */
 void kb_identify_arm(kb_host *host, uint32_t midr);
+/* Sets `generation`. */
+void kb_identify_x86(kb_host *host, int family, int model, int stepping);
 
 /* How many threads can run without being throttled by a cgroup: at least 1, and INT_MAX with no quota. */
 int kb_quota_threads(const char *root);

@@ -54,6 +54,33 @@ kb_isa_state kb_features_decode(const kb_features *features, const char *name) {
     return state;
 }
 
+bool kb_isa_is_extension(const char *name) {
+    const kb_isa *isa = find(name);
+    return isa && !strstr(isa->arithmetic, "f32");
+}
+
+static kb_features all_needs(const kb_isa *isa) {
+    kb_features all = {0};
+    for (; isa; isa = find(isa->base)) {
+        for (size_t i = 0; i < sizeof all; i++) {
+            ((unsigned char *)&all)[i] |= ((const unsigned char *)&isa->needs)[i];
+        }
+    }
+    return all;
+}
+
+bool kb_isa_covers(const char *name, const char *lower) {
+    const kb_isa *own = find(name), *other = find(lower);
+    const kb_features has = all_needs(own);
+    bool covered = !own || !other || kb_features_decode(&has, lower) == KB_ISA_USABLE;
+    /* The same extension of a wider base. */
+    for (const kb_isa *twin = isas; twin < isas + KB_COUNT(isas) && !covered; twin++) {
+        covered = kb_isa_is_extension(lower) && strcmp(twin->arithmetic, other->arithmetic) == 0 &&
+                  twin > other && kb_features_decode(&has, twin->name) == KB_ISA_USABLE;
+    }
+    return covered;
+}
+
 void kb_features_list_unused(const kb_features *features, const kb_strings *used, kb_strings *names) {
     for (size_t i = 0; i < KB_COUNT(isas); i++) {
         if (kb_features_decode(features, isas[i].name) == KB_ISA_USABLE &&

@@ -50,6 +50,12 @@ const kb_isa *kb_isa_at(size_t index);
 /* Pure, as the next one is, so that tests can feed it any CPU. */
 kb_isa_state kb_features_decode(const kb_features *features, const char *name);
 
+/* Whether it only adds some instructions to its base. */
+bool kb_isa_is_extension(const char *name);
+/* Whether one ISA can do all that a lower one can: AVX-512 can't what AVX-VNNI does, but with its own VNNI it
+ * can. True of names that are unknown. */
+bool kb_isa_covers(const char *name, const char *lower);
+
 /* Adds the usable ISAs that are not among `used`. */
 void kb_features_list_unused(const kb_features *features, const kb_strings *used, kb_strings *names);
 

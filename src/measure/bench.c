@@ -152,7 +152,7 @@ static bool sample_prepare(kb_timed_variant *one, kb_fixture *fixture) {
 static bool finish(kb_bench *self, kb_timed_variant *one) {
     kb_fixture *fixture = &self->fixture;
     return kb_check_speed(fixture, self->case_limits.limit_probe, one->run, kb_timed_variant_mean(one)) &&
-           kb_time_value_classes(one, fixture) && sample_prepare(one, fixture);
+           (self->only_calls || (kb_time_value_classes(one, fixture) && sample_prepare(one, fixture)));
 }
 
 static bool visit(kb_bench *self) {

@@ -11,6 +11,7 @@ typedef struct kb_bench {
     kb_timed_variant *timed_variants; /* one for each of the case run's variant runs */
     int visits, visits_made;          /* the first is 0 until its cost is known */
     bool stays_prepared;              /* between visits */
+    bool only_calls;                  /* no search for slow values, and no more samples of `prepare` */
 } kb_bench;
 
 /* How many passes a run makes over its cases. A case gets a visit in each, or in evenly spread ones if

@@ -98,7 +98,7 @@ static double saving_of(const kb_case_limits *self, const kb_variant_run *run) {
 static kb_limit limit_under(const kb_case_limits *self, const kb_variant_run *run, kb_roofs roofs) {
     const kb_result *result = &run->result;
     /* The roof is in the definition's operations, as the result's rate is. */
-    roofs.gflops *= saving_of(self, run);
+    roofs.gflops *= saving_of(self, run) / fmax(1, self->fixture->work.weight);
     return result->time.sample_count && roofs.gflops > 0 && roofs.gbps > 0
                ? kb_limit_of(self->fixture->work, &self->demand, roofs, kb_time_of(result).middle)
                : kb_result_empty().limit;

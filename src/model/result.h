@@ -138,6 +138,9 @@ typedef struct kb_report {
     size_t result_count;
 } kb_report;
 
+/* In the reason of a skip, before the fields that the variant would need otherwise. */
+#define KB_DECLINED_FOR ", for its "
+
 /* A passing result with nothing measured. */
 kb_result kb_result_empty(void);
 /* Leaves it with no time, and nothing that follows from one. */

@@ -17,6 +17,7 @@ typedef struct kb_documents {
     size_t comparison_count;
     const cJSON *tree;  /* in place of those: a whole document of `tune`, `explain`, `bisect` or `history` */
     bool stored;        /* they were read from files, and not made just now */
+    bool verbose;       /* a table has every row and column */
     bool only_machines; /* a format that can shows just the machines side by side */
     bool repetitions;   /* a format that can gives a row per sample */
 } kb_documents;

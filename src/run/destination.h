@@ -11,7 +11,7 @@ typedef struct kb_outputs {
     kb_strings paths;
     char *checkpoint; /* its path, once one is saved; see output.h */
     double checkpoint_begun, next_checkpoint;
-    bool written;
+    bool verbose, written;
 } kb_outputs;
 
 void kb_outputs_free(kb_outputs *outputs);

@@ -217,7 +217,7 @@ static const char *shortfall_of(bool complete, size_t verdicts, size_t errors, c
 }
 
 bool kb_outputs_write(kb_outputs *outputs, const kb_report *report, kb_error *error) {
-    const kb_documents documents = {.reports = report, .report_count = 1};
+    const kb_documents documents = {.reports = report, .report_count = 1, .verbose = outputs->verbose};
     const kb_tally tally = kb_tally_report(report);
     const char *shortfall =
         shortfall_of(report->complete, tally.statuses[KB_STATUS_PASS] + tally.statuses[KB_STATUS_FAIL],
@@ -254,7 +254,8 @@ static bool errors_go_to_stdout(void) {
 }
 
 kb_exit kb_outputs_gate(kb_outputs *outputs, const kb_comparison *comparison, kb_error *error) {
-    const kb_documents documents = {.comparisons = comparison, .comparison_count = 1};
+    const kb_documents documents = {
+        .comparisons = comparison, .comparison_count = 1, .verbose = outputs->verbose};
     const bool table = kb_format_named(outputs->format, 0, error) == kb_format_named(NULL, 0, error);
     if (!table) {
         note_findings(comparison);

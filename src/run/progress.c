@@ -1,21 +1,22 @@
 #include "run/progress.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
+#include "base/screen.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "base/units.h"
-#include "format/page.h"
 
 static const double redraw_seconds = 0.1;
+/* Between the lines of a log: at first, and at most. */
+static const double FIRST_LOG_SECONDS = 5, LOG_SECONDS = 30;
 /* Before this much time has passed, the caller's estimate says more than the pace so far. */
 static const double settling_seconds = 2;
 
 kb_progress kb_progress_start(size_t total_steps, double total_cost) {
     return (kb_progress){.shown = kb_is_terminal(stderr),
+                         .last_drawn = kb_is_terminal(stderr) ? 0 : kb_now_seconds(),
                          .total_steps = total_steps,
                          .total_cost = total_cost,
                          .started = kb_now_seconds()};
@@ -28,9 +29,8 @@ static double seconds_left(const kb_progress *progress, double now) {
 }
 
 /* A line that wraps can't be erased. No character takes more columns than bytes, so bytes are counted. */
-static void cut_to_terminal(char *line) {
-    struct winsize size;
-    size_t room = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1U : 79;
+static void cut_to_screen(char *line) {
+    size_t room = (size_t)kb_screen_columns(stderr) - 1;
     if (strlen(line) > room) {
         while (room > 0 && (line[room] & 0xc0) == 0x80) {
             room--;
@@ -44,15 +44,17 @@ void kb_progress_show(kb_progress *progress, const char *label) {
     double mean_step = (now - progress->started) / (double)(progress->done_steps + 1);
     /* Only a stream of very short steps is thinned out, so that a slow step shows its own label. */
     bool too_soon = now - progress->last_drawn < redraw_seconds && mean_step < redraw_seconds / 10;
-    if (!progress->shown || too_soon) {
+    const double pause =
+        fmax(FIRST_LOG_SECONDS, fmin(LOG_SECONDS, 2 * (progress->last_drawn - progress->started)));
+    if (progress->shown ? too_soon : now - progress->last_drawn < pause) {
         return;
     }
     progress->last_drawn = now;
     char *safe = kb_printable(label);
     char *line = kb_format("[%zu/%zu] about %s left  %s", progress->done_steps + 1, progress->total_steps,
                            kb_show_wait(seconds_left(progress, now)).text, safe);
-    cut_to_terminal(line);
-    fprintf(stderr, "\r%s\033[K", line);
+    cut_to_screen(line);
+    fprintf(stderr, progress->shown ? "\r%s\033[K" : "%s\n", line);
     free(line);
     free(safe);
 }

@@ -1,4 +1,5 @@
-/* One self-erasing line on standard error, with the time left. Silent unless that is a terminal. */
+/* The time left, on standard error: one self-erasing line on a terminal, and a plain one now and then in a
+ * log. */
 #ifndef KB_RUN_PROGRESS_H
 #define KB_RUN_PROGRESS_H
 
@@ -6,7 +7,7 @@
 #include <stddef.h>
 
 typedef struct kb_progress {
-    bool shown;
+    bool shown; /* on a terminal */
     size_t total_steps, done_steps;
     double total_cost, done_cost; /* in the caller's own estimate of seconds */
     double started, last_drawn;

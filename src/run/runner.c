@@ -2,10 +2,13 @@
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/summary.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/words.h"
+#include "check/advice.h"
 #include "check/checks.h"
 #include "family/registry.h"
 #include "measure/bench.h"
@@ -39,8 +42,13 @@ typedef struct runner {
     kb_recorder recorder;
 } runner;
 
-static double timing_cost(const runner *self) {
-    return self->plan->settings.time * (double)self->first.selection.count;
+static double timing_cost(const runner *self, const kb_case *problem) {
+    const kb_selection *selection = &self->first.selection;
+    double variants = 0;
+    for (size_t i = 0; i < selection->count && self->passes; i++) {
+        variants += strcmp(selection->members[i].variant->family, problem->family->name) == 0;
+    }
+    return self->plan->settings.time * variants;
 }
 
 /* Lays the tensors out, and asks each variant whether it takes the case. */
@@ -53,15 +61,31 @@ static void place(runner *self, runner_thread *thread, size_t index, kb_case_run
     kb_selection_enter(&thread->selection, case_run);
 }
 
+/* The survey asks how fast a peer is, and its user can't mend it. */
+static void excuse_peers(kb_case_run *case_run) {
+    for (kb_variant_run *run = case_run->runs; run < case_run->runs + case_run->run_count; run++) {
+        if (kb_provider_is_peer(run->variant->provider) && kb_fails_only_on_nan(case_run, run)) {
+            kb_failure_free(&run->result.failure);
+            run->result.status = KB_STATUS_PASS;
+            run->timeable = true;
+            kb_strings_add(&run->result.allowances, KB_PEER_NAN);
+        }
+    }
+}
+
 static void check(runner *self, kb_case_run *case_run) {
     kb_error error;
     if (!kb_check_case(case_run, &error)) {
         kb_recorder_complain(&self->recorder, &error);
         self->plan->settings.dump = NULL;
     }
+    if (self->passes && kb_spec_is_survey(case_run->problem->spec)) {
+        excuse_peers(case_run);
+    }
 #pragma omp critical(runner)
-    kb_progress_advance(&self->progress, kb_check_cost(case_run->problem) +
-                                             (self->passes ? timing_cost(self) / self->passes : 0));
+    kb_progress_advance(&self->progress,
+                        kb_check_cost(case_run->problem) +
+                            (self->passes ? timing_cost(self, case_run->problem) / self->passes : 0));
 }
 
 static double bytes_to_keep(const runner *self) {
@@ -86,6 +110,7 @@ static void run_batch(runner *self, runner_thread *thread, size_t first, size_t 
         if (self->passes) {
             const char *baseline = kb_baseline_for(self->plan, &thread->selection, case_run->problem->family);
             kb_bench_open(bench, case_run, baseline, &self->limit_probe, &spare_bytes);
+            bench->only_calls = kb_spec_is_survey(case_run->problem->spec);
             kb_bench_run(bench, first_passes);
         }
         /* A case that was cut short has no verdict. */
@@ -104,7 +129,7 @@ static void run_batch(runner *self, runner_thread *thread, size_t first, size_t 
             if (!kb_interrupted()) {
                 kb_conclude_case(self->plan, &thread->selection, &case_runs[i]);
             }
-            kb_progress_advance(&self->progress, timing_cost(self) / self->passes);
+            kb_progress_advance(&self->progress, timing_cost(self, case_runs[i].problem) / self->passes);
             kb_recorder_checkpoint(&self->recorder, case_runs, finished);
         }
     }
@@ -200,7 +225,7 @@ static void start_progress(runner *self) {
     double total = 0;
     for (size_t i = 0; i < self->cases.count; i++) {
         const double cost = kb_check_cost(&self->cases.items[i]);
-        total += cost + timing_cost(self);
+        total += cost + timing_cost(self, &self->cases.items[i]);
         for (int family = 0; family < kb_builtin_count(); family++) {
             self->family_costs[family] += self->cases.items[i].family == kb_family_at(family) ? cost : 0;
         }
@@ -254,7 +279,8 @@ static bool load_providers(runner *self, kb_error *error) {
     kb_note_missing_caps(&thread->pool, &self->plan->isas);
     return kb_selection_validate_patterns(&thread->selection, &thread->pool, error) &&
            kb_selection_validate_libraries(&thread->selection, &thread->pool, error) &&
-           check_baseline(self, error);
+           check_baseline(self, error) &&
+           kb_selection_try(&thread->selection, &thread->pool, self->plan, &self->cases, error);
 }
 
 kb_exit kb_run_cases(kb_plan *plan, kb_error *error) {

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "check/advice.h"
 #include "check/checks.h"
@@ -254,6 +255,51 @@ bool kb_selection_audit(const kb_selection *selection, const kb_shard *shard, kb
     return passes;
 }
 
+/* Asks until it takes a case, and keeps the reason if it takes none. */
+static void try_member(kb_selected *member, kb_pool *pool, const kb_plan *plan, const kb_cases *cases) {
+    for (size_t i = 0; i < cases->count && !member->ran && !kb_interrupted(); i++) {
+        if (strcmp(member->variant->family, cases->items[i].family->name) != 0) {
+            continue;
+        }
+        kb_case_run case_run;
+        kb_case_run_open(&case_run, pool, &plan->settings, &cases->items[i], i);
+        kb_variant_run *run = kb_case_run_add(&case_run, member->variant);
+        member->ran = run->result.status != KB_STATUS_SKIP;
+        if (!member->ran && !member->skip_reason) {
+            kb_explain_declined(&case_run, run);
+            member->skip_reason = kb_copy(run->result.reason);
+        }
+        kb_case_run_close(&case_run);
+    }
+}
+
+static bool is_awaited(const kb_selection *selection, const kb_selected *member) {
+    const kb_provider *provider = member->variant->provider;
+    bool awaited =
+        !spokesman(selection, (group){0})->ran ||
+        (must_run(selection, provider) && !spokesman(selection, (group){.provider = provider})->ran);
+    for (size_t i = 0; i < selection->patterns->count && !awaited; i++) {
+        const char *pattern = selection->patterns->items[i];
+        awaited =
+            chooses(pattern, member->variant) && !spokesman(selection, (group){.pattern = pattern})->ran;
+    }
+    return awaited;
+}
+
+bool kb_selection_try(kb_selection *selection, kb_pool *pool, const kb_plan *plan, const kb_cases *cases,
+                      kb_error *error) {
+    for (size_t i = 0; i < selection->count && plan->shard.count == 0; i++) {
+        if (is_awaited(selection, &selection->members[i])) {
+            try_member(&selection->members[i], pool, plan, cases);
+        }
+    }
+    const bool possible = kb_interrupted() || kb_selection_audit(selection, &plan->shard, error);
+    for (size_t i = 0; i < selection->count; i++) {
+        selection->members[i].ran = false;
+    }
+    return possible;
+}
+
 cJSON *kb_selection_shard_json(const kb_selection *selection, const kb_shard *shard) {
     cJSON *json = kb_shard_json(shard);
     if (json) {
@@ -318,9 +364,8 @@ void kb_selection_enter(const kb_selection *selection, kb_case_run *case_run) {
             continue;
         }
         kb_variant_run *run = kb_case_run_add(case_run, member->variant);
-        /* A sweep only counts its skips, and a domain's reasons name their fields already. */
-        if (run->result.status == KB_STATUS_SKIP && !selection->gives_up && !is_builtin(member->variant) &&
-            strncmp(run->result.reason, "the variant ", strlen("the variant ")) == 0) {
+        /* A sweep only counts its skips. */
+        if (!selection->gives_up) {
             kb_explain_declined(case_run, run);
         }
         const char *reason = kb_case_is_huge(case_run->problem) ? excuse(member, case_run) : NULL;

@@ -38,6 +38,8 @@ typedef struct kb_cases {
 bool kb_case_validate(const kb_case *problem, kb_error *error);
 /* Reads exactly one inline case, such as an id. A file is opened only to infer a field that is left out. */
 bool kb_case_parse(const char *text, kb_case *problem, kb_error *error);
+/* In place. A % without two hexadecimal digits stands for itself. */
+bool kb_inline_unescape(char *text, kb_error *error);
 /* Appends the part of an edge sweep that a family lists or draws itself. */
 bool kb_add_own_cases(const kb_family *family, kb_level level, uint64_t seed, kb_cases *cases,
                       kb_error *error);

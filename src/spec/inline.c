@@ -30,8 +30,7 @@ static void print_escaped(FILE *out, const char *path) {
     }
 }
 
-/* In place. A % without two hexadecimal digits stands for itself. */
-static bool unescape(char *text, kb_error *error) {
+bool kb_inline_unescape(char *text, kb_error *error) {
     char *out = text;
     for (; *text; text++) {
         if (text[0] != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2])) {
@@ -73,7 +72,7 @@ char *kb_id_shortened(const char *id) {
         char *setting = strsep(&rest, ","), *equals = strchr(setting, '=');
         char *path = equals && equals[1] == '/' ? kb_copy(equals + 1) : NULL;
         kb_error ignored;
-        if (path && unescape(path, &ignored)) {
+        if (path && kb_inline_unescape(path, &ignored)) {
             fprintf(out, "%.*s=", (int)(equals - setting), setting);
             print_shortened(out, path);
         } else {
@@ -146,8 +145,9 @@ char *kb_case_id(const kb_case *problem) {
 static bool set_text(kb_raw_case *raw_case, int key, const char *tensor, const char *escaped,
                      kb_error *error) {
     char *text = kb_trimmed_copy(escaped);
-    bool ok = unescape(text, error) && (tensor ? kb_raw_case_add_file(raw_case, key, tensor, text, error)
-                                               : kb_name_parse(text, &raw_case->name, error));
+    bool ok =
+        kb_inline_unescape(text, error) && (tensor ? kb_raw_case_add_file(raw_case, key, tensor, text, error)
+                                                   : kb_name_parse(text, &raw_case->name, error));
     free(text);
     return ok;
 }
@@ -177,8 +177,8 @@ static bool read_setting(kb_raw_case *raw_case, char *setting, bool *seen, kb_er
     char *value = strchr(setting, '=');
     if (!value) {
         return KB_FAIL(error, KB_EXIT_USAGE,
-                       "expected KEY=VALUE, but got \"%.80s\" (sweeps need a JSON spec; a comma in a path "
-                       "is written %%2C)",
+                       "expected KEY=VALUE, but got \"%.80s\" (a sweep is written m=[1,2], in quotes for the "
+                       "shell; a comma in a path is written %%2C)",
                        setting);
     }
     *value++ = '\0';

@@ -68,7 +68,21 @@ static bool load_file(const char *path, const struct stat *status, const kb_scen
     return ok;
 }
 
-static bool load_inline(const char *text, kb_cases *cases, kb_error *error) {
+static bool load_inline(const char *text, kb_cases *cases, kb_strings *notes, kb_error *error) {
+    char *json = NULL;
+    if (!kb_inline_sweep(text, &json, error) || json) {
+        const kb_document document = {json, json ? strlen(json) : 0, text, NULL, "", NULL};
+        const bool loaded = json && kb_document_expand(&document, cases, notes, error);
+        free(json);
+        /* Lines and columns are those of the JSON, which the user never saw. */
+        char *place = loaded ? NULL : strstr(error->message, ": line 1"),
+             *rest = place ? strstr(place + 1, ": ") : NULL;
+        if (rest) {
+            memmove(place, rest, strlen(rest) + 1);
+        }
+        return loaded;
+    }
+    *error = (kb_error){0};
     kb_case problem;
     if (!kb_case_parse(text, &problem, error)) {
         return false;
@@ -159,7 +173,7 @@ static bool load(const char *argument, const kb_scenario *scenario, kb_cases *ca
     const bool loaded = is_model && load_file(config, &status, scenario, cases, notes, error);
     free(config);
     return is_model                 ? loaded
-           : looks_inline(argument) ? load_inline(argument, cases, error)
+           : looks_inline(argument) ? load_inline(argument, cases, notes, error)
                                     : fail_not_found(argument, cause, error);
 }
 

@@ -35,6 +35,9 @@ bool kb_spec_load(const char *argument, const kb_scenario *scenario, kb_cases *c
 /* The same for a shipped config, whatever files there are. */
 bool kb_spec_load_shipped(const char *name, kb_cases *cases, kb_strings *notes, kb_error *error);
 
+/* Sets `json`, allocated, if an inline case has a sweep; and otherwise to NULL. */
+bool kb_inline_sweep(const char *text, char **json, kb_error *error);
+
 /* A whole JSON spec. */
 typedef struct kb_document {
     const char *bytes;

@@ -29,6 +29,16 @@ static char *shipped_plugin(const char *name) {
     return path;
 }
 
+bool kb_library_is_shipped(const char *path) {
+    char *name = kb_library_short_name(path), *shipped = shipped_plugin(name);
+    struct stat file, ours;
+    const bool same = stat(path, &file) == 0 && stat(shipped, &ours) == 0 && file.st_dev == ours.st_dev &&
+                      file.st_ino == ours.st_ino;
+    free(shipped);
+    free(name);
+    return same;
+}
+
 const char *kb_built_find(const kb_built_list *built, const char *argument) {
     for (size_t i = 0; built && i < built->count; i++) {
         if (strcmp(built->items[i].argument, argument) == 0) {

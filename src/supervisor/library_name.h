@@ -31,5 +31,6 @@ bool kb_libraries_resolve(const kb_strings *libraries, kb_error *error);
 
 /* "/usr/lib/libopenblas.so.0" gives "openblas". */
 char *kb_library_short_name(const char *path);
+bool kb_library_is_shipped(const char *path);
 
 #endif

@@ -237,6 +237,13 @@ bool kb_provider_is(const kb_provider *provider, const char *kind) {
     return strcmp(kb_json_string(provider->listing, "kind", ""), kind) == 0;
 }
 
+bool kb_provider_is_peer(const kb_provider *provider) {
+    const char *file = provider->library;
+    return file && (kb_provider_is(provider, "cblas")
+                        ? !strchr(file, '/') || strncmp(file, "/usr/lib", strlen("/usr/lib")) == 0
+                        : kb_library_is_shipped(file));
+}
+
 bool kb_same_library(const kb_provider *one, const kb_provider *other) {
     return one == other || ((one->isa || other->isa || one->cpu) && one->argument && other->argument &&
                             strcmp(one->argument, other->argument) == 0);

@@ -94,6 +94,8 @@ void kb_pool_remove(kb_pool *pool, size_t index);
 bool kb_same_library(const kb_provider *one, const kb_provider *other);
 bool kb_provider_has_families(const kb_provider *provider);
 bool kb_provider_is(const kb_provider *provider, const char *kind);
+/* A shipped plugin, or a CBLAS library of the system. */
+bool kb_provider_is_peer(const kb_provider *provider);
 /* Its library, or else its binary. */
 const char *kb_provider_file(const kb_provider *provider);
 /* NULL if it has no such variant. */

@@ -79,14 +79,19 @@ static bool check_type(const kb_npy_header *found, const kb_tensor *tensor, kb_e
     return false;
 }
 
-/* A file may lack leading axes of length 1: NumPy saves a scalar with shape (), and one row as a vector. */
+/* Axes of length 1 change no element's place, in either order, so a batch of one or a column will do. */
 static bool shape_fits(const kb_npy_header *found, const kb_npy_header *wanted) {
-    const int lacking = wanted->rank - found->rank;
-    bool fits = lacking >= 0;
-    for (int axis = 0; fits && axis < wanted->rank; axis++) {
-        fits = wanted->shape[axis] == (axis < lacking ? 1 : found->shape[axis - lacking]);
+    for (int at = 0, axis = 0;; at++, axis++) {
+        while (at < found->rank && found->shape[at] == 1) {
+            at++;
+        }
+        while (axis < wanted->rank && wanted->shape[axis] == 1) {
+            axis++;
+        }
+        if (at == found->rank || axis == wanted->rank || found->shape[at] != wanted->shape[axis]) {
+            return at == found->rank && axis == wanted->rank;
+        }
     }
-    return fits;
 }
 
 static bool check_shape(const kb_npy_header *found, const kb_tensor *tensor, kb_error *error) {

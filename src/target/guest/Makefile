@@ -23,7 +23,7 @@ DEFINITIONS := $(shell grep -LE 'include "(isas|drivers|plan|task|microkernels|d
 	$(filter-out %/driver.c,$(BASELINE)))
 PLAIN := $(DEFINITIONS) $(wildcard plugins/cblas/*.c) src/machine/isa.c \
 	src/model/result.c $(addprefix src/spec/,case.c inline.c keys.c raw_case.c) $(wildcard src/family/*.c) \
-	$(addprefix src/base/,code.c error.c files.c system.c units.c words.c) $(wildcard src/tensor/*.c) \
+	$(addprefix src/base/,code.c error.c files.c screen.c system.c units.c words.c) $(wildcard src/tensor/*.c) \
 	$(filter-out %/probes.c,$(wildcard src/worker/*.[cS] src/target/guest/*.[cS]))
 # What runs at every call, and so is worth the optimiser's time.
 HOT := kernels/drivers.c $(addprefix src/base/,json.c memory.c text.c) src/protocol/protocol.c src/target/guest/cjson.c \
