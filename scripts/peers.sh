@@ -17,7 +17,7 @@ export MKL_THREADING_LAYER=GNU
 here=$(dirname "$0") kbench=${KBENCH:-build/kbench}
 build=$(dirname "$kbench")
 prefix=${PEERS_PREFIX:-$build/peers} reports=${REPORTS:-$build/bench}
-libraries=() peers='' status=0
+libraries=() names=() peers='' status=0
 
 fail() {
     echo "peers: $1" >&2
@@ -29,7 +29,7 @@ add_peer() {
     local path label=
     [[ $1 =~ ^(mkl|openblas|blis)$ ]] && label=$1=
     for path in "${@:2}"; do
-        [[ -f $path ]] && libraries+=(--lib "$label$path") && peers+=,$1 && return
+        [[ -f $path ]] && libraries+=("$label$path") && names+=(",$1") && peers+=,$1 && return
     done
     echo "peers: $1 is not raced; see docs/peers.md" >&2
 }
@@ -49,16 +49,29 @@ spec_of() {
 
 # race KIND TARGETS JOB SPEC...: one interleaved run, and its rows.
 race() {
-    local report=$reports/${3//[^[:alnum:]]/-}.json rivals=()
-    [[ $1 == time || $1 == bytes ]] || rivals=("${libraries[@]}" ${ISA:+--isa "$ISA"} --variant "${peers#,}")
-    [[ $peers ]] || rivals=()
+    local report=$reports/${3//[^[:alnum:]]/-}.json idle=() chosen=$peers rivals i refusal
+    [[ $1 != time && $1 != bytes ]] || chosen=''
     # Without this, conda's PyTorch nests its own OpenMP in kbench's, and declines attention on several threads.
     [[ $3 != attention* || ! -f $prefix/lib/libomp.so ]] || local -x LD_PRELOAD=$prefix/lib/libomp.so
-    rm -f "$report"
-    # A peer may fail, or take no case. The other checks would take most of the run at these sizes.
-    "$kbench" run "${@:4}" --variant "${VARIANT:-best}" "${rivals[@]}" --time "${TIME:-0.3}" \
-        --skip-check exact,special,bounds,state,repeat -o "$report" >/dev/null 2>"$reports/log" ||
-        [[ -f $report ]] || fail "$(cat "$reports/log")"
+    # kbench refuses a peer that takes no case, so it goes again without that one.
+    while :; do
+        rivals=()
+        for i in "${!libraries[@]}"; do
+            [[ ! $chosen || ${idle[i]-} ]] || rivals+=(--lib "${libraries[i]}")
+        done
+        [[ ! $chosen ]] || rivals+=(${ISA:+--isa "$ISA"} --variant "${chosen#,}")
+        rm -f "$report"
+        # A peer may fail. The other checks would take most of the run at these sizes.
+        "$kbench" run "${@:4}" --variant "${VARIANT:-best}" "${rivals[@]}" --time "${TIME:-0.3}" \
+            --skip-check exact,special,bounds,state,repeat -o "$report" >/dev/null 2>"$reports/log" ||
+            [[ -f $report ]] || fail "$(cat "$reports/log")"
+        refusal=$(sed -En 's/^kbench: (library |--variant )(.*) ran no case: .*/\2/p' "$reports/log")
+        for i in "${!libraries[@]}"; do
+            [[ $refusal != "${libraries[i]}" ]] || idle[i]=yes refusal=${names[i]#,}
+        done
+        [[ $refusal && $chosen, == *",$refusal,"* ]] || break
+        chosen=$chosen, chosen=${chosen/",$refusal,"/,} chosen=${chosen%,}
+    done
     jq -r --arg kind "$1" --arg targets "$2" --arg job "$3" -f "$here/peers.jq" "$report" || status=1
 }
 

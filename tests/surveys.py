@@ -18,6 +18,8 @@ def takes(variant, family, dtype):
         return (family, dtype) in {("compare", "f16"), ("minmax", "f16")}
     if variant in INT8:
         return family in ("gemm", "conv2d") and "8" in dtype
+    if variant in ("sse42", "avx"):
+        return dtype == "f32" or family == "attention" or not dtype and family != "qgemm"
     return variant not in BF16 or (family, dtype) == ("gemm", "bf16")
 
 

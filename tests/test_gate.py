@@ -223,7 +223,7 @@ def test_no_base_is_guessed_that_would_hide_the_change(repo):
     repo.git("update-ref", "refs/remotes/origin/develop", first)
     repo.git("branch", "-qD", "develop")
     assert repo.json("gate", code=1)["old"]["commit"] == first
-    assert "both sides are the same commit" in repo.json("gate", "HEAD")["notes"]
+    assert "both sides are the same commit" in repo.json("gate", repo.commit())["notes"]
 
 
 def test_absolute_paths_into_the_checkout_mean_each_commits_own(repo):

@@ -1,4 +1,5 @@
 """What one expects of any command: 80 columns, units, suggestions, progress in a log, and early refusals."""
+import json
 import os
 import re
 import subprocess
@@ -78,7 +79,8 @@ def test_times_have_units(kbench, text, seconds):
 @pytest.mark.parametrize("arguments, meant", [
     (["--varient", "x"], "--variant"), (["--tiem=1"], "--time"), ([TINY, "--variant", "scalr"], '"scalar"'),
     (["gemn:m=1"], '"gemm"'), (["conv:c=1"], '"conv2d"'), ([f"{TINY},dtype=bf61"], None), (["gemv:m=1"], None),
-    (["conv3d:c=1"], None), (["embedding_bag:rows=1,dim=1,bags=1,bag_size=1,dtype=f64"], None),
+    (["conv3d:c=1"], None), (["dgemm:m=1"], None), (["compare:op=lte,shape=4"], '"le"'), (["gemmm:m=1"], '"gemm"'),
+    (["embedding_bag:rows=1,dim=1,bags=1,bag_size=1,dtype=f64"], None),
     ([TINY, "--variant", "avx1024"], None), (["gelu:n=1,form=relu"], None), (["qgemm:wtype=q3_k,m=1,n=1,k=256"], None)])
 def test_only_a_slip_gets_a_suggestion(kbench, arguments, meant):
     said = kbench("run", *arguments, code=2).stderr
@@ -92,7 +94,7 @@ def test_every_variant_that_declines_says_for_what(kbench):
 
 def test_what_cant_run_is_refused_before_the_sweep(kbench):
     done = kbench("check", "gelu", "--level", "long", "--lib", plugin(), code=2)
-    assert "ran no case: no case is of a family" in done.stderr and done.stdout == ""
+    assert "ran no case: no case is of a family" in done.stderr and "0 passed" in done.stdout
 
 
 @pytest.mark.parametrize("shape, order", [((1, 4, 6), "C"), ((4, 1, 6, 1), "F")])
@@ -115,3 +117,21 @@ def test_a_log_gets_plain_lines_of_progress(kbench):
         finally:
             process.terminate()
     assert re.match(r"\[\d+/\d+\] about .* left  \w+:\S+\n", log.read_text())
+
+
+def test_fields_are_inferred_past_a_batch_of_one(kbench):
+    np.save(kbench.directory / "t.npy", np.ones((1, 10, 4), "f4"))
+    assert "rows=10,dim=4" in kbench("list", "embedding_bag:bags=2,bag_size=3,inputs.table=t.npy").stdout
+
+
+def test_wrapping_starts_no_line_with_a_command_to_ci(kbench):
+    names = [report([result(name=f"{'x' * length} ::error::boom")]) for length in range(66, 80)]
+    text = kbench("report", *(save(kbench, f"{i}.json", one) for i, one in enumerate(names)), env={"COLUMNS": ""}).stdout
+    assert not re.search(r"^\s*::", text, re.M)
+
+
+def test_entries_to_accept_fit_and_are_json(kbench):
+    old, new = (save(kbench, f"{ns}.json", report([result(ns=ns)])) for ns in (100, 200))
+    done = kbench("compare", old, new, env={"COLUMNS": ""}, code=1)
+    [entry] = json.loads(re.search(r"^    \[$.*^    \]$", done.stdout, re.M | re.S)[0])
+    assert entry["max_ratio"] > 2 and too_wide(done) == []

@@ -74,4 +74,4 @@ def test_long_text_keeps_its_end(kbench):
 @pytest.mark.parametrize("name", ["report-v1.json", "comparison-v1.json", "ab-v1.json"])
 def test_the_text_is_the_terminals(kbench, name):
     text = Parsed(kbench("report", FIXTURES / name, "--format", "html").stdout).contents["pre"]
-    assert text.strip() == kbench("report", FIXTURES / name).stdout.strip()
+    assert text.strip() == kbench("report", FIXTURES / name, "--verbose").stdout.strip()

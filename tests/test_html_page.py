@@ -67,7 +67,7 @@ def test_old_files_render_each_on_its_page(page):
     page.wait_for("document.title.startsWith('tiny on example')")
     assert page.texts("h2")[0] == "Failures"
     assert [row[2:4] for row in page.rows(part("totals", 3))] == [
-        ["122 µs", "1.00×"], ["19.8 µs", "6.13×"], ["", ""], ["", ""]]
+        ["122 µs", "1.00×"], ["19.8 µs", "6.13×"], ["", ""]]
 
 
 def test_means_tails_and_remarks(page, kbench):
@@ -242,11 +242,16 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     assert not is_dark()
 
 
-def test_the_summarys_bars_share_a_scale(page):
-    page.show(report([timed({"m": 1}, "scalar", 1000), timed({"m": 1}, "a_variant_with_a_long_name", 250)]))
-    slow, fast = page.boxes(f"{part('summary')} .bar")
-    assert page.rows(part("summary"))[-1][1:] == ["1.00×", "4.00×★"]
-    assert slow["width"] == approx(fast["width"] / 4, abs=2)
+@pytest.mark.parametrize("width", [1280, 380])
+def test_the_summary_opens_with_gains_on_one_scale_and_no_cells_collide(page, width):
+    page.emulate(width=width)
+    times = {"scalar": 64000, "avx": 16000, "avx2": 8000, "avx512": 4000, "avx512_vnni": 1000}
+    page.show(report([timed({"m": 1}, isa, ns, spec="survey") for isa, ns in times.items()], machine={"isas": list(times)}))
+    assert page.texts("h2")[0] == "Summary" and page.texts(".gains h3") == ["avx512_vnni", "avx512", "avx2"]
+    four, two, _ = page.boxes(".gains .bar")
+    assert two["width"] == approx(four["width"] / 2, abs=2) and two["width"] > 20
+    assert page.rows(".answer")[-1][:2] == ["gemm", "avx512_vnni"]
+    assert not any(page.each(".answer td, .answer th, html", "e.scrollWidth > e.clientWidth"))
 
 
 def test_a_variant_has_one_look_and_shares_it_with_none(page):

@@ -86,8 +86,9 @@ def test_info_has_the_whole_table(kbench):
     assert all(row["gbps"] > 0 for row in rows) and all(peaks(info).values())
 
     table = kbench("info").stdout
-    assert re.search(r"Peak GFLOP/s +" + " +".join(TYPES), table)
-    assert re.search(rf"^  scalar( +[\d.]+){{{len(TYPES)}}} *$", table, re.M)
+    for types in TYPES[:7], TYPES[7:]:
+        assert re.search(r"Peak GFLOP/s +" + " +".join(types), table)
+        assert re.search(rf"^  scalar( +[\d.]+){{{len(types)}}} *$", table, re.M)
     assert re.search(r"^  memory +[\d.]+ [MG]iB +[\d.]+$", table, re.M)
 
 

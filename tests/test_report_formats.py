@@ -65,7 +65,7 @@ def test_table_has_a_row_per_result(kbench):
     assert f"up ({CASE})" in text
     row = line_of(text, "fast", "pass")
     assert row[:10] == "fast pass 1.1e-05 4.0% 1.70 ms ±1.0% 88.8 1.80 19.5x".split()
-    assert line_of(text, "picky") == "picky skip not supported".split()
+    assert line_of(text, "picky") == "Skipped: 1 by picky (not supported)".split()
     assert line_of(text, "FAIL") == ["wrong", "FAIL", "mismatch"]
     for words in ("results vary", "reads 16 bytes", "random", FAILURE["message"], FAILURE["repro"]):
         assert words in text
@@ -90,7 +90,7 @@ def test_totals_are_weighted_and_only_whole_ones_compare(kbench):
     totals = text[text.index("Totals for net: 2 cases"):]
     assert line_of(totals, "  scalar") == "scalar 2 0 16.0 µs 1.00x".split()
     assert line_of(totals, "fast") == "fast 2 0 3.20 µs 5.00x".split()
-    assert line_of(totals, "picky") == "picky 1 1 not comparable: 120 ns for only 1 of 2 cases".split()
+    assert "picky" not in totals
 
 
 @pytest.mark.parametrize("form", ["table", "md"])

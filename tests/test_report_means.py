@@ -51,7 +51,7 @@ def test_totals_summary_machines_and_gbench_go_by_the_mean(kbench):
         return report(results, machine={"label": label})
 
     text = render(kbench, timed("a", 1))
-    assert "*1.00 µs" in text and "10.0 µs" in text.split("Totals for s")[1]
+    assert "gemm 0.33x" in text and "10.0 µs" in text.split("Totals for s")[1]
     rows = json.loads(render(kbench, timed("a", 1), "gbench"))["benchmarks"]
     assert [row["real_time"] for row in rows] == [1000, 3000, 5000]
     both = [timed("a", 1), timed("b", 2)]
@@ -66,7 +66,7 @@ def test_totals_summary_machines_and_gbench_go_by_the_mean(kbench):
 def test_a_failure_has_no_speedup_even_in_an_older_report(kbench):
     results = [result(variant="scalar", speedup=1), {**failed(ns=13), "speedup": 77}]
     for spec in "survey", "net":
-        text = render(kbench, report([{**item, "spec": spec} for item in results]))
+        text = render(kbench, report([{**item, "spec": spec} for item in results]), "table", "--verbose")
         assert "1.00x" in text and "77" not in text
 
 

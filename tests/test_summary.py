@@ -56,7 +56,7 @@ def test_a_row_has_the_best_isa_its_speed_and_each_step(kbench):
 
 @pytest.mark.parametrize("ns, spread, row", [
     (1100, 0.01, "avx2 1000 GFLOP/s 1.1x"), (1050, 0.05, "avx 952 GFLOP/s tie"), (1010, 0, "avx 990 GFLOP/s tie"),
-    (1300, 0.2, "avx2 1000 GFLOP/s 1.3x?"), (1010, 0.3, "avx2 1000 GFLOP/s 1.01x?"), (800, 0.01, "avx 1250 GFLOP/s 0.80x")])
+    (1300, 0.2, "avx2 1000 GFLOP/s ~1.3x"), (1010, 0.3, "avx2 1000 GFLOP/s ~1.01x"), (800, 0.01, "avx 1250 GFLOP/s 0.80x")])
 def test_a_tie_is_shown_as_one_and_needs_no_wider_isa(kbench, ns, spread, row):
     assert rows(summary(kbench, race("a", spread=spread, avx=ns, avx2=1000))) == [row]
 
@@ -66,7 +66,7 @@ def test_too_few_samples_prove_nothing(kbench):
     for made in results:
         made["time"]["samples_ns"] = made["time"]["samples_ns"][:2]
     text = summary(kbench, results)
-    assert rows(text) == ["avx 1000 GFLOP/s 0.50x?"] and "loses" not in text
+    assert rows(text) == ["avx 1000 GFLOP/s ~0.50x"] and "loses" not in text
 
 
 def test_figures_are_geometric_means_and_settings_are_kept_apart(kbench):
@@ -79,7 +79,7 @@ def test_figures_are_geometric_means_and_settings_are_kept_apart(kbench):
         "One thread, data from main memory avx2", "gemm f32 avx2 10.0 GB/s 4.0x",
         "4 threads, data in cache avx2", "gemm f32 avx2 1000 GFLOP/s 3.0x",
         "All threads (16), data in cache avx2", "gemm f32 avx2 2000 GFLOP/s 2.0x"]
-    assert "geometric means" in text and "With data from main memory, avx2 gains at most 4.0x." in text
+    assert "geometric mean" in text and "With data from" not in text
 
 
 def test_a_variant_that_fails_is_shown_and_is_not_the_best(kbench):
@@ -93,11 +93,19 @@ def test_like_is_compared_with_like(kbench):
         *race("b", {"dtype": "bf16"}, avx2=8000, avx512=4000, avx512_bf16=5000, amx=500)])
     assert re.findall(r".* as long as .*", text) == ["  avx512_bf16 takes 1.25x as long as avx512 on gemm bf16"]
     assert rows(text, "gemm int8") == ["amx 4505 GOP/s 1.3x 6.0x 4.5x"]
+    assert rows(text, "gemm bf16") == ["amx 2000 GFLOP/s 2.0x 0.80x 8.0x"]
     for sentence in ["amx: 4.5x over avx512_vnni on gemm int8; 8.0x over avx512 on gemm bf16.",
-                     "avx512_bf16: no clear gain over avx512 on gemm bf16.", "avx512_vnni: 2.0x over avx_vnni on gemm int8.",
+                     "avx512_bf16: slower than avx512 on gemm bf16.", "avx512_vnni: 2.0x over avx_vnni on gemm int8.",
                      "avx_vnni: 4.0x over avx2 on gemm int8."]:
         assert sentence in words(text)
     assert "avx512_vnni takes 1.50x as long as avx_vnni" in summary(kbench, race("a", INT8, avx_vnni=100, avx512_vnni=150))
+
+
+def test_the_memory_sentence_has_the_extensions_but_not_plain_c(kbench):
+    cold = {"cache": "cold"}
+    text = summary(kbench, [*race("a", avx2=2000, avx512=1000), *race("b", cold, avx2=1000, avx512=1000),
+                            *race("c", {**cold, **INT8}, scalar=9000, avx512=1300, avx512_vnni=1000)])
+    assert "With data from main memory, avx512 and above gain at most 1.3x." in text
 
 
 def test_another_algorithm_is_no_isa(kbench):
@@ -124,8 +132,8 @@ def test_one_isa_does_not_crowd_out_another(kbench):
 def test_peers_are_set_against_the_best_isa(kbench):
     text = summary(kbench, race("a", gpu=result(ns=10, library="g.so", device="Big GPU"),
                                 mine=result(ns=100, library="m.so", isa="avx512"), avx2=50, sse42=80))
-    assert "Speed of gpu on Big GPU, over that of the best ISA\n  gemm f32 5.0x\n" in text
-    assert "Speed of mine, over that of the best ISA\n  gemm f32 0.50x\n" in text and "loses" not in text
+    assert "gpu on Big GPU, as a multiple of the best ISA's speed\n  gemm f32 5.0x\n" in text
+    assert "mine, as a multiple of the best ISA's speed\n  gemm f32 0.50x\n" in text and "loses" not in text
 
 
 def test_unused_isas_and_noise_are_on_the_screen(kbench):
@@ -167,7 +175,7 @@ def test_any_number_of_variants_can_be_shown(kbench):
 
 
 def test_other_runs_get_it_if_they_time_two_families(kbench):
-    gemm, gelu = result("gemm:a"), result("gelu:b", family="gelu")
+    gemm, gelu = result("gemm:a", spec="net"), result("gelu:b", family="gelu", spec="net")
     assert "best ISA" not in render(kbench, report([gemm, result("gemm:b")]))
     assert "best ISA" in render(kbench, report([gemm, gelu]))
     assert "best ISA" not in render(kbench, report([result(ns=None, spec="survey")]))
@@ -203,7 +211,7 @@ def test_totals_cover_only_what_is_comparable(kbench):
     assert totals(kbench, *race("a", scalar=800, sse42=400, avx512=100, avx512_vnni=skipped()),
                   *race("b", scalar=400, sse42=skipped(), avx512=100, avx512_vnni=20)) == [
         "scalar 2 0 1.20 µs 1.00x", "avx512 2 0 200 ns 6.00x", "best 2 0 120 ns 10.0x avx512 on 1, avx512_vnni on 1"]
-    assert totals(kbench, *race("a", avx512=100, mine=skipped(library="m.so")),
+    assert totals(kbench, *race("a", avx512=100, mine={**skipped(), "library": "m.so"}),
                   *race("b", avx512=20, mine=result(ns=10, library="m.so"))) == [
         "avx512 2 0 120 ns", "mine 1 1 on 1 of 2 cases, 0.500x as long as the highest ISA"]
 
@@ -239,4 +247,5 @@ def test_only_a_shipped_peers_nan_is_excused_and_only_in_the_survey(kbench, faul
     text = kbench("run", "--match", "bert-gelu", "--lib", "peer", *options, code=code).stdout
     assert ("(NaN differs)" in text) == ("Failures" not in text) == (code == 0)
     kbench("run", "--match", "bert-gelu", "--lib", library, *options, code=1)
+    kbench("run", "--match", "bert-gelu", "--lib", "peer", "--strict", *options, code=1)
     kbench("run", "gelu:n=3072", "--lib", "peer", *options, code=1)

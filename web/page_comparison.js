@@ -156,7 +156,8 @@ function machineWins({ workloads }) {
   return section("Winners", "The fastest machine on each workload, and how many times as fast it is as the next.",
     table([
       textColumn("Workload", row => row.name, name => h("span.name", name)),
-      textColumn("Fastest", row => row.winner, (name, row) => (hasWinner(row) ? name : `${name} and ${row.over} tie`)),
+      textColumn("Fastest", row => row.winner, (name, row) =>
+        (hasWinner(row) ? [name, row.through && ` with ${row.through}`] : `${name} and ${row.over} tie`)),
       numberColumn("By", row => hasWinner(row) && row.ratio, showGain),
       textColumn("Over", row => hasWinner(row) && row.over),
       { title: "", value: row => hasWinner(row) && row.ratio, kind: "chart.optional",

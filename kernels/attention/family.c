@@ -9,17 +9,18 @@ static const char *const dtype_words[] = {"f32", "f16", "bf16", NULL};
 static const kb_dtype dtypes[] = {KB_F32, KB_F16, KB_BF16};
 static const kb_arithmetic arithmetics[] = {KB_ARITHMETIC_F32, KB_ARITHMETIC_F16, KB_ARITHMETIC_BF16};
 
+/* Counted from the last axis, since a file may have a batch of one in front. */
 #define FROM_FILE(function, tensor, axis)                                    \
     static int64_t function(const kb_value *values, kb_input_files *files) { \
         (void)values;                                                        \
         return files->length(files, tensor, axis);                           \
     }
 
-FROM_FILE(queries_of_files, "q", 0)
-FROM_FILE(keys_of_files, "k", 0)
-FROM_FILE(heads_of_files, "q", 1)
-FROM_FILE(kv_heads_of_files, "k", 1)
-FROM_FILE(dim_of_files, "q", 2)
+FROM_FILE(queries_of_files, "q", -3)
+FROM_FILE(keys_of_files, "k", -3)
+FROM_FILE(heads_of_files, "q", -2)
+FROM_FILE(kv_heads_of_files, "k", -2)
+FROM_FILE(dim_of_files, "q", -1)
 
 static kb_value same_as_heads(const kb_value *values) {
     return values[ATTENTION_HEADS];

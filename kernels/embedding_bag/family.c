@@ -76,34 +76,34 @@ static int64_t less_extra(int64_t length, int64_t extra) {
 
 static int64_t rows_of_files(const kb_value *values, kb_input_files *files) {
     (void)values;
-    return files->length(files, "table", 0);
+    return files->length(files, "table", -2);
 }
 
 static int64_t dim_of_files(const kb_value *values, kb_input_files *files) {
-    return less_extra(files->length(files, "table", 1), pair_width(values));
+    return less_extra(files->length(files, "table", -1), pair_width(values));
 }
 
 static int64_t bags_of_files(const kb_value *values, kb_input_files *files) {
     (void)values;
-    return less_extra(files->length(files, "offsets", 0), 1);
+    return less_extra(files->length(files, "offsets", -1), 1);
 }
 
 static int64_t size_of_files(const kb_value *values, kb_input_files *files) {
-    const int64_t total = files->length(files, "indices", 0);
+    const int64_t total = files->length(files, "indices", -1);
     return total < 0 ? total : mean_rounded_up(total, values[BAG_BAGS].whole);
 }
 
 /* Indices alone must fill the bags that the fields describe. */
 static int64_t total_of_files(const kb_value *values, kb_input_files *files) {
     (void)values;
-    return files->length(files, "offsets", 0) < 0 ? -1 : files->length(files, "indices", 0);
+    return files->length(files, "offsets", -1) < 0 ? -1 : files->length(files, "indices", -1);
 }
 
 /* Given offsets may put every index in one bag, unless given weights say otherwise. */
 static int64_t longest_of_files(const kb_value *values, kb_input_files *files) {
     const bool positional = values[BAG_WEIGHTING].whole == KB_WEIGHTS_POSITIONAL;
-    const int64_t weights = positional ? files->length(files, "weights", 0) : -1;
-    return weights < 0 && files->length(files, "offsets", 0) >= 0 ? values[BAG_TOTAL].whole : weights;
+    const int64_t weights = positional ? files->length(files, "weights", -1) : -1;
+    return weights < 0 && files->length(files, "offsets", -1) >= 0 ? values[BAG_TOTAL].whole : weights;
 }
 
 #define LENGTH .type = KB_FIELD_INT, .min = 0, .max = MOST_LENGTH, .role = KB_FIXED

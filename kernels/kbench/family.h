@@ -64,7 +64,7 @@ typedef enum kb_field_role {
 /* The files that a case is given as `inputs`. This struct never grows. */
 typedef struct kb_input_files kb_input_files;
 struct kb_input_files {
-    /* The length of one axis of a tensor's file, or -1 if it has no file. */
+    /* The length of one axis of a tensor's file, or -1 if it has no file. Axis -1 is the last. */
     int64_t (*length)(kb_input_files *files, const char *tensor, int axis);
 };
 

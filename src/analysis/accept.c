@@ -359,13 +359,8 @@ void kb_accept_suggestions(const kb_comparison *comparison, kb_strings *lines) {
     if (entries.count) {
         kb_strings_add(lines, "[");
         for (size_t i = 0; i < entries.count; i++) {
-            /* Inside a string, the quotes would be escaped. */
-            const char *entry = entries.items[i], *variant = strstr(entry, "\", \"variant\": ") + 2,
-                       *reason = strstr(variant, ", \"reason\": ") + 1;
-            KB_APPEND(lines->items, lines->count, kb_format("  %.*s", (int)(variant - entry), entry));
-            KB_APPEND(lines->items, lines->count, kb_format("  %.*s", (int)(reason - variant), variant));
             KB_APPEND(lines->items, lines->count,
-                      kb_format("  %s%s", reason, i + 1 < entries.count ? "," : ""));
+                      kb_format("  %s%s", entries.items[i], i + 1 < entries.count ? "," : ""));
         }
         kb_strings_add(lines, "]");
     }

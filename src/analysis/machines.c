@@ -406,6 +406,8 @@ static void add_workloads(const board *self, cJSON *workloads) {
         cJSON *json = kb_json_append_object(workloads);
         kb_json_add_text(json, "name", groups.items[i]->key.parts[0]);
         kb_json_add_text(json, "winner", self->columns.items[first].name);
+        const kb_result *best = ((const kb_result *const *)groups.items[i]->members[0])[first];
+        kb_json_add_text(json, "through", best->library ? best->variant : NULL);
         kb_json_add_text(json, "over", self->columns.items[second].name);
         kb_json_add_ratio(json, gain);
         kb_json_add_text(json, "standing",

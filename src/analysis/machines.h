@@ -21,10 +21,10 @@
  *           {"variant", "time_ns", "time_low_ns", "time_high_ns",        as kb_time_of gives it
  *            "median_ns", "low_ns", "high_ns", "relative"}               1 for the fastest machine, or
  *           {"absent"}]}],    "not run", "failed", "error", "skipped" or "not timed"
- *   "workloads": [{"name", "winner", "over", "ratio", "low", "high", "standing"}]   of the common cases, the
- *                             fastest machine and its gain over the next, as in workloads.h
- *   "common": how many cases are
- *   "notes": sentences on what the totals leave out, and on what makes them less than fair
+ *   "workloads": [{"name", "winner", "through", "over", "ratio", "low", "high", "standing"}]   of the common
+ * cases, the fastest machine, its variant if that is a library's, and its gain over the next, as in
+ * workloads.h "common": how many cases are "notes": sentences on what the totals leave out, and on what makes
+ * them less than fair
  *
  * A key is left out where there is nothing to say, as are the totals if no case is common. */
 cJSON *kb_machines_json(const kb_report *reports, size_t report_count);

@@ -65,6 +65,17 @@ static void write_typical(FILE *out, const kb_group *rows, const char *isa) {
     free(ratios);
 }
 
+static void write_no_gain(FILE *out, const kb_group *rows, const char *isa) {
+    size_t losses = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        losses += strcmp(text(net_gain(rows->members[i], isa), "standing"), "loss") == 0;
+    }
+    fprintf(out, "%s %s", losses == rows->count ? "slower than" : "no clear gain over", rows->key.parts[0]);
+    if (rows->count == 1) {
+        fprintf(out, " on %s", text(rows->members[0], "name"));
+    }
+}
+
 /* What most of the rows are over. A gain over plain C tells little of a machine, so any other comes first. */
 static const kb_group *usual_rows(const kb_groups *rows) {
     const kb_group *usual = NULL;
@@ -95,8 +106,7 @@ static char *describe_gains(const cJSON *summary, const char *isa) {
         }
     }
     if (usual && ftell(out) == 0) {
-        fprintf(out, "no clear gain over %s", usual->key.parts[0]);
-        fprintf(out, usual->count == 1 ? " on %s" : "%.0s", text(usual->members[0], "name"));
+        write_no_gain(out, usual, isa);
     }
     char *gains = kb_text_close(&sentence), *whole = *gains ? kb_format("%s: %s.", isa, gains) : NULL;
     free(gains);
@@ -104,19 +114,25 @@ static char *describe_gains(const cJSON *summary, const char *isa) {
     return whole;
 }
 
-static char *describe_memory(const cJSON *summary, const char *isa) {
-    kb_groups rows = rows_of(summary, isa, true);
+/* Of the widest ISA and all above it, but for their gains over plain C. */
+static char *describe_memory(const cJSON *summary, const cJSON *widest) {
     double most = 0;
-    for (size_t i = 0; i < rows.count; i++) {
-        const cJSON *best = best_row(rows.items[i], isa);
-        most = best ? fmax(most, kb_json_ratio(net_gain(best, isa)).middle) : most;
+    bool timed = false;
+    for (const cJSON *isa = widest; isa; isa = isa->next) {
+        kb_groups rows = rows_of(summary, isa->valuestring, true);
+        for (size_t i = 0; i < rows.count; i++) {
+            const cJSON *best = best_row(rows.items[i], isa->valuestring);
+            const bool counts = strcmp(rows.items[i]->key.parts[0], "scalar") != 0;
+            most = best && counts ? fmax(most, kb_json_ratio(net_gain(best, isa->valuestring)).middle) : most;
+            timed = timed || counts;
+        }
+        kb_groups_free(&rows);
     }
-    char *sentence = rows.count == 0 ? NULL
-                     : most > 0      ? kb_format("With data from main memory, %s gains at most %s.", isa,
-                                                 kb_show_times(most).text)
-                                     : kb_format("With data from main memory, %s has no clear gain.", isa);
-    kb_groups_free(&rows);
-    return sentence;
+    return !timed ? NULL
+                  : kb_format("With data from main memory, %s%s %s%s.", widest->valuestring,
+                              widest->next ? " and above gain" : " gains",
+                              most > 0 ? "at most " : "nothing certain",
+                              most > 0 ? kb_show_times(most).text : "");
 }
 
 static char *describe_unused(const kb_report *report) {
@@ -151,13 +167,13 @@ static bool add_sentence(cJSON *sentences, const char *isa, char *sentence) {
 void kb_summary_add_sentences(cJSON *summary, const kb_report *report) {
     const cJSON *isas = kb_json_get(summary, "isas");
     cJSON *sentences = cJSON_AddArrayToObject(summary, "sentences");
-    const char *widest = NULL;
+    const cJSON *widest = NULL;
     for (int i = cJSON_GetArraySize(isas) - 1, widths = 0; i >= 0; i--) {
         const char *isa = cJSON_GetArrayItem(isas, i)->valuestring;
         const bool is_width = !kb_isa_is_extension(isa);
         if ((!is_width || widths < WIDTHS_TOLD) &&
             add_sentence(sentences, isa, describe_gains(summary, isa)) && is_width) {
-            widest = widths++ ? widest : isa;
+            widest = widths++ ? widest : cJSON_GetArrayItem(isas, i);
         }
     }
     add_sentence(sentences, NULL, widest ? describe_memory(summary, widest) : NULL);

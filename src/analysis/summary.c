@@ -102,12 +102,18 @@ static bool builds_on(const field *self, const entrant *one, const entrant *lowe
     return is_sound(lower) && kb_isa_covers(one->name, lower->name) && gain_of(self, one, lower).middle > 0;
 }
 
-/* The highest that it builds on, or the `fastest`; or NULL. */
-static entrant *one_below(field *self, const entrant *one, bool fastest) {
+typedef enum rival {
+    HIGHEST,
+    FASTEST,
+    FASTEST_ON_LADDER,
+} rival;
+
+/* Of those that it builds on, or NULL. One that is barely faster doesn't displace a higher one. */
+static entrant *one_below(field *self, const entrant *one, rival wanted) {
     entrant *found = NULL;
     for (entrant *lower = self->items; lower < one; lower++) {
-        if (builds_on(self, one, lower) &&
-            (!found || !fastest ||
+        if (builds_on(self, one, lower) && (lower->on_ladder || wanted != FASTEST_ON_LADDER) &&
+            (!found || wanted == HIGHEST ||
              gain_of(self, one, lower).middle < gain_of(self, one, found).middle * LEAST_LOSS)) {
             found = lower;
         }
@@ -121,7 +127,7 @@ static void mark_ladder(field *self, entrant *best) {
     for (entrant *one = self->items; best && top && one < self->items + self->isa_count; one++) {
         top = one > best && is_sound(one) && builds_on(self, one, best) ? one : top;
     }
-    for (; top; top = one_below(self, top, false)) {
+    for (; top; top = one_below(self, top, HIGHEST)) {
         top->on_ladder = true;
     }
 }
@@ -153,7 +159,8 @@ static void add_speed(cJSON *json, const field *self, const entrant *one) {
 static void add_steps(cJSON *row, field *self) {
     cJSON *steps = cJSON_AddArrayToObject(row, "steps");
     for (const entrant *one = self->items; one < self->items + self->isa_count; one++) {
-        const entrant *before = is_sound(one) ? one_below(self, one, false) : NULL;
+        const entrant *before =
+            is_sound(one) ? one_below(self, one, one->on_ladder ? FASTEST_ON_LADDER : FASTEST) : NULL;
         cJSON *step = before || one->trouble ? kb_json_append_object(steps) : NULL;
         if (step) {
             kb_json_add_text(step, "isa", one->name);
@@ -162,7 +169,7 @@ static void add_steps(cJSON *row, field *self) {
         }
         if (before) {
             add_gain(step, self, one, before);
-            add_gain(cJSON_AddObjectToObject(step, "net"), self, one, one_below(self, one, true));
+            add_gain(cJSON_AddObjectToObject(step, "net"), self, one, one_below(self, one, FASTEST));
         }
     }
 }
@@ -322,7 +329,7 @@ bool kb_report_has_summary(const kb_report *report) {
     bool named = false;
     for (size_t i = 0; i < report->result_count; i++) {
         const kb_result *result = &report->results[i];
-        if (kb_result_timed(result) && !kb_spec_is_model(report, result->spec)) {
+        if (kb_result_timed(result) && result->spec && !kb_spec_is_model(report, result->spec)) {
             kb_groups_add(&families, KB_KEY(result->family), result);
             named |= kb_spec_is_survey(result->spec);
         }

@@ -7,12 +7,12 @@
 /* NULL for a report without times. A gain is "over", "ratio", "low", "high" and "standing" (workloads.h).
  *
  *   "machine"              with its generation and cores
- *   "isas"                 that have a step, from the lowest
+ *   "isas"                 the machine's, from the lowest
  *   "rows": [{             one for each workload
  *       "section", "title", "name", "cases", "from_memory",
  *       "best", "speed", "unit", "of_limit",   of the lowest ISA that ties with the fastest
- *       "steps": [{"isa", "on_ladder", a gain over the ISA before it, and as "net" one over the fastest of
- *                  those below it; or "trouble"}],
+ *       "steps": [{"isa", "on_ladder", a gain over the fastest before it on the ladder, and as "net" one
+ *                  over the fastest on any branch below it; or "trouble"}],
  *       "peers": [{"variant", "speed", a gain over the best, "remark"; or "trouble"}]}]
  *   "devices"              the name of each peer's that has one
  *   "losses": [{"variant", "beaten_by", "ratio", "workload", "case"}], each ISA's worst first
@@ -22,7 +22,7 @@ cJSON *kb_summary_json(const kb_report *report);
 /* Adds "sentences" to the rest. */
 void kb_summary_add_sentences(cJSON *summary, const kb_report *report);
 
-/* Whether it times the survey, or more than one family, and so is shown with its summary. */
+/* Whether it times the survey, or specs of more than one family, and so is shown with its summary. */
 bool kb_report_has_summary(const kb_report *report);
 /* The name may be NULL. */
 bool kb_spec_is_survey(const char *name);

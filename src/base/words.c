@@ -10,7 +10,7 @@
 
 enum {
     LONGEST_COMPARED = 64,
-    SHORT_WORD = 4,
+    SHORT_WORD = 6,
 };
 
 static const char no_break_space[] = "\xc2\xa0";
@@ -124,14 +124,29 @@ static bool same_digits(kb_span text, const char *word) {
     }
 }
 
+/* As lte has lt, and dgemm gemm. A plural or a doubled letter is still a slip. */
+static bool adds_to(kb_span text, const char *word) {
+    const char *found = strcasestr(text.start, word);
+    const int length = (int)strlen(word);
+    if (!found || text.length <= length) {
+        return false;
+    }
+    const int extra = found == text.start ? length : 0;
+    return text.length > length + 1 || !(same_letter(text.start[extra], text.start[extra ? extra - 1 : 1]) ||
+                                         (extra && text.start[extra] == 's'));
+}
+
 /* Among types and ISAs, every digit and a leading letter make another thing: f16 is no slip for bf16. */
 static int most_edits(kb_span text, const char *word) {
     const kb_span whole = {word, (int)strlen(word)};
     const int longer = whole.length > text.length ? whole.length : text.length;
+    if (adds_to(text, word)) {
+        return 0;
+    }
     if (has_digit(text)) {
         return same_digits(text, word) && same_letter(*text.start, *word);
     }
-    return longer <= SHORT_WORD ? longer > 1 : has_digit(whole) ? 2 : longer / 2;
+    return has_digit(whole) && text.length > 2 ? 2 : longer <= SHORT_WORD ? longer > 1 : longer / 2;
 }
 
 const char *kb_nearest_word(const char *text, const kb_strings *valid) {

@@ -11,6 +11,7 @@
 #include "base/words.h"
 #include "cli/command.h"
 #include "family/process.h"
+#include "format/page.h"
 #include "machine/host.h"
 #include "run/output.h"
 
@@ -21,15 +22,20 @@ static const kb_command *const commands[] = {
 };
 
 static void print_help(FILE *out) {
-    fputs("Usage: kbench COMMAND [ARGUMENT...]\n\nChecks SIMD kernels against a reference, and times "
-          "them.\n\nCommands:\n",
-          out);
+    kb_page page = kb_page_start(out, false);
+    fputs("Usage: kbench COMMAND [ARGUMENT...]\n\n", out);
+    kb_page_wrap(&page, "", 0, KB_TONE_PLAIN, "Checks SIMD kernels against a reference, and times them.");
+    fputs("\nCommands:\n", out);
     for (size_t i = 0; i < KB_COUNT(commands); i++) {
+        char *lead = kb_format("  %-8s ", commands[i]->name);
         if (commands[i]->summary) {
-            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+            kb_page_wrap(&page, lead, (int)strlen(lead), KB_TONE_PLAIN, commands[i]->summary);
         }
+        free(lead);
     }
-    fputs("\nkbench COMMAND --help describes one. kbench --version names this build.\n", out);
+    fputc('\n', out);
+    kb_page_wrap(&page, "", 0, KB_TONE_PLAIN,
+                 "kbench COMMAND --help describes one. kbench --version names this build.");
 }
 
 static kb_exit dispatch(int argc, char **argv, bool *wrote, kb_error *error) {

@@ -116,7 +116,7 @@ const kb_option kb_option_table[] = {
     {"ab", "spent", "FILE", kb_read_repeated, AT(plan.spent),
      "the old side's --accept file: its entries no longer count"},
     {"run", "time", "SECONDS", kb_read_seconds, AT(plan.settings.time),
-     "sampling per case and variant (0.1)"},
+     "sampling per case and variant, such as 20ms (0.1)"},
     {"tune", "time", "SECONDS", kb_read_seconds, AT(plan.settings.time),
      "racing per case, unless it is settled sooner (10)"},
     {"explain", "time", "SECONDS", kb_read_seconds, AT(plan.settings.time),

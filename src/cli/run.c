@@ -10,7 +10,7 @@ const kb_command kb_command_run = {
              "\n"
              "Checks and times every case on every variant. Without -o, JSON and HTML go under results/. "
              "SPEC is a JSON file, - for standard input, a shipped config's name, or one inline case. "
-             "With no SPEC, it surveys this machine.\n"
+             "With no SPEC, it surveys this machine on one screen.\n"
              "\n"
              "  kbench run smoke\n"
              "  kbench run 'gemm:m=[1,128],n=768,k=768' --lib libopenblas.so.0\n",

@@ -57,12 +57,13 @@ static void write_markdown(FILE *out, const char *text) {
     }
 }
 
-static void write_text(kb_page *page, kb_tone tone, const char *safe) {
+void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
     static const char *const colours[] = {[KB_TONE_STRONG] = "1",
                                           [KB_TONE_FAINT] = "2",
                                           [KB_TONE_GOOD] = "32",
                                           [KB_TONE_WARN] = "33",
                                           [KB_TONE_BAD] = "1;31"};
+    char *safe = kb_printable(text);
     if (page->markdown) {
         size_t length = strlen(safe);
         bool bold = (tone == KB_TONE_STRONG || tone == KB_TONE_BAD) && length && safe[length - 1] != ' ';
@@ -75,11 +76,6 @@ static void write_text(kb_page *page, kb_tone tone, const char *safe) {
         fputs(safe, page->out);
     }
     page->started = true;
-}
-
-void kb_page_text(kb_page *page, kb_tone tone, const char *text) {
-    char *safe = kb_printable(text);
-    write_text(page, tone, safe);
     free(safe);
 }
 
@@ -98,7 +94,7 @@ void kb_page_wrap(kb_page *page, const char *lead, int indent, kb_tone tone, con
     fputs(lead, page->out);
     do {
         char *line = kb_take_line(&rest, width - used);
-        write_text(page, tone, line);
+        kb_page_text(page, tone, line); /* what now starts a line may be a command to a CI system */
         free(line);
         fprintf(page->out, "\n%*s", *rest ? indent : 0, "");
         used = indent;

@@ -1,11 +1,15 @@
 /* A comparison's page. */
 #include "format/text.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/accept.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/units.h"
 
 void kb_page_commit(kb_page *page, const char *lead, const cJSON *commit) {
@@ -100,12 +104,31 @@ static void write_list(kb_page *page, const char *title, const kb_strings *list)
     }
 }
 
+/* An entry breaks before a key. Inside a string, that quote would be escaped. */
+static void add_entry(kb_strings *lines, const char *entry, int width) {
+    for (const char *lead = ""; *entry; lead = "   ") {
+        const char *end = entry + strlen(entry);
+        const bool fits = kb_text_width(lead) + kb_text_width(entry) <= width;
+        for (const char *at = entry, *first = NULL;
+             !fits && (at = strstr(at + 1, ", \"")) && isalpha((unsigned char)at[3]); first = at) {
+            end = !first || (int)(strlen(lead) + (size_t)(at - entry)) < width ? at + 1 : end;
+        }
+        KB_APPEND(lines->items, lines->count, kb_format("%s%.*s", lead, (int)(end - entry), entry));
+        entry = end + (*end == ' ');
+    }
+}
+
 static void write_suggestions(kb_page *page, const kb_comparison *comparison) {
     kb_strings lines = {0};
     kb_accept_suggestions(comparison, &lines);
     if (lines.count) {
         kb_page_heading(page, "If this is intended, give these entries to --accept");
-        kb_page_code(page, &lines);
+        kb_strings fitted = {0};
+        for (size_t i = 0; i < lines.count; i++) {
+            add_entry(&fitted, lines.items[i], page->markdown ? INT_MAX : kb_page_width(page) - 4);
+        }
+        kb_page_code(page, &fitted);
+        kb_strings_free(&fitted);
     }
     kb_strings_free(&lines);
 }

@@ -130,9 +130,10 @@ static void write_wins(kb_page *page, const cJSON *model, const char *winner) {
                    *second = kb_json_string(workload, "over", "");
         const bool won = strcmp(kb_json_string(workload, "standing", ""), "gain") == 0;
         if (won && winner && strcmp(first, winner) == 0) {
+            const char *through = kb_json_string(workload, "through", "");
             KB_APPEND(phrases.items, phrases.count,
-                      kb_format(two ? "%s by %s%.0s" : "%s by %s over %s", name,
-                                kb_show_times(number(workload, "ratio")).text, second));
+                      kb_format("%s by %s%s%s%s%s", name, kb_show_times(number(workload, "ratio")).text,
+                                two ? "" : " over ", two ? "" : second, *through ? " with " : "", through));
         } else if (!won && !winner) {
             KB_APPEND(phrases.items, phrases.count,
                       kb_format(two ? "%s%.0s%.0s" : "%s (%s and %s)", name, first, second));

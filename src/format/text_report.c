@@ -206,10 +206,6 @@ static void write_caveats(kb_page *page, const kb_report *report) {
     if (baseline && has_speedups(report) && (page->verbose || page->markdown || !is_survey(report))) {
         write_baselines(page, report, baseline);
     }
-    if (is_survey(report) && !page->verbose && !page->markdown) {
-        kb_page_line(page, KB_TONE_FAINT,
-                     "An ISA skips the types that it has nothing for. --verbose shows every result.");
-    }
     write_caps(page, report);
     kb_page_noise(page, "Noise", report->machine);
     const char *worker = kb_json_string(report->options, "worker", "");

@@ -95,7 +95,7 @@ static void set_verdict(kb_row *row, const kb_result *result, bool whole) {
         kb_strings_add(&notes, result->implementation);
     }
     const size_t brief = notes.count;
-    if (whole || result->library) {
+    if (whole) {
         kb_describe_speed(result, &notes);
     }
     row->note = notes.count ? kb_strings_join(&notes, "; ") : NULL;
@@ -187,7 +187,7 @@ static void add_case(kb_table *table, const kb_page *page, const kb_report *repo
         kb_row *row = kb_table_add_row(table);
         row->group = table->row_count == first_row + 1 ? kb_case_title(result->name, result->case_id) : NULL;
         kb_row_set(row, VARIANT, KB_TONE_PLAIN, result->variant);
-        set_verdict(row, result, page->verbose || page->markdown);
+        set_verdict(row, result, page->verbose || page->markdown || kb_builtin_rank(report, result) < 0);
         set_accuracy(row, result);
         set_timing(row, result);
         set_limit(row, &result->limit);

@@ -36,8 +36,8 @@ static char *gain_text(const cJSON *gain) {
     if (!gain || *text(gain, "trouble") || strcmp(standing, "tie") == 0) {
         return kb_copy(!gain ? "" : *standing ? "tie" : text(gain, "trouble"));
     }
-    return kb_format("%s%s", kb_show_times(kb_json_ratio(gain).middle).text,
-                     strcmp(standing, "unsure") == 0 ? "?" : "");
+    return kb_format("%s%s", strcmp(standing, "unsure") == 0 ? "~" : "",
+                     kb_show_times(kb_json_ratio(gain).middle).text);
 }
 
 static char *speed_text(const cJSON *about) {
@@ -114,16 +114,7 @@ static int make_room(const screen *self, block *columns, const cJSON *row) {
     return total;
 }
 
-/* A ladder that is too long for any line loses its oldest steps. */
-static void shorten_ladder(const screen *self, const cJSON *row) {
-    cJSON *step = kb_json_get(row, "steps")->child;
-    for (; step && make_room(self, &(block){0}, row) > kb_page_width(self->page); step = step->next) {
-        cJSON_ReplaceItemInObject(step, "on_ladder", cJSON_CreateBool(*text(step, "trouble") != '\0'));
-    }
-}
-
 static void place_row(screen *self, const cJSON *row) {
-    shorten_ladder(self, row);
     size_t place = 0;
     for (; place < self->block_count; place++) {
         block tried = self->blocks[place];
@@ -182,39 +173,48 @@ static void write_block(const screen *self, const block *rows) {
     }
 }
 
-static void write_screen(kb_page *page, const cJSON *summary) {
-    static const char *const steps = "gain of each step from scalar";
+static void write_blocks(const screen *self) {
+    static const char *const steps = "gain over the best before it";
+    kb_page *page = self->page;
+    int column = 0;
+    put_cell(page, &column, -(self->left[TITLE] + 4), KB_TONE_FAINT, kb_copy("best ISA"));
+    put_cell(page, &column, self->left_width - 1, KB_TONE_FAINT, kb_copy("speed, % of limit"));
+    put_cell(page, &column, -(self->left_width + 1), KB_TONE_FAINT,
+             kb_copy(self->left_width + (int)strlen(steps) < kb_page_width(page) ? steps : "gain"));
+    fputc('\n', page->out);
+    for (size_t i = 0; i < self->block_count; i++) {
+        write_block(self, &self->blocks[i]);
+    }
+}
+
+/* False, with nothing written, if some row is too wide for it. */
+static bool write_screen(kb_page *page, const cJSON *summary) {
     const cJSON *rows = kb_json_get(summary, "rows"), *row = NULL;
     screen self = {
         .page = page,
         .left = {[BEST] = (int)strlen("best ISA"), [SPEED] = (int)strlen("speed, % of "), [SHARE] = 3}};
     kb_json_read_strings(summary, "isas", &self.isas);
-    bool from_scalar = true;
     cJSON_ArrayForEach (row, rows) {
         for (int i = 0; i < LEFT_COLUMNS; i++) {
             self.left[i] = wider(self.left[i], left_cell(row, i));
         }
-        from_scalar = from_scalar && strcmp(text(kb_json_get(row, "steps")->child, "over"), "scalar") == 0;
     }
     self.left_width =
         self.left[TITLE] + self.left[BEST] + self.left[SPEED] + self.left[SHARE] + 2 * LEFT_COLUMNS + 1;
+    bool fits = self.left_width + (int)strlen("gain") < kb_page_width(page);
     cJSON_ArrayForEach (row, rows) {
+        fits = fits && make_room(&self, &(block){0}, row) <= kb_page_width(page);
         place_row(&self, row);
     }
-    int column = 0;
-    put_cell(page, &column, -(self.left[TITLE] + 4), KB_TONE_FAINT, kb_copy("best ISA"));
-    put_cell(page, &column, self.left_width - 1, KB_TONE_FAINT, kb_copy("speed, % of limit"));
-    put_cell(page, &column, -(self.left_width + 1), KB_TONE_FAINT,
-             kb_copy(from_scalar && self.left_width + (int)strlen(steps) < kb_page_width(page)
-                         ? steps
-                         : "gain of each step"));
-    fputc('\n', page->out);
+    if (fits) {
+        write_blocks(&self);
+    }
     for (size_t i = 0; i < self.block_count; i++) {
-        write_block(&self, &self.blocks[i]);
         free(self.blocks[i].rows);
     }
     free(self.blocks);
     kb_strings_free(&self.isas);
+    return fits;
 }
 
 /* Frees `value`. */
@@ -232,7 +232,7 @@ static void write_table(kb_page *page, const cJSON *summary) {
     kb_table table = {.columns = columns,
                       .column_count = LEFT_COLUMNS,
                       .group_title = "",
-                      .note_title = "gain of each step"};
+                      .note_title = "gain over the best before it"};
     const cJSON *rows = kb_json_get(summary, "rows"), *row = NULL, *step = NULL;
     cJSON_ArrayForEach (row, rows) {
         kb_row *line = kb_table_add_row(&table);
@@ -280,8 +280,8 @@ static void write_peers(kb_page *page, const cJSON *summary) {
             add_phrase(&phrases, text(own->members[at], "name"), peer_text(own->members[at + 1]));
             compared = compared || kb_json_get(own->members[at + 1], "over");
         }
-        kb_page_heading(page, "Speed of %s%s%s%s", own->key.parts[0], *device ? " on " : "", device,
-                        compared ? ", over that of the best ISA" : "");
+        kb_page_heading(page, "%s%s%s%s", own->key.parts[0], *device ? " on " : "", device,
+                        compared ? ", as a multiple of the best ISA's speed" : "");
         kb_page_phrases(page, &phrases);
         kb_strings_free(&phrases);
     }
@@ -305,17 +305,21 @@ static void write_losses(kb_page *page, const cJSON *losses) {
     }
 }
 
+static void write_key(kb_page *page, const cJSON *summary) {
+    const cJSON *row = NULL;
+    bool means = false, from_scalar = true;
+    cJSON_ArrayForEach (row, kb_json_get(summary, "rows")) {
+        means = means || kb_json_number(row, "cases", 1) > 1;
+        from_scalar = from_scalar && strcmp(text(kb_json_get(row, "steps")->child, "over"), "scalar") == 0;
+    }
+    kb_page_line(page, KB_TONE_FAINT, "The limit is this CPU's measured peak.%s%s",
+                 from_scalar ? " A row's first gain is over plain C." : "",
+                 means ? " A row of several cases has their geometric mean." : "");
+}
+
 static void write_sentences(kb_page *page, const cJSON *summary) {
     const cJSON *item = NULL;
-    bool means = false;
-    cJSON_ArrayForEach (item, kb_json_get(summary, "rows")) {
-        means = means || kb_json_number(item, "cases", 1) > 1;
-    }
     kb_page_gap(page);
-    if (means) {
-        kb_page_line(page, KB_TONE_FAINT,
-                     "Where a workload has several cases, figures are their geometric means.");
-    }
     cJSON_ArrayForEach (item, kb_json_get(summary, "sentences")) {
         kb_page_line(page, KB_TONE_PLAIN, "%s", text(item, "text"));
     }
@@ -327,8 +331,10 @@ void kb_page_summary(kb_page *page, const kb_report *report) {
     page->most_columns = KB_USUAL_COLUMNS;
     if (summary) {
         kb_page_heading(page, "%s", text(summary, "machine"));
-        (page->markdown || kb_page_width(page) < KB_USUAL_COLUMNS ? write_table : write_screen)(page,
-                                                                                                summary);
+        if (page->markdown || !write_screen(page, summary)) {
+            write_table(page, summary);
+        }
+        write_key(page, summary);
         write_peers(page, summary);
         write_losses(page, kb_json_get(summary, "losses"));
         write_sentences(page, summary);

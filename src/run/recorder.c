@@ -214,14 +214,15 @@ static void complete_report(kb_recorder *self, kb_limit_probe *limit_probe) {
     report->complete = !kb_interrupted();
     report->stop_reason = kb_family_fault() ? kb_copy(kb_family_fault()->message) : NULL;
     describe_machine(self);
-    if (self->plan->mode == KB_MODE_RUN) {
+    if (self->plan->mode == KB_MODE_RUN && !self->refused) {
         kb_pool_rest(self->pool);
         kb_limit_table_finish(limit_probe, includes_survey(self->cases), report->machine);
     }
     cJSON_Delete(report->shard);
     report->shard = kb_selection_shard_json(self->selection, &self->plan->shard);
     kb_error error;
-    if (report->complete && !kb_selection_audit(self->selection, &self->plan->shard, &error)) {
+    if (report->complete && !self->refused &&
+        !kb_selection_audit(self->selection, &self->plan->shard, &error)) {
         free(report->usage_error);
         report->usage_error = kb_copy(error.message);
     }

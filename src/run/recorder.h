@@ -20,6 +20,7 @@ typedef struct kb_recorder {
     kb_report report;         /* without them */
     bool chose_outputs;       /* the user named none, and has to be told where they are */
     kb_exit exit;
+    bool refused; /* before any case ran; the report has why */
 } kb_recorder;
 
 /* Set its first four members. False, before any work is done, if an output can't be written. */

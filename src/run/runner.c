@@ -79,7 +79,7 @@ static void check(runner *self, kb_case_run *case_run) {
         kb_recorder_complain(&self->recorder, &error);
         self->plan->settings.dump = NULL;
     }
-    if (self->passes && kb_spec_is_survey(case_run->problem->spec)) {
+    if (self->passes && !self->plan->strict && kb_spec_is_survey(case_run->problem->spec)) {
         excuse_peers(case_run);
     }
 #pragma omp critical(runner)
@@ -216,7 +216,8 @@ static void sweep_families(runner *self) {
 /* Only sweeps are sure to be small enough to share the memory; a --worker may be a debugger. */
 static int thread_count(const runner *self) {
     const kb_plan *plan = self->plan;
-    return plan->only_sweeps && !self->passes && !plan->worker && !plan->settings.dump
+    return plan->only_sweeps && !self->recorder.refused && !self->passes && !plan->worker &&
+                   !plan->settings.dump
                ? (int)fmin(self->first.pool.host.all_threads, (double)plan->specs.count)
                : 1;
 }
@@ -279,8 +280,7 @@ static bool load_providers(runner *self, kb_error *error) {
     kb_note_missing_caps(&thread->pool, &self->plan->isas);
     return kb_selection_validate_patterns(&thread->selection, &thread->pool, error) &&
            kb_selection_validate_libraries(&thread->selection, &thread->pool, error) &&
-           check_baseline(self, error) &&
-           kb_selection_try(&thread->selection, &thread->pool, self->plan, &self->cases, error);
+           check_baseline(self, error);
 }
 
 kb_exit kb_run_cases(kb_plan *plan, kb_error *error) {
@@ -294,6 +294,14 @@ kb_exit kb_run_cases(kb_plan *plan, kb_error *error) {
     }
     kb_signals_catch();
     const bool ready = load_providers(&self, error) && kb_recorder_open(&self.recorder, error);
+    kb_error refusal;
+    /* A single case is its own trial. */
+    if (ready && self.cases.count > 1 &&
+        !kb_selection_try(&self.first.selection, &self.first.pool, plan, &self.cases, &refusal)) {
+        self.recorder.report.usage_error = kb_copy(refusal.message);
+        self.recorder.refused = true;
+        self.passes = 0;
+    }
     if (ready) {
         if (self.passes) {
             kb_limit_probe_open(&self.limit_probe, plan->worker);

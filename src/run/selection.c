@@ -294,8 +294,16 @@ bool kb_selection_try(kb_selection *selection, kb_pool *pool, const kb_plan *pla
         }
     }
     const bool possible = kb_interrupted() || kb_selection_audit(selection, &plan->shard, error);
-    for (size_t i = 0; i < selection->count; i++) {
-        selection->members[i].ran = false;
+    const size_t count = selection->count;
+    selection->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        kb_selected member = selection->members[i];
+        if (possible || (!member.ran && member.skip_reason)) {
+            member.ran = false;
+            selection->members[selection->count++] = member;
+        } else {
+            free(member.skip_reason);
+        }
     }
     return possible;
 }

@@ -37,7 +37,8 @@ void kb_selection_free(kb_selection *selection);
 bool kb_selection_validate_patterns(const kb_selection *selection, const kb_pool *pool, kb_error *error);
 /* So has every library, and no two variants share a name. */
 bool kb_selection_validate_libraries(const kb_selection *selection, const kb_pool *pool, kb_error *error);
-/* And each takes some case, so that no run is made in vain. */
+/* And each takes some case, so that no run is made in vain. If not, only the members that declined
+ * are left, for a report of their reasons. */
 bool kb_selection_try(kb_selection *selection, kb_pool *pool, const kb_plan *plan, const kb_cases *cases,
                       kb_error *error);
 /* After a run: every pattern and library has run a case, and something has. A shard always passes, since

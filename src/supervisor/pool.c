@@ -238,10 +238,14 @@ bool kb_provider_is(const kb_provider *provider, const char *kind) {
 }
 
 bool kb_provider_is_peer(const kb_provider *provider) {
-    const char *file = provider->library;
-    return file && (kb_provider_is(provider, "cblas")
-                        ? !strchr(file, '/') || strncmp(file, "/usr/lib", strlen("/usr/lib")) == 0
-                        : kb_library_is_shipped(file));
+    const cJSON *loaded = kb_json_get(provider->listing, "libraries");
+    bool of_system = kb_provider_is(provider, "cblas") && cJSON_GetArraySize(loaded) > 1;
+    /* The first is the worker's own program. */
+    for (const cJSON *item = of_system ? loaded->child->next : NULL; item; item = item->next) {
+        of_system =
+            of_system && kb_word_is_like(kb_json_string(item, "path", ""), "/usr/lib* /lib/* /lib64/*");
+    }
+    return of_system || (provider->library && kb_library_is_shipped(provider->library));
 }
 
 bool kb_same_library(const kb_provider *one, const kb_provider *other) {

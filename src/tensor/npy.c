@@ -283,7 +283,8 @@ bool kb_npy_length(const char *path, int axis, int64_t *length, kb_error *error)
     kb_npy_header header;
     int64_t present = 0;
     FILE *file = open_array(path, NULL, &header, &present, error);
-    const bool ok = file && axis < header.rank;
+    axis += file && axis < 0 ? header.rank : 0;
+    const bool ok = file && axis >= 0 && axis < header.rank;
     if (ok) {
         *length = header.shape[axis];
     } else if (file) {

@@ -6,7 +6,7 @@
 
 static bool supports(const void *problem) {
     const kb_gelu *p = problem;
-    return p->form == KB_GELU_ERF && p->stride == 1;
+    return !p->tanh_form && p->stride == 1;
 }
 
 static int run(const void *problem, void *state) {

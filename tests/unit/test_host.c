@@ -117,6 +117,20 @@ static void a_container_sees_its_v1_cgroup_as_the_top(void **root) {
 static void arm_cores_are_named_or_numbered(void **unused) {
     (void)unused;
     kb_host host = {0};
+    const struct {
+        int family, model, stepping;
+        const char *name;
+    } known[] = {{6, 143, 8, "Sapphire Rapids"},
+                 {6, 85, 7, "Cascade Lake"},
+                 {6, 85, 4, "Skylake"},
+                 {25, 1, 1, "Zen 3"},
+                 {25, 17, 1, "Zen 4"},
+                 {25, 33, 0, "Zen 3"},
+                 {19, 1, 0, "family 19, model 1"}};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        kb_identify_x86(&host, known[i].family, known[i].model, known[i].stepping);
+        assert_string_equal(host.generation, known[i].name);
+    }
     kb_identify_arm(&host, 0x413fd0c1);
     assert_string_equal(host.cpu, "Arm Neoverse N1");
     kb_identify_arm(&host, 0x611f0221);
