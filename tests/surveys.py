@@ -32,8 +32,8 @@ def survey(cases, isas, libraries=(), **machine):
         cold = params["cache"] == "cold"
         for variant in *isas, *libraries:
             gain = min(GAINS[variant], 5.2 + GAINS[variant] / 1e5) if cold else GAINS[variant]
-            made = result(case["case"], variant, 1e7 / gain, speedup=gain, of_limit=0.87, gflops=9 * gain, gbps=gain,
-                          bound_by="memory" if cold else "arithmetic")
+            made = result(case["case"], variant, 1e7 / gain, speedup=gain, of_limit=0.87, gflops=9 * gain,
+                          gbps=gain, bound_by="memory" if cold else "arithmetic")
             if not takes(variant, family, params.get("dtype", "")):
                 made = skipped(case["case"], variant)
             results.append({**made, **shared, **ORIGINS.get(variant, {"isa": variant})})

@@ -22,7 +22,8 @@ def commits(findings):
 def test_it_names_the_step_builds_each_commit_once_and_skips_a_broken_one(repo):
     ids = [repo.commit(**({"BROKEN": 1} if i == 4 else {"REPEATS": 30 if i >= 7 else 1})) for i in range(10)]
     repo.write({"knobs.h": "#error not committed\n"})
-    said = repo("bisect", f"{ids[0]}..", CASE, "--build", BUILD, "--target", "mine.so", *WIDE, "-o", "../b.md").stdout
+    said = repo("bisect", f"{ids[0]}..", CASE, "--build", BUILD, "--target", "mine.so", *WIDE, "-o",
+                "../b.md").stdout
     assert f"Culprit: {ids[7][:7]} Change 8\n  against its parent {ids[6][:7]}" in said
     assert f"Skipped {ids[4][:7]}" in said and "Culprit" in (repo.kbench.directory / "b.md").read_text()
     assert len(set(repo.builds())) == len(repo.builds()) < 8
@@ -54,14 +55,18 @@ def test_with_no_change_it_names_none(repo):
 def test_it_finds_what_broke_and_what_went_missing(repo):
     ids = [repo.commit(**knobs) for knobs in [{"EXTRA": 1}] * 2 + [{}] * 3 + [{"WRONG": 1}] * 3]
     found = repo.json("bisect", "HEAD~7..HEAD", *SOURCE)
-    assert [(step["commit"], step["verdict"]) for step in found["culprits"]] == [(ids[2], "missing"), (ids[5], "broken")]
+    assert [(step["commit"], step["verdict"]) for step in found["culprits"]] == [(ids[2], "missing"),
+                                                                                 (ids[5], "broken")]
     assert " --lib ./mine.c " in found["culprits"][1]["changes"][0]["failure"]["repro"]
     said = repo("bisect", "HEAD~2..HEAD", *SOURCE, code=3).stdout
     assert "Culprit" not in said and "fails at both ends" in said
 
 
 def test_a_culprit_after_commits_that_cant_be_timed_names_them_too(repo):
-    ids = [repo.commit(**knobs) for knobs in [{}, {}, {"BROKEN": 1}, {"WRONG": 1}, {"REPEATS": 30}, {"REPEATS": 30}]]
+    ids = [
+        repo.commit(**knobs)
+        for knobs in [{}, {}, {"BROKEN": 1}, {"WRONG": 1}, {"REPEATS": 30}, {"REPEATS": 30}]
+    ]
     [step] = repo.json("bisect", "HEAD~5..HEAD", *SOURCE)["culprits"]
     assert (step["commit"], step["or"], step["against"]["commit"]) == (ids[4], ids[2:4], ids[1])
 
@@ -95,8 +100,10 @@ def test_it_cleans_up_when_stopped(repo, number, during):
     build = BUILD + ("; sleep 600 & sleep 600" if during == "build" else "")
     command = [repo.kbench.path, "bisect", "HEAD~1..", CASE, "--build", build, "--target", "mine.so",
                "--threshold", "0.0001", "--time", "600"]
-    with subprocess.Popen(command, cwd=repo.folder, env={**os.environ, **repo.env}, start_new_session=True) as process:
-        wait_until(lambda: len(repo.builds()) == (1 if during == "build" else 2) and len(session_states(process.pid)) >= 4)
+    with subprocess.Popen(command, cwd=repo.folder, env={**os.environ, **repo.env},
+                          start_new_session=True) as process:
+        wait_until(lambda: len(repo.builds()) ==
+                   (1 if during == "build" else 2) and len(session_states(process.pid)) >= 4)
         process.send_signal(number)
     assert process.returncode == 128 + number
     repo.assert_clean()

@@ -31,7 +31,8 @@ def test_a_source_needs_no_build_and_both_commits_are_named(repo):
     assert (found["old"]["commit"], found["old"]["tags"], found["old"]["path"]) == (old, ["v1"], "./mine.c")
     assert (found["new"]["commit"], found["new"]["subject"]) == (new, "Move /usr/lib/x <b>")
     page = (repo.folder / "gate.md").read_text()
-    assert f"old: {old[:7]} (v1) The \\*first\\*" in page and f"new: {new[:7]} Move /usr/lib/x &lt;b&gt;" in page
+    assert f"old: {old[:7]} (v1) The \\*first\\*" in page
+    assert f"new: {new[:7]} Move /usr/lib/x &lt;b&gt;" in page
     assert "tmp dir" not in json.dumps(found) + page
 
 
@@ -58,10 +59,10 @@ def test_several_sources_are_raced_in_one_run(repo):
 def test_only_new_entries_count_and_removed_cases_are_listed(repo):
     """As the script was first documented."""
     def gate(base, *options, code):
-        done = subprocess.run(
-            [ROOT / "scripts/ci-gate.sh", base, "--build", BUILD, "--target", "mine.so", "--spec", "cases.json",
-             "--kbench", repo.kbench.path, *options, "--", *WIDE],
-            cwd=repo.folder, env={**os.environ, **repo.env}, capture_output=True, text=True)
+        done = subprocess.run([
+            ROOT / "scripts/ci-gate.sh", base, "--build", BUILD, "--target", "mine.so", "--spec",
+            "cases.json", "--kbench", repo.kbench.path, *options, "--", *WIDE
+        ], cwd=repo.folder, env={**os.environ, **repo.env}, capture_output=True, text=True)
         assert done.returncode == code, done.stdout + done.stderr
         repo.assert_clean()
         return done.stdout + done.stderr
@@ -149,7 +150,8 @@ def test_after_init_the_bare_command_finds_its_base(repo):
 
 def test_saved_options_may_be_edited_and_slips_are_named(repo):
     repo.commit()
-    saved = '\ufeff{\r\n// mine\r\n"spec": "%s", "lib": ["mine.c"], "threshold": 200, "strict": false,\r\n}' % CASE
+    saved = '\ufeff{\r\n// mine\r\n"spec": "%s", "lib": ["mine.c"], "threshold": 200,\r\n' % CASE
+    saved += '"strict": false,\r\n}'
     repo.write({"kbench-gate.json": saved})
     assert repo.json("gate", "HEAD", "--time", "60")["threshold_percent"] == 200
     for text, cause in [('{"treshold": 2}', 'did you mean "threshold"'), ('{"time": "soon"}', "not a time"),
@@ -187,15 +189,19 @@ def test_the_workflows_commands_install_once_and_gate(repo, service):
     if service == "github":
         workflow = yaml.safe_load((repo.folder / ".github/workflows/kbench.yml").read_text())
         install, gate, summary = [step["run"] for step in workflow["jobs"]["gate"]["steps"] if "run" in step]
-        variables, script = workflow["env"], f'trap \'{summary}\' EXIT\n{install}\nPATH=$(cat "$GITHUB_PATH"):$PATH\n{gate}'
+        variables, script = workflow[
+            "env"], f'trap \'{summary}\' EXIT\n{install}\nPATH=$(cat "$GITHUB_PATH"):$PATH\n{gate}'
     else:
         job = yaml.safe_load((repo.folder / ".gitlab-ci.yml").read_text())["kbench"]
         variables, script = job["variables"], "\n".join(job["script"])
-    env = {**os.environ, **repo.env, "HOME": str(home), "KBENCH_FROM": variables["KBENCH_FROM"],
-           "KBENCH_COMMIT": commit, "GITHUB_PATH": str(home / "path"), "GITHUB_STEP_SUMMARY": str(home / "summary")}
+    env = {
+        **os.environ, **repo.env, "HOME": str(home), "KBENCH_FROM": variables["KBENCH_FROM"], "KBENCH_COMMIT":
+        commit, "GITHUB_PATH": str(home / "path"), "GITHUB_STEP_SUMMARY": str(home / "summary")
+    }
     for _ in range(2):
         (home / "path").write_text("")
-        done = subprocess.run(["bash", "-ec", script], cwd=repo.folder, env=env, capture_output=True, text=True)
+        done = subprocess.run(["bash", "-ec", script], cwd=repo.folder, env=env, capture_output=True,
+                              text=True)
         assert done.returncode == 1 and "1 slower" in done.stdout, done.stderr
     assert repo.builds() == ["installed"]
     assert "slower" in (home / "summary" if service == "github" else repo.folder / "gate.xml").read_text()

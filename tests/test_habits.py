@@ -10,7 +10,7 @@ from harness import BRIEF, TINY, plugin, wait_until
 from reports import FIXTURES, report, result, save
 from test_man_page import commands
 
-LONG = "conv2d:n=2,c=16,h=9,w=10,k=16,r=3,s=2,stride=2,pad=1,dilation=2,groups=2,packed=true,post_ops=bias+relu"
+LONG = "conv2d:n=2,c=16,h=9,w=10,k=16,r=3,s=2,stride=2,pad=1,groups=2,packed=true,post_ops=bias+relu"
 
 
 def too_wide(done, columns=80):
@@ -41,47 +41,60 @@ def test_stored_files_fit(kbench):
 
 def test_machines_say_which_wins_what(kbench):
     def machine(label, gemm, gelu, norm):
-        results = [result("gemm:m=1", ns=gemm, params={"dtype": "bf16"}), result("gelu:n=1", ns=gelu, family="gelu"),
-                   result("norm:cols=1", ns=norm, family="norm")]
+        results = [
+            result("gemm:m=1", ns=gemm, params={"dtype": "bf16"}),
+            result("gelu:n=1", ns=gelu, family="gelu"),
+            result("norm:cols=1", ns=norm, family="norm")
+        ]
         return save(kbench, f"{label}.json", report(results, machine={"cpu": label, "label": label}))
     both = [machine("xeon", 100, 300, 100), machine("epyc", 450, 200, 103)]
     done = kbench("report", *both, "--machines", env={"COLUMNS": ""})
-    assert "xeon wins\n  gemm bf16 by 4.5x\n\nepyc wins\n  gelu by 1.5x\n\nToo close to call\n  norm\n" in done.stdout
+    wins = "xeon wins\n  gemm bf16 by 4.5x\n\nepyc wins\n  gelu by 1.5x\n\nToo close to call\n  norm\n"
+    assert wins in done.stdout
     done = kbench("report", *both, machine("arm", 200, 900, 900), "--machines", env={"COLUMNS": ""})
     assert "gemm bf16 by 2.0x over arm" in done.stdout and too_wide(done) == []
 
 
-@pytest.mark.parametrize("inline, problem", [
-    ("gemm:m=[1,2],n==m,k=3", {"m": [1, 2], "n": "=m", "k": 3}),
-    ('gemm:m={"from": 8, "to": 32, "times": 2},n=1,k=1', {"m": {"from": 8, "to": 32, "times": 2}, "n": 1, "k": 1}),
-    ("gemm:m=[1,{from:4,to:6}],n=1,k=1,dtype=[f32, bf16],threads=[1,all],post_ops=bias+relu,name=[a%2C",
-     {"m": [1, {"from": 4, "to": 6}], "n": 1, "k": 1, "dtype": ["f32", "bf16"], "threads": [1, "all"],
-      "post_ops": "bias+relu", "name": "[a,"})])
+@pytest.mark.parametrize(
+    "inline, problem",
+    [("gemm:m=[1,2],n==m,k=3", {"m": [1, 2], "n": "=m", "k": 3}),
+     ('gemm:m={"from": 8, "to": 32, "times": 2},n=1,k=1',
+      {"m": {"from": 8, "to": 32, "times": 2}, "n": 1, "k": 1}),
+     ("gemm:m=[1,{from:4,to:6}],n=1,k=1,dtype=[f32, bf16],threads=[1,all],post_ops=bias+relu,name=[a%2C", {
+         "m": [1, {"from": 4, "to": 6}], "n": 1, "k": 1, "dtype": ["f32", "bf16"], "threads": [1, "all"],
+         "post_ops": "bias+relu", "name": "[a,"
+     })])
 def test_an_inline_case_sweeps_as_a_spec_does(kbench, inline, problem):
     def cases(spec):
         return [(case["case"], case.get("name")) for case in kbench.json("list", spec)["cases"]]
     assert cases(inline) == cases(save(kbench, "s.json", {"family": "gemm", **problem}))
 
 
-@pytest.mark.parametrize("inline, cause", [
-    ("gemm:m={from:1", "put the case in quotes"), ("gemm:m=[1,x],n=1,k=1", 'k=1: m[1]: expected a whole number'),
-    ("gemm:m=[1,2],n", 'but got "n"'), ("gemm:m=[1],m=2,n=1,k=1", "duplicate")])
+@pytest.mark.parametrize("inline, cause", [("gemm:m={from:1", "put the case in quotes"),
+                                           ("gemm:m=[1,x],n=1,k=1", 'k=1: m[1]: expected a whole number'),
+                                           ("gemm:m=[1,2],n", 'but got "n"'),
+                                           ("gemm:m=[1],m=2,n=1,k=1", "duplicate")])
 def test_a_bad_inline_sweep(kbench, inline, cause):
     assert cause in kbench("list", inline, code=2).stderr
 
 
-@pytest.mark.parametrize("text, seconds", [("2ms", 0.002), ("1500us", 0.0015), ("0.002s", 0.002), ("2e-3", 0.002)])
+@pytest.mark.parametrize("text, seconds", [("2ms", 0.002), ("1500us", 0.0015), ("0.002s", 0.002),
+                                           ("2e-3", 0.002)])
 def test_times_have_units(kbench, text, seconds):
-    options = kbench.json("run", TINY, "--variant", "scalar", "--time", text, "--timeout", "1min", "-o", "r.json")["options"]
+    options = kbench.json("run", TINY, "--variant", "scalar", "--time", text, "--timeout", "1min", "-o",
+                          "r.json")["options"]
     assert (options["time"], options["timeout"]) == (pytest.approx(seconds), 60)
 
 
-@pytest.mark.parametrize("arguments, meant", [
-    (["--varient", "x"], "--variant"), (["--tiem=1"], "--time"), ([TINY, "--variant", "scalr"], '"scalar"'),
-    (["gemn:m=1"], '"gemm"'), (["conv:c=1"], '"conv2d"'), ([f"{TINY},dtype=bf61"], None), (["gemv:m=1"], None),
-    (["conv3d:c=1"], None), (["dgemm:m=1"], None), (["compare:op=lte,shape=4"], '"le"'), (["gemmm:m=1"], '"gemm"'),
-    (["embedding_bag:rows=1,dim=1,bags=1,bag_size=1,dtype=f64"], None),
-    ([TINY, "--variant", "avx1024"], None), (["gelu:n=1,form=relu"], None), (["qgemm:wtype=q3_k,m=1,n=1,k=256"], None)])
+@pytest.mark.parametrize("arguments, meant",
+                         [(["--varient", "x"], "--variant"), (["--tiem=1"], "--time"),
+                          ([TINY, "--variant", "scalr"], '"scalar"'), (["gemn:m=1"], '"gemm"'),
+                          (["conv:c=1"], '"conv2d"'), ([f"{TINY},dtype=bf61"], None), (["gemv:m=1"], None),
+                          (["conv3d:c=1"], None), (["dgemm:m=1"], None), (["compare:op=lte,shape=4"], '"le"'),
+                          (["gemmm:m=1"], '"gemm"'),
+                          (["embedding_bag:rows=1,dim=1,bags=1,bag_size=1,dtype=f64"], None),
+                          ([TINY, "--variant", "avx1024"], None), (["gelu:n=1,form=relu"], None),
+                          (["qgemm:wtype=q3_k,m=1,n=1,k=256"], None)])
 def test_only_a_slip_gets_a_suggestion(kbench, arguments, meant):
     said = kbench("run", *arguments, code=2).stderr
     assert re.findall(r"did you mean (.*?)\?", said) == [meant] * bool(meant)
@@ -89,7 +102,9 @@ def test_only_a_slip_gets_a_suggestion(kbench, arguments, meant):
 
 def test_every_variant_that_declines_says_for_what(kbench):
     results = kbench.json("check", "smoke", "--skip-check", "exact,special,bounds,state,repeat")["results"]
-    assert [made["reason"] for made in results if made["status"] == "skip" and ", for its " not in made["reason"]] == []
+    assert [
+        made["reason"] for made in results if made["status"] == "skip" and ", for its " not in made["reason"]
+    ] == []
 
 
 def test_what_cant_run_is_refused_before_the_sweep(kbench):
@@ -100,7 +115,8 @@ def test_what_cant_run_is_refused_before_the_sweep(kbench):
 @pytest.mark.parametrize("shape, order", [((1, 4, 6), "C"), ((4, 1, 6, 1), "F")])
 def test_axes_of_length_one_make_no_difference(kbench, shape, order):
     a, b = np.arange(24, dtype="f4").reshape(4, 6), np.arange(6, dtype="f4")
-    for name, array in [("a", np.asarray(a.reshape(shape), order=order)), ("b", b), ("c", (a @ b)[None]), ("t", a.T[None])]:
+    for name, array in [("a", np.asarray(a.reshape(shape), order=order)), ("b", b), ("c", (a @ b)[None]),
+                        ("t", a.T[None])]:
         np.save(kbench.directory / name, array)
     case = "gemm:m=4,n=1,k=6,inputs.b=b.npy,expect.c=c.npy,inputs.a="
     kbench("check", case + "a.npy", "--variant", "scalar")
@@ -126,7 +142,8 @@ def test_fields_are_inferred_past_a_batch_of_one(kbench):
 
 def test_wrapping_starts_no_line_with_a_command_to_ci(kbench):
     names = [report([result(name=f"{'x' * length} ::error::boom")]) for length in range(66, 80)]
-    text = kbench("report", *(save(kbench, f"{i}.json", one) for i, one in enumerate(names)), env={"COLUMNS": ""}).stdout
+    text = kbench("report", *(save(kbench, f"{i}.json", one) for i, one in enumerate(names)),
+                  env={"COLUMNS": ""}).stdout
     assert not re.search(r"^\s*::", text, re.M)
 
 

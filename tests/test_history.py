@@ -24,7 +24,8 @@ def test_creep_fails_the_drift_check(kbench):
     assert series["drift"]["ratio"] == series["creep"]["ratio"] == approx(1.015 ** 10, abs=1e-4)
     said = kbench("history", "runs", "--since", "c8", "--threshold", "5").stdout
     assert "+3.0%" in said and said.endswith("Passed: nothing drifted more than 5% slower\n")
-    assert "may have drifted" in kbench("history", "runs", "--since", "c8", "--threshold", "2.9", code=3).stdout
+    assert "may have drifted" in kbench("history", "runs", "--since", "c8", "--threshold", "2.9",
+                                        code=3).stdout
     assert "creep +16.1%" in kbench("history", "runs").stdout
 
 
@@ -32,7 +33,8 @@ def test_a_step_is_named_and_an_accepted_one_is_no_drift(kbench):
     races = chain([1, 1.2, 1, 0.95, 1])
     series = only_series(kbench, races, "--threshold", "5", code=1)
     assert [(step["at"], step["ratio"]) for step in series["steps"]] == [(2, 1.2), (4, 0.95)]
-    assert "creep" not in series and f"at {commit_id(2)[:7]} (c2) Change 2" in kbench("history", "runs").stdout
+    assert "creep" not in series and f"at {commit_id(2)[:7]} (c2) Change 2" in kbench("history",
+                                                                                      "runs").stdout
     races[1]["comparisons"][0].update(accepted=True, reason="safer")
     assert only_series(kbench, races, "--threshold", "5")["steps"][0]["accepted"]
 
@@ -41,11 +43,13 @@ def test_a_step_is_named_and_an_accepted_one_is_no_drift(kbench):
 def test_levels_are_those_of_least_squares(kbench, seed):
     dice = random.Random(seed)
     count, since = 14, dice.randrange(6)
-    pairs = [(dice.randrange(i), i) for i in range(1, count)] + [dice.sample(range(count), 2) for _ in range(seed * 2)]
+    pairs = [(dice.randrange(i), i)
+             for i in range(1, count)] + [dice.sample(range(count), 2) for _ in range(seed * 2)]
     truth = np.cumsum([dice.gauss(0, 0.05) for _ in range(count)])
     errors = np.array([dice.uniform(0.001, 0.02) for _ in pairs])
     rises = np.array([truth[b] - truth[a] + dice.gauss(0, 1.5 * e) for (a, b), e in zip(pairs, errors)])
-    design = np.delete(np.array([np.eye(count)[b] - np.eye(count)[a] for a, b in pairs]), since, 1) / errors[:, None]
+    design = np.delete(np.array([np.eye(count)[b] - np.eye(count)[a]
+                                 for a, b in pairs]), since, 1) / errors[:, None]
     covariance = np.linalg.inv(design.T @ design)
     levels = covariance @ design.T @ (rises / errors)
     scale = max(1, np.sum((design @ levels - rises / errors) ** 2) / (2 * seed)) if seed else 1
@@ -75,7 +79,10 @@ def test_a_gap_is_not_vouched_for(kbench):
 
 
 def test_a_variant_that_some_runners_lack_has_a_line_with_gaps(kbench):
-    races = [race(i, i + 1, change(1), *[change(1.05, variant="wide")] * (i % 2), cpu=f"CPU {i % 2}") for i in range(6)]
+    races = [
+        race(i, i + 1, change(1), *[change(1.05, variant="wide")] * (i % 2), cpu=f"CPU {i % 2}")
+        for i in range(6)
+    ]
     found = kbench.json("history", save(kbench, races), "--threshold", "10", code=1)
     assert found["cpus"] == ["CPU 0", "CPU 1"] and found["series"][1]["gaps"] == [3, 5]
 
@@ -85,7 +92,8 @@ def test_bad_files_cost_only_themselves(kbench):
     (kbench.directory / "runs/cut.json").write_text('{"format": "kbench-comp')
     (kbench.directory / "runs/notes.txt").write_text("mine")
     found = kbench.json("history", "runs")
-    assert found["runs"] == 2 and [note for note in found["notes"] if "cut.json" in note] == found["notes"] != []
+    assert found["runs"] == 2 and [note
+                                   for note in found["notes"] if "cut.json" in note] == found["notes"] != []
     (kbench.directory / "empty").mkdir()
     for arguments, cause in [(["empty"], "has no run"), (["gone"], "can't read gone"), ([], "needs the DIR"),
                              (["runs", "--since", "v9"], "v9"), (["runs", "-o", "a.csv"], "writes only"),
@@ -144,7 +152,8 @@ def test_the_anchor_is_raced_after_ten_links_or_a_missed_run(kbench):
     def anchor(*options):
         repo.commit()
         repo("gate", "HEAD~1", *RECORD, *options)
-        return json.loads(max((repo.folder / "runs").iterdir()).read_text()).get("anchor", {}).get("old", {}).get("commit")
+        return json.loads(max(
+            (repo.folder / "runs").iterdir()).read_text()).get("anchor", {}).get("old", {}).get("commit")
 
     assert [anchor(), anchor(), anchor()] == [None, ids[0], None]
     repo.commit()

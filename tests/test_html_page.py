@@ -246,7 +246,9 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
 def test_the_summary_opens_with_gains_on_one_scale_and_no_cells_collide(page, width):
     page.emulate(width=width)
     times = {"scalar": 64000, "avx": 16000, "avx2": 8000, "avx512": 4000, "avx512_vnni": 1000}
-    page.show(report([timed({"m": 1}, isa, ns, spec="survey") for isa, ns in times.items()], machine={"isas": list(times)}))
+    page.show(
+        report([timed({"m": 1}, isa, ns, spec="survey") for isa, ns in times.items()],
+               machine={"isas": list(times)}))
     assert page.texts("h2")[0] == "Summary" and page.texts(".gains h3") == ["avx512_vnni", "avx512", "avx2"]
     four, two, _ = page.boxes(".gains .bar")
     assert two["width"] == approx(four["width"] / 2, abs=2) and two["width"] > 20

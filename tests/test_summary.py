@@ -10,7 +10,9 @@ from harness import build
 from reports import failed, render, report, result, save, skipped
 from surveys import ARM, SAPPHIRE_RAPIDS, X86, survey
 
-MACHINE = {"cpu": "Some CPU", "isas": SAPPHIRE_RAPIDS, "l2_bytes": 1 << 20, "l3_bytes": 32 << 20, "all_threads": 16}
+MACHINE = {
+    "cpu": "Some CPU", "isas": SAPPHIRE_RAPIDS, "l2_bytes": 1 << 20, "l3_bytes": 32 << 20, "all_threads": 16
+}
 NOISE = [{"source": "steal", "message": "The hypervisor took 7%."}]
 INT8 = {"dtype": "u8s8s32"}
 
@@ -28,7 +30,10 @@ def race(case, params=None, spread=0.01, spec="survey", **variants):
         if not isinstance(given, dict):
             paired = {"speedup": variants["scalar"] / given} if "scalar" in variants else {}
             given = result(ns=given, spread=spread, gflops=1e6 / given, gbps=1e4 / given, **paired)
-        made.append({"spec": spec, **given, "case": case, "variant": variant, "params": {"dtype": "f32", **(params or {})}})
+        made.append({
+            "spec": spec, **given, "case": case, "variant": variant, "params":
+            {"dtype": "f32", **(params or {})}
+        })
     return made
 
 
@@ -54,9 +59,12 @@ def test_a_row_has_the_best_isa_its_speed_and_each_step(kbench):
     assert "avx512: 2.0x over avx2 on gemm f32.\navx2: no clear gain over avx on gemm f32.\n" in text
 
 
-@pytest.mark.parametrize("ns, spread, row", [
-    (1100, 0.01, "avx2 1000 GFLOP/s 1.1x"), (1050, 0.05, "avx 952 GFLOP/s tie"), (1010, 0, "avx 990 GFLOP/s tie"),
-    (1300, 0.2, "avx2 1000 GFLOP/s ~1.3x"), (1010, 0.3, "avx2 1000 GFLOP/s ~1.01x"), (800, 0.01, "avx 1250 GFLOP/s 0.80x")])
+@pytest.mark.parametrize("ns, spread, row", [(1100, 0.01, "avx2 1000 GFLOP/s 1.1x"),
+                                             (1050, 0.05, "avx 952 GFLOP/s tie"),
+                                             (1010, 0, "avx 990 GFLOP/s tie"),
+                                             (1300, 0.2, "avx2 1000 GFLOP/s ~1.3x"),
+                                             (1010, 0.3, "avx2 1000 GFLOP/s ~1.01x"),
+                                             (800, 0.01, "avx 1250 GFLOP/s 0.80x")])
 def test_a_tie_is_shown_as_one_and_needs_no_wider_isa(kbench, ns, spread, row):
     assert rows(summary(kbench, race("a", spread=spread, avx=ns, avx2=1000))) == [row]
 
@@ -71,9 +79,11 @@ def test_too_few_samples_prove_nothing(kbench):
 
 def test_figures_are_geometric_means_and_settings_are_kept_apart(kbench):
     text = summary(kbench, [
-        *race("a", {"threads": "all"}, scalar=1000, avx2=500), *race("b", {"threads": 4}, scalar=3000, avx2=1000),
+        *race("a", {"threads": "all"}, scalar=1000, avx2=500),
+        *race("b", {"threads": 4}, scalar=3000, avx2=1000),
         *race("c", {"cache": "cold"}, scalar=4000, avx2=1000), *race("d", scalar=2000, avx2=1000),
-        *race("e", scalar=32000, avx2=4000), *race("f", INT8, scalar=6000, avx2=1000)])
+        *race("e", scalar=32000, avx2=4000), *race("f", INT8, scalar=6000, avx2=1000)
+    ])
     assert words(text)[2:11] == [
         "One thread, data in cache avx2", "gemm f32 avx2 500 GFLOP/s 4.0x", "gemm int8 avx2 1000 GOP/s 6.0x",
         "One thread, data from main memory avx2", "gemm f32 avx2 10.0 GB/s 4.0x",
@@ -83,7 +93,8 @@ def test_figures_are_geometric_means_and_settings_are_kept_apart(kbench):
 
 
 def test_a_variant_that_fails_is_shown_and_is_not_the_best(kbench):
-    text = summary(kbench, race("a", scalar=2000, sse42=1000, avx=failed(ns=10), avx2=skipped(status="error")))
+    text = summary(kbench, race("a", scalar=2000, sse42=1000, avx=failed(ns=10),
+                                avx2=skipped(status="error")))
     assert rows(text) == ["sse42 1000 GFLOP/s 2.0x FAIL error"] and "Failures" in text
 
 
@@ -91,14 +102,18 @@ def test_like_is_compared_with_like(kbench):
     text = summary(kbench, [
         *race("a", INT8, avx2=8000, avx_vnni=2000, avx512=6000, avx512_vnni=1000, amx=222),
         *race("b", {"dtype": "bf16"}, avx2=8000, avx512=4000, avx512_bf16=5000, amx=500)])
-    assert re.findall(r".* as long as .*", text) == ["  avx512_bf16 takes 1.25x as long as avx512 on gemm bf16"]
+    assert re.findall(r".* as long as .*",
+                      text) == ["  avx512_bf16 takes 1.25x as long as avx512 on gemm bf16"]
     assert rows(text, "gemm int8") == ["amx 4505 GOP/s 1.3x 6.0x 4.5x"]
     assert rows(text, "gemm bf16") == ["amx 2000 GFLOP/s 2.0x 0.80x 8.0x"]
-    for sentence in ["amx: 4.5x over avx512_vnni on gemm int8; 8.0x over avx512 on gemm bf16.",
-                     "avx512_bf16: slower than avx512 on gemm bf16.", "avx512_vnni: 2.0x over avx_vnni on gemm int8.",
-                     "avx_vnni: 4.0x over avx2 on gemm int8."]:
+    for sentence in [
+            "amx: 4.5x over avx512_vnni on gemm int8; 8.0x over avx512 on gemm bf16.",
+            "avx512_bf16: slower than avx512 on gemm bf16.", "avx512_vnni: 2.0x over avx_vnni on gemm int8.",
+            "avx_vnni: 4.0x over avx2 on gemm int8."
+    ]:
         assert sentence in words(text)
-    assert "avx512_vnni takes 1.50x as long as avx_vnni" in summary(kbench, race("a", INT8, avx_vnni=100, avx512_vnni=150))
+    assert "avx512_vnni takes 1.50x as long as avx_vnni" in summary(
+        kbench, race("a", INT8, avx_vnni=100, avx512_vnni=150))
 
 
 def test_the_memory_sentence_has_the_extensions_but_not_plain_c(kbench):
@@ -118,7 +133,8 @@ def test_another_algorithm_is_no_isa(kbench):
     (130, 0.01, True), (130, 0.2, False), (104, 0, False), (failed(ns=130), 0.01, False)])
 def test_a_wider_isa_loses_only_beyond_doubt(kbench, wider, spread, named):
     text = summary(kbench, race("gemm:m=3", spread=spread, scalar=900, avx=110, avx2=100, avx512=wider))
-    assert re.findall(r".* as long as .*", text) == ["  avx512 takes 1.30x as long as avx2 on gemm f32"] * named
+    assert re.findall(r".* as long as .*",
+                      text) == ["  avx512 takes 1.30x as long as avx2 on gemm f32"] * named
 
 
 def test_one_isa_does_not_crowd_out_another(kbench):
@@ -143,7 +159,8 @@ def test_unused_isas_and_noise_are_on_the_screen(kbench):
     raced = [*results, {**results[0], "variant": "onednn", "library": "onednn"}]
     assert "CPU's sme; oneDNN may.\n" in summary(kbench, raced, unused_isas=["sme"])
     for junk in [], "amx", [1, {"message": 2}], None:
-        assert not re.search("onednn|Noise", summary(kbench, results, unused_isas=junk, noise=junk, isas=junk))
+        assert not re.search("onednn|Noise", summary(kbench, results, unused_isas=junk, noise=junk,
+                                                     isas=junk))
 
 
 @pytest.mark.parametrize("isas", [X86[:4], X86, ARM, SAPPHIRE_RAPIDS])
@@ -159,7 +176,8 @@ def test_the_full_table_is_behind_verbose_and_in_markdown(kbench, cases):
     path = save(kbench, "r.json", survey(cases, X86))
     assert all(case["case"] in kbench("report", path, "--verbose").stdout for case in cases)
     text = kbench("report", path, "--format", "md").stdout
-    assert text.index("### Some CPU") < text.index("### Results") and "| sse42 3.7x, avx 1.9x, avx2 1.8x, avx512 1.7x |" in text
+    assert text.index("### Some CPU") < text.index(
+        "### Results") and "| sse42 3.7x, avx 1.9x, avx2 1.8x, avx512 1.7x |" in text
 
 
 def test_names_stay_text(kbench):
@@ -171,7 +189,8 @@ def test_names_stay_text(kbench):
 
 
 def test_any_number_of_variants_can_be_shown(kbench):
-    assert rows(summary(kbench, race("a", **{f"v{i}": 1000 + 100 * i for i in range(99)})))[0] == "v0 1000 GFLOP/s"
+    assert rows(summary(kbench, race("a", **{f"v{i}": 1000 + 100 * i
+                                             for i in range(99)})))[0] == "v0 1000 GFLOP/s"
 
 
 def test_other_runs_get_it_if_they_time_two_families(kbench):
@@ -187,7 +206,8 @@ def test_other_runs_get_it_if_they_time_two_families(kbench):
     ((400, 130, 100), 0.2, "Too noisy to call: avx512, 1.30x as fast as avx2 (0.948x to 1.78x)"),
     ((400, failed(ns=1), 100), 0, "Winner: avx512, 4.00x as fast as avx (4.00x to 4.00x)")])
 def test_each_case_has_a_winner_or_a_tie(kbench, times, spread, line):
-    assert line in words(summary(kbench, race("a", spread=spread, spec="net", **dict(zip(["avx", "avx2", "avx512"], times)))))
+    assert line in words(
+        summary(kbench, race("a", spread=spread, spec="net", **dict(zip(["avx", "avx2", "avx512"], times)))))
 
 
 def test_skips_are_one_line_with_their_causes(kbench):
@@ -198,7 +218,8 @@ def test_skips_are_one_line_with_their_causes(kbench):
     text = summary(kbench, results)
     assert [line for line in words(text) if "amx" in line] == [
         "Skipped: 2 by avx_vnni, amx (unsupported dtype); 1 by amx (unsupported m)"]
-    assert "for its dtype, out" in kbench("report", save(kbench, "r.json", report(results)), "--verbose").stdout
+    assert "for its dtype, out" in kbench("report", save(kbench, "r.json", report(results)),
+                                          "--verbose").stdout
 
 
 def totals(kbench, *results):
@@ -210,7 +231,9 @@ def totals(kbench, *results):
 def test_totals_cover_only_what_is_comparable(kbench):
     assert totals(kbench, *race("a", scalar=800, sse42=400, avx512=100, avx512_vnni=skipped()),
                   *race("b", scalar=400, sse42=skipped(), avx512=100, avx512_vnni=20)) == [
-        "scalar 2 0 1.20 µs 1.00x", "avx512 2 0 200 ns 6.00x", "best 2 0 120 ns 10.0x avx512 on 1, avx512_vnni on 1"]
+                      "scalar 2 0 1.20 µs 1.00x", "avx512 2 0 200 ns 6.00x",
+                      "best 2 0 120 ns 10.0x avx512 on 1, avx512_vnni on 1"
+                  ]
     assert totals(kbench, *race("a", avx512=100, mine={**skipped(), "library": "m.so"}),
                   *race("b", avx512=20, mine=result(ns=10, library="m.so"))) == [
         "avx512 2 0 120 ns", "mine 1 1 on 1 of 2 cases, 0.500x as long as the highest ISA"]
@@ -231,7 +254,8 @@ def test_a_stored_survey_gives_the_screen_that_the_run_did(kbench):
 
 
 def test_gelu_and_softmax_in_cache_are_held_to_arithmetic(kbench):
-    results = kbench.json("run", "--match", "bert-[gs]*", "--variant", "best", "--time", "10ms", "-o", "r.json")["results"]
+    results = kbench.json("run", "--match", "bert-[gs]*", "--variant", "best", "--time", "10ms", "-o",
+                          "r.json")["results"]
     assert [made["bound_by"] for made in results] == ["arithmetic"] * 2
 
 

@@ -105,7 +105,8 @@ const showBuild = build =>
 // It leaves out the name that `heading` ends with.
 function machineLine(machine, heading = "") {
   const names = distinct([machine?.label, machine?.cpu].map(asText)).filter(name => !heading.endsWith(name));
-  return sentence([...names, machine?.generation, machine?.arch, isNumber(machine?.cores) && counted(machine.cores, "core")]);
+  return sentence([...names, machine?.generation, machine?.arch,
+    isNumber(machine?.cores) && counted(machine.cores, "core")]);
 }
 
 function machineFacts(machine) {

@@ -49,7 +49,8 @@ function gainsCards({ rows, sentences }) {
 function answerRow(row, peers) {
   const steps = row.steps.filter(step => step.on_ladder).map(step => h("span", step.isa, " ", gainLabel(step)));
   const figures = row.peers.map(peer => h("span", peer.variant, " ",
-    peer.standing || peer.trouble ? gainLabel(peer) : showSpeed(peer), peer.remark && [" ", badge("warn", peer.remark)]));
+    peer.standing || peer.trouble ? gainLabel(peer) : showSpeed(peer),
+    peer.remark && [" ", badge("warn", peer.remark)]));
   return h("tr", set(h("th", h("span.name", row.title), row.cases > 1 && h("div.small", counted(row.cases, "case"))),
     { scope: "row" }), h("td", row.best ? variantLabel(row.best) : "–"), h("td.number", showSpeed(row)),
   h("td.number", showShare(row.of_limit)), h("td.wide", steps.length > 0 && h("div.steps", steps)),

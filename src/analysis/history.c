@@ -225,18 +225,18 @@ static tally add_all_series(cJSON *history, const kb_timeline *timeline) {
 /* The last commit that no races at all join to the one before it, or 0. */
 static size_t find_gap(const kb_timeline *timeline) {
     measurement *all = kb_alloc(timeline->race_count, sizeof *all);
-    kb_groups races = {0};
+    kb_group races = {0};
     for (size_t i = 0; i < timeline->race_count; i++) {
         all[i].race = &timeline->races[i];
-        kb_groups_add(&races, KB_KEY(""), &all[i]);
+        KB_APPEND(races.members, races.count, &all[i]);
     }
-    series self = series_of(timeline, races.items[0]);
+    series self = series_of(timeline, &races);
     size_t gap = 0;
     for (size_t i = self.first + 1; i < self.count; i++) {
         gap = self.gap[i] ? self.commits[i] : gap;
     }
     free_series(&self);
-    kb_groups_free(&races);
+    free(races.members);
     free(all);
     return gap;
 }

@@ -6,7 +6,6 @@
 
 #include "analysis/summary.h"
 #include "analysis/tally.h"
-#include "analysis/workloads.h"
 #include "base/json.h"
 #include "base/memory.h"
 
@@ -205,9 +204,6 @@ static void free_columns(machine_columns *columns) {
     *columns = (machine_columns){0};
 }
 
-/* Separate runs drift by about this much. */
-static const double LEAST_WIN = 1.05;
-
 typedef struct score {
     size_t timed, wins;
     double total_ns;
@@ -374,49 +370,6 @@ static void add_machines(const board *self, cJSON *machines) {
     }
 }
 
-/* A member is a case's place in `fastest`. */
-static kb_interval gain_between(const kb_group *cases, size_t machine, size_t other) {
-    kb_gain gain = {0};
-    for (size_t i = 0; i < cases->count; i++) {
-        const kb_result *const *results = cases->members[i];
-        kb_gain_add(&gain, results[machine], results[other]);
-    }
-    return kb_gain_interval(gain);
-}
-
-static size_t leader_but(const board *self, const kb_group *cases, size_t left_out) {
-    size_t leader = left_out == 0;
-    for (size_t i = 0; i < self->columns.count; i++) {
-        leader = i != left_out && gain_between(cases, i, leader).middle > 1 ? i : leader;
-    }
-    return leader;
-}
-
-static void add_workloads(const board *self, cJSON *workloads) {
-    kb_groups groups = {0};
-    kb_strings names = {0};
-    for (size_t i = 0; i < self->fastest_count; i += self->columns.count) {
-        KB_APPEND(names.items, names.count, kb_workload_name(self->fastest[i]));
-        kb_groups_add(&groups, KB_KEY(names.items[names.count - 1]), &self->fastest[i]);
-    }
-    for (size_t i = 0; i < groups.count; i++) {
-        const size_t first = leader_but(self, groups.items[i], SIZE_MAX),
-                     second = leader_but(self, groups.items[i], first);
-        const kb_interval gain = gain_between(groups.items[i], first, second);
-        cJSON *json = kb_json_append_object(workloads);
-        kb_json_add_text(json, "name", groups.items[i]->key.parts[0]);
-        kb_json_add_text(json, "winner", self->columns.items[first].name);
-        const kb_result *best = ((const kb_result *const *)groups.items[i]->members[0])[first];
-        kb_json_add_text(json, "through", best->library ? best->variant : NULL);
-        kb_json_add_text(json, "over", self->columns.items[second].name);
-        kb_json_add_ratio(json, gain);
-        kb_json_add_text(json, "standing",
-                         kb_standing_name(gain.middle < LEAST_WIN ? KB_STANDING_TIE : kb_standing_of(gain)));
-    }
-    kb_groups_free(&groups);
-    kb_strings_free(&names);
-}
-
 static void note_left_out(const board *self, size_t case_count, kb_strings *notes) {
     kb_strings gaps = {0};
     for (size_t i = 0; i < self->columns.count; i++) {
@@ -469,7 +422,7 @@ cJSON *kb_machines_json(const kb_report *reports, size_t report_count) {
           *cases = cJSON_AddArrayToObject(json, "cases");
     if (add_cases(&self, cases)) {
         add_machines(&self, machines);
-        add_workloads(&self, cJSON_AddArrayToObject(json, "workloads"));
+        kb_add_winners(json, self.fastest, self.fastest_count);
         add_finite(json, "common", (double)self.common);
         add_notes(&self, (size_t)cJSON_GetArraySize(cases), json);
     } else {

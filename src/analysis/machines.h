@@ -28,5 +28,8 @@
  *
  * A key is left out where there is nothing to say, as are the totals if no case is common. */
 cJSON *kb_machines_json(const kb_report *reports, size_t report_count);
+/* Adds "workloads" to a tree that has "machines". `fastest` has each common case's result on each of those.
+ */
+void kb_add_winners(cJSON *model, const kb_result *const *fastest, size_t count);
 
 #endif

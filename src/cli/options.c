@@ -169,7 +169,9 @@ bool kb_command_takes(const char *command, const kb_option *option) {
 }
 
 char kb_option_letter(const kb_option *option) {
-    return strcmp(option->name, "output") == 0 ? 'o' : strcmp(option->name, "define") == 0 ? 'D' : '\0';
+    return (char)(strcmp(option->name, "output") == 0   ? 'o'
+                  : strcmp(option->name, "define") == 0 ? 'D'
+                                                        : '\0');
 }
 
 bool kb_option_read(const kb_option *option, const char *text, kb_options *options, kb_error *error) {

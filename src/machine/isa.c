@@ -60,7 +60,8 @@ bool kb_isa_is_extension(const char *name) {
 }
 
 static kb_features all_needs(const kb_isa *isa) {
-    kb_features all = {0};
+    kb_features all;
+    memset(&all, 0, sizeof all);
     for (; isa; isa = find(isa->base)) {
         for (size_t i = 0; i < sizeof all; i++) {
             ((unsigned char *)&all)[i] |= ((const unsigned char *)&isa->needs)[i];

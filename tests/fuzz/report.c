@@ -43,7 +43,7 @@ static void check_round_trip(const kb_documents *documents) {
 
 static void render_all(kb_documents documents) {
     for (const kb_output_format *format = kb_formats; format->name; format++) {
-        for (int repetitions = 0; repetitions <= format->repetitions; repetitions++) {
+        for (int repetitions = 0; repetitions <= !!(format->extras & KB_REPETITIONS); repetitions++) {
             documents.repetitions = repetitions;
             free(render(format->write, &documents));
         }
