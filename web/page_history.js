@@ -11,7 +11,7 @@ function commitAxis(commits) {
   const places = distinct([0, 1, 2, 3].map(third => Math.round(third * last / 3)));
   const [from, to] = [commits[0], commits[last]].map(commit => asText(commit.date).slice(0, 10));
   return {
-    at: place => place / (last || 1), ticks: places.map(place => [place, commitName(commits[place])]),
+    at: index => index / (last || 1), ticks: places.map(index => [index, commitName(commits[index])]),
     title: `Commits, ${from === to ? `on ${from}` : `from ${from} to ${to}`}`,
   };
 }
