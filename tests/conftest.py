@@ -27,7 +27,7 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def wide_screen():
-    """So that a sentence is on one line. test_width.py has the usual width."""
+    """So that a sentence is on one line. test_habits.py has the usual width."""
     os.environ["COLUMNS"] = "1000"
 
 
