@@ -40,7 +40,10 @@ static kb_answer load(worker *self, const cJSON *request, cJSON *reply, kb_error
     const cJSON *settings = kb_json_get(request, "environment"), *setting = NULL;
     cJSON_ArrayForEach (setting, settings) {
         if (cJSON_IsString(setting)) {
-            putenv(kb_copy(setting->valuestring));
+            char *name = kb_copy(setting->valuestring), *value = name;
+            strsep(&value, "=");
+            setenv(name, value ? value : "", true);
+            free(name);
         }
     }
     self->catalog.only_families = kb_json_flag(request, "only_families");
