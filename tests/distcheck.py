@@ -51,7 +51,8 @@ def test_installed_kbench_needs_no_sources(fetch, options, tmp_path):
     assert "example" in plugins
     for plugin in plugins:
         # A GPU's plugin loads, and may then find no device.
-        done = run(prefix / "bin/kbench", "list", "--lib", plugin, cwd=work, code=None, env={"COLUMNS": "1000"})
+        done = run(prefix / "bin/kbench", "list", "--lib", plugin, cwd=work, code=None,
+                   env={"COLUMNS": "1000"})
         assert f"{prefix}/lib/kbench/plugins/{plugin}.so" in done.stdout or "can run no case" in done.stderr
     check_examples_build_and_pass(prefix, work)
     run("make", "uninstall", f"PREFIX={prefix}", cwd=ROOT)
