@@ -15,3 +15,8 @@ ifeq ($(ARCH),aarch64)
 $(foreach name,$(filter-out scalar,$(BUILT_ISAS)),$(BUILD)/obj/kernels/gemm/%.$(name).o): \
 	private KB_CFLAGS += $(call gcc_only,-fno-schedule-insns)
 endif
+
+# Where a tile's loops nest, gcc gives each integer sum a register for both, and so spills them. avx512_vnni escapes
+# that, and is slower with this flag.
+$(foreach name,avx2 avx_vnni avx512,$(BUILD)/obj/kernels/gemm/tiles_tmpl.int%.$(name).o): \
+	private KB_CFLAGS += $(call gcc_only,-fno-tree-coalesce-vars)
