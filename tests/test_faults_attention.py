@@ -1,5 +1,7 @@
 """attention's sweep against tests/plugins/faults_attention.c."""
-from faults import Suite, each_fault, mismatch, stray
+import pytest
+
+from faults import Suite, each_fault, mismatch, stray, whole_sweep
 
 SUITE = Suite("attention", "faults_attention", {
     "right": None,
@@ -27,3 +29,11 @@ SUITE = Suite("attention", "faults_attention", {
 @each_fault(SUITE)
 def test_sweep_verdict(suite, name, seed):
     suite.assert_verdict(name, seed)
+
+
+@whole_sweep
+@pytest.mark.parametrize("seed", ["2", "4"])
+def test_the_subtlest_faults_need_no_lucky_seed(kbench, seed):
+    names = {"window_too_wide", "scale_off", "flushes_f16"}
+    results = kbench.json(*SUITE.arguments(*sorted(names)), "--seed", seed, code=1)["results"]
+    assert {result["variant"][len("f."):] for result in results if result["status"] == "fail"} == names

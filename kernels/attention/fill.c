@@ -84,9 +84,9 @@ static void shifted(const inputs *in) {
     slope(in, 120, 130);
 }
 
-/* Most values are denormal in f16. */
+/* Half of the values are denormal in f16. Exact weights keep the bound below them. */
 static void faint(const inputs *in) {
-    picked(in);
+    flat(in);
     kb_fill_uniform(in->p.dtype, in->v, in->cached, 0x1p-13, in->random);
 }
 

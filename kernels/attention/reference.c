@@ -21,6 +21,7 @@ typedef struct row_facts {
     double records;   /* how often the running maximum rises, in either direction */
     double norm;      /* of the weights */
     double rest;      /* the weights but for the largest */
+    int64_t top;      /* the key that has the largest */
     double additions; /* the share of their sum that adding them in f32 may lose */
 } row_facts;
 
@@ -72,6 +73,7 @@ static void weigh(double *x, int64_t count, row_facts *facts) {
         from_the_end = x[count - 1 - i] > from_the_end ? x[count - 1 - i] : from_the_end;
     }
     const double largest = x[top];
+    facts->top += top;
     for (int64_t i = 0; i < count; i++) {
         /* Far lower weights would be slow denormals, and no f32 could show them. */
         x[i] = x[i] - largest > -300 ? exp(x[i] - largest) : 0;
@@ -105,8 +107,7 @@ static void bound_row(const kb_attention *p, kb_fill kind, const cache_head *hea
     const double spread = generated ? fmin(1, 5 * f->norm * (1 + e) * (1 + e)) : 1;
     const double underflows = 2 * (generated ? fmin(f->keys, 5 * sqrt(f->keys)) : f->keys) * tiny;
     const double of_v =
-        spread * (kb_sum_rates_for(generated, f->keys, u).of_start + f->records * u + (flat ? 0 : r)) +
-        underflows;
+        spread * (kb_sum_rates_for(generated, f->keys, u).of_start + f->records * u) + underflows;
     const double lost = (flat && f->keys <= 1 << FLT_MANT_DIG ? 0 : f->additions) + (f->records + 2) * u;
     const double of_out = lost / fmax(1 - lost, 0) + 2 * r;
 
@@ -114,9 +115,13 @@ static void bound_row(const kb_attention *p, kb_fill kind, const cache_head *hea
         f->magnitude * sqrt(dim) > FLT_MAX / 4 || f->q_largest * 1.5 > kb_dtype_traits_of(p->dtype)->most;
     for (int64_t d = 0; d < p->dim; d++) {
         const double v = head->v_largest[d], size = fabs(out[d]);
+        /* What a share of each weight can move: little, if one key has most and its value is small. */
+        const double at_top = fabs((double)head->v[f->top * p->dim + d]);
+        const double reach = fmin(spread * v, (at_top + f->rest * (v - at_top)) * (1 + e) * (1 + e));
         /* Whatever its weights, the output lies among the values. */
-        const double moved = fmin(e * (1 + e) * fmin(spread * v + size, 4 * f->rest * v), v + size);
-        const double error = moved + of_v * v + of_out * (size + moved) + tiny + f->keys * FLT_MIN * (1 + v);
+        const double moved = fmin(e * (1 + e) * fmin(reach + size, 4 * f->rest * v), v + size);
+        const double error = moved + (flat ? 0 : r) * reach + of_v * v + of_out * (size + moved) + tiny +
+                             f->keys * FLT_MIN * (1 + v);
         bound[d] = overflows || v * f->keys > FLT_MAX / 2 ? INFINITY : error;
     }
 }
@@ -127,7 +132,7 @@ static void solve_row(const kb_attention *p, const kb_reference_job *job, const 
     const attention_sight sight = attention_sight_of(p, row / p->heads);
     const double scale = 1 / sqrt((double)p->dim);
     const kb_expected out = job->expected[ATTENTION_OUT];
-    row_facts facts = {.keys = (double)sight.count};
+    row_facts facts = {.keys = (double)sight.count, .top = sight.first};
     double *query = scratch, *weights = scratch + p->dim, squares = 0;
     for (int64_t d = 0; d < p->dim; d++) {
         const double q = p->q[row * p->dim + d];

@@ -88,6 +88,7 @@ static void sweep_edges(const sweeper *self) {
     for (int edge = 48; edge <= self->effort->most_keys; edge = (int)kb_next_edge(edge)) {
         const int dim = edge > 256 ? 8 : 0;
         add(self, (shape){1, edge, .dim = dim}, CAUSAL);
+        add(self, (shape){1, edge + 1, 1, .dim = dim}, WINDOW);
         add(self, (shape){up_to(self, 3), (int)kb_random_past(self->random, edge), .dim = dim}, ANY_MASK);
         if (edge <= self->effort->most_keys / 4 || edge <= 128) {
             add(self, (shape){15 + up_to(self, 20), edge + up_to(self, 9), 1, .dim = dim}, ANY_MASK);
