@@ -31,7 +31,7 @@ stop_if = $(if $(1),$(error $(1)))
 # Whatever is compiled depends on this, and so is rebuilt when the compiler or a flag changes. Other recipes
 # wait for it too, so that a missing library's message stands alone.
 TOOLCHAIN := $(BUILD)/stamps/toolchain
-SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) \
+SETTINGS := $(COMPILER_VERSION) $(COMPILE) $(LINK) $(KB_LDLIBS) $(LDLIBS) $(shell cat kernels/*/family.mk | cksum) \
 	$(foreach isa,$(BUILT_ISAS),$(call template_flags,$(isa)))
 
 $(BUILD)/stamps/settings: FORCE | $(ISA_TABLE)
