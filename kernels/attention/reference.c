@@ -116,6 +116,7 @@ static void bound_row(const kb_attention *p, kb_fill kind, const cache_head *hea
     for (int64_t d = 0; d < p->dim; d++) {
         const double v = head->v_largest[d], size = fabs(out[d]);
         /* What a share of each weight can move: little, if one key has most and its value is small. */
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the cache is set
         const double at_top = fabs((double)head->v[f->top * p->dim + d]);
         const double reach = fmin(spread * v, (at_top + f->rest * (v - at_top)) * (1 + e) * (1 + e));
         /* Whatever its weights, the output lies among the values. */
