@@ -38,12 +38,15 @@ static double threads_of(const kb_result *result) {
     return all ? INFINITY : kb_json_number(result->params, "threads", 1);
 }
 
-/* Signed or not, bytes use the same instructions. A family's name is enough where it is long. */
+/* After a longer family name, "f32" is left out to keep the survey's first column narrow. */
+static const size_t LONGEST_SHORT_NAME = 9;
+
+/* Signed or not, bytes use the same instructions. */
 static char *title_of(const kb_result *result) {
     const char *type = kb_json_string(result->params, "dtype", kb_json_string(result->params, "wtype", ""));
     const char *family = result->family ? result->family : "";
     type = (*type == 's' || *type == 'u') && type[1] == '8' ? "int8" : type;
-    const bool typed = *type && !(strlen(family) > strlen("attention") && strcmp(type, "f32") == 0);
+    const bool typed = *type && !(strlen(family) > LONGEST_SHORT_NAME && strcmp(type, "f32") == 0);
     return kb_format("%s%s%s", family, typed ? " " : "", typed ? type : "");
 }
 
